@@ -1,0 +1,4 @@
+//! What runs on the device.
+#![no_std]
+
+pub mod library;

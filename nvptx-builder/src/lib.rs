@@ -1,0 +1,1 @@
+//! Turns a crate's bitcode into kernels.

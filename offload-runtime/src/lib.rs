@@ -1,0 +1,1 @@
+//! The runtime of `offload-rs`.

@@ -1,0 +1,1 @@
+//! GPU programming by annotating loops.
