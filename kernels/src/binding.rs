@@ -1,0 +1,85 @@
+//! How a region shows the runtime what it writes, and the types that the builder knows by name.
+
+use core::ops::Range;
+
+/// The address of an array whose elements iterations own.
+///
+/// The builder makes it a `noalias` kernel parameter, aligned to 16, and refuses a `T` that holds pointers.
+/// The runtime matches the parameter with its [`ArrayBinding`] by the address of this value.
+#[repr(transparent)]
+pub struct OwnedPointer<T>(pub *mut T);
+
+/// As [`OwnedPointer`], but not `noalias`: iterations update the elements atomically.
+#[repr(transparent)]
+pub struct AtomicPointer<T>(pub *mut T);
+
+/// The part of a `Buffer` that a kernel sees. The copy finds it by this name, at any depth.
+#[repr(C)]
+pub struct BufferHeader<T> {
+    /// The elements, if `state` is null.
+    pub data: *mut T,
+    /// How many there are.
+    pub len: usize,
+    /// On the host, the runtime's record of the copies, if it needs one. On the device, null unless the `Buffer`
+    /// is a placeholder.
+    pub state: *const (),
+}
+
+/// The `state` of a placeholder, which stands in for a `Buffer` while a region writes that.
+pub const PLACEHOLDER: *const () = core::ptr::without_provenance(1);
+
+/// Where a written array lives between regions.
+#[derive(Clone, Copy, Debug)]
+pub enum Home {
+    /// In host memory, at the address that the slot holds.
+    Slice,
+    /// In the `Buffer` whose header has this exposed address. The region borrows it exclusively while it starts.
+    Buffer(usize),
+    /// Nowhere: the region needs zeroed memory of its own.
+    Zeroed,
+}
+
+/// An array that a region writes.
+#[derive(Clone, Debug)]
+pub struct ArrayBinding {
+    /// As the user wrote it.
+    pub name: &'static str,
+    /// The [`OwnedPointer`] or [`AtomicPointer`], which must hold the address of element 0 when the region runs.
+    pub slot: *mut *mut u8,
+    /// Where its elements are.
+    pub home: Home,
+    /// The number of elements.
+    pub len: usize,
+    /// An element's size.
+    pub size: usize,
+    /// An element's alignment.
+    pub align: usize,
+    /// The elements that the region can read or write.
+    pub touched: Range<usize>,
+    /// The elements that it can write: a part of `touched`.
+    pub written: Range<usize>,
+    /// Unless the region panics, it assigns all of `touched` and reads none of it.
+    pub overwritten: bool,
+    /// It is updated atomically, which needs device memory.
+    pub atomic: bool,
+}
+
+/// A single value that a region reduces into.
+#[derive(Clone, Copy, Debug)]
+pub struct ResultBinding {
+    /// Where the new value goes, if the region ends without a panic.
+    pub place: *mut u8,
+    /// Where the new value is in `Environment::results`.
+    pub offset: usize,
+    /// Its size.
+    pub size: usize,
+}
+
+/// Something that a region writes.
+#[derive(Clone, Debug)]
+pub enum Binding {
+    /// See [`ArrayBinding`].
+    Array(ArrayBinding),
+    /// See [`ResultBinding`].
+    Result(ResultBinding),
+}

@@ -1,0 +1,89 @@
+//! The launch environment: the memory that belongs to one launch, from before its kernel starts until it ends.
+//!
+//! # How a launch ends
+//! With `signal` set, the kernel's last block stores it in [`Report::done`], after everything that the kernel
+//! wrote has become visible to the host and [`Scratch`] is zero again.
+//!
+//! A thread that panics claims [`Scratch::fault_claimed`]. The winner fills [`Report::fault`], whose `site` it
+//! writes last; winner or not, it then exits. After a panic `done` may never be set, and `Scratch` holds anything.
+
+use core::sync::atomic::{AtomicU32, AtomicU64};
+
+/// A kernel's first parameter. All addresses are the device's.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Environment {
+    /// In device memory.
+    pub scratch: *mut Scratch,
+    /// In pinned host memory.
+    pub report: *mut Report,
+    /// In device memory: `Geometry::partial_bytes`, aligned to 256, with any contents.
+    pub partials: *mut u8,
+    /// In pinned host memory: `Needs::result_bytes`, where the kernel leaves the values of its reductions.
+    pub results: *mut u8,
+    /// In device memory; null unless `Kernel::prints`.
+    pub output: *mut Output,
+    /// What to store in [`Report::done`]. With 0 nothing is stored, which spares a large grid its counting.
+    pub signal: u32,
+}
+
+/// Counters and locks. All zero when a launch starts, and again when it has ended without a panic.
+#[repr(C)]
+pub struct Scratch {
+    /// Set by the first thread to panic.
+    pub fault_claimed: AtomicU32,
+    /// How many blocks have ended.
+    pub blocks_done: AtomicU32,
+    /// Spin locks, for reductions into arrays whose elements are too wide for atomics.
+    pub locks: [AtomicU32; 62],
+}
+
+/// What the kernel tells the host.
+#[repr(C)]
+pub struct Report {
+    /// See the module's documentation.
+    pub done: AtomicU32,
+    /// The first panic.
+    pub fault: FaultRecord,
+}
+
+/// A panic on the device.
+#[repr(C)]
+pub struct FaultRecord {
+    /// 0 when a launch starts. Then one more than an index into `Kernel::panics`, or [`Self::TEXT`].
+    pub site: AtomicU32,
+    /// The arguments of the thread's last `enter_iteration`; see `Extent::point`.
+    pub iteration: [u64; 3],
+    /// The values in the message, laid out as the `PanicSite` says.
+    pub values: [u8; Self::CAPACITY],
+}
+
+impl FaultRecord {
+    /// The length of `values`.
+    pub const CAPACITY: usize = 984;
+    /// The `site` of a simulated launch, which leaves the finished message in `values`, padded with zero bytes.
+    pub const TEXT: u32 = u32::MAX;
+    /// The `iteration[0]` of a panic outside any iteration, while partial results are combined.
+    pub const NO_ITERATION: u64 = u64::MAX;
+}
+
+/// What a kernel prints.
+///
+/// `records` holds, for each call of `print!` or its kin, a little-endian `u32` with the text's length and
+/// [`Self::STDERR`], then the text, with no padding. A record that does not fit is counted in `dropped`.
+#[repr(C)]
+pub struct Output {
+    /// How many bytes of `records` are in use. Zero when a launch starts.
+    pub used: AtomicU64,
+    /// Zero when a launch starts.
+    pub dropped: AtomicU64,
+    /// See above.
+    pub records: [u8; Self::CAPACITY],
+}
+
+impl Output {
+    /// The length of `records`.
+    pub const CAPACITY: usize = (1 << 20) - 16;
+    /// Set in the length of a record that goes to standard error.
+    pub const STDERR: u32 = 1 << 31;
+}

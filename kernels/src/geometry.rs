@@ -1,0 +1,139 @@
+//! The space of a region's iterations, and how a grid of threads covers it.
+
+/// The most loops that `collapse` joins.
+pub const MAX_RANK: usize = 4;
+
+/// An iteration's position in each loop, counted from 0. The innermost loop comes first.
+pub type Point = [usize; MAX_RANK];
+
+/// Each loop's trip count, the innermost first. A loop that is not there has 1. The product fits a `usize`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extent(pub Point);
+
+impl Extent {
+    /// The number of iterations.
+    #[inline]
+    pub fn count(&self) -> usize {
+        if self.0.contains(&0) { 0 } else { self.0.iter().product() }
+    }
+
+    /// The point at grid coordinates `x`, `y` and `z`. The two outermost loops share `z`.
+    #[inline]
+    pub fn point(&self, [x, y, z]: [u64; 3]) -> Point {
+        let (z, third) = (z as usize, self.0[2].max(1));
+        [x as usize, y as usize, z % third, z / third]
+    }
+
+    /// The inverse of [`Self::point`].
+    #[inline]
+    pub fn coordinates(&self, at: Point) -> [u64; 3] {
+        [at[0] as u64, at[1] as u64, (at[3] * self.0[2] + at[2]) as u64]
+    }
+}
+
+/// The memory that a region's reductions need.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Needs {
+    /// The size of one thread's partial results; 0 if it reduces into no single value.
+    pub partial_size: usize,
+    /// The size of `Environment::results`.
+    pub result_bytes: usize,
+    /// Shared memory for each block's own copies of the arrays that it reduces into.
+    pub bin_bytes: usize,
+}
+
+impl Needs {
+    /// The shared memory that a block may use on every GPU, less a little for the builder.
+    pub const SHARED_LIMIT: usize = 47 << 10;
+    /// How much of it arrays may take.
+    pub const BIN_LIMIT: usize = 32 << 10;
+}
+
+/// What the device, the kernel and the user allow.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Threads in a block; at least 1.
+    pub threads: u32,
+    /// Blocks in the grid; at least 1.
+    pub blocks: u64,
+    /// The device's multiprocessors.
+    pub multiprocessors: u32,
+    /// How many threads of this kernel one multiprocessor holds at once.
+    pub resident_threads: u32,
+}
+
+/// The shape of a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Geometry {
+    /// Blocks along x, y and z.
+    pub grid: [u32; 3],
+    /// Threads of a block along x, y and z.
+    pub block: [u32; 3],
+    /// Dynamic shared memory.
+    pub shared_bytes: usize,
+    /// The size of `Environment::partials`.
+    pub partial_bytes: usize,
+}
+
+/// In a single loop, a thread's iterations lie this far apart, so that each access of a warp is contiguous.
+pub(crate) const WARP: u64 = 32;
+
+impl Geometry {
+    /// The threads in a block, unless something limits them. The builder may count on no block having more.
+    pub const BLOCK_THREADS: u32 = 256;
+
+    /// Covers `extent`, which is not empty, with threads that each run `group` iterations at a time.
+    pub fn new(extent: Extent, rank: usize, group: u32, needs: Needs, limits: Limits) -> Self {
+        let [x, y, z, w] = extent.0.map(|count| count as u64);
+        let group = u64::from(group);
+        let wanted = match rank {
+            1 => [x.div_ceil(WARP * group) * WARP, 1, 1],
+            _ => [x, y.div_ceil(group), z * w],
+        };
+        let reduces = needs.partial_size + needs.bin_bytes > 0;
+        let threads = Self::block_threads(wanted, reduces, needs, limits);
+        let block = Self::block_shape(wanted, threads);
+
+        // Each block of a reduction has a share of the combining to do, so there are no more than can run at once.
+        let resident = u64::from(limits.resident_threads).div_euclid(block.iter().product()).max(1);
+        let mut budget = limits.blocks.min(if reduces { resident * u64::from(limits.multiprocessors) } else { u64::MAX });
+        let grid = [(0, i32::MAX as u64), (1, 65_535), (2, 65_535)].map(|(axis, most)| {
+            let blocks = wanted[axis].div_ceil(block[axis]).min(most).min(budget);
+            budget /= blocks;
+            blocks
+        });
+        let partials = |shape: [u64; 3]| needs.partial_size * shape.iter().product::<u64>() as usize;
+        Self {
+            grid: grid.map(|blocks| blocks as u32),
+            block: block.map(|threads| threads as u32),
+            shared_bytes: needs.bin_bytes + partials(block),
+            partial_bytes: if reduces { partials(grid) } else { 0 },
+        }
+    }
+
+    /// The number of blocks.
+    pub fn blocks(&self) -> u64 {
+        self.grid.iter().map(|&blocks| u64::from(blocks)).product()
+    }
+
+    fn block_threads(wanted: [u64; 3], reduces: bool, needs: Needs, limits: Limits) -> u64 {
+        let room = (Needs::SHARED_LIMIT - needs.bin_bytes).checked_div(needs.partial_size).unwrap_or(usize::MAX);
+        let most = u64::from(limits.threads.min(Self::BLOCK_THREADS)).min(room as u64);
+        // With too little work for several blocks on each multiprocessor, smaller ones share it out more evenly.
+        let total = wanted.iter().fold(1u64, |total, &count| total.saturating_mul(count));
+        let few = total < 4 * u64::from(limits.multiprocessors) * most;
+        if few && !reduces { most.min(128) } else { most }
+    }
+
+    /// Fills x first, so that neighbouring threads take neighbouring values of the innermost variable.
+    fn block_shape(wanted: [u64; 3], threads: u64) -> [u64; 3] {
+        // A row a little longer than a block would leave most of its last block idle.
+        let idle = |width: u64| wanted[0].next_multiple_of(width) - wanted[0];
+        let mut width = threads.min(wanted[0]);
+        while wanted[1] > 1 && width % (2 * WARP) == 0 && idle(width) * 8 > wanted[0] {
+            width /= 2;
+        }
+        let height = (threads / width).min(wanted[1]);
+        [width, height, (threads / (width * height)).min(wanted[2]).min(64)]
+    }
+}

@@ -1,0 +1,121 @@
+//! What Rust cannot say on a host target.
+//!
+//! The builder finds these functions by path and gives them their device bodies. The bodies here only let the
+//! host link; apart from [`on_gpu`] and [`rare`], the host never calls them.
+
+use core::any::TypeId;
+use core::hint::black_box;
+
+/// Bits of the `flags` that a kernel's entry passes to [`mark`].
+pub mod flags {
+    /// The region has the `fast_math` clause.
+    pub const FAST_MATH: u32 = 1;
+    /// A `Buffer` that the body can reach may be a placeholder, because the region writes the real one.
+    pub const PLACEHOLDERS: u32 = 2;
+}
+
+/// Says that the calling function is a kernel's entry. Both arguments are constants.
+#[inline(never)]
+pub extern "C" fn mark(key: &'static TypeId, flags: u32) {
+    black_box((key, flags));
+}
+
+/// Whether this code runs on a GPU.
+#[inline(never)]
+pub extern "C" fn on_gpu() -> bool {
+    black_box(false)
+}
+
+/// `%tid` along axis 0 (x), 1 (y) or 2 (z).
+#[inline(never)]
+pub extern "C" fn thread_index(axis: u32) -> u32 {
+    black_box(axis)
+}
+
+/// `%ntid` along an axis.
+#[inline(never)]
+pub extern "C" fn block_size(axis: u32) -> u32 {
+    black_box(axis)
+}
+
+/// `%ctaid` along an axis.
+#[inline(never)]
+pub extern "C" fn block_index(axis: u32) -> u32 {
+    black_box(axis)
+}
+
+/// `%nctaid` along an axis.
+#[inline(never)]
+pub extern "C" fn grid_size(axis: u32) -> u32 {
+    black_box(axis)
+}
+
+/// The alignment of [`shared_memory`].
+pub const SHARED_ALIGN: usize = 256;
+
+/// The block's dynamic shared memory.
+#[inline(never)]
+pub extern "C" fn shared_memory() -> *mut u8 {
+    black_box(core::ptr::null_mut())
+}
+
+/// Waits for every thread of the block that has not exited, and orders their memory accesses (`barrier.sync`).
+#[inline(never)]
+pub extern "C" fn barrier() {
+    black_box(());
+}
+
+/// A [`barrier`] that tells whether any thread passed `true` (`barrier.red.or`).
+#[inline(never)]
+pub extern "C" fn barrier_any(vote: bool) -> bool {
+    black_box(vote)
+}
+
+/// Orders this thread's accesses for the whole GPU (`fence.acq_rel.gpu`).
+#[inline(never)]
+pub extern "C" fn fence_device() {
+    black_box(());
+}
+
+/// Orders this thread's accesses for the host too (`fence.acq_rel.sys`).
+#[inline(never)]
+pub extern "C" fn fence_system() {
+    black_box(());
+}
+
+/// Adds to `*place` atomically, with relaxed order.
+///
+/// # Safety
+/// `place` is valid and aligned, and all concurrent accesses to it are atomic.
+#[inline(never)]
+pub unsafe extern "C" fn atomic_add_f64(place: *mut f64, value: f64) {
+    black_box((place, value));
+}
+
+/// Names the iteration that starts here, for the fault record of any panic up to the next call. It costs nothing.
+#[inline(never)]
+pub extern "C" fn enter_iteration(x: u64, y: u64, z: u64) {
+    black_box((x, y, z));
+}
+
+/// How many iterations a thread runs together: a constant, `Kernel::group`, which the builder chooses.
+#[inline(never)]
+pub extern "C" fn group_size() -> u32 {
+    black_box(1)
+}
+
+/// Chooses between two equivalent versions of a group of iterations.
+///
+/// The builder may make this `false`. Or it may take checks out of the `true` version, and jump from there to the
+/// `false` one whenever one of them might fail, as long as nothing has been written yet.
+#[inline(never)]
+pub extern "C" fn speculate() -> bool {
+    black_box(false)
+}
+
+/// Marks a path that is legal, but that the [`speculate`]d version need not contain. It does nothing.
+#[cold]
+#[inline(never)]
+pub extern "C" fn rare() {
+    black_box(());
+}

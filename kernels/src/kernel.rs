@@ -1,0 +1,30 @@
+//! A compiled kernel, as the builder embeds it and the runtime launches it.
+
+use crate::captures::Captures;
+use crate::panic_site::PanicSite;
+use core::ffi::CStr;
+
+/// One instantiation of one region.
+///
+/// Its parameters are an `Environment` by value, then those that [`Captures`] describes.
+#[derive(Debug)]
+pub struct Kernel {
+    /// The bits of the `TypeId` that its entry passes to `mark`.
+    pub key: [u64; 2],
+    /// The entry point in `ptx`. It holds the function's name and the line, for profilers.
+    pub name: &'static CStr,
+    /// A module of its own.
+    pub ptx: &'static CStr,
+    /// What the region borrows.
+    pub captures: Captures,
+    /// Where it can panic.
+    pub panics: &'static [PanicSite],
+    /// The value of `group_size`.
+    pub group: u32,
+    /// The body is short and has no loop, so it touches memory only a few times in each iteration.
+    pub light: bool,
+    /// The driver cannot tell how much stack it needs.
+    pub recursive: bool,
+    /// It needs `Environment::output`.
+    pub prints: bool,
+}

@@ -1,0 +1,104 @@
+//! A region with its types erased, as the GPU back end receives it.
+
+use offload_kernels::binding::Binding;
+use offload_kernels::environment::Environment;
+use offload_kernels::geometry::{Extent, MAX_RANK, Needs, Point};
+use std::fmt::{self, Display};
+use std::sync::atomic::AtomicU64;
+
+/// A `#[target]` loop in the source.
+#[derive(Debug)]
+pub struct Site {
+    pub(crate) file: &'static str,
+    pub(crate) line: u32,
+    pub(crate) column: u32,
+    /// The function around it.
+    pub(crate) function: &'static str,
+    /// The name that the loop gives to each of its sources' items, or `""`.
+    pub(crate) variables: &'static [&'static str],
+    /// How long an iteration took on the CPU last time, in picoseconds; 0 until then.
+    pub(crate) cpu_cost: AtomicU64,
+}
+
+impl Site {
+    /// Each expansion holds one in a static.
+    pub const fn new(
+        file: &'static str,
+        line: u32,
+        column: u32,
+        function: &'static str,
+        variables: &'static [&'static str],
+    ) -> Self {
+        Self { file, line, column, function, variables, cpu_cost: AtomicU64::new(0) }
+    }
+}
+
+impl Display for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+/// The values of a region's clauses.
+#[derive(Clone, Copy, Debug)]
+pub struct Clauses {
+    /// The condition of `if`.
+    pub offload: bool,
+    /// The number in `device`, not yet checked.
+    pub device: Option<i128>,
+    /// The smallest `num_teams`, not yet checked.
+    pub num_teams: Option<i128>,
+    /// The smallest `thread_limit`, not yet checked.
+    pub thread_limit: Option<i128>,
+    /// Whether it has `nowait`.
+    pub nowait: bool,
+}
+
+/// A loop variable: its name, its first value and its step.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Variable {
+    pub name: &'static str,
+    pub first: i128,
+    pub step: i128,
+}
+
+/// Names iterations as the user knows them.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Numbering {
+    pub rank: usize,
+    /// For each loop, the innermost first.
+    pub variables: [Option<Variable>; MAX_RANK],
+}
+
+impl Numbering {
+    /// Such as `j = 2, i = 17`. A loop with no variable shows the iteration's position.
+    pub fn name(&self, at: Point) -> String {
+        let each = (0..self.rank).rev().map(|axis| match self.variables[axis] {
+            Some(Variable { name, first, step }) => {
+                format!("{name} = {}", first.wrapping_add(step.wrapping_mul(at[axis] as i128)))
+            }
+            None => at[axis].to_string(),
+        });
+        each.collect::<Vec<_>>().join(", ")
+    }
+}
+
+/// Runs all iterations on this thread, as the kernel would, given the region rebuilt on simulated memory.
+/// It fills the environment's results or its fault record, and leaves `Report::done` to its caller.
+pub(crate) type HostEntry = unsafe fn(region: *const u8, environment: &Environment);
+
+/// A region that has passed its checks and has at least one iteration.
+pub(crate) struct Request<'a> {
+    pub site: &'static Site,
+    /// Its `Kernel::key`.
+    pub key: [u64; 2],
+    /// The value that the kernel's `Captures` describe. It and all that it borrows live until the launch returns.
+    pub region: *const u8,
+    pub extent: Extent,
+    pub numbering: Numbering,
+    pub needs: Needs,
+    pub clauses: Clauses,
+    pub bindings: &'a [Binding],
+    #[cfg(feature = "simulator")]
+    pub host_entry: HostEntry,
+}
