@@ -13,6 +13,10 @@ pub struct OwnedPointer<T>(pub *mut T);
 #[repr(transparent)]
 pub struct AtomicPointer<T>(pub *mut T);
 
+/// A value that comes back from the device as plain bytes. The builder refuses a `T` that holds pointers.
+#[repr(transparent)]
+pub struct PointerFree<T>(pub T);
+
 /// The part of a `Buffer` that a kernel sees. The copy finds it by this name, at any depth.
 #[repr(C)]
 pub struct BufferHeader<T> {

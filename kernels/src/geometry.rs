@@ -96,7 +96,8 @@ impl Geometry {
 
         // Each block of a reduction has a share of the combining to do, so there are no more than can run at once.
         let resident = u64::from(limits.resident_threads).div_euclid(block.iter().product()).max(1);
-        let mut budget = limits.blocks.min(if reduces { resident * u64::from(limits.multiprocessors) } else { u64::MAX });
+        let mut budget =
+            limits.blocks.min(if reduces { resident * u64::from(limits.multiprocessors) } else { u64::MAX });
         let grid = [(0, i32::MAX as u64), (1, 65_535), (2, 65_535)].map(|(axis, most)| {
             let blocks = wanted[axis].div_ceil(block[axis]).min(most).min(budget);
             budget /= blocks;
@@ -130,7 +131,7 @@ impl Geometry {
         // A row a little longer than a block would leave most of its last block idle.
         let idle = |width: u64| wanted[0].next_multiple_of(width) - wanted[0];
         let mut width = threads.min(wanted[0]);
-        while wanted[1] > 1 && width % (2 * WARP) == 0 && idle(width) * 8 > wanted[0] {
+        while wanted[1] > 1 && width.is_multiple_of(2 * WARP) && idle(width) * 8 > wanted[0] {
             width /= 2;
         }
         let height = (threads / width).min(wanted[1]);

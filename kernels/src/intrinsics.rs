@@ -119,3 +119,9 @@ pub extern "C" fn speculate() -> bool {
 pub extern "C" fn rare() {
     black_box(());
 }
+
+/// Leaves the [`speculate`]d version for the other one. Nothing has been written yet.
+#[inline(never)]
+pub extern "C" fn give_up() -> ! {
+    unreachable!("the host does not speculate")
+}

@@ -1,0 +1,280 @@
+//! Parts that follow from an index of the form *offset + stride × loop variable + …*.
+
+use super::lattice::{Divisor, LIMIT, Lattice};
+use super::{Conflict, Reach, Rule};
+use crate::geometry::{Extent, Point};
+use crate::intrinsics;
+use crate::source::Source;
+use core::num::Wrapping;
+use core::ops::Range;
+
+/// What an iteration owns.
+pub mod shape {
+    /// One element for each written index.
+    pub const ELEMENT: u8 = 0;
+    /// A run of elements.
+    pub const ROW: u8 = 1;
+    /// For each written index, elements a pitch apart, all through the array.
+    pub const LANE: u8 = 2;
+}
+
+/// An array's `N` written indices, without the terms that are computed inside an iteration.
+pub struct Indices<const RANK: usize, const N: usize> {
+    /// Their values in the first iteration.
+    firsts: [isize; N],
+    strides: [isize; RANK],
+    same_strides: bool,
+    /// A row's length or a lane's pitch.
+    size: usize,
+    /// Every iteration assigns each of them, and reads nothing.
+    assigned: bool,
+}
+
+impl<const RANK: usize, const N: usize> Indices<RANK, N> {
+    /// Evaluates `indices` at the first iteration and its neighbours: only at points that the loop visits.
+    #[inline]
+    pub fn sample<S: Source>(source: &S, indices: impl Fn(S::Counters) -> [Wrapping<isize>; N]) -> Self {
+        const { assert!(RANK == S::RANK && N > 0) };
+        let mut this = Self { firsts: [0; N], strides: [0; RANK], same_strides: true, size: 1, assigned: false };
+        let extent = source.extent();
+        if extent.count() == 0 {
+            return this;
+        }
+        let firsts = indices(source.counters([0; 4]));
+        this.firsts = firsts.map(|first| first.0);
+        for axis in (0..RANK).filter(|&axis| extent.0[axis] > 1) {
+            let next = indices(source.counters(core::array::from_fn(|other| usize::from(other == axis))));
+            this.strides[axis] = (next[0] - firsts[0]).0;
+            this.same_strides &= (0..N).all(|k| (next[k] - firsts[k]).0 == this.strides[axis]);
+        }
+        this
+    }
+
+    /// Sets a row's length or a lane's pitch to the smallest of `factors`, evaluated in the first iteration.
+    #[inline]
+    pub fn sized<S: Source, const M: usize>(
+        mut self,
+        source: &S,
+        factors: impl FnOnce(S::Counters) -> [Wrapping<isize>; M],
+    ) -> Self {
+        if source.extent().count() > 0 {
+            self.size =
+                factors(source.counters([0; 4])).iter().map(|factor| factor.0.unsigned_abs()).min().unwrap_or(1);
+        }
+        self
+    }
+
+    /// Sets a row's length to the smallest stride, for an index whose factors are hidden in a call.
+    #[inline]
+    pub fn sized_by_strides(mut self) -> Self {
+        let strides = self.strides.iter().map(|stride| stride.unsigned_abs()).filter(|&stride| stride > 0);
+        self.size = strides.min().unwrap_or(LIMIT / 2);
+        self
+    }
+
+    /// Rounds each index's offset down to a multiple of the row's length, for an index that subtracts a term.
+    #[inline]
+    pub fn rounded_down<S: Source>(
+        mut self,
+        source: &S,
+        offsets: impl FnOnce(S::Counters) -> [Wrapping<isize>; N],
+    ) -> Self {
+        if let (1.., Ok(size @ 1..)) = (source.extent().count(), isize::try_from(self.size)) {
+            for (first, offset) in self.firsts.iter_mut().zip(offsets(source.counters([0; 4]))) {
+                *first = first.wrapping_sub(offset.0.rem_euclid(size));
+            }
+        }
+        self
+    }
+
+    /// Notes that every iteration assigns each index, and reads nothing of the array.
+    #[inline]
+    pub fn assigned(self) -> Self {
+        Self { assigned: true, ..self }
+    }
+}
+
+/// The rule for [`Indices`].
+///
+/// What makes the check fold away is in the type. `STEP` is the innermost loop's stride, or 0 if that is not a
+/// constant. `OWN_READS` says that an iteration reads only what it owns.
+pub struct Affine<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usize, const N: usize> {
+    indices: Indices<RANK, N>,
+    lattice: Lattice<RANK>,
+    /// How far the lowest part of an index lies below the first iteration's.
+    descent: usize,
+    /// The start and the length of a run that holds every part.
+    hull: (usize, usize),
+    /// A lane's pitch.
+    pitch: Divisor,
+    /// The inverse of the pitch's odd factor, modulo the word size.
+    inverse: usize,
+}
+
+impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usize, const N: usize>
+    Affine<SHAPE, STEP, OWN_READS, RANK, N>
+{
+    /// Nothing is checked until `plan`.
+    #[inline]
+    pub fn new(indices: Indices<RANK, N>) -> Self {
+        Self { indices, lattice: Lattice::EMPTY, descent: 0, hull: (0, 0), pitch: Divisor::new(1), inverse: 1 }
+    }
+
+    #[inline(always)]
+    fn width(&self) -> usize {
+        if SHAPE == shape::ROW { self.indices.size } else { 1 }
+    }
+
+    /// Where the parts start in the first iteration. A row has one start.
+    #[inline(always)]
+    fn firsts(&self) -> &[isize] {
+        if SHAPE == shape::ROW { &self.indices.firsts[..1] } else { &self.indices.firsts }
+    }
+
+    /// `index`, moved back to the first iteration.
+    #[inline(always)]
+    fn relative(&self, at: Point, mut index: usize) -> usize {
+        for (axis, &stride) in self.indices.strides.iter().enumerate() {
+            let stride = if axis == 0 && STEP != 0 { STEP } else { stride };
+            index = index.wrapping_sub(at[axis].wrapping_mul(stride as usize));
+        }
+        index
+    }
+
+    #[inline(always)]
+    fn owns(&self, at: Point, index: usize) -> bool {
+        let relative = self.relative(at, index);
+        let mut owned = false;
+        for &first in self.firsts() {
+            let offset = relative.wrapping_sub(first as usize);
+            owned |= if SHAPE == shape::LANE {
+                // This is `offset / pitch` if that is exact, and larger than any quotient if it is not.
+                offset.wrapping_mul(self.inverse).rotate_right(self.pitch.value.trailing_zeros())
+                    <= self.pitch.reciprocal
+            } else {
+                offset < self.width()
+            };
+        }
+        owned
+    }
+
+    #[inline(always)]
+    fn outside_hull(&self, index: usize) -> bool {
+        SHAPE != shape::LANE && index.wrapping_sub(self.hull.0) >= self.hull.1
+    }
+
+    #[inline]
+    fn anyone_owns(&self, index: usize) -> bool {
+        let mut owned = false;
+        for &first in self.firsts() {
+            let offset = index.wrapping_sub(first as usize).wrapping_add(self.descent);
+            let offset = if SHAPE == shape::LANE { self.pitch.divide(offset).1 } else { offset };
+            owned |= offset < self.lattice.span && self.lattice.covers(offset, self.width());
+        }
+        owned
+    }
+
+    /// Checks the parts of different indices against each other, and counts the distinct ones.
+    fn distinct_parts(&self) -> Result<usize, Conflict> {
+        let firsts = self.firsts();
+        let mut distinct = 0;
+        for (k, first) in firsts.iter().enumerate() {
+            let mut repeated = false;
+            for distance in firsts[..k].iter().map(|earlier| earlier.abs_diff(*first)) {
+                let wraps = SHAPE == shape::LANE && self.lattice.has_distance(self.pitch.value - distance);
+                if distance != 0 && (wraps || self.lattice.has_distance(distance)) {
+                    return Err(Conflict::Overlap);
+                }
+                repeated |= distance == 0;
+            }
+            distinct += usize::from(!repeated);
+        }
+        Ok(distinct)
+    }
+
+    /// A lane runs through the whole array, so each start moves to before the array's.
+    fn plan_lanes(&mut self) -> Result<(), Conflict> {
+        let pitch = self.indices.size;
+        if self.lattice.span > pitch {
+            return Err(Conflict::Overlap);
+        }
+        self.indices.firsts = self.indices.firsts.map(|first| first.rem_euclid(pitch as isize) - 2 * pitch as isize);
+        self.pitch = Divisor::new(pitch);
+        // Each of Newton's steps doubles the number of correct bits, from three.
+        let odd = pitch >> pitch.trailing_zeros();
+        self.inverse = (0..5).fold(odd, |x, _| x.wrapping_mul(2usize.wrapping_sub(odd.wrapping_mul(x))));
+        Ok(())
+    }
+}
+
+// SAFETY: `plan` proves that the parts are disjoint for the very strides, starts and width that `owns` uses, and
+// keeps them small enough that wrapping cannot bring two together. A read of another element needs it to be in no part.
+unsafe impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usize, const N: usize> Rule
+    for Affine<SHAPE, STEP, OWN_READS, RANK, N>
+{
+    fn plan(&mut self, extent: Extent, len: usize) -> Result<Reach, Conflict> {
+        let Indices { firsts, strides, same_strides, size, .. } = &mut self.indices;
+        if !*same_strides {
+            return Err(Conflict::DifferentStrides);
+        }
+        if *size >= LIMIT || len >= LIMIT || firsts.iter().any(|first| first.unsigned_abs() >= LIMIT) {
+            return Err(Conflict::TooLarge);
+        }
+        if extent.0[RANK..].iter().any(|&count| count > 1) {
+            return Err(Conflict::Overlap);
+        }
+        if STEP != 0 {
+            strides[0] = STEP;
+        }
+        let (lowest, highest) =
+            firsts.iter().fold((isize::MAX, isize::MIN), |(low, high), &f| (low.min(f), high.max(f)));
+        match SHAPE {
+            shape::ROW => *firsts = [lowest; N],
+            // With a pitch of 0 the index stays at one element, which a lane longer than the array also does.
+            shape::LANE if *size == 0 => *size = LIMIT - 1,
+            _ => {}
+        }
+        let anywhere = |own: Range<usize>| if OWN_READS { own } else { 0..len };
+        if self.width() == 0 {
+            return Ok(Reach { touched: anywhere(0..0), ..Reach::default() });
+        }
+
+        let strides = self.indices.strides;
+        self.lattice = Lattice::new(strides, &extent.0, self.width())?;
+        let downwards = strides.iter().zip(extent.0).filter(|(stride, _)| **stride < 0);
+        self.descent = downwards.map(|(stride, count)| stride.unsigned_abs() * (count - 1)).sum();
+        if SHAPE == shape::LANE {
+            self.plan_lanes()?;
+            self.distinct_parts()?;
+            return Ok(Reach { touched: 0..len, written: 0..len, overwritten: false });
+        }
+
+        let start = lowest - self.descent as isize;
+        let length = self.lattice.span + if SHAPE == shape::ROW { 0 } else { highest.abs_diff(lowest) };
+        self.hull = (start as usize, length);
+        let dense = self.distinct_parts()?.checked_mul(extent.count()) == Some(length);
+        let clamp = |index: isize| index.clamp(0, len as isize) as usize;
+        let written = clamp(start)..clamp(start + length as isize);
+        let overwritten = SHAPE == shape::ELEMENT && OWN_READS && self.indices.assigned && dense;
+        Ok(Reach { touched: anywhere(written.clone()), written, overwritten })
+    }
+
+    #[inline(always)]
+    unsafe fn allows(&self, at: Point, index: usize, write: bool) -> bool {
+        if write || OWN_READS {
+            return self.owns(at, index);
+        }
+        (self.owns(at, index) | self.outside_hull(index)) || {
+            intrinsics::rare();
+            !self.anyone_owns(index)
+        }
+    }
+
+    #[inline(always)]
+    fn surely_allows(&self, at: Point, range: &Range<usize>, write: bool) -> bool {
+        let (hull_start, hull_length) = (self.hull.0 as isize, self.hull.1 as isize);
+        let own = SHAPE == shape::ROW && self.owns(at, range.start) && self.owns(at, range.end.wrapping_sub(1));
+        let apart = range.end as isize <= hull_start || range.start as isize >= hull_start.wrapping_add(hull_length);
+        own || (!write && !OWN_READS && SHAPE != shape::LANE && apart)
+    }
+}

@@ -1,0 +1,207 @@
+//! What stands for a written array inside the body: indexing that checks bounds and ownership.
+
+use super::{Reach, Rule};
+use crate::binding::Binding;
+use crate::geometry::{Extent, Point};
+use crate::hold::Hold;
+use crate::part::{Block, Lend, Part, Refusal};
+use crate::written::{Name, Written, bounds};
+use core::ops::{Bound, Index, IndexMut, Range, RangeBounds, RangeFrom, RangeFull, RangeInclusive};
+use core::ops::{RangeTo, RangeToInclusive};
+use core::slice::SliceIndex;
+
+/// A written array with its rule.
+pub struct Checked<'a, T, H, N, R> {
+    array: Written<'a, T, H, N>,
+    rule: R,
+    reach: Reach,
+}
+
+impl<'a, T, H, N, R> Checked<'a, T, H, N, R> {
+    /// Joins the two.
+    #[inline]
+    pub fn new(array: Written<'a, T, H, N>, rule: R) -> Self {
+        Self { array, rule, reach: Reach::default() }
+    }
+}
+
+impl<'i, T, H, N, R> Lend<'i> for Checked<'_, T, H, N, R> {
+    type Item = View<'i, T, N, R>;
+}
+
+// SAFETY: every access through a view passes the rule.
+unsafe impl<T: Send + Sync, H: Hold, N: Name, R: Rule> Part for Checked<'_, T, H, N, R> {
+    type Hold = H;
+    type Partial = ();
+
+    #[inline]
+    fn plan(&mut self, extent: Extent) -> Result<(), Refusal> {
+        self.reach = self.rule.plan(extent, self.array.len).map_err(|conflict| ((self.array.name)(), conflict))?;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn bind(&mut self, visit: &mut impl FnMut(Binding)) {
+        let Reach { touched, written, overwritten } = self.reach.clone();
+        visit(Binding::Array(self.array.binding(touched, written, overwritten)));
+        self.rule.bind((self.array.name)(), visit);
+    }
+
+    #[inline(always)]
+    fn start(&self) {}
+
+    #[inline(always)]
+    unsafe fn item<'i>(&'i self, at: Point, _: &mut (), _: Block<'i>) -> View<'i, T, N, R> {
+        View { data: self.array.element(0), len: self.array.len, name: self.array.name, rule: &self.rule, at }
+    }
+}
+
+/// One iteration's access to a written array.
+pub struct View<'i, T, N, R> {
+    data: *mut T,
+    len: usize,
+    name: N,
+    rule: &'i R,
+    at: Point,
+}
+
+impl<T, N: Name, R: Rule> View<'_, T, N, R> {
+    /// The length of the whole array.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether the whole array is empty.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// # Safety
+    /// `index` is below `len`.
+    #[inline(always)]
+    #[track_caller]
+    unsafe fn claim(&self, index: usize, write: bool) {
+        // SAFETY: a view is made only from a planned and bound rule.
+        if !unsafe { self.rule.allows(self.at, index, write) } {
+            refuse::<R>((self.name)(), index, write)
+        }
+    }
+}
+
+#[cold]
+#[inline(always)]
+#[track_caller]
+fn refuse<R: Rule>(name: &'static str, index: usize, write: bool) -> ! {
+    match (R::SHARED, write) {
+        (true, _) => panic!(
+            "two iterations use `{name}[{index}]`, and one of them writes it; to combine their updates, \
+             use `reduction(+: {name})` or `atomic({name})` instead of `shared`"
+        ),
+        (false, true) => panic!(
+            "this iteration writes `{name}[{index}]`, which it does not own; use `shared({name})` to write at any \
+             index, or `reduction(+: {name})` or `atomic({name})` to combine updates"
+        ),
+        (false, false) => panic!(
+            "this iteration reads `{name}[{index}]`, which another one owns; read from a copy, or use \
+             `shared({name})` if that element is not written, or `reduction(+: {name})` or `atomic({name})` to \
+             combine updates"
+        ),
+    }
+}
+
+/// A range that can index a slice.
+#[diagnostic::on_unimplemented(message = "slice indices are of type `usize` or ranges of `usize`, not `{Self}`")]
+pub trait RangeIndex: RangeBounds<usize> + SliceIndex<[()], Output = [()]> + Sized {
+    /// The elements that it names in an array of `len`. It panics as slicing does.
+    #[inline(always)]
+    #[track_caller]
+    fn within(self, len: usize) -> Range<usize> {
+        let start = match self.start_bound() {
+            Bound::Included(&start) => start,
+            Bound::Excluded(&before) => before.wrapping_add(1),
+            Bound::Unbounded => 0,
+        };
+        let count = bounds(len)[self].len();
+        start..start.wrapping_add(count)
+    }
+}
+
+/// An index into a [`View`].
+///
+/// # Safety
+/// `locate` returns only memory that the view's rule allows.
+#[diagnostic::on_unimplemented(
+    message = "the type `[{T}]` cannot be indexed by `{Self}`",
+    label = "slice indices are of type `usize` or ranges of `usize`"
+)]
+pub unsafe trait ViewIndex<T> {
+    /// An element or a slice.
+    type Output: ?Sized;
+
+    /// Checks the access, and panics if it is not allowed.
+    fn locate<N: Name, R: Rule>(self, view: &View<'_, T, N, R>, write: bool) -> *mut Self::Output;
+}
+
+// SAFETY: the element is checked.
+unsafe impl<T> ViewIndex<T> for usize {
+    type Output = T;
+
+    #[inline(always)]
+    #[track_caller]
+    fn locate<N: Name, R: Rule>(self, view: &View<'_, T, N, R>, write: bool) -> *mut T {
+        let () = bounds(view.len)[self];
+        // SAFETY: that checked the bounds.
+        unsafe { view.claim(self, write) };
+        view.data.wrapping_add(self)
+    }
+}
+
+macro_rules! ranges {
+    ($($range:ty),*) => {$(
+        impl RangeIndex for $range {}
+
+        // SAFETY: every element is checked.
+        unsafe impl<T> ViewIndex<T> for $range {
+            type Output = [T];
+
+            #[inline(always)]
+            #[track_caller]
+            fn locate<N: Name, R: Rule>(self, view: &View<'_, T, N, R>, write: bool) -> *mut [T] {
+                let range = self.within(view.len);
+                if range.is_empty() {
+                    return core::ptr::slice_from_raw_parts_mut(core::ptr::dangling_mut(), 0);
+                }
+                if !view.rule.surely_allows(view.at, &range, write) {
+                    for index in range.clone() {
+                        // SAFETY: `within` checked the bounds.
+                        unsafe { view.claim(index, write) };
+                    }
+                }
+                core::ptr::slice_from_raw_parts_mut(view.data.wrapping_add(range.start), range.len())
+            }
+        }
+    )*};
+}
+ranges!(Range<usize>, RangeInclusive<usize>, RangeFrom<usize>, RangeTo<usize>, RangeToInclusive<usize>, RangeFull);
+
+impl<T, N: Name, R: Rule, I: ViewIndex<T>> Index<I> for View<'_, T, N, R> {
+    type Output = I::Output;
+
+    #[inline(always)]
+    #[track_caller]
+    fn index(&self, index: I) -> &I::Output {
+        // SAFETY: no other iteration writes what the rule lets this one read, and `&self` keeps this one from it.
+        unsafe { &*index.locate(self, false) }
+    }
+}
+
+impl<T, N: Name, R: Rule, I: ViewIndex<T>> IndexMut<I> for View<'_, T, N, R> {
+    #[inline(always)]
+    #[track_caller]
+    fn index_mut(&mut self, index: I) -> &mut I::Output {
+        // SAFETY: no other iteration touches what the rule lets this one write, and `&mut self` is exclusive.
+        unsafe { &mut *index.locate(self, true) }
+    }
+}

@@ -1,0 +1,210 @@
+//! What a region writes besides its source: arrays, atomics and reductions, joined in pairs.
+
+use crate::binding::Binding;
+use crate::geometry::{Extent, Needs, Point};
+use crate::hold::Hold;
+use crate::ownership::Conflict;
+use core::sync::atomic::AtomicU32;
+
+/// Gives the type of a part's item, which lives for one iteration. The defaulted parameter implies `Self: 'i`.
+pub trait Lend<'i, Outlives = &'i Self> {
+    /// What the body receives.
+    type Item;
+}
+
+/// What the body receives from the part `P`.
+pub type Item<'i, P> = <P as Lend<'i>>::Item;
+
+/// Why a region cannot start: an array, and what is wrong with its indices.
+pub type Refusal = (&'static str, Conflict);
+
+/// Which arrays a block reduces into copies of its own.
+#[derive(Clone, Copy, Debug)]
+pub struct BinBudget {
+    /// For all of them together.
+    pub bytes: usize,
+    /// A longer array would cost more to set up and combine than it saves.
+    pub elements: usize,
+}
+
+/// A thread's place in its block. On the CPU a block is a run of iterations on one thread.
+#[derive(Clone, Copy)]
+pub struct Block<'a> {
+    /// `Needs::bin_bytes` of memory, aligned to 16, which the block's threads share.
+    pub bins: *mut u8,
+    /// This thread's number.
+    pub thread: usize,
+    /// How many threads the block has.
+    pub threads: usize,
+    /// Locks that all blocks share.
+    pub locks: &'a [AtomicU32; 62],
+    /// A constant once inlined, which `on_gpu()` is not on the host.
+    pub on_gpu: bool,
+}
+
+/// Something that the body writes.
+///
+/// A launch calls `plan`, `lay_out` and `bind`. Each block then calls `open`, `item` for each iteration, and `close`.
+/// The threads' partial results are `merge`d, and the total goes to `finish`.
+///
+/// # Safety
+/// Once `plan` has succeeded, the items of different iterations may be used at the same time. `bind` reports all
+/// that they can touch. A bitwise copy can stand in for the value.
+pub unsafe trait Part: Sync + for<'i> Lend<'i> {
+    /// What it keeps borrowed.
+    type Hold: Hold;
+    /// What one thread has reduced so far.
+    type Partial: Copy + Send;
+    /// Whether `open` and `close` do anything.
+    const HAS_BINS: bool = false;
+
+    /// Checks that the iterations of `extent`, which is not empty, cannot disturb each other.
+    #[inline]
+    fn plan(&mut self, _extent: Extent) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    /// Takes its share of the results and the bins.
+    #[inline]
+    fn lay_out(&mut self, _needs: &mut Needs, _budget: BinBudget) {}
+
+    /// Reports what it writes.
+    fn bind(&mut self, visit: &mut impl FnMut(Binding));
+
+    /// What a thread starts from.
+    fn start(&self) -> Self::Partial;
+
+    /// Whether every accumulator holds a value, as it then will for good.
+    #[inline(always)]
+    fn is_primed(_partial: &Self::Partial) -> bool {
+        true
+    }
+
+    /// Does this thread's share of setting up the block's bins.
+    ///
+    /// # Safety
+    /// The part is bound, and no thread of the block has started an iteration.
+    #[inline(always)]
+    unsafe fn open(&self, _block: Block<'_>) {}
+
+    /// What the body gets for one iteration.
+    ///
+    /// # Safety
+    /// The part is bound and the block open. `at` is inside the planned extent, and is given once.
+    unsafe fn item<'i>(&'i self, at: Point, partial: &'i mut Self::Partial, block: Block<'i>) -> Item<'i, Self>;
+
+    /// Does this thread's share of combining the block's bins with their arrays.
+    ///
+    /// # Safety
+    /// Every thread of the open block has ended its iterations.
+    #[inline(always)]
+    unsafe fn close(&self, _block: Block<'_>) {}
+
+    /// Combines two threads' results.
+    #[inline(always)]
+    fn merge(&self, _into: &mut Self::Partial, _from: Self::Partial) {}
+
+    /// Combines `total` with the old values, and stores the new ones in `results` or else in their places.
+    ///
+    /// # Safety
+    /// `results` has room for `Needs::result_bytes`. Without it, this runs on the host, once.
+    #[inline(always)]
+    unsafe fn finish(&self, _total: Self::Partial, _results: Option<*mut u8>) {}
+}
+
+impl Lend<'_> for () {
+    type Item = ();
+}
+
+// SAFETY: it touches nothing.
+unsafe impl Part for () {
+    type Hold = ();
+    type Partial = ();
+
+    #[inline(always)]
+    fn bind(&mut self, _: &mut impl FnMut(Binding)) {}
+
+    #[inline(always)]
+    fn start(&self) {}
+
+    #[inline(always)]
+    unsafe fn item(&self, _: Point, _: &mut (), _: Block<'_>) {}
+}
+
+impl<'i, A: Part, B: Part> Lend<'i> for (A, B) {
+    type Item = (Item<'i, A>, Item<'i, B>);
+}
+
+// SAFETY: every call goes to both halves, whose borrows are apart.
+unsafe impl<A: Part, B: Part> Part for (A, B) {
+    type Hold = (A::Hold, B::Hold);
+    type Partial = (A::Partial, B::Partial);
+    const HAS_BINS: bool = A::HAS_BINS | B::HAS_BINS;
+
+    #[inline]
+    fn plan(&mut self, extent: Extent) -> Result<(), Refusal> {
+        self.0.plan(extent)?;
+        self.1.plan(extent)
+    }
+
+    #[inline]
+    fn lay_out(&mut self, needs: &mut Needs, budget: BinBudget) {
+        self.0.lay_out(needs, budget);
+        self.1.lay_out(needs, budget);
+    }
+
+    #[inline(always)]
+    fn bind(&mut self, visit: &mut impl FnMut(Binding)) {
+        self.0.bind(visit);
+        self.1.bind(visit);
+    }
+
+    #[inline(always)]
+    fn start(&self) -> Self::Partial {
+        (self.0.start(), self.1.start())
+    }
+
+    #[inline(always)]
+    fn is_primed((a, b): &Self::Partial) -> bool {
+        A::is_primed(a) && B::is_primed(b)
+    }
+
+    #[inline(always)]
+    unsafe fn open(&self, block: Block<'_>) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.0.open(block);
+            self.1.open(block);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn item<'i>(&'i self, at: Point, (a, b): &'i mut Self::Partial, block: Block<'i>) -> Item<'i, Self> {
+        // SAFETY: the caller's promise.
+        unsafe { (self.0.item(at, a, block), self.1.item(at, b, block)) }
+    }
+
+    #[inline(always)]
+    unsafe fn close(&self, block: Block<'_>) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.0.close(block);
+            self.1.close(block);
+        }
+    }
+
+    #[inline(always)]
+    fn merge(&self, into: &mut Self::Partial, from: Self::Partial) {
+        self.0.merge(&mut into.0, from.0);
+        self.1.merge(&mut into.1, from.1);
+    }
+
+    #[inline(always)]
+    unsafe fn finish(&self, total: Self::Partial, results: Option<*mut u8>) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.0.finish(total.0, results);
+            self.1.finish(total.1, results);
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! Reductions into a single value.
+//!
+//! An accumulator shows nothing and starts empty, so no operator needs an identity.
+
+use super::Combine;
+use crate::binding::{Binding, PointerFree, ResultBinding};
+use crate::geometry::{Needs, Point};
+use crate::part::{BinBudget, Block, Lend, Part};
+use core::marker::PhantomData;
+
+/// A reduction into one place.
+///
+/// With `SEEDED`, for `min` and `max`, every thread starts from the old value, so that a NaN is passed over just
+/// as the sequential loop passes it over.
+pub struct Reduce<'a, T, F, const SEEDED: bool> {
+    old: PointerFree<T>,
+    /// The exposed address of the place.
+    place: usize,
+    /// Where the new value goes among the results.
+    offset: usize,
+    combine: F,
+    borrow: PhantomData<&'a mut T>,
+}
+
+impl<'a, T: Copy, F: Fn(&mut T, T), const SEEDED: bool> Reduce<'a, T, F, SEEDED> {
+    /// Borrows `place`.
+    #[inline]
+    pub fn new(place: &'a mut T, combine: F) -> Self {
+        let old = PointerFree(*place);
+        Self { old, place: core::ptr::from_mut(place).expose_provenance(), offset: 0, combine, borrow: PhantomData }
+    }
+
+    /// Also allows `-=`. What is subtracted is summed apart and comes off last, so no value need be negative.
+    #[inline]
+    pub fn subtracting<G: Fn(&mut T, T)>(self, subtract: G) -> Subtracting<'a, T, F, G, SEEDED> {
+        Subtracting { sum: self, subtract }
+    }
+
+    #[inline(always)]
+    fn absorb(&self, into: &mut Option<T>, from: Option<T>) {
+        if let Some(value) = from {
+            Accumulator(into, &self.combine).update(value);
+        }
+    }
+
+    #[inline(always)]
+    fn old_with(&self, total: Option<T>) -> T {
+        let mut value = self.old.0;
+        if let Some(total) = total {
+            (self.combine)(&mut value, total);
+        }
+        value
+    }
+
+    /// # Safety
+    /// As `Part::finish`.
+    #[inline(always)]
+    unsafe fn store(&self, value: T, results: Option<*mut u8>) {
+        match results {
+            // SAFETY: `lay_out` made room at `offset`, aligned to at least 8.
+            Some(results) if align_of::<T>() <= 8 => unsafe { results.add(self.offset).cast::<T>().write(value) },
+            // SAFETY: as above.
+            Some(results) => unsafe { results.add(self.offset).cast::<T>().write_unaligned(value) },
+            // SAFETY: the place is borrowed exclusively.
+            None => unsafe { core::ptr::with_exposed_provenance_mut::<T>(self.place).write(value) },
+        }
+    }
+}
+
+/// One thread's partial result.
+pub struct Accumulator<'i, T, F>(&'i mut Option<T>, &'i F);
+
+impl<T: Copy, F: Fn(&mut T, T)> Accumulator<'_, T, F> {
+    /// Takes one more value.
+    #[inline(always)]
+    pub fn update(&mut self, value: T) {
+        match self.0 {
+            Some(partial) => (self.1)(partial, value),
+            None => *self.0 = Some(value),
+        }
+    }
+}
+
+impl<'i, T, F, const SEEDED: bool> Lend<'i> for Reduce<'_, T, F, SEEDED> {
+    type Item = Accumulator<'i, T, F>;
+}
+
+// SAFETY: an item touches only its thread's partial result.
+unsafe impl<'a, T: Copy + Send + Sync, F: Combine<T>, const SEEDED: bool> Part for Reduce<'a, T, F, SEEDED> {
+    type Hold = &'a mut ();
+    type Partial = Option<T>;
+
+    #[inline]
+    fn lay_out(&mut self, needs: &mut Needs, _: BinBudget) {
+        self.offset = needs.result_bytes;
+        needs.result_bytes += size_of::<T>().next_multiple_of(8);
+    }
+
+    #[inline(always)]
+    fn bind(&mut self, visit: &mut impl FnMut(Binding)) {
+        let place = core::ptr::with_exposed_provenance_mut(self.place);
+        visit(Binding::Result(ResultBinding { place, offset: self.offset, size: size_of::<T>() }));
+    }
+
+    #[inline(always)]
+    fn start(&self) -> Option<T> {
+        if SEEDED { Some(self.old.0) } else { None }
+    }
+
+    #[inline(always)]
+    fn is_primed(partial: &Option<T>) -> bool {
+        partial.is_some()
+    }
+
+    #[inline(always)]
+    unsafe fn item<'i>(&'i self, _: Point, partial: &'i mut Option<T>, _: Block<'i>) -> Accumulator<'i, T, F> {
+        Accumulator(partial, &self.combine)
+    }
+
+    #[inline(always)]
+    fn merge(&self, into: &mut Option<T>, from: Option<T>) {
+        self.absorb(into, from);
+    }
+
+    #[inline(always)]
+    unsafe fn finish(&self, total: Option<T>, results: Option<*mut u8>) {
+        // SAFETY: the caller's promise.
+        unsafe { self.store(self.old_with(total), results) }
+    }
+}
+
+/// See [`Reduce::subtracting`].
+pub struct Subtracting<'a, T, F, G, const SEEDED: bool> {
+    sum: Reduce<'a, T, F, SEEDED>,
+    subtract: G,
+}
+
+/// One thread's sums of what it added and what it subtracted.
+pub struct Balance<'i, T, F>(&'i mut [Option<T>; 2], &'i F);
+
+impl<T: Copy, F: Fn(&mut T, T)> Balance<'_, T, F> {
+    /// Adds a value.
+    #[inline(always)]
+    pub fn update(&mut self, value: T) {
+        Accumulator(&mut self.0[0], self.1).update(value);
+    }
+
+    /// Subtracts a value.
+    #[inline(always)]
+    pub fn subtract(&mut self, value: T) {
+        Accumulator(&mut self.0[1], self.1).update(value);
+    }
+}
+
+impl<'i, T, F, G, const SEEDED: bool> Lend<'i> for Subtracting<'_, T, F, G, SEEDED> {
+    type Item = Balance<'i, T, F>;
+}
+
+// SAFETY: as for `Reduce`.
+unsafe impl<'a, T: Copy + Send + Sync, F: Combine<T>, G: Combine<T>> Part for Subtracting<'a, T, F, G, false> {
+    type Hold = &'a mut ();
+    type Partial = [Option<T>; 2];
+
+    #[inline]
+    fn lay_out(&mut self, needs: &mut Needs, budget: BinBudget) {
+        self.sum.lay_out(needs, budget);
+    }
+
+    #[inline(always)]
+    fn bind(&mut self, visit: &mut impl FnMut(Binding)) {
+        self.sum.bind(visit);
+    }
+
+    #[inline(always)]
+    fn start(&self) -> Self::Partial {
+        [None; 2]
+    }
+
+    #[inline(always)]
+    unsafe fn item<'i>(&'i self, _: Point, partial: &'i mut Self::Partial, _: Block<'i>) -> Balance<'i, T, F> {
+        Balance(partial, &self.sum.combine)
+    }
+
+    #[inline(always)]
+    fn merge(&self, into: &mut Self::Partial, [added, subtracted]: Self::Partial) {
+        self.sum.absorb(&mut into[0], added);
+        self.sum.absorb(&mut into[1], subtracted);
+    }
+
+    #[inline(always)]
+    unsafe fn finish(&self, [added, subtracted]: Self::Partial, results: Option<*mut u8>) {
+        let mut value = self.sum.old_with(added);
+        if let Some(subtracted) = subtracted {
+            (self.subtract)(&mut value, subtracted);
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.sum.store(value, results) }
+    }
+}

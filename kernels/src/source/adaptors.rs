@@ -1,0 +1,201 @@
+//! The iterator adaptors, as maps of positions.
+
+use super::{NotALoopVariable, Repeatable, Sequence, Used};
+use crate::binding::Binding;
+
+/// See [`Sequence::skip`].
+#[derive(Default)]
+pub struct Skip<S> {
+    pub(super) inner: S,
+    pub(super) skipped: usize,
+}
+
+/// See [`Sequence::take`].
+#[derive(Default)]
+pub struct Take<S> {
+    pub(super) inner: S,
+    pub(super) taken: usize,
+}
+
+/// See [`Sequence::step_by`].
+#[derive(Default)]
+pub struct StepBy<S> {
+    pub(super) inner: S,
+    pub(super) step: usize,
+    pub(super) count: usize,
+}
+
+/// See [`Sequence::rev`].
+#[derive(Default)]
+pub struct Rev<S> {
+    pub(super) inner: S,
+    pub(super) last: usize,
+}
+
+/// An adaptor that picks items, given its count and an increasing or decreasing map to its inner positions.
+macro_rules! selection {
+    ($name:ident, |$this:ident, $position:ident| $count:expr, $inner:expr) => {
+        impl<S> $name<S> {
+            #[inline(always)]
+            fn inner_position(&self, $position: usize) -> usize {
+                let $this = self;
+                $inner
+            }
+        }
+
+        // SAFETY: different positions map to different inner ones, all of which `bind` passes on.
+        unsafe impl<S: Sequence> Sequence for $name<S> {
+            type Item = S::Item;
+            type Counters = S::Counters;
+            type Hold = S::Hold;
+
+            #[inline(always)]
+            fn count(&self) -> usize {
+                let $this = self;
+                $count
+            }
+
+            #[inline(always)]
+            unsafe fn get(&self, position: usize) -> S::Item {
+                // SAFETY: the caller's promise carries over to the inner position.
+                unsafe { self.inner.get(self.inner_position(position)) }
+            }
+
+            #[inline]
+            fn counters(&self, position: usize) -> S::Counters {
+                self.inner.counters(self.inner_position(position))
+            }
+
+            fn leaves(&self, position: usize, visit: &mut impl FnMut(Option<i128>)) {
+                self.inner.leaves(self.inner_position(position), visit);
+            }
+
+            #[inline(always)]
+            fn bind(&mut self, used: Used, visit: &mut impl FnMut(Binding)) {
+                let (first, last) = (self.inner_position(used.start), self.inner_position(used.end - 1));
+                let (start, end) = (first.min(last), first.max(last) + 1);
+                self.inner.bind(Used { start, end, dense: used.dense && end - start == used.end - used.start }, visit);
+            }
+        }
+
+        // SAFETY: it writes what its inner sequence does.
+        unsafe impl<S: Repeatable> Repeatable for $name<S> {}
+    };
+}
+selection!(Skip, |this, position| this.inner.count().saturating_sub(this.skipped), position.wrapping_add(this.skipped));
+selection!(Take, |_this, position| _this.inner.count().min(_this.taken), position);
+selection!(StepBy, |this, position| this.count, position.wrapping_mul(this.step));
+selection!(Rev, |this, position| this.inner.count(), this.last.wrapping_sub(position));
+
+/// See [`Sequence::zip`].
+pub struct Zip<A, B>(pub(super) A, pub(super) B);
+
+// SAFETY: each position goes once to each side.
+unsafe impl<A: Sequence, B: Sequence> Sequence for Zip<A, B> {
+    type Item = (A::Item, B::Item);
+    type Counters = (A::Counters, B::Counters);
+    type Hold = (A::Hold, B::Hold);
+
+    #[inline(always)]
+    fn count(&self) -> usize {
+        self.0.count().min(self.1.count())
+    }
+
+    #[inline(always)]
+    unsafe fn get(&self, position: usize) -> Self::Item {
+        // SAFETY: both sides were bound with the same positions.
+        unsafe { (self.0.get(position), self.1.get(position)) }
+    }
+
+    #[inline]
+    fn counters(&self, position: usize) -> Self::Counters {
+        (self.0.counters(position), self.1.counters(position))
+    }
+
+    fn leaves(&self, position: usize, visit: &mut impl FnMut(Option<i128>)) {
+        self.0.leaves(position, visit);
+        self.1.leaves(position, visit);
+    }
+
+    #[inline(always)]
+    fn bind(&mut self, used: Used, visit: &mut impl FnMut(Binding)) {
+        self.0.bind(used, visit);
+        self.1.bind(used, visit);
+    }
+}
+
+/// See [`Sequence::enumerate`].
+#[derive(Default)]
+pub struct Enumerate<S>(pub(super) S);
+
+// SAFETY: positions pass through.
+unsafe impl<S: Sequence> Sequence for Enumerate<S> {
+    type Item = (usize, S::Item);
+    type Counters = (usize, S::Counters);
+    type Hold = S::Hold;
+
+    #[inline(always)]
+    fn count(&self) -> usize {
+        self.0.count()
+    }
+
+    #[inline(always)]
+    unsafe fn get(&self, position: usize) -> Self::Item {
+        // SAFETY: the caller's promise.
+        (position, unsafe { self.0.get(position) })
+    }
+
+    #[inline]
+    fn counters(&self, position: usize) -> Self::Counters {
+        (position, self.0.counters(position))
+    }
+
+    fn leaves(&self, position: usize, visit: &mut impl FnMut(Option<i128>)) {
+        visit(Some(position as i128));
+        self.0.leaves(position, visit);
+    }
+
+    #[inline(always)]
+    fn bind(&mut self, used: Used, visit: &mut impl FnMut(Binding)) {
+        self.0.bind(used, visit);
+    }
+}
+
+// SAFETY: it writes what its inner sequence does.
+unsafe impl<S: Repeatable> Repeatable for Enumerate<S> {}
+
+/// See [`Sequence::cloned`] and, with `COPY`, [`Sequence::copied`].
+pub struct Cloned<S, const COPY: bool>(pub(super) S);
+
+// SAFETY: positions pass through.
+unsafe impl<'a, T: Clone + 'a, S: Sequence<Item = &'a T>, const COPY: bool> Sequence for Cloned<S, COPY> {
+    type Item = T;
+    type Counters = NotALoopVariable;
+    type Hold = S::Hold;
+
+    #[inline(always)]
+    fn count(&self) -> usize {
+        self.0.count()
+    }
+
+    #[inline(always)]
+    unsafe fn get(&self, position: usize) -> T {
+        // SAFETY: the caller's promise.
+        let element = unsafe { self.0.get(position) };
+        // SAFETY: only `copied` sets `COPY`, and it requires `T: Copy`.
+        if COPY { unsafe { core::ptr::read(element) } } else { element.clone() }
+    }
+
+    fn counters(&self, _: usize) -> NotALoopVariable {
+        NotALoopVariable
+    }
+
+    fn leaves(&self, _: usize, visit: &mut impl FnMut(Option<i128>)) {
+        visit(None);
+    }
+
+    #[inline(always)]
+    fn bind(&mut self, used: Used, visit: &mut impl FnMut(Binding)) {
+        self.0.bind(used, visit);
+    }
+}

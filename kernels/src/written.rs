@@ -1,0 +1,113 @@
+//! An array that a region borrows exclusively, before anything says who may touch which element.
+
+use crate::binding::{ArrayBinding, AtomicPointer, Home, OwnedPointer};
+use crate::hold::Detached;
+use core::marker::PhantomData;
+use core::ops::Range;
+
+/// An array's name. As an empty closure it is a constant of the kernel, and so is never copied to the device.
+pub trait Name: Fn() -> &'static str + Copy + Sync {}
+
+impl<F: Fn() -> &'static str + Copy + Sync> Name for F {}
+
+/// A written array. `H` is its `Hold`, and `P` the kind of its pointer.
+pub struct Written<'a, T, H, N, P = OwnedPointer<T>> {
+    pointer: P,
+    pub(crate) len: usize,
+    home: Home,
+    pub(crate) name: N,
+    borrow: PhantomData<(&'a mut [T], H)>,
+}
+
+// SAFETY: an element goes to one thread as `&mut T`, or to many as `&T`.
+unsafe impl<T: Send + Sync, H, N: Sync, P> Sync for Written<'_, T, H, N, P> {}
+
+impl<'a, T, N> Written<'a, T, &'a mut (), N> {
+    /// Borrows a slice.
+    #[inline]
+    pub fn slice(elements: &'a mut [T], name: N) -> Self {
+        let (pointer, len) = (OwnedPointer(elements.as_mut_ptr()), elements.len());
+        Self { pointer, len, home: Home::Slice, name, borrow: PhantomData }
+    }
+}
+
+impl<T, N> Written<'_, T, Detached, N> {
+    /// Borrows a `Buffer`, whose address the runtime fills in.
+    ///
+    /// # Safety
+    /// `home` names a `Buffer` of `len` elements of type `T`, which is borrowed exclusively for this value's lifetime.
+    #[inline]
+    pub unsafe fn buffer(home: Home, len: usize, name: N) -> Self {
+        Self { pointer: OwnedPointer(core::ptr::dangling_mut()), len, home, name, borrow: PhantomData }
+    }
+}
+
+impl<'a, T, H, N> Written<'a, T, H, N> {
+    pub(crate) fn into_atomic(self) -> Written<'a, T, H, N, AtomicPointer<T>> {
+        let Self { pointer, len, home, name, borrow } = self;
+        Written { pointer: AtomicPointer(pointer.0), len, home, name, borrow }
+    }
+}
+
+/// [`OwnedPointer`] or [`AtomicPointer`]: a transparent wrapper of `*mut T`.
+pub trait Pointer<T> {
+    /// Which of the two it is.
+    const ATOMIC: bool;
+    /// The address of element 0.
+    fn get(&self) -> *mut T;
+}
+
+impl<T> Pointer<T> for OwnedPointer<T> {
+    const ATOMIC: bool = false;
+
+    #[inline(always)]
+    fn get(&self) -> *mut T {
+        self.0
+    }
+}
+
+impl<T> Pointer<T> for AtomicPointer<T> {
+    const ATOMIC: bool = true;
+
+    #[inline(always)]
+    fn get(&self) -> *mut T {
+        self.0
+    }
+}
+
+impl<T, H, N: Name, P: Pointer<T>> Written<'_, T, H, N, P> {
+    /// The address of an element. Only the touched ones exist on a device, so element 0 may lie outside the block.
+    #[inline(always)]
+    pub(crate) fn element(&self, index: usize) -> *mut T {
+        self.pointer.get().wrapping_add(index)
+    }
+
+    #[inline(always)]
+    pub(crate) fn binding(&mut self, touched: Range<usize>, written: Range<usize>, overwritten: bool) -> ArrayBinding {
+        ArrayBinding {
+            name: (self.name)(),
+            slot: (&raw mut self.pointer).cast(),
+            home: self.home,
+            len: self.len,
+            size: size_of::<T>(),
+            align: align_of::<T>(),
+            touched,
+            written,
+            // An assignment drops, and so reads, the old value.
+            overwritten: overwritten && !core::mem::needs_drop::<T>(),
+            atomic: P::ATOMIC,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn whole_binding(&mut self) -> ArrayBinding {
+        self.binding(0..self.len, 0..self.len, false)
+    }
+}
+
+/// `len` values that take no memory. Indexing them panics exactly as an array of that length would.
+#[inline(always)]
+pub(crate) fn bounds(len: usize) -> &'static [()] {
+    // SAFETY: any number of zero-sized values lies at any aligned address.
+    unsafe { core::slice::from_raw_parts(core::ptr::dangling(), len) }
+}
