@@ -107,7 +107,9 @@ pub fn sinh<F: Float>(x: F) -> F {
 #[inline(always)]
 pub fn cosh<F: Float>(x: F) -> F {
     let half = exp_shifted(x.abs(), -1);
-    reciprocal_term(half).mul_add(F::of(0.25), half)
+    let result = reciprocal_term(half).mul_add(F::of(0.25), half);
+    // Callers take `acosh` of this, or the root of its square less 1.
+    if result < F::ONE { F::ONE } else { result }
 }
 
 #[inline(always)]

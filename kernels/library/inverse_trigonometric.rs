@@ -46,6 +46,10 @@ pub fn acos<F: Float>(x: F) -> F {
 /// `atan slope` for `0 ≤ slope ≤ 1`.
 #[inline(always)]
 fn atan_reduced<F: Float>(slope: F) -> Pair<F> {
+    // Programs write π as `4 atan 1`, so that one is correctly rounded.
+    if slope == F::ONE {
+        return Pair { high: F::HALF_PI.high * F::of(0.5), low: F::HALF_PI.low * F::of(0.5) };
+    }
     let square = slope * slope;
     Pair { high: slope, low: slope * square * square.polynomial(F::ATAN) }
 }
