@@ -1,5 +1,121 @@
 //! The description of what a region borrows, which the builder reads from debug info and the runtime copies by.
+//!
+//! After its `Environment` a kernel takes the *block*, which holds the bytes of small values, and then one address
+//! for each [`Array`]. From these it rebuilds the region.
+//!
+//! A `holder` is the value that a field lies in: 0 is the reference to the region, and `k + 1` is `parts[k]`.
 
 /// What a kernel's parameters are made from.
 #[derive(Debug)]
-pub struct Captures {}
+pub struct Captures {
+    /// The length of the block.
+    pub block_size: usize,
+    /// The values in the block. Each comes after its holder.
+    pub parts: &'static [Part],
+    /// The parameters after the block.
+    pub arrays: &'static [Array],
+    /// What [`Kind`] and [`Type::element`] refer to by index.
+    pub types: &'static [Type],
+}
+
+impl Captures {
+    /// The alignment of the block, and the least one of an array parameter.
+    pub const ALIGN: usize = 16;
+    /// The most bytes that a kernel's parameters take together. Every driver accepts this.
+    pub const PARAMETER_LIMIT: usize = 4096;
+}
+
+/// A value that travels in the block.
+#[derive(Debug)]
+pub struct Part {
+    /// The value that refers to it.
+    pub holder: usize,
+    /// Where in the holder that reference is.
+    pub at: usize,
+    /// Where it is in the block.
+    pub offset: usize,
+    /// Its size.
+    pub size: usize,
+    /// Its type's alignment, which its place in the block need not have.
+    pub align: usize,
+}
+
+/// A pointer that travels as a parameter of its own.
+#[derive(Debug)]
+pub struct Array {
+    /// As the user would write it.
+    pub name: &'static str,
+    /// The value that the field lies in.
+    pub holder: usize,
+    /// The pointer.
+    pub field: Field,
+    /// Whether the kernel needs what it points to.
+    pub used: bool,
+}
+
+/// A type as the copy sees it: bytes, some of which are pointers.
+#[derive(Debug)]
+pub struct Type {
+    /// Its size; if it is unsized, where its elements start.
+    pub size: usize,
+    /// Its alignment.
+    pub align: usize,
+    /// The pointers in its first `size` bytes.
+    pub fields: &'static [Field],
+    /// For a slice, or a struct that ends in one, the elements' type.
+    pub element: Option<usize>,
+}
+
+/// A part of a value that is more than plain bytes.
+#[derive(Debug)]
+pub struct Field {
+    /// Its offset.
+    pub at: usize,
+    /// What it is.
+    pub kind: Kind,
+    /// The enum variants that it lies in, the outermost first.
+    pub when: &'static [Variant],
+}
+
+/// What a [`Field`] is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    /// The pointer of a reference, `Box`, `Vec` or `Arc`.
+    Pointer {
+        /// The type that it points to.
+        target: usize,
+        /// If that is unsized, the offset of the number of its elements.
+        len_at: Option<usize>,
+        /// Other pointers may lead to the same value.
+        shared: bool,
+    },
+    /// A `BufferHeader`.
+    Buffer {
+        /// An element's size.
+        element_size: usize,
+    },
+    /// An `OwnedPointer` or `AtomicPointer`.
+    Slot,
+    /// A long array, held by value, whose elements have fields. Never that of an [`Array`].
+    Repeat {
+        /// The elements' type.
+        element: usize,
+        /// How many there are.
+        count: usize,
+    },
+    /// Something that cannot be copied. Only that of an [`Array`] that is not used.
+    Opaque,
+}
+
+/// A test of an enum's tag.
+#[derive(Debug)]
+pub struct Variant {
+    /// The tag's offset.
+    pub at: usize,
+    /// The tag's size.
+    pub size: usize,
+    /// What to compare it with.
+    pub values: &'static [u128],
+    /// Whether the tag must be among `values`, or must not: the variant whose niche holds the tag has no value.
+    pub among: bool,
+}
