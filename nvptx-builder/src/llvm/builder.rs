@@ -1,0 +1,120 @@
+//! Inserts instructions. What needs control flow is better written as textual IR, and called.
+
+use super::ffi::{Ref, Text};
+use super::{Block, Context, Function, Instruction, Opcode, Ordering, Type, Value};
+use std::ptr::null_mut;
+
+const UNNAMED: Text = c"".as_ptr();
+
+/// A comparison of integers or pointers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Predicate {
+    Equal = 32,
+    NotEqual = 33,
+    UnsignedGreater = 34,
+    UnsignedLess = 36,
+}
+
+pub struct Builder<'c> {
+    context: &'c Context,
+    raw: Ref,
+}
+
+impl<'c> Builder<'c> {
+    fn new(context: &'c Context) -> Self {
+        Self { context, raw: llvm!(LLVMCreateBuilderInContext(context.raw)) }
+    }
+
+    /// What it inserts gets the source position of `instruction`.
+    pub fn before(instruction: Instruction<'c>) -> Self {
+        let builder = Self::new(instruction.context);
+        llvm!(LLVMPositionBuilderBefore(builder.raw, instruction.raw));
+        builder
+    }
+
+    pub fn at_end(block: Block<'c>) -> Self {
+        let builder = Self::new(block.0.context);
+        llvm!(LLVMPositionBuilderAtEnd(builder.raw, block.0.raw));
+        builder
+    }
+
+    fn wrap(&self, raw: Ref) -> Value<'c> {
+        Value::new(self.context, raw)
+    }
+
+    pub fn call(&self, callee: Function<'c>, arguments: &[Value<'c>]) -> Value<'c> {
+        let (parameters, count) = (callee.parameters(), arguments.len() as u32);
+        let fit = parameters.iter().map(|value| value.ty()).eq(arguments.iter().map(|value| value.ty()));
+        assert!(fit, "wrong arguments for `{}`", callee.name());
+        let arguments: Vec<Ref> = arguments.iter().map(|value| value.raw).collect();
+        self.wrap(llvm!(LLVMBuildCall2(
+            self.raw,
+            callee.value_type().raw,
+            callee.raw,
+            arguments.as_ptr(),
+            count,
+            UNNAMED
+        )))
+    }
+
+    pub fn binary(&self, opcode: Opcode, left: Value<'c>, right: Value<'c>) -> Value<'c> {
+        self.wrap(llvm!(LLVMBuildBinOp(self.raw, opcode as u32, left.raw, right.raw, UNNAMED)))
+    }
+
+    /// Does nothing to a value that has the type already.
+    pub fn cast(&self, opcode: Opcode, value: Value<'c>, to: Type<'c>) -> Value<'c> {
+        self.wrap(llvm!(LLVMBuildCast(self.raw, opcode as u32, value.raw, to.raw, UNNAMED)))
+    }
+
+    pub fn compare(&self, predicate: Predicate, left: Value<'c>, right: Value<'c>) -> Value<'c> {
+        self.wrap(llvm!(LLVMBuildICmp(self.raw, predicate as u32, left.raw, right.raw, UNNAMED)))
+    }
+
+    pub fn select(&self, condition: Value<'c>, then: Value<'c>, otherwise: Value<'c>) -> Value<'c> {
+        self.wrap(llvm!(LLVMBuildSelect(self.raw, condition.raw, then.raw, otherwise.raw, UNNAMED)))
+    }
+
+    pub fn alloca(&self, ty: Type<'c>) -> Value<'c> {
+        self.wrap(llvm!(LLVMBuildAlloca(self.raw, ty.raw, UNNAMED)))
+    }
+
+    /// With the type's own alignment.
+    pub fn load(&self, ty: Type<'c>, pointer: Value<'c>) -> Value<'c> {
+        self.wrap(llvm!(LLVMBuildLoad2(self.raw, ty.raw, pointer.raw, UNNAMED)))
+    }
+
+    /// With the type's own alignment.
+    pub fn store(&self, value: Value<'c>, pointer: Value<'c>) -> Instruction<'c> {
+        Instruction(self.wrap(llvm!(LLVMBuildStore(self.raw, value.raw, pointer.raw))))
+    }
+
+    pub fn offset(&self, pointer: Value<'c>, bytes: u64) -> Value<'c> {
+        let (byte, index) = (self.context.integer(8), self.context.integer(64).constant(bytes));
+        self.wrap(llvm!(LLVMBuildGEP2(self.raw, byte.raw, pointer.raw, &index.raw, 1, UNNAMED)))
+    }
+
+    pub fn lane(&self, vector: Value<'c>, lane: u32) -> Value<'c> {
+        let index = self.context.integer(32).constant(lane.into());
+        self.wrap(llvm!(LLVMBuildExtractElement(self.raw, vector.raw, index.raw, UNNAMED)))
+    }
+
+    pub fn with_lane(&self, vector: Value<'c>, lane: u32, value: Value<'c>) -> Value<'c> {
+        let index = self.context.integer(32).constant(lane.into());
+        self.wrap(llvm!(LLVMBuildInsertElement(self.raw, vector.raw, value.raw, index.raw, UNNAMED)))
+    }
+
+    pub fn fence(&self, ordering: Ordering, scope: &str) {
+        let scope = llvm!(LLVMGetSyncScopeID(self.context.raw, scope.as_ptr(), scope.len()));
+        llvm!(LLVMBuildFenceSyncScope(self.raw, ordering as u32, scope, UNNAMED));
+    }
+
+    pub fn ret(&self, value: Option<Value<'c>>) {
+        llvm!(LLVMBuildRet(self.raw, value.map_or(null_mut(), |value| value.raw)));
+    }
+}
+
+impl Drop for Builder<'_> {
+    fn drop(&mut self) {
+        llvm!(LLVMDisposeBuilder(self.raw));
+    }
+}

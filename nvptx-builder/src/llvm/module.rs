@@ -1,0 +1,139 @@
+//! A module: its symbols, and the operations on it as a whole.
+
+use super::context::TRIPLE;
+use super::ffi::{self, Ref};
+use super::{Context, Function, Symbol, Type, Value, Variable, c_string, list, take_buffer, take_message};
+use std::ffi::CStr;
+use std::fmt;
+use std::ptr::{null, null_mut};
+
+pub struct Module<'c> {
+    context: &'c Context,
+    raw: Ref,
+}
+
+impl<'c> Module<'c> {
+    pub(super) fn retargeted(context: &'c Context, raw: Ref) -> Self {
+        llvm!(LLVMSetTarget(raw, TRIPLE.as_ptr()));
+        llvm!(LLVMSetModuleDataLayout(raw, context.layout));
+        llvm!(LLVMSetModuleInlineAsm2(raw, c"".as_ptr(), 0));
+        Self { context, raw }
+    }
+
+    pub fn context(&self) -> &'c Context {
+        self.context
+    }
+
+    fn symbol(&self, raw: Ref) -> Symbol<'c> {
+        Symbol(Value::new(self.context, raw))
+    }
+
+    pub fn functions(&self) -> Vec<Function<'c>> {
+        list(llvm!(LLVMGetFirstFunction(self.raw)), ffi::LLVMGetNextFunction, |raw| Function(self.symbol(raw)))
+    }
+
+    pub fn variables(&self) -> Vec<Variable<'c>> {
+        list(llvm!(LLVMGetFirstGlobal(self.raw)), ffi::LLVMGetNextGlobal, |raw| Variable(self.symbol(raw)))
+    }
+
+    /// Functions, then variables.
+    pub fn symbols(&self) -> Vec<Symbol<'c>> {
+        let functions = self.functions().into_iter().map(|function| *function);
+        functions.chain(self.variables().into_iter().map(|variable| *variable)).collect()
+    }
+
+    /// Each alias, and what it stands for.
+    pub fn aliases(&self) -> Vec<(Symbol<'c>, Value<'c>)> {
+        list(llvm!(LLVMGetFirstGlobalAlias(self.raw)), ffi::LLVMGetNextGlobalAlias, |raw| {
+            (self.symbol(raw), Value::new(self.context, llvm!(LLVMAliasGetAliasee(raw))))
+        })
+    }
+
+    pub fn function(&self, name: &str) -> Option<Function<'c>> {
+        let raw = llvm!(LLVMGetNamedFunction(self.raw, c_string(name).as_ptr()));
+        (!raw.is_null()).then(|| Function(self.symbol(raw)))
+    }
+
+    pub fn variable(&self, name: &str) -> Option<Variable<'c>> {
+        let raw = llvm!(LLVMGetNamedGlobal(self.raw, c_string(name).as_ptr()));
+        (!raw.is_null()).then(|| Variable(self.symbol(raw)))
+    }
+
+    /// The function with this name, which is declared if it is new.
+    pub fn declare(&self, name: &str, signature: Type<'c>) -> Function<'c> {
+        self.function(name).unwrap_or_else(|| self.add_function(name, signature))
+    }
+
+    /// Declares a function. It gets a suffix if the name is taken.
+    pub fn add_function(&self, name: &str, signature: Type<'c>) -> Function<'c> {
+        Function(self.symbol(llvm!(LLVMAddFunction(self.raw, c_string(name).as_ptr(), signature.raw))))
+    }
+
+    /// Declares a variable. It gets a suffix if the name is taken.
+    pub fn add_variable(&self, name: &str, ty: Type<'c>) -> Variable<'c> {
+        Variable(self.symbol(llvm!(LLVMAddGlobal(self.raw, ty.raw, c_string(name).as_ptr()))))
+    }
+
+    /// Moves the contents of `other` here. Its internal and link-once symbols come only if something needs them.
+    pub fn link(&self, other: Module<'c>) -> Result<(), String> {
+        let other = std::mem::ManuallyDrop::new(other);
+        self.context.check(llvm!(LLVMLinkModules2(self.raw, other.raw)) != 0, String::new)
+    }
+
+    /// Runs passes, named as for `opt -passes`.
+    pub fn run(&self, passes: &str) -> Result<(), String> {
+        let options = llvm!(LLVMCreatePassBuilderOptions());
+        let error = llvm!(LLVMRunPasses(self.raw, c_string(passes).as_ptr(), self.context.machine, options));
+        llvm!(LLVMDisposePassBuilderOptions(options));
+        self.context.check(!error.is_null(), || {
+            let message = llvm!(LLVMGetErrorMessage(error));
+            // SAFETY: LLVM's messages end in NUL.
+            let text = unsafe { CStr::from_ptr(message) }.to_string_lossy().into_owned();
+            llvm!(LLVMDisposeErrorMessage(message));
+            text
+        })
+    }
+
+    pub fn verify(&self) -> Result<(), String> {
+        const RETURN_STATUS: u32 = 2;
+        let mut error = null();
+        let failed = llvm!(LLVMVerifyModule(self.raw, RETURN_STATUS, &mut error)) != 0;
+        let message = take_message(error);
+        self.context.check(failed, || message)
+    }
+
+    pub fn strip_debug_info(&self) {
+        llvm!(LLVMStripModuleDebugInfo(self.raw));
+    }
+
+    pub fn to_bitcode(&self) -> Vec<u8> {
+        take_buffer(llvm!(LLVMWriteBitcodeToMemoryBuffer(self.raw)))
+    }
+
+    /// Generates code, which leaves the module unfit for anything else.
+    pub fn into_ptx(self) -> Result<String, String> {
+        const ASSEMBLY: u32 = 0;
+        let (machine, mut error, mut out) = (self.context.machine, null(), null_mut());
+        let failed = llvm!(LLVMTargetMachineEmitToMemoryBuffer(machine, self.raw, ASSEMBLY, &mut error, &mut out)) != 0;
+        self.context.check(failed, || take_message(error))?;
+        String::from_utf8(take_buffer(out)).map_err(|error| error.to_string())
+    }
+}
+
+impl Clone for Module<'_> {
+    fn clone(&self) -> Self {
+        Self { context: self.context, raw: llvm!(LLVMCloneModule(self.raw)) }
+    }
+}
+
+impl fmt::Display for Module<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&take_message(llvm!(LLVMPrintModuleToString(self.raw))))
+    }
+}
+
+impl Drop for Module<'_> {
+    fn drop(&mut self) {
+        llvm!(LLVMDisposeModule(self.raw));
+    }
+}
