@@ -103,6 +103,8 @@ pub enum Kind {
         /// How many there are.
         count: usize,
     },
+    /// A pointer whose target is not described. Only that of an [`Array`] that is not used.
+    Unused,
     /// Something that cannot be copied. Only that of an [`Array`] that is not used.
     Opaque,
 }

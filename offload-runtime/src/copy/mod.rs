@@ -223,7 +223,9 @@ impl DeepCopy {
                 Kind::Buffer { .. } if read::<*const ()>(holder, field.at + STATE) == PLACEHOLDER => DANGLING,
                 Kind::Buffer { element_size } => addresses.buffer(holder.add(field.at).cast(), element_size, name)?,
                 Kind::Slot => addresses.slot(holder.add(field.at).cast_mut().cast())?,
-                Kind::Repeat { .. } | Kind::Opaque => unreachable!("the description of `{name}` is not a pointer's"),
+                Kind::Repeat { .. } | Kind::Unused | Kind::Opaque => {
+                    unreachable!("the description of `{name}` is not a pointer's")
+                }
             }
         };
         // An empty array may have no memory, but a kernel assumes that no slice is null.

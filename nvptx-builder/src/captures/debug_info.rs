@@ -1,0 +1,196 @@
+//! The metadata of a printed module. Its named fields are stable, where the positions of operands are not.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+/// An index of a module's debug info. A node is parsed only when somebody asks for it.
+pub struct DebugInfo<'a> {
+    /// The text of each numbered node.
+    nodes: Vec<&'a str>,
+    /// The subprogram of each function that the module defines.
+    functions: HashMap<&'a str, usize>,
+}
+
+impl<'a> DebugInfo<'a> {
+    /// Indexes the textual IR of a module.
+    pub fn parse(ir: &'a str) -> Self {
+        let mut this = Self { nodes: Vec::new(), functions: HashMap::new() };
+        for line in ir.lines() {
+            if let Some((id, text)) = line.strip_prefix('!').and_then(|line| line.split_once(' '))
+                && let Ok(id) = id.parse::<usize>()
+            {
+                if this.nodes.len() <= id {
+                    this.nodes.resize(id + 1, "");
+                }
+                this.nodes[id] = text.trim_start_matches("= ").trim_start_matches("distinct ");
+            } else if line.starts_with("define ") {
+                this.functions.extend(definition(line));
+            }
+        }
+        this
+    }
+
+    /// The subprogram of the function with this symbol.
+    pub fn function(&self, symbol: &str) -> Option<Node<'_>> {
+        let linked = || {
+            let name = format!("linkageName: \"{symbol}\"");
+            self.nodes.iter().position(|text| text.starts_with("!DISubprogram(") && text.contains(&name))
+        };
+        self.functions.get(symbol).copied().or_else(linked).map(|id| Node { info: self, id })
+    }
+
+    fn node(&self, reference: &str) -> Option<Node<'_>> {
+        let id = reference.strip_prefix('!')?.parse().ok().filter(|&id| id < self.nodes.len())?;
+        Some(Node { info: self, id })
+    }
+}
+
+/// The symbol and the subprogram in a `define` line.
+fn definition(line: &str) -> Option<(&str, usize)> {
+    let (_, name) = line.split_once('@')?;
+    let (symbol, _) = name.strip_prefix('"').map_or_else(|| name.split_once('('), |name| name.split_once('"'))?;
+    let (_, id) = line.rsplit_once(" !dbg !")?;
+    Some((symbol, id.split(' ').next()?.parse().ok()?))
+}
+
+/// A metadata node: a type, a member, a function or a list.
+#[derive(Clone, Copy)]
+pub struct Node<'a> {
+    info: &'a DebugInfo<'a>,
+    id: usize,
+}
+
+impl<'a> Node<'a> {
+    /// Tells nodes apart.
+    pub fn id(self) -> usize {
+        self.id
+    }
+
+    /// Such as `DIBasicType`.
+    pub fn class(self) -> &'a str {
+        self.info.nodes[self.id].trim_start_matches('!').split('(').next().unwrap_or("")
+    }
+
+    /// The text of a field. That of a string is still escaped.
+    pub fn field(self, key: &str) -> Option<&'a str> {
+        let (_, mut rest) = self.info.nodes[self.id].split_once('(')?;
+        loop {
+            let (name, value) = rest.split_once(": ")?;
+            let (value, after) = match value.strip_prefix('"') {
+                Some(quoted) => quoted.split_once('"')?,
+                None => value.split_at(value.find([',', ')'])?),
+            };
+            if name == key {
+                return Some(value);
+            }
+            rest = after.strip_prefix(", ")?;
+        }
+    }
+
+    /// The node that a field refers to.
+    pub fn child(self, key: &str) -> Option<Self> {
+        self.info.node(self.field(key)?)
+    }
+
+    /// The items of the list that a field refers to, with `None` for `null`.
+    pub fn items(self, key: &str) -> impl Iterator<Item = Option<Self>> + use<'a> {
+        let list = self.child(key).map_or("", |list| self.info.nodes[list.id]);
+        let items = list.trim_start_matches("!{").trim_end_matches('}');
+        items.split(", ").filter(|item| !item.is_empty()).map(move |item| self.info.node(item))
+    }
+
+    /// Its members, variants or enumerators, in the order of the source.
+    pub fn elements(self) -> impl Iterator<Item = Self> + use<'a> {
+        self.items("elements").flatten()
+    }
+
+    /// The member with this name.
+    pub fn member(self, name: &str) -> Option<Self> {
+        self.elements().find(|member| member.field("name") == Some(name))
+    }
+
+    /// The first type argument.
+    pub fn argument(self) -> Option<Self> {
+        self.items("templateParams").next()??.child("type")
+    }
+
+    /// The type of a member, of a pointer's target or of an array's elements.
+    pub fn base(self) -> Option<Self> {
+        self.child("baseType")
+    }
+
+    /// Its DWARF tag, without `DW_TAG_`.
+    pub fn tag(self) -> &'a str {
+        self.field("tag").map_or("", |tag| tag.trim_start_matches("DW_TAG_"))
+    }
+
+    /// Its own name, with any type arguments.
+    pub fn name(self) -> Cow<'a, str> {
+        unescape(self.field("name").unwrap_or(""))
+    }
+
+    /// Its name after those of its scopes.
+    pub fn path(self) -> String {
+        self.child("scope").map_or_else(|| self.name().into(), |scope| format!("{}::{}", scope.path(), self.name()))
+    }
+
+    /// In bytes.
+    pub fn size(self) -> usize {
+        self.bytes("size")
+    }
+
+    /// A member's, in bytes.
+    pub fn offset(self) -> usize {
+        self.bytes("offset")
+    }
+
+    /// In bytes. Numbers state none, and are aligned to their size.
+    pub fn align(self) -> usize {
+        match self.bytes("align") {
+            0 => self.size().max(1),
+            align => align,
+        }
+    }
+
+    /// The tag that selects a variant, cut to `size` bytes. The variant whose niche holds the tag has none.
+    pub fn tag_value(self, size: usize) -> Option<u128> {
+        let (_, digits) = self.field("extraData")?.split_once(' ')?;
+        Some(digits.parse::<i128>().ok()?.cast_unsigned() & (u128::MAX >> (128 - 8 * size)))
+    }
+
+    /// Whether the type has any value.
+    pub fn is_inhabited(self) -> bool {
+        match self.tag() {
+            "member" => self.base().is_none_or(Self::is_inhabited),
+            "structure_type" => self.elements().all(Self::is_inhabited),
+            "variant_part" => self.elements().any(Self::is_inhabited),
+            "enumeration_type" => self.elements().next().is_some(),
+            "array_type" => {
+                self.elements().any(|range| range.field("count") == Some("0"))
+                    || self.base().is_none_or(Self::is_inhabited)
+            }
+            _ => self.field("name") != Some("!"),
+        }
+    }
+
+    fn bytes(self, key: &str) -> usize {
+        self.field(key).and_then(|bits| bits.parse::<usize>().ok()).map_or(0, |bits| bits / 8)
+    }
+}
+
+/// LLVM prints quotes and what is not ASCII as `\` and two hexadecimal digits.
+fn unescape(text: &str) -> Cow<'_, str> {
+    let mut pieces = text.split('\\');
+    let first = pieces.next().unwrap_or("");
+    if first.len() == text.len() {
+        return text.into();
+    }
+    let mut bytes = first.as_bytes().to_vec();
+    for piece in pieces {
+        match piece.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
+            Some(byte) => bytes.extend([byte].iter().chain(&piece.as_bytes()[2..])),
+            None => bytes.extend(piece.as_bytes()),
+        }
+    }
+    String::from_utf8_lossy(&bytes).into_owned().into()
+}

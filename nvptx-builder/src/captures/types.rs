@@ -1,0 +1,60 @@
+//! Types as the copy sees them: the builder's own form of what `offload_kernels::captures` embeds.
+
+use super::obstacle::Obstacle;
+
+/// Bytes, some of which are pointers.
+#[derive(Clone, Default)]
+pub(super) struct Type {
+    pub name: String,
+    /// If it is unsized, where its elements start.
+    pub size: usize,
+    pub align: usize,
+    pub fields: Vec<Field>,
+    /// For a slice, or a struct that ends in one, the elements' type.
+    pub element: Option<usize>,
+}
+
+#[derive(Clone)]
+pub(super) struct Field {
+    pub at: usize,
+    pub kind: Kind,
+    pub when: Vec<Variant>,
+    /// How the user gets here from the value, such as `.grid.cells`.
+    pub path: String,
+}
+
+/// Each `target` and `element` is the index of a [`Type`].
+#[derive(Clone)]
+pub(super) enum Kind {
+    Pointer { target: usize, len_at: Option<usize>, ownership: Ownership },
+    Buffer { element: usize },
+    Slot { element: usize, atomic: bool },
+    Repeat { element: usize, count: usize },
+    Opaque(Obstacle),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ownership {
+    Owned,
+    Borrowed,
+    Counted,
+}
+
+/// Holds where the tag is, or is not, `among` the `values`.
+#[derive(Clone)]
+pub(super) struct Variant {
+    pub at: usize,
+    pub size: usize,
+    pub values: Vec<u128>,
+    pub among: bool,
+}
+
+impl Kind {
+    /// The type that a copy goes on to.
+    pub fn leads_to(&self) -> Option<usize> {
+        match *self {
+            Self::Pointer { target: next, .. } | Self::Repeat { element: next, .. } => Some(next),
+            Self::Buffer { .. } | Self::Slot { .. } | Self::Opaque(_) => None,
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! The kernel itself: it rebuilds the region on the thread's stack and calls the entry.
+//!
+//! The optimiser dissolves those copies. Scalars then come straight from the block, and an array that the body never
+//! reads is an unused parameter. An obstacle's bytes are made of its parameter too, so that any use of them shows.
+
+use super::obstacle::{Obstacle, refusal};
+use super::types::{Field, Kind, Variant};
+use super::{Array, Layout, POINTER_SIZE};
+use offload_kernels::binding::BufferHeader;
+use offload_kernels::captures::Captures;
+use offload_kernels::environment::Environment;
+use std::mem::offset_of;
+
+impl Layout {
+    /// The IR that defines the kernel. It starts with the instructions in `prologue`, which may use `%environment`.
+    ///
+    /// It is a module of its own, which declares the entry.
+    pub fn wrapper(&self, kernel_name: &str, entry_name: &str, prologue: &str) -> String {
+        let mut body = Body::default();
+        let mut holders = vec![body.value("alloca ptr, align 8".into())];
+        let mut sources = vec![String::new()];
+        for part in &self.parts {
+            let ty = &self.types[part.ty];
+            let source = body.offset("%block", part.offset);
+            let needs_copy = !ty.fields.is_empty() || ty.align > Captures::ALIGN;
+            let copy = needs_copy.then(|| body.value(format!("alloca [{} x i8], align {}", ty.size, ty.align.max(8))));
+            holders.push(copy.unwrap_or_else(|| source.clone()));
+            sources.push(source);
+        }
+        body.line(prologue.trim_end().into());
+        for (part, (copy, source)) in self.parts.iter().zip(holders.iter().zip(&sources).skip(1)) {
+            let (size, align) = (self.types[part.ty].size, self.types[part.ty].align.min(Captures::ALIGN));
+            if copy != source {
+                body.line(format!(
+                    "call void @llvm.memcpy.p0.p0.i64(ptr align {align} {copy}, ptr align {align} {source}, \
+                     i64 {size}, i1 false)"
+                ));
+            }
+            body.store(&holders[part.holder], part.at, "ptr", copy, None);
+        }
+        let mut watched = Vec::new();
+        for (index, Array { holder, field }) in self.arrays.iter().enumerate() {
+            let (copy, parameter) = (&holders[*holder], format!("%array{index}"));
+            let live = body.test(&sources[*holder], &field.when);
+            let live = live.as_deref();
+            match &field.kind {
+                Kind::Opaque(obstacle) => {
+                    for (at, ty) in words(field.at, obstacle) {
+                        let cast = if ty == "ptr" { "bitcast" } else { "ptrtoint" };
+                        let value = body.value(format!("{cast} ptr {parameter} to {ty}"));
+                        body.store(copy, at, &ty, &value, live);
+                    }
+                    watched.extend(obstacle.may_be_written().then_some((parameter, copy, field.at, obstacle)));
+                }
+                Kind::Buffer { .. } => {
+                    body.store(copy, field.at + offset_of!(BufferHeader<u8>, data), "ptr", &parameter, live);
+                    if !self.placeholders {
+                        body.store(copy, field.at + offset_of!(BufferHeader<u8>, state), "ptr", "null", live);
+                    }
+                }
+                _ => body.store(copy, field.at, "ptr", &parameter, live),
+            }
+        }
+        let before: Vec<_> = watched.iter().map(|&(_, copy, at, obstacle)| body.snapshot(copy, at, obstacle)).collect();
+        let region = body.value(format!("load ptr, ptr {}, align 8", holders[0]));
+        body.line(format!("call void @\"{entry_name}\"(ptr {region}, ptr %environment)"));
+        for ((parameter, ..), words) in watched.iter().zip(&before) {
+            body.reveal_writes(parameter, words);
+        }
+        let (signature, body) = (self.signature(), body.text);
+        format!(
+            "define ptx_kernel void @{kernel_name}({signature}) {{\n{body}  ret void\n}}\n\
+             declare void @\"{entry_name}\"(ptr, ptr)\n"
+        )
+    }
+
+    fn signature(&self) -> String {
+        let by_value = |size, align, name| format!("ptr byval([{size} x i8]) align {align} %{name}");
+        let mut parameters = vec![
+            by_value(size_of::<Environment>(), align_of::<Environment>(), "environment"),
+            by_value(self.block_size, Captures::ALIGN, "block"),
+        ];
+        for (index, array) in self.arrays.iter().enumerate() {
+            parameters.push(format!("ptr {}%array{index}", self.promises(&array.field)));
+        }
+        parameters.join(", ")
+    }
+
+    fn promises(&self, field: &Field) -> &'static str {
+        match field.kind {
+            Kind::Opaque(_) => "",
+            // `readonly` would let the optimiser delete a write to a cell, and with it the evidence.
+            _ if refusal(&self.types, field).is_some() => "nonnull ",
+            Kind::Slot { atomic: true, .. } => "nonnull align 16 ",
+            Kind::Slot { atomic: false, .. } => "noalias nonnull align 16 ",
+            _ => "noalias readonly nonnull align 16 ",
+        }
+    }
+}
+
+/// The offset and the IR type of each word of the obstacle at `at`.
+fn words(at: usize, obstacle: &Obstacle) -> impl Iterator<Item = (usize, String)> {
+    (0..obstacle.size).step_by(POINTER_SIZE).map(move |offset| match obstacle.size - offset {
+        POINTER_SIZE.. => (at + offset, "ptr".into()),
+        rest => (at + offset, format!("i{}", 8 * rest)),
+    })
+}
+
+/// What a place held before the entry ran.
+struct Word {
+    place: String,
+    ty: String,
+    value: String,
+}
+
+/// Instructions, with names of their own for their results.
+#[derive(Default)]
+struct Body {
+    text: String,
+    values: usize,
+}
+
+impl Body {
+    fn line(&mut self, instruction: String) {
+        self.text.extend(["  ", &instruction, "\n"]);
+    }
+
+    fn value(&mut self, instruction: String) -> String {
+        self.values += 1;
+        let name = format!("%capture.{}", self.values);
+        self.line(format!("{name} = {instruction}"));
+        name
+    }
+
+    fn offset(&mut self, base: &str, offset: usize) -> String {
+        self.value(format!("getelementptr inbounds i8, ptr {base}, i64 {offset}"))
+    }
+
+    /// Whether the value at `source` is in all these variants, or `None` if there are none.
+    ///
+    /// Accesses claim no alignment, as a struct may be packed. The optimiser finds the real one.
+    fn test(&mut self, source: &str, when: &[Variant]) -> Option<String> {
+        let mut live = None;
+        for Variant { at, size, values, among } in when {
+            let (place, ty) = (self.offset(source, *at), format!("i{}", 8 * size));
+            let tag = self.value(format!("load {ty}, ptr {place}, align 1"));
+            let mut holds = "false".to_string();
+            for value in values {
+                let equal = self.value(format!("icmp eq {ty} {tag}, {value}"));
+                holds = self.value(format!("or i1 {holds}, {equal}"));
+            }
+            let holds = self.value(format!("icmp eq i1 {holds}, {among}"));
+            live = Some(self.value(format!("and i1 {}, {holds}", live.as_deref().unwrap_or("true"))));
+        }
+        live
+    }
+
+    /// Stores `value`, if the field is `live`. Otherwise those bytes are another variant's, and stay.
+    fn store(&mut self, base: &str, at: usize, ty: &str, value: &str, live: Option<&str>) {
+        let place = self.offset(base, at);
+        let value = live.map_or(value.into(), |live| {
+            let old = self.value(format!("load {ty}, ptr {place}, align 1"));
+            self.value(format!("select i1 {live}, {ty} {value}, {ty} {old}"))
+        });
+        self.line(format!("store {ty} {value}, ptr {place}, align 1"));
+    }
+
+    fn snapshot(&mut self, base: &str, at: usize, obstacle: &Obstacle) -> Vec<Word> {
+        let each = words(at, obstacle).map(|(at, ty)| {
+            let place = self.offset(base, at);
+            Word { value: self.value(format!("load {ty}, ptr {place}, align 1")), place, ty }
+        });
+        each.collect()
+    }
+
+    /// Uses `parameter`, unless the optimiser can prove that the `words` have not changed.
+    ///
+    /// A write to a cell on the stack is otherwise dead, and would vanish with no trace.
+    fn reveal_writes(&mut self, parameter: &str, words: &[Word]) {
+        let mut changed = "false".to_string();
+        for Word { place, ty, value } in words {
+            let now = self.value(format!("load {ty}, ptr {place}, align 1"));
+            let differs = self.value(format!("icmp ne {ty} {now}, {value}"));
+            changed = self.value(format!("or i1 {changed}, {differs}"));
+        }
+        let (written, next) = (format!("capture.written{}", self.values), format!("capture.next{}", self.values));
+        self.line(format!("br i1 {changed}, label %{written}, label %{next}\n{written}:"));
+        self.line(format!("store volatile i8 0, ptr {parameter}"));
+        self.line(format!("br label %{next}\n{next}:"));
+    }
+}
