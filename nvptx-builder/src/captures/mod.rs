@@ -7,6 +7,8 @@ pub(crate) mod debug_info;
 mod describe;
 mod obstacle;
 mod source;
+#[cfg(test)]
+mod tests;
 mod types;
 mod wrapper;
 
