@@ -10,11 +10,7 @@ pub trait Integer: Copy + Default + Ord + Send + Sync + Term {
 }
 
 /// An integer or a reference to one.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not an integer",
-    label = "an integer is needed here",
-    note = "a written index is made of integers and loop variables; to write at any other index, add `shared(..)`"
-)]
+#[diagnostic::on_unimplemented(message = "`{Self}` is not an integer", label = "an integer is needed here")]
 pub trait Term {
     /// The value, which wraps for the upper half of `u128`.
     fn widen(&self) -> i128;
@@ -40,16 +36,16 @@ macro_rules! integers {
                 *self as i128
             }
         }
+
+        impl IndexTerm for $ty {
+            #[inline]
+            fn share(&self) -> isize {
+                *self as isize
+            }
+        }
     )*};
 }
 integers!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
-
-impl Term for bool {
-    #[inline]
-    fn widen(&self) -> i128 {
-        i128::from(*self)
-    }
-}
 
 impl<T: Term> Term for &T {
     #[inline]
@@ -58,8 +54,41 @@ impl<T: Term> Term for &T {
     }
 }
 
+/// A value in the arithmetic of a written index.
+#[diagnostic::on_unimplemented(
+    message = "a written index depends on a `{Self}`, which is not an integer or a loop variable",
+    label = "no iteration's part follows from this",
+    note = "use `shared(..)` to write at any index, or `reduction(..)` or `atomic(..)` to combine updates"
+)]
+pub trait IndexTerm {
+    /// Its share of an offset or a stride.
+    fn share(&self) -> isize;
+}
+
+// A float is part of a term such as `((x[i] - low) * scale) as usize`, which as a whole has no offset.
+impl IndexTerm for f32 {
+    #[inline]
+    fn share(&self) -> isize {
+        0
+    }
+}
+
+impl IndexTerm for f64 {
+    #[inline]
+    fn share(&self) -> isize {
+        0
+    }
+}
+
+impl<T: IndexTerm> IndexTerm for &T {
+    #[inline]
+    fn share(&self) -> isize {
+        T::share(self)
+    }
+}
+
 /// A term of an index, in arithmetic that wraps, because an offset taken apart may be negative.
 #[inline]
-pub fn term(value: &impl Term) -> core::num::Wrapping<isize> {
-    core::num::Wrapping(value.widen() as isize)
+pub fn term(value: &impl IndexTerm) -> core::num::Wrapping<isize> {
+    core::num::Wrapping(value.share())
 }

@@ -1,1 +1,74 @@
-//! The procedural macros of `offload-rs`.
+//! The procedural macros of `offload-rs`. This crate is no public interface: use that one.
+//!
+//! `items` finds the marked loops. For each, `clauses` and `header` parse it, `body` analyses and rewrites what it
+//! writes, `partition` proposes who owns what, and `expand` emits the launch. `image` embeds the crate's kernels.
+
+mod body;
+mod clauses;
+mod expand;
+mod header;
+mod image;
+mod items;
+mod partition;
+mod place;
+mod syntax;
+
+use proc_macro::TokenStream;
+
+/// Expands the `#[target]` loops and `#[taskgroup]`s in a fn, impl, trait or inline mod.
+///
+/// Stable Rust allows no attribute macro on a statement, so this one stands on the item around them.
+/// `#[offload(crate = path)]` is for a dependency that has been renamed.
+///
+/// ```
+/// use offload::offload;
+///
+/// #[offload]
+/// fn dot(x: &[f64], y: &[f64]) -> f64 {
+///     let mut sum = 0.0;
+///     #[target(reduction(+: sum))]
+///     for i in 0..x.len() {
+///         sum += x[i] * y[i];
+///     }
+///     sum
+/// }
+///
+/// assert_eq!(dot(&[1.0, 2.0], &[3.0, 4.0]), 11.0);
+/// ```
+#[proc_macro_attribute]
+pub fn offload(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    items::offload(arguments.into(), item.into()).into()
+}
+
+/// Makes a fn's one top-level `for` loop a region, which runs on the GPU, or on all CPU cores where there is none.
+///
+/// It takes the clauses of a `#[target]` loop, and `crate = path` for a dependency that has been renamed.
+///
+/// ```
+/// #[offload::target(map(tofrom: x))]
+/// fn add_index(x: &mut [i32]) {
+///     for j in 0..x.len() {
+///         x[j] += j as i32;
+///     }
+/// }
+///
+/// let mut x = [10; 3];
+/// add_index(&mut x);
+/// assert_eq!(x, [10, 11, 12]);
+/// ```
+#[proc_macro_attribute]
+pub fn target(clauses: TokenStream, item: TokenStream) -> TokenStream {
+    items::target(clauses.into(), item.into()).into()
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn image(krate: TokenStream) -> TokenStream {
+    image::expand(krate.into()).into()
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn worker(input: TokenStream) -> TokenStream {
+    image::worker(input.into()).into()
+}

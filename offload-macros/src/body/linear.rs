@@ -1,0 +1,144 @@
+//! The normal form of an index: *offset + factor × varying + …*, so that spelling makes no difference.
+
+use std::collections::BTreeMap;
+
+/// A sum of products of atoms, which are the same in every iteration. The keys are sorted lists of atoms' numbers.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Polynomial(pub BTreeMap<Vec<usize>, i128>);
+
+impl Polynomial {
+    pub fn constant(value: i128) -> Self {
+        let mut this = Self::default();
+        this.add_term(Vec::new(), value);
+        this
+    }
+
+    pub fn atom(number: usize) -> Self {
+        Self([(vec![number], 1)].into())
+    }
+
+    pub fn as_constant(&self) -> Option<i128> {
+        self.0.keys().all(Vec::is_empty).then(|| self.0.values().sum())
+    }
+
+    /// Whether it is 1 or -1.
+    pub fn is_unit(&self) -> bool {
+        matches!(self.as_constant(), Some(1 | -1))
+    }
+
+    /// Whether a term is subtracted, as far as the spelling tells.
+    pub fn is_negative(&self) -> bool {
+        self.0.iter().max_by_key(|(atoms, _)| atoms.len()).is_some_and(|(_, &coefficient)| coefficient < 0)
+    }
+
+    fn add_term(&mut self, atoms: Vec<usize>, coefficient: i128) {
+        let sum = self.0.remove(&atoms).unwrap_or(0).wrapping_add(coefficient);
+        if sum != 0 {
+            self.0.insert(atoms, sum);
+        }
+    }
+
+    fn add(&mut self, other: Self) {
+        other.0.into_iter().for_each(|(atoms, coefficient)| self.add_term(atoms, coefficient));
+    }
+
+    fn times(&self, other: &Self) -> Self {
+        let mut product = Self::default();
+        for ((left, a), (right, b)) in self.0.iter().flat_map(|left| other.0.iter().map(move |right| (left, right))) {
+            let mut atoms = [&left[..], &right[..]].concat();
+            atoms.sort_unstable();
+            product.add_term(atoms, a.wrapping_mul(*b));
+        }
+        product
+    }
+}
+
+/// What changes between iterations, or inside one.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Varying {
+    /// A loop variable, by the number of its leaf.
+    Counter(usize),
+    /// A call that depends only on loop variables, by its number among the atoms.
+    Call(usize),
+    /// A variable of the body whose value cannot be followed, by its number.
+    Local(usize),
+    /// Any other expression that is computed inside the iteration, by a number of its own.
+    Computed(usize),
+    Product(Box<Varying>, Box<Varying>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Linear {
+    pub offset: Polynomial,
+    /// Each with its factor, which is not 0.
+    pub terms: BTreeMap<Varying, Polynomial>,
+    /// The value is a range, and this is its start.
+    pub is_range: bool,
+}
+
+impl Linear {
+    pub fn invariant(offset: Polynomial) -> Self {
+        Self { offset, ..Self::default() }
+    }
+
+    pub fn varying(varying: Varying) -> Self {
+        Self { terms: [(varying, Polynomial::constant(1))].into(), ..Self::default() }
+    }
+
+    fn add_term(&mut self, varying: Varying, factor: Polynomial) {
+        let mut sum = self.terms.remove(&varying).unwrap_or_default();
+        sum.add(factor);
+        if !sum.0.is_empty() {
+            self.terms.insert(varying, sum);
+        }
+    }
+
+    pub fn plus(mut self, other: Self) -> Self {
+        self.offset.add(other.offset);
+        other.terms.into_iter().for_each(|(varying, factor)| self.add_term(varying, factor));
+        self
+    }
+
+    pub fn negated(&self) -> Self {
+        self.times(&Self::invariant(Polynomial::constant(-1)))
+    }
+
+    pub fn times(&self, other: &Self) -> Self {
+        let mut product = Self::invariant(self.offset.times(&other.offset));
+        for (varying, factor) in &other.terms {
+            product.add_term(varying.clone(), factor.times(&self.offset));
+        }
+        for (varying, factor) in &self.terms {
+            product.add_term(varying.clone(), factor.times(&other.offset));
+            for (second, its_factor) in &other.terms {
+                let (low, high) = (varying.min(second).clone(), varying.max(second).clone());
+                product.add_term(Varying::Product(low.into(), high.into()), factor.times(its_factor));
+            }
+        }
+        product
+    }
+
+    /// Whether `varying` places the iteration's part: a loop variable does, and a call if no loop variable does.
+    fn places(&self, varying: &Varying) -> bool {
+        match varying {
+            Varying::Counter(_) => true,
+            Varying::Call(_) => !self.terms.keys().any(|other| matches!(other, Varying::Counter(_))),
+            _ => false,
+        }
+    }
+
+    /// The terms that say where the iteration's part is.
+    pub fn placing(&self) -> impl Iterator<Item = (&Varying, &Polynomial)> {
+        self.terms.iter().filter(|(varying, _)| self.places(varying))
+    }
+
+    /// The factors of the terms that move inside the part.
+    pub fn inner_factors(&self) -> impl Iterator<Item = &Polynomial> {
+        self.terms.iter().filter(|(varying, _)| !self.places(varying)).map(|(_, factor)| factor)
+    }
+
+    /// Whether it is one element that follows from the loop variables alone.
+    pub fn is_fixed(&self) -> bool {
+        !self.is_range && self.inner_factors().next().is_none()
+    }
+}

@@ -1,0 +1,67 @@
+//! Analyses a region's body, and rewrites its exits, its reductions and its accesses to written arrays.
+
+mod accesses;
+mod certain;
+mod control;
+mod evaluate;
+pub mod linear;
+mod reductions;
+mod statements;
+mod targets;
+mod walk;
+
+pub use accesses::{Atomic, Kind, WrittenArray};
+pub use evaluate::{Evaluator, counter};
+pub use reductions::Reduction;
+
+use crate::clauses::Clauses;
+use crate::header::Nest;
+use crate::place::Place;
+use crate::syntax::Crate;
+use proc_macro2::{Ident, Span};
+use syn::Lifetime;
+
+/// What the body writes, and what the rewritten body expects to be given.
+pub struct Analysis {
+    /// The label of the block that a `continue` now leaves, if the body has one.
+    pub exit: Option<Lifetime>,
+    pub reductions: Vec<Reduction>,
+    pub arrays: Vec<WrittenArray>,
+    pub atomics: Vec<Atomic>,
+    pub evaluator: Evaluator,
+    /// The items of the source that every iteration assigns, and does not otherwise use.
+    pub assigned_items: Vec<Ident>,
+}
+
+pub fn analyse(nest: &mut Nest, clauses: &Clauses, krate: &Crate) -> syn::Result<Analysis> {
+    let exit = control::rewrite(nest)?;
+    let runs_to_its_end = exit.is_none() && nest.filter.is_none();
+    let assigned_items = if runs_to_its_end { certain::assigned_items(nest) } else { Vec::new() };
+    let reductions = reductions::rewrite(nest, clauses, krate)?;
+    let written = targets::find(nest, clauses)?;
+    let (arrays, atomics, evaluator) = accesses::rewrite(nest, clauses, written, runs_to_its_end)?;
+    Ok(Analysis { exit, reductions, arrays, atomics, evaluator, assigned_items })
+}
+
+/// The variable that stands for a place in the body.
+///
+/// It has the hygiene of the user's own variable, so that a panic in an expression that holds it names their line.
+#[derive(Clone)]
+pub struct Alias(pub Ident);
+
+impl Alias {
+    fn new(kind: &str, number: usize, place: &Place) -> Self {
+        Self(Ident::new(&format!("__{kind}_{number}"), place.root.span()))
+    }
+
+    /// The same name as `place` if it is a variable, so that it also works inside macros that cannot be parsed.
+    fn shadowing(kind: &str, number: usize, place: &Place) -> Self {
+        if place.is_variable() { Self(place.root.clone()) } else { Self::new(kind, number, place) }
+    }
+
+    fn at(&self, span: Span) -> Ident {
+        let mut ident = self.0.clone();
+        ident.set_span(self.0.span().located_at(span));
+        ident
+    }
+}

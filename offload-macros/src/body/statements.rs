@@ -1,0 +1,222 @@
+//! Recognises the statements that update a reduction's place.
+
+use crate::clauses::Operator;
+use crate::syntax::{peel, start_of, text};
+use proc_macro2::{Span, TokenStream};
+use quote::quote_spanned;
+use syn::visit::{self, Visit};
+use syn::{Attribute, BinOp, Expr, Stmt};
+
+/// How a statement combines the place with a value. Partial results are combined in the same way.
+#[derive(Clone)]
+pub enum Form {
+    /// `p op= e`.
+    Compound,
+    /// `p = p op e`.
+    Binary,
+    /// `p = p.min(e)`.
+    Method(syn::Ident),
+    /// `p = f(p, e)`.
+    Function(Box<Expr>),
+    /// `if e < p { p = e; }`, or with `<=`.
+    Comparison { or_equal: bool },
+}
+
+pub struct Update {
+    pub form: Form,
+    /// `p` or `p[k]`, each time that the statement names it.
+    pub targets: Vec<Expr>,
+    /// Each `e`, with whether it is subtracted.
+    pub operands: Vec<(Expr, bool)>,
+    pub span: Span,
+}
+
+impl Form {
+    /// A closure that updates its first argument with its second, and panics at the user's line.
+    pub fn closure(&self, operator: &Operator, subtracts: bool, span: Span) -> TokenStream {
+        let symbol = if subtracts { "-".into() } else { operator.name() };
+        let punctuation = |symbol: String| -> TokenStream {
+            let tokens: TokenStream = symbol.parse().expect("an operator");
+            let respan = |mut token: proc_macro2::TokenTree| {
+                token.set_span(span);
+                token
+            };
+            tokens.into_iter().map(respan).collect()
+        };
+        let statement = match self {
+            Self::Compound => {
+                let op = punctuation(format!("{symbol}="));
+                quote_spanned!(span=> *__partial #op __value)
+            }
+            Self::Binary => {
+                let op = punctuation(symbol);
+                quote_spanned!(span=> *__partial = *__partial #op __value)
+            }
+            Self::Method(name) => quote_spanned!(span=> *__partial = (*__partial).#name(__value)),
+            Self::Function(function) => quote_spanned!(span=> *__partial = #function(*__partial, __value)),
+            Self::Comparison { or_equal } => {
+                let direction = if matches!(operator, Operator::Min) { "<" } else { ">" };
+                let op = punctuation(format!("{direction}{}", if *or_equal { "=" } else { "" }));
+                quote_spanned!(span=> if __value #op *__partial { *__partial = __value; })
+            }
+        };
+        quote_spanned!(span=> |__partial, __value| { #statement; })
+    }
+}
+
+/// The place that `statement` would update, were it an update.
+pub fn target(statement: &Expr) -> Option<&Expr> {
+    match statement {
+        Expr::Assign(assign) => Some(&assign.left),
+        Expr::Binary(binary) if super::targets::is_compound_assignment(&binary.op) => Some(&binary.left),
+        Expr::If(choice) => sole_assignment(choice).map(|assign| &*assign.left),
+        _ => None,
+    }
+}
+
+fn sole_assignment(choice: &syn::ExprIf) -> Option<&syn::ExprAssign> {
+    match (&choice.then_branch.stmts[..], &choice.else_branch) {
+        ([Stmt::Expr(Expr::Assign(assign), _)], None) if !text(assign).starts_with('#') => Some(assign),
+        _ => None,
+    }
+}
+
+/// Takes a statement's attributes, which the parser leaves on the statement or on its first operand.
+pub fn take_attributes(own: &mut Vec<Attribute>, first: &mut Expr) -> Vec<Attribute> {
+    let inner = match first {
+        Expr::Path(syn::ExprPath { attrs, .. })
+        | Expr::Field(syn::ExprField { attrs, .. })
+        | Expr::Index(syn::ExprIndex { attrs, .. })
+        | Expr::Unary(syn::ExprUnary { attrs, .. })
+        | Expr::Paren(syn::ExprParen { attrs, .. }) => std::mem::take(attrs),
+        _ => Vec::new(),
+    };
+    std::mem::take(own).into_iter().chain(inner).collect()
+}
+
+/// Reads `statement`, which has no attributes, as an update under `operator`.
+pub fn parse(statement: &Expr, operator: &Operator) -> Option<Update> {
+    let left = target(statement)?;
+    let is_place = |expr: &Expr| text(peel(expr)) == text(peel(left));
+    let (form, repeats, operands) = match statement {
+        Expr::Binary(binary) => {
+            let subtracts = sign(operator, text(&binary.op).strip_suffix('=')?)?;
+            (Form::Compound, Vec::new(), vec![((*binary.right).clone(), subtracts)])
+        }
+        Expr::Assign(assign) => parse_value(peel(&assign.right), operator, &is_place)?,
+        Expr::If(choice) => parse_comparison(choice, operator, &is_place)?,
+        _ => return None,
+    };
+    let targets = [left.clone()].into_iter().chain(repeats).collect();
+    Some(Update { form, targets, operands, span: start_of(left) })
+}
+
+/// A form, the further mentions of the place, and the operands.
+type Parsed = (Form, Vec<Expr>, Vec<(Expr, bool)>);
+
+/// Whether `symbol` subtracts, if it is allowed under `operator`.
+fn sign(operator: &Operator, symbol: &str) -> Option<bool> {
+    match operator {
+        Operator::Add if symbol == "-" => Some(true),
+        _ => (operator.name() == symbol).then_some(false),
+    }
+}
+
+/// Reads the right side of `p = ..`.
+fn parse_value(value: &Expr, operator: &Operator, is_place: &dyn Fn(&Expr) -> bool) -> Option<Parsed> {
+    let either_order = |form, a: &Expr, b: &Expr| {
+        let (place, operand) = if is_place(a) { (a, b) } else { (b, a) };
+        is_place(place).then(|| (form, vec![place.clone()], vec![(operand.clone(), false)]))
+    };
+    let is_extremum = matches!(operator, Operator::Min | Operator::Max);
+    match (value, operator) {
+        (Expr::Lit(_), Operator::Or) if text(value) == "true" => {
+            Some((Form::Compound, Vec::new(), vec![(value.clone(), false)]))
+        }
+        (Expr::Lit(_), Operator::And) if text(value) == "false" => {
+            Some((Form::Compound, Vec::new(), vec![(value.clone(), false)]))
+        }
+        (Expr::Binary(binary), _) => {
+            let subtracts = sign(operator, &text(&binary.op))?;
+            // `p + a - b` is `(p + a) - b`.
+            let chain = || {
+                parse_value(peel(&binary.left), operator, is_place).filter(|(form, ..)| matches!(form, Form::Binary))
+            };
+            match is_place(&binary.left)
+                .then(|| (Form::Binary, vec![(*binary.left).clone()], Vec::new()))
+                .or_else(chain)
+            {
+                Some((form, repeats, operands)) => {
+                    Some((form, repeats, [operands, vec![((*binary.right).clone(), subtracts)]].concat()))
+                }
+                None if subtracts => None,
+                None => either_order(Form::Binary, &binary.left, &binary.right),
+            }
+        }
+        (Expr::MethodCall(call), _) if is_extremum && call.method == operator.name() && call.args.len() == 1 => {
+            either_order(Form::Method(call.method.clone()), &call.receiver, &call.args[0])
+        }
+        (Expr::Call(call), _) if call.args.len() == 2 => {
+            let Expr::Path(function) = peel(&call.func) else { return None };
+            let named = match operator {
+                Operator::Function(path) => text(path) == text(function),
+                _ => is_extremum && function.path.segments.last()?.ident == operator.name(),
+            };
+            either_order(Form::Function(call.func.clone()), &call.args[0], &call.args[1]).filter(|_| named)
+        }
+        _ => None,
+    }
+}
+
+/// Reads `if e < p { p = e; }` and its mirror images.
+fn parse_comparison(choice: &syn::ExprIf, operator: &Operator, is_place: &dyn Fn(&Expr) -> bool) -> Option<Parsed> {
+    let (Expr::Binary(test), assign) = (peel(&choice.cond), sole_assignment(choice)?) else { return None };
+    let (smaller, larger, or_equal) = match test.op {
+        BinOp::Lt(_) | BinOp::Le(_) => (&*test.left, &*test.right, matches!(test.op, BinOp::Le(_))),
+        BinOp::Gt(_) | BinOp::Ge(_) => (&*test.right, &*test.left, matches!(test.op, BinOp::Ge(_))),
+        _ => return None,
+    };
+    let (operand, place) = match operator {
+        Operator::Min => (smaller, larger),
+        Operator::Max => (larger, smaller),
+        _ => return None,
+    };
+    // The loop evaluates the operand and the index twice, and the region once.
+    let repeatable = is_pure(operand) && is_pure(place) && text(peel(operand)) == text(peel(&assign.right));
+    (is_place(place) && repeatable)
+        .then(|| (Form::Comparison { or_equal }, Vec::new(), vec![((*assign.right).clone(), false)]))
+}
+
+/// Whether `expr` has no call, macro or assignment, and so gives the same value twice.
+pub fn is_pure(expr: &Expr) -> bool {
+    struct Effects(bool);
+    impl Visit<'_> for Effects {
+        fn visit_expr(&mut self, expr: &Expr) {
+            self.0 |= matches!(expr, Expr::Call(_) | Expr::MethodCall(_) | Expr::Verbatim(_)) || target(expr).is_some();
+            visit::visit_expr(self, expr);
+        }
+
+        fn visit_macro(&mut self, _: &syn::Macro) {
+            self.0 = true;
+        }
+    }
+    let mut effects = Effects(false);
+    effects.visit_expr(expr);
+    !effects.0
+}
+
+/// The statements that `operator` allows for the place `p`, for an error message.
+pub fn allowed(operator: &Operator, p: &str) -> String {
+    let op = operator.name();
+    match operator {
+        Operator::Add => format!("`{p} += e`, `{p} -= e` or `{p} = {p} + e`"),
+        Operator::Or => format!("`{p} |= e`, `{p} = {p} | e` or `{p} = true`"),
+        Operator::And => format!("`{p} &= e`, `{p} = {p} & e` or `{p} = false`"),
+        Operator::Multiply | Operator::Xor => format!("`{p} {op}= e` or `{p} = {p} {op} e`"),
+        Operator::Min | Operator::Max => {
+            let than = if matches!(operator, Operator::Min) { '<' } else { '>' };
+            format!("`{p} = {p}.{op}(e)`, `{p} = {op}({p}, e)`, or `if e {than} {p} {{ {p} = e; }}` with no call in it")
+        }
+        Operator::Function(_) => format!("`{p} = {op}({p}, e)`"),
+    }
+}

@@ -1,0 +1,131 @@
+//! Finds the arrays that the body writes.
+
+use super::certain::assignees;
+use super::walk::{Pass, Scope, Walker, walk};
+use crate::clauses::Clauses;
+use crate::header::Nest;
+use crate::place::Place;
+use crate::syntax::{error, occurrences, peel};
+use syn::{BinOp, Expr, UnOp};
+
+pub fn is_compound_assignment(op: &BinOp) -> bool {
+    use BinOp::*;
+    matches!(
+        op,
+        AddAssign(_)
+            | SubAssign(_)
+            | MulAssign(_)
+            | DivAssign(_)
+            | RemAssign(_)
+            | BitXorAssign(_)
+            | BitAndAssign(_)
+            | BitOrAssign(_)
+            | ShlAssign(_)
+            | ShrAssign(_)
+    )
+}
+
+/// The expression one step nearer to the variable, in a place such as `*y[i].field`.
+pub fn base_of(place: &Expr) -> Option<&Expr> {
+    match peel(place) {
+        Expr::Field(field) => Some(&field.base),
+        Expr::Index(index) => Some(&index.expr),
+        Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => Some(&unary.expr),
+        _ => None,
+    }
+}
+
+/// The outer array whose element `place` is, or lies in.
+fn indexed_array(scope: &Scope, place: &Expr) -> Option<Place> {
+    std::iter::successors(Some(place), |inner| base_of(inner)).find_map(|inner| match peel(inner) {
+        Expr::Index(index) => scope.outer_place(&index.expr),
+        _ => None,
+    })
+}
+
+/// The arrays that the body writes, or that a clause says it does, each as the body first spells it.
+pub fn find(nest: &mut Nest, clauses: &Clauses) -> syn::Result<Vec<Place>> {
+    for place in nest.levels.iter().flat_map(|level| level.source.written()) {
+        clauses.check_writable(&place)?;
+    }
+    let mut written = walk(nest, Targets { clauses, written: Vec::new() })?.written;
+    // Its accesses may all be in a macro that cannot be parsed.
+    for (place, _) in &clauses.shared {
+        if place.is_variable() && !written.contains(place) && occurrences(&nest.body, &place.last_name()) > 0 {
+            written.push(place.clone());
+        }
+    }
+    Ok(written)
+}
+
+struct Targets<'a> {
+    clauses: &'a Clauses,
+    written: Vec<Place>,
+}
+
+impl Targets<'_> {
+    fn add(&mut self, array: Place) -> syn::Result<()> {
+        self.clauses.check_writable(&array)?;
+        if self.clauses.atomics.contains(&array) {
+            return error(
+                &array,
+                format!("`{array}` is in `atomic(..)`, so change it with `store`, `fetch_add` or their kin"),
+            );
+        }
+        if !self.written.contains(&array) {
+            self.written.push(array);
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, scope: &Scope, target: &Expr, assigns: bool) -> syn::Result<()> {
+        if let Some(array) = indexed_array(scope, target) {
+            return self.add(array);
+        }
+        // `&mut None` or `&mut CONSTANT` borrows a temporary.
+        let is_value = |place: &Place| !assigns && place.root.to_string().starts_with(char::is_uppercase);
+        let Some(place) = scope.outer_place(target).filter(|place| !is_value(place)) else { return Ok(()) };
+        let message = match assigns {
+            true => format!(
+                "iterations run at the same time, so they cannot all assign to `{place}`; combine their values with \
+                 `reduction(+: {place})` or another operator, or declare the variable inside the loop"
+            ),
+            false => format!(
+                "iterations run at the same time, so they cannot all borrow `{place}` mutably; borrow the \
+                 iteration's own part, as in `&mut {place}[i]`, or declare the variable inside the loop"
+            ),
+        };
+        error(target, message)
+    }
+}
+
+impl Pass for Targets<'_> {
+    fn expression(walker: &mut Walker<Self>, expr: &mut Expr) -> syn::Result<bool> {
+        let Walker { pass, scope, .. } = walker;
+        match &*expr {
+            Expr::Assign(assign) => {
+                assignees(&assign.left).into_iter().try_for_each(|left| pass.write(scope, left, true))?
+            }
+            Expr::Binary(binary) if is_compound_assignment(&binary.op) => pass.write(scope, &binary.left, true)?,
+            Expr::Reference(borrow) if borrow.mutability.is_some() => pass.write(scope, &borrow.expr, false)?,
+            Expr::RawAddr(borrow) if matches!(borrow.mutability, syn::PointerMutability::Mut(_)) => {
+                pass.write(scope, &borrow.expr, false)?;
+            }
+            Expr::MethodCall(call) => {
+                let declared =
+                    |array: &Place| pass.clauses.written.contains(array) && !pass.clauses.atomics.contains(array);
+                if let Some(array) = indexed_array(scope, &call.receiver).filter(declared) {
+                    pass.add(array)?;
+                }
+            }
+            Expr::Index(index) => {
+                let is_shared = |array: &Place| pass.clauses.shared.iter().any(|(shared, _)| shared == array);
+                if let Some(array) = scope.outer_place(&index.expr).filter(is_shared) {
+                    pass.add(array)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,322 @@
+//! Parses what stands in `#[target(...)]`.
+
+use crate::place::Place;
+use crate::syntax::{ShowGroups, error, peel, text};
+use proc_macro2::{Ident, Span, TokenStream};
+use syn::ext::IdentExt;
+use syn::parse::{Parse, ParseStream};
+use syn::punctuated::Punctuated;
+use syn::visit_mut::VisitMut;
+use syn::{Expr, LitInt, Path, Token, parenthesized};
+
+const NAMES: [&str; 12] = [
+    "map",
+    "reduction",
+    "collapse",
+    "nowait",
+    "shared",
+    "unsafe",
+    "atomic",
+    "if",
+    "device",
+    "num_teams",
+    "thread_limit",
+    "fast_math",
+];
+
+#[derive(Default)]
+pub struct Clauses {
+    pub krate: Option<Path>,
+    /// `map(to: ..)`.
+    pub read_only: Vec<Place>,
+    /// `map(from: ..)` and `map(tofrom: ..)`.
+    pub written: Vec<Place>,
+    pub reductions: Vec<(Operator, Place)>,
+    /// Each with its `unsafe`, if it has one.
+    pub shared: Vec<(Place, Option<Span>)>,
+    pub atomics: Vec<Place>,
+    pub collapse: Option<(usize, Span)>,
+    pub nowait: Option<Span>,
+    pub fast_math: bool,
+    /// `if`, `device`, `num_teams` and `thread_limit`, in the order written.
+    pub values: Vec<(Ident, Expr)>,
+}
+
+#[derive(Clone)]
+pub enum Operator {
+    Add,
+    Multiply,
+    And,
+    Or,
+    Xor,
+    Min,
+    Max,
+    Function(Path),
+}
+
+impl Operator {
+    pub fn name(&self) -> String {
+        let built_in = match self {
+            Self::Add => "+",
+            Self::Multiply => "*",
+            Self::And => "&",
+            Self::Or => "|",
+            Self::Xor => "^",
+            Self::Min => "min",
+            Self::Max => "max",
+            Self::Function(path) => return text(path).replace(' ', ""),
+        };
+        built_in.into()
+    }
+}
+
+impl Parse for Operator {
+    fn parse(input: ParseStream) -> syn::Result<Self> {
+        if input.peek(Token![&&]) {
+            return error(
+                input.parse::<Token![&&]>()?,
+                "write `reduction(&: all)`, and `all &= condition` in the body",
+            );
+        }
+        if input.peek(Token![||]) {
+            return error(
+                input.parse::<Token![||]>()?,
+                "write `reduction(|: any)`, and `any |= condition` in the body",
+            );
+        }
+        if input.peek(Token![-]) {
+            return error(input.parse::<Token![-]>()?, "write `reduction(+: ..)`, which allows `-=` in the body too");
+        }
+        if let Some((punct, _)) = input.cursor().punct().filter(|_| !input.peek(Token![::])) {
+            input.parse::<proc_macro2::Punct>()?;
+            return match punct.as_char() {
+                '+' => Ok(Self::Add),
+                '*' => Ok(Self::Multiply),
+                '&' => Ok(Self::And),
+                '|' => Ok(Self::Or),
+                '^' => Ok(Self::Xor),
+                _ => {
+                    error(punct, "a reduction's operator is `+`, `*`, `&`, `|`, `^`, `min`, `max` or a function's path")
+                }
+            };
+        }
+        let path = input.parse::<syn::ExprPath>()?.path;
+        Ok(match path.get_ident() {
+            Some(name) if name == "min" => Self::Min,
+            Some(name) if name == "max" => Self::Max,
+            _ => Self::Function(path),
+        })
+    }
+}
+
+impl Parse for Clauses {
+    fn parse(input: ParseStream) -> syn::Result<Self> {
+        let mut clauses = Self::default();
+        while !input.is_empty() {
+            let name =
+                input.call(Ident::parse_any).map_err(|e| syn::Error::new(e.span(), "expected a clause's name"))?;
+            clauses.parse_clause(name, input)?;
+            if !input.is_empty() {
+                input.parse::<Token![,]>().map_err(|e| syn::Error::new(e.span(), "put a comma between clauses"))?;
+            }
+        }
+        clauses.check_roles()?;
+        Ok(clauses)
+    }
+}
+
+impl Clauses {
+    fn parse_clause(&mut self, name: Ident, input: ParseStream) -> syn::Result<()> {
+        let word = name.to_string();
+        if word == "crate" {
+            input.parse::<Token![=]>()?;
+            self.krate = Some(input.call(Path::parse_mod_style)?);
+            return Ok(());
+        }
+        if !NAMES.contains(&&*word) {
+            return error(&name, unknown_clause(&word));
+        }
+        let is_flag = word == "nowait" || word == "fast_math";
+        match (is_flag, input.peek(syn::token::Paren)) {
+            (true, true) => return error(&name, format!("`{word}` takes no arguments")),
+            (false, false) => return error(&name, format!("write `{}`", usage(&word))),
+            (true, false) if word == "nowait" => self.nowait = Some(name.span()),
+            (true, false) => self.fast_math = true,
+            (false, true) => {
+                let arguments;
+                parenthesized!(arguments in input);
+                if arguments.is_empty() {
+                    return error(&name, format!("write `{}`", usage(&word)));
+                }
+                self.parse_arguments(name, &arguments)?;
+                if !arguments.is_empty() {
+                    return Err(arguments.error(format!("write `{}`", usage(&word))));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn parse_arguments(&mut self, name: Ident, input: ParseStream) -> syn::Result<()> {
+        let misuse = |e: syn::Error| syn::Error::new(e.span(), format!("write `{}`", usage(&name.to_string())));
+        match &*name.to_string() {
+            "map" => {
+                let direction = input.call(Ident::parse_any).map_err(misuse)?;
+                let list = match &*direction.to_string() {
+                    "to" => &mut self.read_only,
+                    "from" | "tofrom" => &mut self.written,
+                    "alloc" | "release" | "delete" => {
+                        return error(direction, "for memory that lives on the GPU, use `offload::Buffer::filled`");
+                    }
+                    _ => return Err(misuse(syn::Error::new(direction.span(), ""))),
+                };
+                input.parse::<Token![:]>().map_err(misuse)?;
+                list.extend(places(input)?);
+            }
+            "reduction" => {
+                let start = input.span();
+                let operator: Operator = input.parse()?;
+                input.parse::<Token![:]>().map_err(|_| misuse(syn::Error::new(start, "")))?;
+                self.reductions.extend(places(input)?.into_iter().map(|place| (operator.clone(), place)));
+            }
+            "shared" => self.shared.extend(places(input)?.into_iter().map(|place| (place, None))),
+            "unsafe" => {
+                let inner: Ident = input.parse().map_err(misuse)?;
+                if inner != "shared" || !input.peek(syn::token::Paren) {
+                    return Err(misuse(syn::Error::new(inner.span(), "")));
+                }
+                let list;
+                parenthesized!(list in input);
+                self.shared.extend(places(&list)?.into_iter().map(|place| (place, Some(name.span()))));
+            }
+            "atomic" => self.atomics.extend(places(input)?),
+            "collapse" => {
+                let count: LitInt = input.parse().map_err(misuse)?;
+                let depth @ 1..=4 = count.base10_parse()? else { return error(count, "`collapse` joins 1 to 4 loops") };
+                if self.collapse.is_some_and(|(earlier, _)| earlier != depth) {
+                    return error(count, "an earlier `collapse` gives another number; keep one of them");
+                }
+                self.collapse = Some((depth, count.span()));
+            }
+            _ => {
+                let mut value: Expr = input.parse()?;
+                ShowGroups.visit_expr_mut(&mut value);
+                self.values.push((name, value));
+            }
+        }
+        Ok(())
+    }
+
+    /// The places that a clause says how to write.
+    pub fn roles(&self) -> impl Iterator<Item = (&Place, String)> {
+        let reduced = self.reductions.iter().map(|(op, place)| (place, format!("reduction({}: ..)", op.name())));
+        let shared = self.shared.iter().map(|(place, trusted)| {
+            (place, if trusted.is_some() { "unsafe(shared(..))" } else { "shared(..)" }.to_string())
+        });
+        reduced.chain(shared).chain(self.atomics.iter().map(|place| (place, "atomic(..)".to_string())))
+    }
+
+    fn check_roles(&self) -> syn::Result<()> {
+        let roles: Vec<_> = self.roles().collect();
+        for (k, (place, role)) in roles.iter().enumerate() {
+            let differs =
+                |(other, its_role): &&(&Place, String)| other.overlaps(place) && (other != place || its_role != role);
+            if let Some((other, earlier)) = roles[..k].iter().find(differs) {
+                return error(place, format!("`{other}` is already in `{earlier}`; keep one of the two"));
+            }
+        }
+        roles.iter().map(|(place, _)| *place).chain(&self.written).try_for_each(|place| self.check_writable(place))
+    }
+
+    pub fn check_writable(&self, place: &Place) -> syn::Result<()> {
+        match self.read_only.iter().find(|read| read.contains(place)) {
+            Some(read) => {
+                error(place, format!("`{place}` is written, but is in `map(to: {read})`; write `map(tofrom: {read})`"))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+fn places(input: ParseStream) -> syn::Result<Vec<Place>> {
+    let section = "there are no array sections: name the array alone, since only what the loop can touch is moved, \
+                   or take a slice before the loop, as in `let part = &mut y[a..b];`";
+    if input.is_empty() {
+        return Err(input.error("expected a variable or a field"));
+    }
+    // `x[0:n]` is not an expression, so it is found among the tokens.
+    let tokens: TokenStream = input.fork().parse()?;
+    let bracket = |token: &_| matches!(token, proc_macro2::TokenTree::Group(g) if g.delimiter() == proc_macro2::Delimiter::Bracket);
+    if let Some(group) = tokens.into_iter().find(bracket) {
+        return error(group, section);
+    }
+    let list = Punctuated::<Expr, Token![,]>::parse_terminated(input)?;
+    let place = |expr: &Expr| match Place::of(expr) {
+        Some(place) => Ok(place),
+        None if matches!(peel(expr), Expr::Reference(_)) => error(expr, "name the place itself, without `&`"),
+        None => error(expr, "expected a variable or a field, such as `y` or `self.u`"),
+    };
+    list.iter().map(place).collect()
+}
+
+fn usage(name: &str) -> String {
+    match name {
+        "map" => "map(to: x)`, `map(from: y)` or `map(tofrom: z)".into(),
+        "reduction" => {
+            "reduction(+: sum)`, with `+`, `*`, `&`, `|`, `^`, `min`, `max` or a function's path before the `:".into()
+        }
+        "collapse" => "collapse(2)`, with a literal number from `1` to `4".into(),
+        "unsafe" => "unsafe(shared(y))".into(),
+        "if" => "if(condition)".into(),
+        "shared" | "atomic" => format!("{name}(y)"),
+        _ => format!("{name}(n)"),
+    }
+}
+
+/// The Rust way to say what an OpenMP directive or clause says.
+pub fn openmp_advice(word: &str) -> Option<&'static str> {
+    Some(match word {
+        "private" => "there is no `private`: declare the variable inside the loop, with `let`",
+        "firstprivate" => {
+            "there is no `firstprivate`: a region reads outer variables as they are; for a copy to change, write \
+             `let mut x = x;` inside the loop"
+        }
+        "lastprivate" => "there is no `lastprivate`: write to an array, or use `reduction(..)`",
+        "depend" => "there is no `depend`: keep the data in an `offload::Buffer`, which orders the regions that use it",
+        "data" | "target_data" | "enter" | "exit" | "update" => {
+            "there is no `target data`: keep data on the GPU in an `offload::Buffer`"
+        }
+        "taskwait" => "there is no `taskwait`: put the regions in a `#[taskgroup]` block, whose end waits for them",
+        "teams" | "distribute" | "parallel" | "for" | "simd" | "loop" | "schedule" | "dist_schedule" => {
+            "leave this out: `#[target]` alone shares the loop among all of the GPU's threads"
+        }
+        "num_threads" => "write `thread_limit(n)`",
+        _ => return None,
+    })
+}
+
+fn unknown_clause(word: &str) -> String {
+    if let Some(advice) = openmp_advice(word) {
+        return advice.into();
+    }
+    match NAMES
+        .iter()
+        .min_by_key(|name| edit_distance(word, name))
+        .filter(|name| edit_distance(word, name) <= name.len() / 3)
+    {
+        Some(name) => format!("unknown clause `{word}`; write `{name}`"),
+        None => format!("unknown clause `{word}`; the clauses are `{}`", NAMES.join("`, `")),
+    }
+}
+
+fn edit_distance(a: &str, b: &str) -> usize {
+    let mut row: Vec<usize> = (0..=b.len()).collect();
+    for (i, from) in a.bytes().enumerate() {
+        let mut diagonal = std::mem::replace(&mut row[0], i + 1);
+        for (j, to) in b.bytes().enumerate() {
+            let best = (diagonal + usize::from(from != to)).min(row[j] + 1).min(row[j + 1] + 1);
+            diagonal = std::mem::replace(&mut row[j + 1], best);
+        }
+    }
+    row[b.len()]
+}

@@ -1,0 +1,377 @@
+//! Parses a marked loop's header, and those of the loops that `collapse` joins to it.
+
+use crate::place::Place;
+use crate::syntax::{Crate, error, generated, identifiers, integer_literal, is_marker, peel, receiver, start_of, text};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::visit::Visit;
+use syn::{Block, Expr, ExprForLoop, ExprMethodCall, Label, Pat, Stmt};
+
+/// The loops of a region.
+pub struct Nest {
+    /// The outermost first.
+    pub levels: Vec<Level>,
+    pub filter: Option<Expr>,
+    /// The innermost loop's.
+    pub label: Option<Label>,
+    pub body: Block,
+}
+
+pub struct Level {
+    pub pattern: Pat,
+    pub source: Source,
+    /// What stands between this loop and the next.
+    pub lets: Vec<Stmt>,
+}
+
+pub enum Source {
+    /// A range, or a reference to an array: its type will tell.
+    Value(Expr),
+    Array(Array),
+    /// With the function's path, if it is not the method.
+    Zip(Box<Source>, Box<Source>, Option<Expr>),
+    /// Any other adaptor, with its argument.
+    Adapted(Box<Source>, Ident, Option<Expr>),
+}
+
+pub struct Array {
+    base: Expr,
+    /// The ranges that slice `base`, in order.
+    ranges: Vec<Expr>,
+    mutable: bool,
+    /// `chunks` or one of its kin, with the size.
+    parts: Option<(Ident, Expr)>,
+}
+
+/// One value among an item's nested pairs.
+#[derive(Clone)]
+pub struct Leaf {
+    /// The immutable variable that the pattern binds to it.
+    pub name: Option<Ident>,
+    /// Whether it may be a loop variable, and not something from an array.
+    pub counts: bool,
+    /// What it gains with each iteration, if that is a constant.
+    pub step: Option<i128>,
+}
+
+impl Nest {
+    pub fn parse(outermost: &ExprForLoop, collapse: Option<(usize, Span)>) -> syn::Result<Self> {
+        let (depth, clause) = collapse.unwrap_or((1, Span::call_site()));
+        let (mut levels, mut current, mut bound) = (Vec::new(), outermost, Vec::new());
+        loop {
+            let used = identifiers(current.expr.to_token_stream());
+            if let Some((name, _)) = used.iter().find(|(name, is_field)| !is_field && bound.contains(name)) {
+                let message = format!(
+                    "under `collapse`, a loop's bounds cannot use `{name}`, which changes with the loop around it; \
+                     compute them before the loops, or collapse fewer"
+                );
+                return error(name, message);
+            }
+            let (source, filter) = match peel(&current.expr) {
+                Expr::MethodCall(call) if call.method == "filter" && call.args.len() == 1 && depth == 1 => {
+                    (Source::parse(&call.receiver)?, Some(call.args[0].clone()))
+                }
+                expr => (Source::parse(expr)?, None),
+            };
+            if depth > 1 && !source.is_range() {
+                return error(&current.expr, "`collapse` joins only loops over ranges; index the array in the body");
+            }
+            levels.push(Level { pattern: (*current.pat).clone(), source, lets: Vec::new() });
+            if levels.len() == depth {
+                return Ok(Self { levels, filter, label: current.label.clone(), body: current.body.clone() });
+            }
+            let (lets, inner) = split_outer_body(&current.body, depth, clause)?;
+            bound.extend(bindings(&current.pat));
+            bound.extend(
+                lets.iter().flat_map(|stmt| if let Stmt::Local(local) = stmt { bindings(&local.pat) } else { vec![] }),
+            );
+            levels.last_mut().expect("just pushed").lets = lets.to_vec();
+            current = inner;
+        }
+    }
+
+    /// The leaves of all loops' items, the outermost loop's first, each with its loop's number.
+    pub fn leaves(&self) -> Vec<(usize, Leaf)> {
+        let of_level = |(k, level): (usize, &Level)| {
+            level.source.leaves(Some(&level.pattern)).into_iter().map(move |leaf| (k, leaf))
+        };
+        self.levels.iter().enumerate().flat_map(of_level).collect()
+    }
+
+    /// A pattern for `Source::Counters` that gives each leaf the pattern that `leaf` returns for its number.
+    pub fn counters_pattern(&self, leaf: &dyn Fn(usize) -> TokenStream) -> TokenStream {
+        let mut next = 0;
+        let each = self.levels.iter().map(|level| level.source.counters_pattern(&mut next, leaf));
+        each.reduce(|outer, inner| quote!((#outer, #inner))).expect("a nest has a loop")
+    }
+}
+
+/// The `let`s in a collapsed loop's body, and the loop after them.
+fn split_outer_body(body: &Block, depth: usize, clause: Span) -> syn::Result<(&[Stmt], &ExprForLoop)> {
+    fn as_loop(stmt: &Stmt) -> Option<&ExprForLoop> {
+        let Stmt::Expr(expr, _) = stmt else { return None };
+        if let Expr::ForLoop(inner) = peel(expr) { Some(inner) } else { None }
+    }
+    let Some((at, inner)) = body.stmts.iter().enumerate().find_map(|(at, stmt)| Some((at, as_loop(stmt)?))) else {
+        let message = format!("`collapse({depth})` needs {depth} `for` loops, each directly inside the one before");
+        return Err(syn::Error::new(clause, message));
+    };
+    let (lets, after) = (&body.stmts[..at], &body.stmts[at + 1..]);
+    let is_immutable_let =
+        |stmt: &&Stmt| matches!(stmt, Stmt::Local(local) if local.init.is_some() && is_immutable(&local.pat));
+    if let Some(stray) = lets.iter().find(|stmt| !is_immutable_let(stmt)).or(after.first()) {
+        let message = "only immutable `let`s may stand between collapsed loops, and nothing after the inner one; move \
+                       this into the inner loop, or collapse fewer";
+        return error(stray, message);
+    }
+    match inner
+        .attrs
+        .iter()
+        .find(|attribute| !["allow", "expect", "warn", "deny"].iter().any(|lint| is_marker(attribute, lint)))
+    {
+        Some(attribute) => error(attribute, "put this attribute on the outermost of the collapsed loops"),
+        None => Ok((lets, inner)),
+    }
+}
+
+#[derive(Default)]
+struct Bindings {
+    names: Vec<Ident>,
+    mutable: bool,
+}
+
+impl Visit<'_> for Bindings {
+    fn visit_pat_ident(&mut self, binding: &syn::PatIdent) {
+        self.names.push(binding.ident.clone());
+        self.mutable |= binding.mutability.is_some();
+        syn::visit::visit_pat_ident(self, binding);
+    }
+
+    fn visit_expr(&mut self, _: &Expr) {}
+}
+
+/// The variables that a pattern binds.
+pub fn bindings(pattern: &Pat) -> Vec<Ident> {
+    let mut found = Bindings::default();
+    found.visit_pat(pattern);
+    found.names
+}
+
+fn is_immutable(pattern: &Pat) -> bool {
+    let mut found = Bindings::default();
+    found.visit_pat(pattern);
+    !found.mutable
+}
+
+/// The variable that `pattern` is, if it is immutable and takes the whole value.
+pub fn plain_binding(pattern: &Pat) -> Option<&Ident> {
+    match pattern {
+        Pat::Ident(syn::PatIdent { by_ref: None, mutability: None, subpat: None, ident, .. }) => Some(ident),
+        Pat::Paren(inner) => plain_binding(&inner.pat),
+        _ => None,
+    }
+}
+
+fn halves(pattern: Option<&Pat>) -> (Option<&Pat>, Option<&Pat>) {
+    match pattern {
+        Some(Pat::Tuple(pair)) if pair.elems.len() == 2 => (pair.elems.first(), pair.elems.last()),
+        Some(Pat::Paren(inner)) => halves(Some(&inner.pat)),
+        _ => (None, None),
+    }
+}
+
+/// Iterator adaptors that a region cannot have.
+const OTHER_ADAPTORS: [&str; 17] = [
+    "by_ref",
+    "chain",
+    "cycle",
+    "filter_map",
+    "flat_map",
+    "flatten",
+    "fuse",
+    "inspect",
+    "map",
+    "map_while",
+    "peekable",
+    "scan",
+    "skip_while",
+    "take_while",
+    "par_iter",
+    "par_iter_mut",
+    "into_par_iter",
+];
+
+impl Source {
+    fn parse(expr: &Expr) -> syn::Result<Self> {
+        match peel(expr) {
+            Expr::Range(range) if range.end.is_none() => {
+                error(range, "this range needs an end; to number another source's items, use `.enumerate()`")
+            }
+            Expr::Reference(borrow) => Ok(Self::Array(Array::new(&borrow.expr, borrow.mutability.is_some(), None))),
+            Expr::Call(call) if call.args.len() == 2 && is_zip(&call.func) => {
+                let (first, second) = (Self::parse(&call.args[0])?, Self::parse(&call.args[1])?);
+                Ok(Self::Zip(first.into(), second.into(), Some((*call.func).clone())))
+            }
+            Expr::MethodCall(call) => Self::parse_method(call),
+            other => Ok(Self::Value(other.clone())),
+        }
+    }
+
+    fn parse_method(call: &ExprMethodCall) -> syn::Result<Self> {
+        let (method, name) = (&call.method, call.method.to_string());
+        let array = |parts| Ok(Self::Array(Array::new(&call.receiver, name.ends_with("_mut"), parts)));
+        let adapted = |argument| Ok(Self::Adapted(Self::parse(&call.receiver)?.into(), method.clone(), argument));
+        match (&*name, &call.args.iter().collect::<Vec<_>>()[..]) {
+            ("iter" | "iter_mut", []) => array(None),
+            ("chunks" | "chunks_mut" | "chunks_exact" | "chunks_exact_mut" | "windows", [size]) => {
+                array(Some((method.clone(), (*size).clone())))
+            }
+            ("into_iter", []) => Self::parse(&call.receiver),
+            ("zip", [other]) => Ok(Self::Zip(Self::parse(&call.receiver)?.into(), Self::parse(other)?.into(), None)),
+            ("enumerate" | "rev" | "copied" | "cloned", []) => adapted(None),
+            ("skip" | "take" | "step_by", [count]) => adapted(Some((*count).clone())),
+            ("filter", [_]) => error(
+                method,
+                "`filter` must come last, and not under `collapse`; or write `if .. { continue; }` in the body",
+            ),
+            _ if OTHER_ADAPTORS.contains(&&*name) => error(
+                method,
+                format!(
+                    "a `#[target]` loop cannot use `{name}`: do that work in the body; its adaptors are `zip`, \
+                     `enumerate`, `skip`, `take`, `step_by`, `rev`, `copied`, `cloned`, and `filter` last"
+                ),
+            ),
+            _ => Ok(Self::Value(Expr::MethodCall(call.clone()))),
+        }
+    }
+
+    fn is_range(&self) -> bool {
+        match self {
+            Self::Value(_) => true,
+            Self::Adapted(inner, ..) => inner.is_range(),
+            Self::Array(_) | Self::Zip(..) => false,
+        }
+    }
+
+    fn leaves(&self, pattern: Option<&Pat>) -> Vec<Leaf> {
+        let leaf = |pattern: Option<&Pat>, counts| Leaf {
+            name: pattern.and_then(plain_binding).cloned(),
+            counts,
+            step: Some(1),
+        };
+        let (first, second) = halves(pattern);
+        match self {
+            Self::Value(_) => vec![leaf(pattern, true)],
+            Self::Array(_) => vec![leaf(pattern, false)],
+            Self::Zip(a, b, _) => [a.leaves(first), b.leaves(second)].concat(),
+            Self::Adapted(inner, name, _) if name == "enumerate" => {
+                [vec![leaf(first, true)], inner.leaves(second)].concat()
+            }
+            Self::Adapted(_, name, _) if name == "copied" || name == "cloned" => vec![leaf(pattern, false)],
+            Self::Adapted(inner, name, argument) => {
+                let factor = match argument {
+                    Some(step) if name == "step_by" => integer_literal(step),
+                    _ => Some(if name == "rev" { -1 } else { 1 }),
+                };
+                let scale =
+                    |leaf: Leaf| Leaf { step: leaf.step.zip(factor).and_then(|(a, b)| a.checked_mul(b)), ..leaf };
+                inner.leaves(pattern).into_iter().map(scale).collect()
+            }
+        }
+    }
+
+    fn counters_pattern(&self, next: &mut usize, leaf: &dyn Fn(usize) -> TokenStream) -> TokenStream {
+        let take = |next: &mut usize| leaf(std::mem::replace(next, *next + 1));
+        let (first, second) = match self {
+            Self::Zip(a, b, _) => (a.counters_pattern(next, leaf), b.counters_pattern(next, leaf)),
+            Self::Adapted(inner, name, _) if name == "enumerate" => (take(next), inner.counters_pattern(next, leaf)),
+            Self::Adapted(inner, name, _) if name != "copied" && name != "cloned" => {
+                return inner.counters_pattern(next, leaf);
+            }
+            _ => return take(next),
+        };
+        quote!((#first, #second))
+    }
+
+    /// The places that it hands out for writing.
+    pub fn written(&self) -> Vec<Place> {
+        match self {
+            Self::Array(array) if array.mutable => Place::of(&array.base).into_iter().collect(),
+            Self::Value(_) | Self::Array(_) => Vec::new(),
+            Self::Zip(a, b, _) => [a.written(), b.written()].concat(),
+            Self::Adapted(inner, ..) => inner.written(),
+        }
+    }
+
+    /// The `Sequence`. `assigns` tells whether every iteration assigns an item before any other use of it.
+    pub fn emit(&self, krate: &Crate, pattern: Option<&Pat>, assigns: &dyn Fn(&Ident) -> bool) -> TokenStream {
+        let (first, second) = halves(pattern);
+        match self {
+            Self::Value(value) => {
+                let (span, name) = (start_of(value), name_of(value));
+                let private = krate.private(span);
+                quote_spanned!(span=> #private::sequence(#value, #name))
+            }
+            Self::Array(array) => array.emit(krate, pattern.and_then(plain_binding).is_some_and(assigns)),
+            Self::Zip(a, b, function) => {
+                let private = krate.private(Span::call_site());
+                let (a, b) = (a.emit(krate, first, assigns), b.emit(krate, second, assigns));
+                let check = function.iter();
+                quote!(#private::Sequence::zip(#a, (#b, #(#private::expect_std_zip(#check))*).0))
+            }
+            Self::Adapted(inner, name, argument) => {
+                let private = krate.private(name.span());
+                let inner = inner.emit(krate, if name == "enumerate" { second } else { pattern }, assigns);
+                quote_spanned!(name.span()=> #private::Sequence::#name(#inner, #argument))
+            }
+        }
+    }
+}
+
+fn is_zip(function: &Expr) -> bool {
+    let path = text(peel(function)).replace(' ', "");
+    ["zip", "iter::zip", "std::iter::zip", "core::iter::zip"].contains(&path.trim_start_matches("::"))
+}
+
+/// An array's `Name`.
+pub fn name_of(array: &Expr) -> TokenStream {
+    let name = Place::of(array).map_or_else(|| text(array), |place| place.to_string());
+    quote!(|| #name)
+}
+
+impl Array {
+    fn new(expr: &Expr, mutable: bool, parts: Option<(Ident, Expr)>) -> Self {
+        let (mut base, mut ranges) = (peel(expr), Vec::new());
+        loop {
+            match base {
+                Expr::Index(index) if matches!(peel(&index.index), Expr::Range(_)) => {
+                    ranges.insert(0, (*index.index).clone());
+                    base = peel(&index.expr);
+                }
+                Expr::Reference(borrow) if borrow.mutability.is_some() || !mutable => base = peel(&borrow.expr),
+                _ => return Self { base: base.clone(), ranges, mutable, parts },
+            }
+        }
+    }
+
+    fn emit(&self, krate: &Crate, overwritten: bool) -> TokenStream {
+        let Self { base, ranges, mutable, parts } = self;
+        let span = generated(start_of(base));
+        let private = krate.private(span);
+        let (array, name, overwritten) = (receiver(base), name_of(base), overwritten && parts.is_none());
+        let whole = match mutable {
+            true => quote_spanned!(span=> #private::Exclusive::new(#array.offload_write(#name), #overwritten)),
+            false => quote_spanned!(span=> #private::read(&#array)),
+        };
+        let storage = ranges.iter().fold(whole, |storage, range| {
+            let private = krate.private(start_of(range));
+            quote_spanned!(start_of(range)=> #private::Storage::narrow(#storage, #range))
+        });
+        let Some((method, size)) = parts else { return quote_spanned!(span=> #private::Storage::elements(#storage)) };
+        let (private, exact) = (krate.private(method.span()), method.to_string().contains("exact"));
+        match method == "windows" {
+            true => quote_spanned!(method.span()=> #private::Storage::windows(#storage, #size)),
+            false => quote_spanned!(method.span()=> #private::Storage::chunks::<#exact>(#storage, #size)),
+        }
+    }
+}

@@ -1,0 +1,310 @@
+//! Finds the marked loops and task groups in an item, and places the guards that wait for `nowait` regions.
+
+use crate::clauses::{Clauses, openmp_advice};
+use crate::expand::{self, guard};
+use crate::syntax::{Crate, ShowGroups, error, is_marker, local, peel, peel_mut};
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote};
+use syn::parse::{ParseStream, Parser};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, Block, Expr, ExprForLoop, Item, Meta, Signature, Stmt, Token, parse_quote};
+
+pub const ATOMIC_STATEMENT: &str = "there is no `atomic` statement: add `reduction(+: h)` to the region for `h[k] += v`, \
+                                    or `atomic(a)` to call `a[k].fetch_add(..)` on std's atomics";
+
+pub fn offload(arguments: TokenStream, tokens: TokenStream) -> TokenStream {
+    // What does not parse is for rustc to report.
+    let Ok(item) = syn::parse2::<Item>(tokens.clone()) else { return tokens };
+    let mut finder = Finder::default();
+    match parse_crate.parse2(arguments) {
+        Ok(krate) => finder.krate = Crate(krate),
+        Err(error) => finder.errors.push(error),
+    }
+    if !matches!(item, Item::Fn(_) | Item::Impl(_) | Item::Trait(_) | Item::Mod(_) | Item::Verbatim(_)) {
+        finder
+            .errors
+            .push(syn::Error::new(Span::call_site(), "`#[offload]` stands on a fn, an impl, a trait or an inline mod"));
+    }
+    finder.expand(item, tokens)
+}
+
+fn parse_crate(input: ParseStream) -> syn::Result<Option<syn::Path>> {
+    if input.is_empty() {
+        return Ok(None);
+    }
+    if input.parse::<Option<Token![crate]>>()?.is_none() {
+        let rest: TokenStream = input.parse()?;
+        return error(rest, "`#[offload]` takes only `crate = path`; clauses go on the loop, in `#[target(..)]`");
+    }
+    input.parse::<Token![=]>()?;
+    let path = input.call(syn::Path::parse_mod_style)?;
+    input.parse::<Option<Token![,]>>()?;
+    Ok(Some(path))
+}
+
+pub fn target(clauses: TokenStream, tokens: TokenStream) -> TokenStream {
+    let mut finder = Finder::default();
+    let misplaced = "`#[target]` stands on a fn with one `for` loop, or on a `for` loop in an `#[offload]` fn";
+    let Ok(Item::Fn(mut function)) = syn::parse2(tokens.clone()) else {
+        let error = syn::Error::new(Span::call_site(), misplaced).into_compile_error();
+        return quote!(#error #tokens);
+    };
+    let mut loops = function.block.stmts.iter_mut().filter_map(|stmt| match stmt {
+        Stmt::Expr(expr, _) => {
+            if let Expr::ForLoop(inner) = peel_mut(expr) {
+                Some(inner)
+            } else {
+                None
+            }
+        }
+        _ => None,
+    });
+    let instead = "put `#[offload]` on the fn, and `#[target]` on each loop that should run on the GPU";
+    match (loops.next(), loops.next()) {
+        (Some(only), None) => only.attrs.push(parse_quote!(#[target(#clauses)])),
+        (_, Some(second)) => {
+            finder.errors.push(syn::Error::new(
+                second.for_token.span,
+                format!("this fn has more than one `for` loop; {instead}"),
+            ));
+        }
+        (None, _) => {
+            finder.errors.push(syn::Error::new(
+                function.sig.ident.span(),
+                format!("this fn has no top-level `for` loop; {instead}"),
+            ));
+        }
+    }
+    finder.krate = Crate(syn::parse2::<Clauses>(clauses).ok().and_then(|clauses| clauses.krate));
+    finder.expand(Item::Fn(function), tokens)
+}
+
+#[derive(Default)]
+struct Finder {
+    krate: Crate,
+    errors: Vec<syn::Error>,
+    changed: bool,
+    function: String,
+    in_async: bool,
+    /// The statement at the top of the current fn, closure or task group holds a `nowait` region.
+    needs_guard: bool,
+}
+
+impl Finder {
+    fn expand(mut self, mut item: Item, original: TokenStream) -> TokenStream {
+        ShowGroups.visit_item_mut(&mut item);
+        self.visit_item_mut(&mut item);
+        let item = if self.changed { item.into_token_stream() } else { original };
+        let errors = self.errors.into_iter().map(syn::Error::into_compile_error);
+        quote!(#(#errors)* #item)
+    }
+
+    /// Visits the body of a fn, closure or task group, whose end waits for its `nowait` regions.
+    ///
+    /// Each guard comes just before its statement, so it drops before the locals that the statement can lend.
+    fn visit_waiting(&mut self, block: &mut Block) {
+        let outer = self.needs_guard;
+        for mut stmt in std::mem::take(&mut block.stmts) {
+            self.needs_guard = false;
+            self.visit_stmt_mut(&mut stmt);
+            if self.needs_guard {
+                let (guard, private) = (guard(), self.krate.private(Span::call_site()));
+                block.stmts.push(parse_quote!(let mut #guard = #private::Guard::new();));
+            }
+            block.stmts.push(stmt);
+        }
+        self.needs_guard = outer;
+    }
+
+    fn visit_body(&mut self, block: &mut Block, is_async: bool) {
+        let outer = std::mem::replace(&mut self.in_async, is_async);
+        self.visit_waiting(block);
+        self.in_async = outer;
+    }
+
+    fn visit_function(&mut self, signature: &Signature, block: &mut Block) {
+        let outer = std::mem::replace(&mut self.function, signature.ident.to_string());
+        self.visit_body(block, signature.asyncness.is_some());
+        self.function = outer;
+    }
+
+    fn refuse_in_async(&self, span: Span, what: &str) -> syn::Result<()> {
+        let message = format!(
+            "{what} cannot stand directly in `async` code, whose end may never come; move it into a plain fn or closure"
+        );
+        if self.in_async { Err(syn::Error::new(span, message)) } else { Ok(()) }
+    }
+
+    fn region(&mut self, marked: &ExprForLoop, markers: &[Attribute]) -> syn::Result<TokenStream> {
+        let mut arguments = Vec::new();
+        for marker in markers {
+            match &marker.meta {
+                Meta::Path(_) => {}
+                Meta::List(list) if list.tokens.is_empty() => {}
+                Meta::List(list) if arguments.is_empty() => arguments.push(list),
+                Meta::List(_) => return error(marker, "put all of a loop's clauses in one `#[target(..)]`"),
+                Meta::NameValue(_) => return error(marker, "write `#[target]` or `#[target(clause, ..)]`"),
+            }
+        }
+        let clauses: Clauses = arguments.first().map(|list| list.parse_args()).transpose()?.unwrap_or_default();
+        clauses.nowait.map_or(Ok(()), |span| self.refuse_in_async(span, "a `nowait` region"))?;
+        let krate = Crate(clauses.krate.clone().or(self.krate.0.clone()));
+        let block = expand::region(marked, &clauses, &krate, &self.function)?;
+        self.needs_guard |= clauses.nowait.is_some();
+        Ok(block)
+    }
+
+    /// Replaces a marked loop by its region or, after an error, by the plain loop, so that no other error follows.
+    fn visit_region(&mut self, expr: &mut Expr, markers: &[Attribute]) {
+        let attributes = attributes(expr).map(std::mem::take).unwrap_or_default();
+        let Expr::ForLoop(marked) = peel_mut(expr) else { return };
+        let block = self.region(marked, markers).unwrap_or_else(|error| {
+            self.errors.push(error);
+            Unmark.visit_expr_for_loop_mut(marked);
+            marked.to_token_stream()
+        });
+        let outer = attributes.into_iter().map(|attribute| Attribute { style: syn::AttrStyle::Outer, ..attribute });
+        // As a block, it needs no semicolon after it.
+        *expr = Expr::Block(syn::ExprBlock {
+            attrs: outer.collect(),
+            label: None,
+            block: Block {
+                brace_token: Default::default(),
+                stmts: vec![Stmt::Expr(Expr::Verbatim(block), Some(Default::default()))],
+            },
+        });
+    }
+
+    fn visit_taskgroup(&mut self, expr: &mut Expr, marker: &Attribute) {
+        let checked = match marker.meta {
+            Meta::Path(ref path) => self.refuse_in_async(crate::syntax::start_of(path), "a `#[taskgroup]`"),
+            _ => error(marker, "`#[taskgroup]` takes no arguments"),
+        };
+        // After an error, what it holds is no further mistake.
+        let was_async = std::mem::take(&mut self.in_async);
+        self.errors.extend(checked.err());
+
+        let is_cfg = |attribute: &mut Attribute| is_marker(attribute, "cfg");
+        let conditions: Vec<_> = attributes(expr).map(|all| all.extract_if(.., is_cfg).collect()).unwrap_or_default();
+        let (private, outer) = (self.krate.private(Span::call_site()), std::mem::take(&mut self.needs_guard));
+        match peel_mut(expr) {
+            Expr::Block(inner) => self.visit_waiting(&mut inner.block),
+            _ => self.visit_expr_mut(expr),
+        }
+        let guard = if self.needs_guard { guard() } else { local("group") };
+        let mutable = self.needs_guard.then(<Token![mut]>::default);
+        let inner = std::mem::replace(expr, Expr::PLACEHOLDER);
+        let mut block: syn::ExprBlock =
+            parse_quote!(#(#conditions)* { let #mutable #guard = #private::Guard::taskgroup(); });
+        block.block.stmts.push(Stmt::Expr(inner, None));
+        *expr = Expr::Block(block);
+        (self.needs_guard, self.in_async) = (outer, was_async);
+    }
+}
+
+/// The attributes of a loop or a block.
+fn attributes(expr: &mut Expr) -> Option<&mut Vec<Attribute>> {
+    let is_loop_or_block = matches!(peel(expr), Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) | Expr::Block(_));
+    match expr {
+        Expr::Group(group) if is_loop_or_block && !group.attrs.is_empty() => Some(&mut group.attrs),
+        Expr::ForLoop(syn::ExprForLoop { attrs, .. })
+        | Expr::While(syn::ExprWhile { attrs, .. })
+        | Expr::Loop(syn::ExprLoop { attrs, .. })
+        | Expr::Block(syn::ExprBlock { attrs, .. }) => Some(attrs),
+        _ => None,
+    }
+}
+
+fn take_markers(expr: &mut Expr, name: &str) -> Vec<Attribute> {
+    attributes(expr).map(|all| all.extract_if(.., |attribute| is_marker(attribute, name)).collect()).unwrap_or_default()
+}
+
+/// What is wrong with an attribute that nothing has expanded, if it is one of ours or of OpenMP's.
+fn stray(attribute: &Attribute) -> Option<&'static str> {
+    if is_marker(attribute, "target") {
+        let first = attribute.meta.require_list().ok().and_then(|list| list.tokens.clone().into_iter().next());
+        let advice = first.and_then(|word| openmp_advice(&word.to_string()));
+        return Some(
+            advice.unwrap_or("`#[target]` stands only on a `for` loop; write the work as `for i in 0..n { .. }`"),
+        );
+    }
+    match &*attribute.path().get_ident()?.to_string() {
+        "taskgroup" => Some("`#[taskgroup]` stands only on a block or a loop"),
+        "atomic" => Some(ATOMIC_STATEMENT),
+        word @ ("taskwait" | "target_data") => openmp_advice(word),
+        _ => None,
+    }
+}
+
+impl VisitMut for Finder {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if let Some(marker) = take_markers(expr, "taskgroup").first() {
+            self.changed = true;
+            return self.visit_taskgroup(expr, marker);
+        }
+        let markers = if matches!(peel(expr), Expr::ForLoop(_)) { take_markers(expr, "target") } else { Vec::new() };
+        if markers.is_empty() {
+            return visit_mut::visit_expr_mut(self, expr);
+        }
+        self.changed = true;
+        self.visit_region(expr, &markers);
+    }
+
+    fn visit_expr_closure_mut(&mut self, closure: &mut syn::ExprClosure) {
+        let is_async = closure.asyncness.is_some();
+        if let Expr::Block(body) = &mut *closure.body
+            && body.attrs.is_empty()
+        {
+            return self.visit_body(&mut body.block, is_async);
+        }
+        let body = std::mem::replace(&mut *closure.body, Expr::PLACEHOLDER);
+        let mut block = Block { brace_token: Default::default(), stmts: vec![Stmt::Expr(body, None)] };
+        self.visit_body(&mut block, is_async);
+        *closure.body = match &block.stmts[..] {
+            [Stmt::Expr(unguarded, None)] => unguarded.clone(),
+            _ => Expr::Block(syn::ExprBlock { attrs: Vec::new(), label: None, block }),
+        };
+    }
+
+    fn visit_expr_async_mut(&mut self, inner: &mut syn::ExprAsync) {
+        self.visit_body(&mut inner.block, true);
+    }
+
+    // A `#[target]` on a fn is a macro call of its own, so a fn's attributes are left alone.
+    fn visit_item_fn_mut(&mut self, function: &mut syn::ItemFn) {
+        self.visit_function(&function.sig, &mut function.block);
+    }
+
+    fn visit_impl_item_fn_mut(&mut self, function: &mut syn::ImplItemFn) {
+        self.visit_function(&function.sig, &mut function.block);
+    }
+
+    fn visit_trait_item_fn_mut(&mut self, function: &mut syn::TraitItemFn) {
+        if let Some(block) = &mut function.default {
+            self.visit_function(&function.sig, block);
+        }
+    }
+
+    // These may carry the helper attributes of some derive macro.
+    fn visit_item_struct_mut(&mut self, _: &mut syn::ItemStruct) {}
+
+    fn visit_item_enum_mut(&mut self, _: &mut syn::ItemEnum) {}
+
+    fn visit_attributes_mut(&mut self, attributes: &mut Vec<Attribute>) {
+        attributes.retain(|attribute| {
+            let Some(message) = stray(attribute) else { return true };
+            self.errors.push(syn::Error::new_spanned(attribute, message));
+            self.changed = true;
+            false
+        });
+    }
+}
+
+/// Removes the attributes that nothing will expand.
+struct Unmark;
+
+impl VisitMut for Unmark {
+    fn visit_attributes_mut(&mut self, attributes: &mut Vec<Attribute>) {
+        attributes.retain(|attribute| stray(attribute).is_none());
+    }
+}

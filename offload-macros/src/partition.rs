@@ -1,0 +1,186 @@
+//! Proposes what each iteration owns of a written array, from the normal forms of its indices.
+//!
+//! Only the proposal is made here. The runtime checks it, so a wrong one cannot cause a race.
+
+use crate::body::linear::{Linear, Polynomial, Varying};
+use crate::body::{Evaluator, Kind, WrittenArray, counter};
+use crate::header::Nest;
+use crate::syntax::{Crate, error, generated, identifiers, local, start_of};
+use proc_macro2::{Ident, Literal, Span, TokenStream};
+use quote::{quote, quote_spanned};
+use std::collections::BTreeSet;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    Element,
+    Row,
+    Lane,
+}
+
+impl Shape {
+    fn of(indices: &[&Linear]) -> Self {
+        if indices.iter().all(|index| index.is_fixed()) {
+            return Self::Element;
+        }
+        let has_bare_variable = indices.iter().any(|index| index.placing().any(|(_, factor)| factor.is_unit()));
+        let all_scaled = indices.iter().all(|index| !index.is_range && !index.inner_factors().any(Polynomial::is_unit));
+        if has_bare_variable && all_scaled { Self::Lane } else { Self::Row }
+    }
+}
+
+/// The expression of the array's `Rule`. The variable `source` holds the loop's `Source`.
+pub fn rule(
+    array: &WrittenArray,
+    nest: &Nest,
+    evaluator: &Evaluator,
+    krate: &Crate,
+    source: &Ident,
+) -> syn::Result<TokenStream> {
+    let indices = written_indices(array)?;
+    let shape = Shape::of(&indices);
+    let span = generated(start_of(&array.place));
+    let private = krate.private(span);
+    let host = Host { nest, evaluator, krate, span };
+
+    let starts = host.closure(indices.iter().map(|index| (&index.offset, index.placing().collect())));
+    let placing = || indices.iter().flat_map(|index| index.placing());
+    let inner_factors = || indices.iter().flat_map(|index| index.inner_factors());
+    let sized = |factors: Vec<&Polynomial>| {
+        let factors = host.closure(factors.into_iter().map(|factor| (factor, Vec::new())));
+        quote_spanned!(span=> .sized(&#source, #factors))
+    };
+    let mut details = match shape {
+        Shape::Element if array.assigned => quote_spanned!(span=> .assigned()),
+        Shape::Element => TokenStream::new(),
+        Shape::Lane => sized(inner_factors().collect()),
+        Shape::Row if placing().any(|(varying, _)| matches!(varying, Varying::Call(_))) => {
+            quote_spanned!(span=> .sized_by_strides())
+        }
+        Shape::Row => sized(placing().map(|(_, factor)| factor).collect()),
+    };
+    if shape == Shape::Row && inner_factors().any(Polynomial::is_negative) {
+        let offsets = host.closure(indices.iter().map(|index| (&index.offset, Vec::new())));
+        details.extend(quote_spanned!(span=> .rounded_down(&#source, #offsets)));
+    }
+
+    let is_own = |index: &Linear| index.is_fixed() && indices.contains(&index) && shape == Shape::Element;
+    let mut reads = array.accesses.iter().filter(|access| matches!(access.kind, Kind::Read | Kind::Receiver));
+    let own_reads = !array.has_hidden_accesses && reads.all(|access| is_own(&access.index));
+    let step = Literal::i64_unsuffixed(
+        constant_step(indices[0], nest).and_then(|step| i32::try_from(step).ok()).unwrap_or(0).into(),
+    );
+    let shape = Ident::new(["ELEMENT", "ROW", "LANE"][shape as usize], span);
+    let (rank, count) = (nest.levels.len(), indices.len());
+    Ok(quote_spanned! {span=>
+        #private::Affine::<{ #private::shape::#shape }, { #step }, #own_reads, #rank, #count>::new(
+            #private::Indices::sample(&#source, #starts) #details
+        )
+    })
+}
+
+/// The distinct indices that the body writes at, or else those of the receivers of its methods.
+fn written_indices(array: &WrittenArray) -> syn::Result<Vec<&Linear>> {
+    let writes = |kind| matches!(kind, Kind::Update | Kind::Assign);
+    let sees_writes = array.accesses.iter().any(|access| writes(access.kind));
+    let mut indices = Vec::new();
+    for access in array
+        .accesses
+        .iter()
+        .filter(|access| if sees_writes { writes(access.kind) } else { access.kind == Kind::Receiver })
+    {
+        if access.index.placing().next().is_none() {
+            let name = &array.place;
+            let message = format!(
+                "two iterations may write the same element of `{name}`: this index is not `offset + stride * i` for \
+                 a loop variable `i`; use `shared({name})` if they never do, or `reduction(+: {name})` or \
+                 `atomic({name})` to combine their updates"
+            );
+            return error(&access.written_as, message);
+        }
+        if !indices.contains(&&access.index) {
+            indices.push(&access.index);
+        }
+    }
+    Ok(indices)
+}
+
+/// How far the index moves with each step of the innermost loop, if its spelling tells.
+fn constant_step(index: &Linear, nest: &Nest) -> Option<i128> {
+    let (leaves, innermost) = (nest.leaves(), nest.levels.len() - 1);
+    index.placing().try_fold(0i128, |sum, (varying, factor)| match varying {
+        Varying::Counter(leaf) if leaves[*leaf].0 != innermost => Some(sum),
+        Varying::Counter(leaf) => sum.checked_add(factor.as_constant()?.checked_mul(leaves[*leaf].1.step?)?),
+        _ => None,
+    })
+}
+
+/// Writes the closures with which the host evaluates parts of indices.
+struct Host<'a> {
+    nest: &'a Nest,
+    evaluator: &'a Evaluator,
+    krate: &'a Crate,
+    span: Span,
+}
+
+impl Host<'_> {
+    /// A closure from the loop variables to an array, with each sum of an offset and some terms.
+    fn closure<'p>(
+        &self,
+        sums: impl Iterator<Item = (&'p Polynomial, Vec<(&'p Varying, &'p Polynomial)>)>,
+    ) -> TokenStream {
+        let mut atoms = BTreeSet::new();
+        let mut values = Vec::new();
+        for (offset, terms) in sums {
+            let mut sum = self.polynomial(offset, &mut atoms);
+            for (varying, factor) in terms {
+                let value = match varying {
+                    Varying::Counter(leaf) => self.counter(*leaf),
+                    Varying::Call(atom) => self.atom(*atom, &mut atoms),
+                    _ => unreachable!("only loop variables and calls place a part"),
+                };
+                let factor = self.polynomial(factor, &mut atoms);
+                sum.extend(quote!(+ (#factor) * #value));
+            }
+            values.push(sum);
+        }
+        let lets = self.evaluator.lets_for(&atoms);
+        let evaluations = atoms.iter().map(|&number| {
+            let (name, expr) = (local(format_args!("atom_{number}")), self.evaluator.atom(number));
+            let span = generated(start_of(expr));
+            let private = self.krate.private(span);
+            quote_spanned!(span=> let #name = #private::term(&(#expr));)
+        });
+        let body = quote!(#lets #(#evaluations)* [#(#values),*]);
+        let used = identifiers(body.clone());
+        let pattern = self.nest.counters_pattern(&|leaf| {
+            let name = counter(leaf);
+            if used.iter().any(|(ident, _)| *ident == name) { quote!(#name) } else { quote!(_) }
+        });
+        quote_spanned!(self.span=> |#pattern| { #body })
+    }
+
+    fn counter(&self, leaf: usize) -> TokenStream {
+        let span = self.nest.leaves()[leaf].1.name.as_ref().map_or(self.span, |name| generated(name.span()));
+        let (private, mut name) = (self.krate.private(span), counter(leaf));
+        name.set_span(span);
+        quote_spanned!(span=> #private::term(&#name))
+    }
+
+    fn atom(&self, number: usize, atoms: &mut BTreeSet<usize>) -> TokenStream {
+        atoms.insert(number);
+        let name = local(format_args!("atom_{number}"));
+        quote!(#name)
+    }
+
+    fn polynomial(&self, polynomial: &Polynomial, atoms: &mut BTreeSet<usize>) -> TokenStream {
+        let constant = |value: i128| {
+            let value = Literal::i64_suffixed(value as i64);
+            quote!(::core::num::Wrapping(#value as isize))
+        };
+        let products = polynomial.0.iter().map(|(factors, &coefficient)| {
+            let (coefficient, factors) = (constant(coefficient), factors.iter().map(|&atom| self.atom(atom, atoms)));
+            quote!(#coefficient #(* #factors)*)
+        });
+        products.reduce(|sum, product| quote!(#sum + #product)).unwrap_or_else(|| constant(0))
+    }
+}

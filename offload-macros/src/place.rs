@@ -1,0 +1,81 @@
+//! A variable or a field of one, such as `y`, `*sum` or `self.grid.u`.
+
+use crate::syntax::peel;
+use proc_macro2::{Ident, TokenStream};
+use quote::ToTokens;
+use std::fmt::{self, Display};
+use syn::{Expr, Member, UnOp};
+
+/// Two spellings are the same place if they differ only in `*` and parentheses.
+#[derive(Clone)]
+pub struct Place {
+    pub root: Ident,
+    fields: Vec<String>,
+    written_as: Expr,
+}
+
+impl Place {
+    pub fn of(expr: &Expr) -> Option<Self> {
+        let (mut fields, mut inner) = (Vec::new(), expr);
+        let root = loop {
+            inner = match peel(inner) {
+                Expr::Path(path) if path.qself.is_none() => break path.path.get_ident()?.clone(),
+                Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => &unary.expr,
+                Expr::Field(field) => {
+                    fields.push(match &field.member {
+                        Member::Named(name) => name.to_string(),
+                        Member::Unnamed(index) => index.index.to_string(),
+                    });
+                    &field.base
+                }
+                _ => return None,
+            };
+        };
+        fields.reverse();
+        Some(Self { root, fields, written_as: peel(expr).clone() })
+    }
+
+    /// Whether `other` is this place or lies inside it.
+    pub fn contains(&self, other: &Self) -> bool {
+        self.root == other.root && other.fields.starts_with(&self.fields)
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.contains(other) || other.contains(self)
+    }
+
+    /// Whether a variable of the same name can shadow it.
+    pub fn is_variable(&self) -> bool {
+        self.fields.is_empty() && self.root != "self"
+    }
+
+    /// Its variable or its last field.
+    pub fn last_name(&self) -> String {
+        self.fields.last().cloned().unwrap_or_else(|| self.root.to_string())
+    }
+
+    /// As the receiver of a method.
+    pub fn receiver(&self) -> TokenStream {
+        crate::syntax::receiver(&self.written_as)
+    }
+}
+
+impl PartialEq for Place {
+    fn eq(&self, other: &Self) -> bool {
+        self.root == other.root && self.fields == other.fields
+    }
+}
+
+impl ToTokens for Place {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        self.written_as.to_tokens(tokens);
+    }
+}
+
+impl Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let star = if matches!(self.written_as, Expr::Unary(_)) { "*" } else { "" };
+        write!(f, "{star}{}", self.root)?;
+        self.fields.iter().try_for_each(|field| write!(f, ".{field}"))
+    }
+}

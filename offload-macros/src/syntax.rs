@@ -1,0 +1,153 @@
+//! Small helpers over tokens and expressions.
+
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote_spanned};
+use syn::punctuated::Punctuated;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, Expr, ExprParen, Macro, Path, Token};
+
+/// Where the `offload` crate is.
+#[derive(Clone, Default)]
+pub struct Crate(pub Option<Path>);
+
+impl Crate {
+    pub fn path(&self, span: Span) -> TokenStream {
+        self.0.as_ref().map_or_else(|| quote_spanned!(span=> ::offload), ToTokens::to_token_stream)
+    }
+
+    pub fn private(&self, span: Span) -> TokenStream {
+        let path = self.path(span);
+        quote_spanned!(span=> #path::__private)
+    }
+}
+
+/// The span for our own tokens: errors point at the user's, while lints and the user's names pass them by.
+///
+/// A call that can panic takes the user's span itself, since `#[track_caller]` would name the attribute's line.
+pub fn generated(at: Span) -> Span {
+    Span::mixed_site().located_at(at)
+}
+
+/// A variable of the expansion's own.
+pub fn local(name: impl std::fmt::Display) -> Ident {
+    Ident::new(&format!("__{name}"), Span::mixed_site())
+}
+
+/// The span of the first token.
+pub fn start_of(tokens: &impl ToTokens) -> Span {
+    tokens.to_token_stream().into_iter().next().map_or_else(Span::call_site, |token| token.span())
+}
+
+pub fn text(tokens: &impl ToTokens) -> String {
+    tokens.to_token_stream().to_string()
+}
+
+/// An error that underlines all of `tokens`.
+pub fn error<T>(tokens: impl ToTokens, message: impl std::fmt::Display) -> syn::Result<T> {
+    Err(syn::Error::new_spanned(tokens, message))
+}
+
+/// The expression inside any parentheses.
+pub fn peel(mut expr: &Expr) -> &Expr {
+    while let Expr::Paren(ExprParen { expr: inner, .. }) | Expr::Group(syn::ExprGroup { expr: inner, .. }) = expr {
+        expr = inner;
+    }
+    expr
+}
+
+pub fn peel_mut(expr: &mut Expr) -> &mut Expr {
+    match expr {
+        Expr::Paren(ExprParen { expr: inner, .. }) | Expr::Group(syn::ExprGroup { expr: inner, .. }) => peel_mut(inner),
+        _ => expr,
+    }
+}
+
+/// `expr`, in parentheses if a method call on it needs them.
+pub fn receiver(expr: &Expr) -> TokenStream {
+    match expr {
+        Expr::Path(_) | Expr::Field(_) | Expr::Index(_) | Expr::Call(_) | Expr::MethodCall(_) | Expr::Paren(_) => {
+            expr.to_token_stream()
+        }
+        _ => quote_spanned!(generated(start_of(expr))=> (#expr)),
+    }
+}
+
+/// The variable that `expr` is, if it is a lone name.
+pub fn variable(expr: &Expr) -> Option<&Ident> {
+    match peel(expr) {
+        Expr::Path(path) if path.qself.is_none() => path.path.get_ident(),
+        _ => None,
+    }
+}
+
+pub fn integer_literal(expr: &Expr) -> Option<i128> {
+    match peel(expr) {
+        Expr::Lit(syn::ExprLit { lit: syn::Lit::Int(int), .. }) if !int.suffix().starts_with('f') => {
+            int.base10_parse().ok()
+        }
+        _ => None,
+    }
+}
+
+/// Whether `attribute` is `#[name]` or `#[offload::name]`.
+pub fn is_marker(attribute: &Attribute, name: &str) -> bool {
+    let segments: Vec<_> = attribute.path().segments.iter().map(|segment| &segment.ident).collect();
+    match segments[..] {
+        [last] => last == name,
+        [first, last] => first == "offload" && last == name,
+        _ => false,
+    }
+}
+
+/// Every identifier in `tokens`, at any depth, with whether it follows a single dot, as a field or method does.
+pub fn identifiers(tokens: TokenStream) -> Vec<(Ident, bool)> {
+    let (mut found, mut dots) = (Vec::new(), 0);
+    for token in tokens {
+        match &token {
+            TokenTree::Ident(ident) => found.push((ident.clone(), dots == 1)),
+            TokenTree::Group(group) => found.extend(identifiers(group.stream())),
+            _ => {}
+        }
+        dots = if matches!(&token, TokenTree::Punct(punct) if punct.as_char() == '.') { dots + 1 } else { 0 };
+    }
+    found
+}
+
+pub fn occurrences(tokens: &impl ToTokens, name: &str) -> usize {
+    identifiers(tokens.to_token_stream()).iter().filter(|(ident, _)| ident == name).count()
+}
+
+/// A macro's arguments, if they are expressions.
+pub fn macro_arguments(call: &Macro) -> Option<Punctuated<Expr, Token![,]>> {
+    let mut arguments = call.parse_body_with(Punctuated::parse_terminated).ok()?;
+    arguments.iter_mut().for_each(|argument| ShowGroups.visit_expr_mut(argument));
+    Some(arguments)
+}
+
+/// Puts real parentheses around a `macro_rules!` fragment such as `a + b`.
+///
+/// rustc ignores the invisible ones once a procedural macro has rebuilt them, so `$n * i` would change its meaning.
+pub struct ShowGroups;
+
+impl VisitMut for ShowGroups {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        visit_mut::visit_expr_mut(self, expr);
+        let Expr::Group(group) = expr else { return };
+        let loose = matches!(
+            *group.expr,
+            Expr::Assign(_)
+                | Expr::Binary(_)
+                | Expr::Cast(_)
+                | Expr::Closure(_)
+                | Expr::Range(_)
+                | Expr::RawAddr(_)
+                | Expr::Reference(_)
+                | Expr::Struct(_)
+                | Expr::Unary(_)
+        );
+        if loose {
+            let paren_token = syn::token::Paren(generated(group.group_token.span));
+            *expr = Expr::Paren(ExprParen { attrs: group.attrs.clone(), paren_token, expr: group.expr.clone() });
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! The CPU back end: the same closure on the original data, a block of iterations at a time.
+
+use super::panics::{self, Caught};
+use super::schedule;
+use crate::fault::Fault;
+use crate::request::{Numbering, Site};
+use offload_kernels::binding::Binding;
+use offload_kernels::geometry::{Extent, Needs, Point};
+use offload_kernels::part::{BinBudget, Block, Part};
+use offload_kernels::region::{Body, Region};
+use offload_kernels::source::Source;
+use std::mem::ManuallyDrop;
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicU32;
+
+/// The most memory that a block spends on its own copies of reduced arrays.
+const BIN_BYTES: usize = 16 << 20;
+
+/// Runs all iterations, and stores the results of the reductions.
+///
+/// # Safety
+/// The region is planned, not empty, and bound to host memory.
+pub(super) unsafe fn run<S: Source, W: Part, F: Body<S, W>>(
+    site: &Site,
+    numbering: &Numbering,
+    region: &mut Region<S, W, F>,
+) -> Result<(), Fault> {
+    let count = region.source.extent().count();
+    let blocks = schedule::Blocks::new(count);
+    let mut needs = Needs::default();
+    region
+        .parts
+        .lay_out(&mut needs, BinBudget { bytes: BIN_BYTES, elements: (count / blocks.count).saturating_mul(4) });
+    region.bin_bytes = needs.bin_bytes;
+    let anchors = Anchors::of(region);
+    let region = &*region;
+
+    let fault = |Caught { message, location }, at: Option<Point>| {
+        Fault::panicked(site, &message, location.as_deref(), at.map(|at| numbering.name(at)))
+    };
+    // SAFETY: the schedule hands out each block once, and blocks do not overlap.
+    let run =
+        |numbers| unsafe { run_block(region, &anchors, blocks.iterations(numbers)) }.map_err(|(c, at)| fault(c, at));
+    if size_of::<W::Partial>() == 0 {
+        return schedule::run(site, blocks, &|numbers| run(numbers).map(drop));
+    }
+
+    // The blocks are fixed and combine in order, so a reduction repeats bit for bit however they are scheduled.
+    let partials: Vec<_> = (0..blocks.count).map(|_| Mutex::new(region.parts.start())).collect();
+    schedule::run(site, blocks, &|mut numbers| {
+        numbers.try_for_each(|k| run(k..k + 1).map(|partial| *partials[k].lock().expect("no holder panics") = partial))
+    })?;
+    panics::catch(&mut || {
+        let mut total = region.parts.start();
+        for partial in &partials {
+            region.parts.merge(&mut total, *partial.lock().expect("no holder panics"));
+        }
+        // SAFETY: this is the host, and the only call.
+        unsafe { region.parts.finish(total, None) };
+    })
+    .map_err(|caught| fault(caught, None))
+}
+
+/// See `HostEntry`.
+///
+/// # Safety
+/// `region` is a bound `Region<S, W, F>`, and the environment's addresses are the host's.
+#[cfg(feature = "simulator")]
+pub(super) unsafe fn simulate<S: Source, W: Part, F: Body<S, W>>(
+    region: *const u8,
+    environment: &offload_kernels::environment::Environment,
+) {
+    use offload_kernels::environment::FaultRecord;
+    // SAFETY: the caller's promise. The copy is never dropped.
+    let mut region = ManuallyDrop::new(unsafe { region.cast::<Region<S, W, F>>().read_unaligned() });
+    let region = &mut *region;
+    let (extent, anchors) = (region.source.extent(), Anchors::of(region));
+    // SAFETY: one block holds every iteration.
+    let outcome = unsafe { run_block(region, &anchors, 0..extent.count()) }.and_then(|total| {
+        // SAFETY: the environment has room for the results.
+        let finish = &mut || unsafe { region.parts.finish(total, Some(environment.results)) };
+        panics::catch(finish).map_err(|caught| (caught, None))
+    });
+    let Err((Caught { message, location }, at)) = outcome else { return };
+    let text = location.map_or(message.clone(), |location| format!("{message} (at {location})"));
+    // SAFETY: the report belongs to this launch, and the host reads the rest only once `site` is set.
+    unsafe {
+        let fault = &raw mut (*environment.report).fault;
+        (*fault).iteration = at.map_or([FaultRecord::NO_ITERATION, 0, 0], |at| extent.coordinates(at));
+        (*fault).values = std::array::from_fn(|k| text.as_bytes().get(k).copied().unwrap_or(0));
+        (*fault).site.store(FaultRecord::TEXT, std::sync::atomic::Ordering::Release);
+    }
+}
+
+/// The addresses of the first few arrays whose elements iterations own.
+///
+/// The loop gets each as a `&mut` parameter, which tells the optimiser that a write to the array changes nothing
+/// else. It can then load a borrowed `Vec`'s address and length once, and vectorise. The references are to nothing,
+/// so they claim no element of another block's.
+struct Anchors([*mut Anchor; 6]);
+
+type Anchor = [u8; 0];
+
+// SAFETY: the addresses are those in a `Region`, which is `Sync`.
+unsafe impl Sync for Anchors {}
+
+impl Anchors {
+    fn of<S: Source, W: Part, F: Body<S, W>>(region: &mut Region<S, W, F>) -> Self {
+        let (mut anchors, mut next) = ([std::ptr::dangling_mut(); 6], 0);
+        region.bind(&mut |binding| {
+            if let Some((slot, anchor)) = owned_slot(binding).zip(anchors.get_mut(next)) {
+                // SAFETY: a slot is a field of the region.
+                (*anchor, next) = (unsafe { *slot }.cast(), next + 1);
+            }
+        });
+        Self(anchors.map(|anchor: *mut Anchor| if anchor.is_null() { std::ptr::dangling_mut() } else { anchor }))
+    }
+}
+
+#[inline(always)]
+fn owned_slot(binding: Binding) -> Option<*mut *mut u8> {
+    match binding {
+        Binding::Array(array) if !array.atomic => Some(array.slot),
+        _ => None,
+    }
+}
+
+/// Runs consecutive iterations on this thread. A panic comes with its iteration, if it has one.
+///
+/// # Safety
+/// The region is planned and bound, `anchors` are its own, and no other call has any of these iterations.
+unsafe fn run_block<S: Source, W: Part, F: Body<S, W>>(
+    region: &Region<S, W, F>,
+    anchors: &Anchors,
+    iterations: Range<usize>,
+) -> Result<W::Partial, (Caught, Option<Point>)> {
+    static LOCKS: [AtomicU32; 62] = [const { AtomicU32::new(0) }; 62];
+    let mut bins = Vec::<Aligned>::with_capacity(region.bin_bytes.div_ceil(size_of::<Aligned>()));
+    let block = Block { bins: bins.as_mut_ptr().cast(), thread: 0, threads: 1, locks: &LOCKS, on_gpu: false };
+    let (mut partial, mut failed_at) = (region.parts.start(), None);
+    // SAFETY: the caller's promise, in the order that `Part` asks for. An anchor is not null and takes no memory.
+    let outcome = panics::catch(&mut || unsafe {
+        let [a, b, c, d, e, f] = anchors.0.map(|anchor| &mut *anchor);
+        region.parts.open(block);
+        partial = iterate(a, b, c, d, e, f, region, &iterations, block, &mut failed_at);
+        region.parts.close(block);
+    });
+    outcome.map(|()| partial).map_err(|caught| (caught, failed_at))
+}
+
+#[repr(align(16))]
+struct Aligned(#[expect(dead_code, reason = "it only gives the type its size")] u128);
+
+/// The iteration that is running, which a panic leaves in `failed_at`. Until then it stays in registers.
+struct Progress<'a> {
+    at: Point,
+    failed_at: &'a mut Option<Point>,
+}
+
+impl Drop for Progress<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        *self.failed_at = Some(self.at);
+    }
+}
+
+/// # Safety
+/// As [`run_block`], with the block open.
+#[inline(never)]
+#[expect(clippy::too_many_arguments, reason = "only a parameter of its own is known not to alias")]
+unsafe fn iterate<S: Source, W: Part, F: Body<S, W>>(
+    a: &mut Anchor,
+    b: &mut Anchor,
+    c: &mut Anchor,
+    d: &mut Anchor,
+    e: &mut Anchor,
+    f: &mut Anchor,
+    original: &Region<S, W, F>,
+    iterations: &Range<usize>,
+    block: Block<'_>,
+    failed_at: &mut Option<Point>,
+) -> W::Partial {
+    // SAFETY: a bitwise copy can stand in for a source or a part. The body, which may own its state, is borrowed.
+    let (source, parts) = unsafe { (std::ptr::read(&original.source), std::ptr::read(&original.parts)) };
+    let mut region = ManuallyDrop::new(Region { source, parts, bin_bytes: 0, body: &original.body });
+    let (anchors, mut next) = ([a, b, c, d, e, f].map(|anchor| anchor.as_mut_ptr()), 0);
+    region.bind(&mut |binding| {
+        if let Some((slot, &anchor)) = owned_slot(binding).zip(anchors.get(next)) {
+            // SAFETY: a slot is a field of the copy, and gets the address that it had.
+            unsafe { *slot = anchor };
+            next += 1;
+        }
+    });
+
+    let block = Block { on_gpu: false, ..block };
+    let extent = region.source.extent();
+    let mut partial = region.parts.start();
+    let mut progress = Progress { at: point::<S>(extent, iterations.start), failed_at };
+    let mut left = iterations.len();
+    while left > 0 {
+        let row = progress.at[0]..progress.at[0] + left.min(extent.0[0] - progress.at[0]);
+        left -= row.len();
+        // Once every accumulator has a value, the second loop has no test for that, and can vectorise.
+        while progress.at[0] < row.end && !W::is_primed(&partial) {
+            // SAFETY: the caller's promise.
+            unsafe { region.run(progress.at, &mut partial, block) };
+            progress.at[0] += 1;
+        }
+        if W::is_primed(&partial) {
+            for x in progress.at[0]..row.end {
+                progress.at[0] = x;
+                // SAFETY: the caller's promise.
+                unsafe { region.run(progress.at, &mut partial, block) };
+            }
+        }
+        if S::RANK == 1 {
+            break;
+        }
+        progress.at = next_row::<S>(extent, progress.at);
+    }
+    std::mem::forget(progress);
+    partial
+}
+
+/// The point of the iteration with this number.
+#[inline(always)]
+fn point<S: Source>(Extent([width, height, depth, _]): Extent, number: usize) -> Point {
+    match S::RANK {
+        1 => [number, 0, 0, 0],
+        _ => {
+            [number % width, number / width % height, number / width / height % depth, number / width / height / depth]
+        }
+    }
+}
+
+#[inline(always)]
+fn next_row<S: Source>(Extent([_, height, depth, _]): Extent, [_, y, z, w]: Point) -> Point {
+    if S::RANK == 2 || y + 1 < height {
+        [0, y + 1, z, w]
+    } else if z + 1 < depth {
+        [0, 0, z + 1, w]
+    } else {
+        [0, 0, 0, w + 1]
+    }
+}

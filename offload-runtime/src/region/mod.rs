@@ -1,0 +1,197 @@
+//! What an expansion calls: a region with its types, up to where they are erased.
+
+mod cpu;
+mod panics;
+mod places;
+mod schedule;
+
+pub use places::{Place, expect_std_zip, read, sequence};
+
+use crate::dispatch::{self, Outcome};
+use crate::fault::Fault;
+use crate::guard::Guard;
+use crate::request::{Clauses, Numbering, Request, Site, Variable};
+use offload_kernels::geometry::{MAX_RANK, Needs};
+use offload_kernels::hold::Hold;
+use offload_kernels::integer::Term;
+use offload_kernels::intrinsics::SHARED_ALIGN;
+use offload_kernels::part::{BinBudget, Item, Part};
+use offload_kernels::region::{Body, Done, Region};
+use offload_kernels::source::Source;
+use std::any::TypeId;
+use std::marker::PhantomData;
+
+/// The type whose `TypeId` finds a region's kernel.
+///
+/// `K` is an empty closure beside the body: unlike the body it is `'static`, and it differs for each instantiation.
+/// `HASH`, of the loop's tokens, keeps apart regions that another macro puts in a different order each time it runs.
+pub struct Key<K, const HASH: u64, const FLAGS: u32>(PhantomData<K>);
+
+impl<K: 'static, const HASH: u64, const FLAGS: u32> Key<K, HASH, FLAGS> {
+    /// Takes the closure's type.
+    #[inline(always)]
+    pub fn new(_: K) -> Self {
+        Self(PhantomData)
+    }
+
+    #[inline(always)]
+    fn bits() -> [u64; 2] {
+        // SAFETY: a `TypeId` is a 128-bit hash, and any bits are valid integers.
+        unsafe { std::mem::transmute(TypeId::of::<Self>()) }
+    }
+}
+
+impl Clauses {
+    /// No clause but, perhaps, `nowait`.
+    #[inline]
+    pub const fn new(nowait: bool) -> Self {
+        Self { offload: true, device: None, num_teams: None, thread_limit: None, nowait }
+    }
+
+    /// Adds `if(condition)`.
+    #[inline]
+    pub fn with_if(self, condition: bool) -> Self {
+        Self { offload: self.offload && condition, ..self }
+    }
+
+    /// Adds `device(number)`.
+    #[inline]
+    #[track_caller]
+    pub fn with_device(self, number: &impl Term) -> Self {
+        let number = number.widen();
+        let earlier = self.device.unwrap_or(number);
+        assert!(earlier == number, "the region has both `device({earlier})` and `device({number})`");
+        Self { device: Some(number), ..self }
+    }
+
+    /// Adds `num_teams(limit)`.
+    #[inline]
+    pub fn with_num_teams(self, limit: &impl Term) -> Self {
+        Self { num_teams: Some(limit.widen().min(self.num_teams.unwrap_or(i128::MAX))), ..self }
+    }
+
+    /// Adds `thread_limit(limit)`.
+    #[inline]
+    pub fn with_thread_limit(self, limit: &impl Term) -> Self {
+        Self { thread_limit: Some(limit.widen().min(self.thread_limit.unwrap_or(i128::MAX))), ..self }
+    }
+}
+
+/// A region that has started, and what it keeps borrowed.
+#[must_use]
+pub struct Launched<H>(Outcome, PhantomData<H>);
+
+impl<H> Launched<H> {
+    /// Waits for the region, and raises its panic.
+    #[inline]
+    #[track_caller]
+    pub fn wait(self) {
+        self.0.wait();
+    }
+}
+
+impl<'g> Guard<'g> {
+    /// Takes over a `nowait` region, whose borrows must then outlive this guard.
+    #[inline]
+    pub fn keep<H: Hold + 'g>(&mut self, region: Launched<H>) {
+        self.keep_outcome(region.0, H::BORROWS, H::BUFFERS);
+    }
+}
+
+/// Starts a region. It never unwinds, because a lifted `Buffer` must be put back: a panic travels in the result.
+pub fn launch<K: 'static, const HASH: u64, const FLAGS: u32, S: Source, W: Part, F>(
+    _key: Key<K, HASH, FLAGS>,
+    site: &'static Site,
+    clauses: Clauses,
+    source: S,
+    parts: W,
+    body: F,
+) -> Launched<(S::Hold, W::Hold)>
+where
+    F: for<'i> Fn(S::Item, Item<'i, W>) -> Done + Sync,
+{
+    // The builder finds the entry in the crate's bitcode, so rustc must instantiate it.
+    #[cfg(all(feature = "cuda", target_os = "linux"))]
+    std::hint::black_box(offload_kernels::entry::entry::<Key<K, HASH, FLAGS>, FLAGS, S, W, F> as *const ());
+    let mut region = Region { source, parts, bin_bytes: 0, body };
+    Launched(start(Key::<K, HASH, FLAGS>::bits(), site, clauses, &mut region), PhantomData)
+}
+
+#[inline]
+fn start<S: Source, W: Part, F: Body<S, W>>(
+    key: [u64; 2],
+    site: &'static Site,
+    clauses: Clauses,
+    region: &mut Region<S, W, F>,
+) -> Outcome {
+    const {
+        let fits = size_of::<W::Partial>() <= Needs::SHARED_LIMIT && align_of::<W::Partial>() <= SHARED_ALIGN;
+        assert!(fits, "the values in `reduction(..)` are too large for a GPU; reduce into an array instead");
+    }
+    let extent = region.source.extent();
+    if extent.count() == 0 {
+        // SAFETY: there are no bindings.
+        return unsafe { dispatch::skip(site, clauses, &[]) };
+    }
+    if let Err((array, conflict)) = region.parts.plan(extent) {
+        return refuse(site, array, conflict);
+    }
+
+    let partial_size = size_of::<W::Partial>();
+    let mut needs = Needs { partial_size, ..Needs::default() };
+    let room = (Needs::SHARED_LIMIT - partial_size).min(Needs::BIN_LIMIT) / SHARED_ALIGN * SHARED_ALIGN;
+    region.parts.lay_out(&mut needs, BinBudget { bytes: room, elements: extent.count() });
+    needs.bin_bytes = needs.bin_bytes.next_multiple_of(SHARED_ALIGN);
+    region.bin_bytes = needs.bin_bytes;
+    let numbering = numbering(site, &region.source);
+
+    // The bindings point into the region, so from here on it is reached through one raw pointer.
+    let region = std::ptr::from_mut(region);
+    let mut bindings = Vec::new();
+    // SAFETY: the pointer is fresh.
+    unsafe { (*region).bind(&mut |binding| bindings.push(binding)) };
+    let request = Request {
+        site,
+        key,
+        region: region.cast_const().cast(),
+        extent,
+        numbering,
+        needs,
+        clauses,
+        bindings: &bindings,
+        #[cfg(feature = "simulator")]
+        host_entry: cpu::simulate::<S, W, F>,
+    };
+    // SAFETY: the region is planned and outlives the call, and `dispatch` binds it before it runs it on the CPU.
+    unsafe { dispatch::dispatch(&request, &mut |_| cpu::run(site, &numbering, &mut *region)) }
+}
+
+#[cold]
+fn refuse(site: &Site, array: &str, conflict: offload_kernels::ownership::Conflict) -> Outcome {
+    Outcome::failed(Fault::refused(
+        site,
+        format_args!(
+            "iterations cannot each own a part of `{array}`: {conflict}; use `shared({array})` to write at any \
+             index, or `reduction(+: {array})` or `atomic({array})` to combine updates"
+        ),
+    ))
+}
+
+/// Finds each loop's first named variable. The extent is not empty.
+fn numbering<S: Source>(site: &Site, source: &S) -> Numbering {
+    let variables_at = |at| {
+        let (mut found, mut names) = ([None; MAX_RANK], site.variables.iter());
+        source.leaves(at, &mut |axis, value| {
+            let name = names.next().filter(|name| !name.is_empty());
+            found[axis] = found[axis].or(name.copied().zip(value));
+        });
+        found
+    };
+    let (first, next) =
+        (variables_at([0; MAX_RANK]), variables_at(source.extent().0.map(|count| usize::from(count > 1))));
+    let variables = std::array::from_fn(|axis| {
+        let ((name, first), (_, next)): ((_, i128), (_, i128)) = first[axis].zip(next[axis])?;
+        Some(Variable { name, first, step: next.wrapping_sub(first) })
+    });
+    Numbering { rank: S::RANK, variables }
+}

@@ -1,0 +1,69 @@
+//! Shares a CPU region's blocks among rayon's threads, unless waking them would cost more than the work.
+
+use crate::fault::Fault;
+use crate::request::Site;
+use rayon::prelude::*;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+/// Work that takes less than this stays on the calling thread.
+const TINY: Duration = Duration::from_micros(40);
+/// Enough blocks to even out iterations of unequal cost.
+const BLOCKS_PER_THREAD: usize = 8;
+
+/// A division of a loop that depends only on its trip count and on the number of threads.
+#[derive(Clone, Copy)]
+pub(super) struct Blocks {
+    pub count: usize,
+    size: usize,
+    iterations: usize,
+}
+
+impl Blocks {
+    pub fn new(iterations: usize) -> Self {
+        let size =
+            if iterations == 1 { 1 } else { iterations.div_ceil(BLOCKS_PER_THREAD * rayon::current_num_threads()) };
+        Self { count: iterations.div_ceil(size), size, iterations }
+    }
+
+    /// The iterations of consecutive blocks.
+    pub fn iterations(self, numbers: Range<usize>) -> Range<usize> {
+        numbers.start * self.size..numbers.end.saturating_mul(self.size).min(self.iterations)
+    }
+}
+
+/// Gives `work` each block once, and stops early at a fault.
+///
+/// A trip count says nothing of a loop's cost, so each site remembers what its iterations took the last time.
+pub(super) fn run(
+    site: &Site,
+    blocks: Blocks,
+    work: &(dyn Fn(Range<usize>) -> Result<(), Fault> + Sync),
+) -> Result<(), Fault> {
+    if blocks.count == 1 {
+        return work(0..1);
+    }
+    let (mut done, mut spent) = (0, Duration::ZERO);
+    let expected_picoseconds = site.cpu_cost.load(Relaxed).saturating_mul(blocks.iterations as u64);
+    if (1..TINY.as_nanos() as u64 * 1000).contains(&expected_picoseconds) {
+        // The guess may be wrong, so the clock is read between steps, of which the first is small.
+        let start = Instant::now();
+        while done < blocks.count && spent < TINY {
+            let end = blocks.count.min(done + if done == 0 { 1 } else { blocks.count.div_ceil(BLOCKS_PER_THREAD / 2) });
+            work(done..end)?;
+            (done, spent) = (end, start.elapsed());
+        }
+    }
+    let nanoseconds = AtomicU64::new(spent.as_nanos() as u64);
+    if done < blocks.count {
+        (done..blocks.count).into_par_iter().with_max_len(1).try_for_each(|number| {
+            let start = Instant::now();
+            work(number..number + 1)?;
+            nanoseconds.fetch_add(start.elapsed().as_nanos() as u64, Relaxed);
+            Ok(())
+        })?;
+    }
+    site.cpu_cost.store((nanoseconds.into_inner().saturating_mul(1000) / blocks.iterations as u64).max(1), Relaxed);
+    Ok(())
+}
