@@ -1,0 +1,130 @@
+#!/bin/bash
+# Runs our benchmark and its peers on this machine's GPU, and prints each ratio beside its limit.
+set -uo pipefail
+export LC_ALL=C
+here=$(dirname "$(realpath "$0")")
+
+usage() {
+  cat <<END
+Usage: $0 [option...] [workload...]
+  --out DIR       where ours.tsv, peers.tsv and table.txt go (default: $here/results)
+  --saved FILE    run only our program, and take the peers' figures from an earlier peers.tsv of this machine
+  --openmp FILE   the OpenMP program that peers/build-openmp.sh made (default: $here/peers/out/openmp, if it exists)
+  --all-variants  also run the peers' slow variants, which the table does not use
+Workloads (default: all): ${all[*]}
+Fails if a program fails or gives a wrong result, but not if a limit is missed.
+END
+}
+
+fail() {
+  echo "$0: $*" >&2
+  exit 2
+}
+
+all=(startup stream launch map-small reduce-small threads concurrent map-large
+  black-scholes mandelbrot jacobi nbody histogram matmul spmv cpu growth)
+out=$here/results saved='' openmp='' cuda='' workloads=()
+export PEERS_BRIEF=1
+while [ $# -gt 0 ]; do
+  case $1 in
+  --out) out=${2:?--out needs a folder} && shift ;;
+  --saved) saved=${2:?--saved needs a file} && shift ;;
+  --openmp) openmp=${2:?--openmp needs a file} && shift ;;
+  --all-variants) unset PEERS_BRIEF ;;
+  -h | --help) usage && exit ;;
+  *)
+    [[ " ${all[*]} " == *" $1 "* ]] || fail "unknown option or workload '$1'; see --help"
+    workloads+=("$1")
+    ;;
+  esac
+  shift
+done
+[ ${#workloads[@]} -gt 0 ] || workloads=("${all[@]}")
+[ -z "$saved" ] || [ -f "$saved" ] || fail "$saved does not exist"
+[ -z "$openmp" ] || [ -x "$openmp" ] || fail "$openmp is not a program"
+mkdir -p "$out" || exit
+
+# A bundle holds the program where a checkout holds its sources.
+if [ -f "$here/workloads" ]; then
+  ours=$here/workloads
+else
+  ours=$(cd "$here/.." && cargo bench --bench workloads --no-run --message-format=json-render-diagnostics |
+    sed -n 's/.*"executable":"\([^"]*\)".*/\1/p') || fail "the benchmark did not build"
+fi
+
+find_peers() {
+  [ -n "$openmp" ] || [ ! -x "$here/peers/out/openmp" ] || openmp=$here/peers/out/openmp
+  if [ -x "$here/peers/cuda" ]; then
+    cuda=$here/peers/cuda
+  elif command -v nvcc >/dev/null; then
+    cuda=$out/cuda
+    if ! [ "$cuda" -nt "$here/peers/cuda.cu" ] || ! [ "$cuda" -nt "$here/peers/common.h" ]; then
+      "$here/peers/build-cuda.sh" "$cuda" || fail "the CUDA program did not build"
+    fi
+  else
+    echo "No nvcc on the PATH, so the CUDA program is left out." >&2
+  fi
+}
+
+machine() {
+  local gpu
+  gpu=$(nvidia-smi --query-gpu=name,uuid,driver_version --format=csv,noheader 2>/dev/null | head -1)
+  echo "# ${gpu:-no GPU}; $(nproc) cores"
+}
+
+once() { # PROGRAM [NAME=VALUE...]
+  PEERS_T0=$EPOCHREALTIME timeout "${LIMIT:-120}" env "${@:2}" "${!1}" "$workload" ||
+    printf '%s\tFAILED\t%s\tstatus\n' "$workload" $?
+}
+
+# Each workload gets a process of its own. Prints: program and settings, workload, variant, median, unit.
+run() { # PROGRAM [NAME=VALUE...]
+  [ -n "${!1}" ] || return 0
+  if [ "$workload" = startup ]; then # The median of five processes, after one to warm up.
+    once "$@" >/dev/null
+    for _ in 1 2 3 4 5; do once "$@"; done | sort -t$'\t' -k2,2 -k3,3g | awk -F'\t' '++n[$2] == 3 || /FAILED|WRONG/'
+  else
+    once "$@"
+  fi | sed "s/^/$*\t/"
+}
+
+# By default, and with the settings that have been fastest for the workload. The table takes the best.
+run_openmp() {
+  local full_teams=LIBOMPTARGET_MIN_THREADS_FOR_LOW_TRIP_COUNT=128 no_events=LIBOMPTARGET_MAP_FORCE_ATOMIC=0
+  local pool=LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD=4294967296 no_helpers=LIBOMP_USE_HIDDEN_HELPER_TASK=0
+  run openmp
+  case $workload in
+  launch) run openmp $no_helpers ;;
+  map-small) run openmp $full_teams $no_events ;;
+  reduce-small) run openmp $no_helpers && run openmp $full_teams $no_events ;;
+  threads) run openmp $pool $no_events ;;
+  map-large) run openmp $pool ;;
+  concurrent) run openmp $full_teams CUDA_DEVICE_MAX_CONNECTIONS=32 ;;
+  nbody) run openmp $full_teams ;;
+  stream | black-scholes | mandelbrot | jacobi | matmul | spmv)
+    run openmp LIBOMPTARGET_REUSE_BLOCKS_FOR_HIGH_TRIP_COUNT=0
+    ;;
+  esac
+}
+
+export OFFLOAD_TARGET=${OFFLOAD_TARGET:-gpu} OMP_TARGET_OFFLOAD=mandatory
+peers=${saved:-$out/peers.tsv}
+machine >"$out/ours.tsv"
+if [ -z "$saved" ]; then
+  find_peers
+  cp "$out/ours.tsv" "$peers"
+fi
+
+for workload in "${workloads[@]}"; do
+  started=$SECONDS
+  case $workload in
+  cpu) OFFLOAD_TARGET=cpu run ours ;;
+  *) run ours ;;
+  esac >>"$out/ours.tsv"
+  if [ -z "$saved" ] && [ "$workload" != cpu ] && [ "$workload" != growth ]; then
+    { run cuda && run_openmp; } >>"$peers"
+  fi
+  echo "$workload: $((SECONDS - started)) s" >&2
+done
+
+python3 "$here/table.py" "$out/ours.tsv" "$peers" | tee "$out/table.txt"
