@@ -1,4 +1,65 @@
-//! Turns a crate's bitcode into kernels.
+//! Turns a crate's bitcode into the kernels of `offload-rs`. This crate is no public interface: use that one.
+//!
+//! It runs inside a procedural macro, and needs only the rustc that is running that. The stages, in order:
+//!
+//! | Where | Stages |
+//! |---|---|
+//! | In the macro | `invocation` reads rustc's command line, `device_pass` repeats it for bitcode, and `worker` starts a child process for all that follows. |
+//! | For the crate, in `pipeline` | `link` gathers code from the crate and from `archives`, and `isolate` cuts its ties to the host. `regions` finds the entries and `captures` describes what they borrow. `fingerprint` and `locations` key the `cache`. |
+//! | For each kernel, in `kernel` | `host_code`, `fast_math`, `intrinsics`, `inline`, `panics`, `frame`, `maths`, LLVM's optimiser, `validate`, `atomics` and LLVM's code generator. |
+//! | At the end | `image` writes the kernels as Rust source, or `problem` words the errors. |
 #![cfg(target_os = "linux")]
 
+mod archives;
+mod atomics;
+mod cache;
+mod captures;
+mod device_pass;
+mod fast_math;
+mod fingerprint;
+mod frame;
+mod graph;
+mod host_code;
+mod image;
+mod inline;
+mod intrinsics;
+mod invocation;
+mod isolate;
+mod kernel;
+mod link;
 mod llvm;
+mod locations;
+mod maths;
+mod panics;
+mod pipeline;
+mod problem;
+mod process;
+mod regions;
+mod validate;
+mod worker;
+
+pub use worker::work;
+
+/// What became of a crate's regions.
+pub enum Image {
+    /// This compilation gets no kernels: it generates no code, or none for a target that can use them.
+    Skipped,
+    /// Rust expressions of type `Kernel`, with commas between them. They name the items of the modules `captures`,
+    /// `kernel` and `panic_site` of `offload_kernels` without a path.
+    Kernels(String),
+    /// The build errors.
+    Errors(Vec<String>),
+    /// What rustc said when it compiled the crate again. Usually the crate has an error that the running rustc is
+    /// about to report.
+    DevicePassFailed(String),
+}
+
+/// Compiles the regions of the crate that the running rustc is compiling.
+pub fn build() -> Image {
+    let invocation = invocation::Invocation::current().filter(invocation::Invocation::wants_kernels);
+    let Some(invocation) = invocation.filter(|_| !device_pass::is_running()) else { return Image::Skipped };
+    match device_pass::run(&invocation) {
+        Ok(()) => worker::run(&invocation).map_or_else(Image::Errors, Image::Kernels),
+        Err(messages) => Image::DevicePassFailed(messages),
+    }
+}

@@ -2,10 +2,74 @@
 
 use proc_macro2::TokenStream;
 
-pub(crate) fn expand(_krate: TokenStream) -> TokenStream {
-    TokenStream::new()
+/// The items that register the image, for the first call in a crate; nothing for the others.
+pub(crate) fn expand(krate: TokenStream) -> TokenStream {
+    builder::expand(krate)
 }
 
+/// The body of the builder's child process.
 pub(crate) fn worker(_input: TokenStream) -> TokenStream {
-    TokenStream::new()
+    builder::work();
+    quote::quote!(::core::compile_error! { "this macro is internal to offload-rs" })
+}
+
+#[cfg(not(all(feature = "cuda", target_os = "linux")))]
+mod builder {
+    use proc_macro2::TokenStream;
+
+    pub(super) fn expand(_krate: TokenStream) -> TokenStream {
+        TokenStream::new()
+    }
+
+    pub(super) fn work() {}
+}
+
+#[cfg(all(feature = "cuda", target_os = "linux"))]
+mod builder {
+    use nvptx_builder::Image;
+    pub(super) use nvptx_builder::work;
+    use proc_macro2::TokenStream;
+    use quote::quote;
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    pub(super) fn expand(krate: TokenStream) -> TokenStream {
+        // A rustc compiles one crate. An editor's server expands many, but gets no image for any.
+        static TAKEN: AtomicBool = AtomicBool::new(false);
+        if TAKEN.swap(true, Ordering::Relaxed) {
+            return TokenStream::new();
+        }
+        match nvptx_builder::build() {
+            Image::Skipped => TokenStream::new(),
+            Image::Kernels(source) => register(&krate, &source),
+            Image::Errors(errors) => quote!(#(::core::compile_error! { #errors })*),
+            Image::DevicePassFailed(messages) => fail_late(&messages),
+        }
+    }
+
+    fn register(krate: &TokenStream, source: &str) -> TokenStream {
+        // The compiler's lexer is optimised, and that of `proc_macro2` is not.
+        let kernels: proc_macro::TokenStream = source.parse().expect("the builder writes valid tokens");
+        let kernels = TokenStream::from(kernels);
+        quote! {
+            // Makes cargo build the crate again when the variable changes.
+            const _: ::core::option::Option<&::core::primitive::str> = ::core::option_env!("OFFLOAD_DUMP");
+            #krate::__private::register_image!({
+                use #krate::__private::kernels::{captures::*, kernel::*, panic_site::*};
+                &[#kernels]
+            });
+        }
+    }
+
+    /// An error that shows only if the crate has no other, since rustc instantiates generics last.
+    fn fail_late(messages: &str) -> TokenStream {
+        let message =
+            format!("this crate compiles for the host, but not again for the GPU: rustc ended with {messages}");
+        quote! {
+            fn compile_for_gpu<const LATE: bool>() {
+                const { ::core::assert!(!LATE, "{}", #message) }
+            }
+            #[used]
+            static COMPILE_FOR_GPU: fn() = compile_for_gpu::<true>;
+        }
+    }
 }

@@ -148,6 +148,7 @@ api! {
     LLVMSetVisibility(symbol: Ref, visibility: u32);
     LLVMSetComdat(symbol: Ref, comdat: Ref);
     LLVMSetSection(symbol: Ref, section: Text);
+    LLVMGetGlobalParent(symbol: Ref) -> Ref;
     LLVMGlobalGetValueType(symbol: Ref) -> Ref;
     LLVMGetInitializer(variable: Ref) -> Ref;
     LLVMSetInitializer(variable: Ref, value: Ref);
@@ -167,6 +168,9 @@ api! {
     LLVMCreateEnumAttribute(context: Ref, kind: u32, value: u64) -> Ref;
     LLVMCreateStringAttribute(context: Ref, key: *const u8, key_len: u32, value: *const u8, value_len: u32) -> Ref;
     LLVMGetEnumAttributeAtIndex(function: Ref, index: u32, kind: u32) -> Ref;
+    LLVMGetStringAttributeAtIndex(function: Ref, index: u32, key: *const u8, len: u32) -> Ref;
+    LLVMGetAttributeCountAtIndex(function: Ref, index: u32) -> u32;
+    LLVMGetAttributesAtIndex(function: Ref, index: u32, out: *mut Ref);
     LLVMAddAttributeAtIndex(function: Ref, index: u32, attribute: Ref);
     LLVMRemoveEnumAttributeAtIndex(function: Ref, index: u32, kind: u32);
     LLVMRemoveStringAttributeAtIndex(function: Ref, index: u32, key: *const u8, len: u32);

@@ -127,6 +127,10 @@ impl<'c> Function<'c> {
         llvm!(LLVMRemoveEnumAttributeAtIndex(self.raw, ITSELF, attribute_kind(name)));
     }
 
+    pub fn has_string_attribute(self, key: &str) -> bool {
+        !llvm!(LLVMGetStringAttributeAtIndex(self.raw, ITSELF, key.as_ptr(), key.len() as u32)).is_null()
+    }
+
     pub fn add_string_attribute(self, key: &str, value: &str) {
         let (context, key_len, len) = (self.context.raw, key.len() as u32, value.len() as u32);
         let attribute = llvm!(LLVMCreateStringAttribute(context, key.as_ptr(), key_len, value.as_ptr(), len));
@@ -135,6 +139,15 @@ impl<'c> Function<'c> {
 
     pub fn remove_string_attribute(self, key: &str) {
         llvm!(LLVMRemoveStringAttributeAtIndex(self.raw, ITSELF, key.as_ptr(), key.len() as u32));
+    }
+
+    /// Adds those of `from` itself, and not of its parameters.
+    pub fn copy_attributes(self, from: Function<'c>) {
+        let mut attributes = vec![null_mut(); llvm!(LLVMGetAttributeCountAtIndex(from.raw, ITSELF)) as usize];
+        llvm!(LLVMGetAttributesAtIndex(from.raw, ITSELF, attributes.as_mut_ptr()));
+        for attribute in attributes {
+            llvm!(LLVMAddAttributeAtIndex(self.raw, ITSELF, attribute));
+        }
     }
 
     pub fn remove_personality(self) {
@@ -188,6 +201,18 @@ impl<'c> Variable<'c> {
 
     pub fn set_alignment(self, bytes: u32) {
         llvm!(LLVMSetAlignment(self.raw, bytes));
+    }
+
+    /// Replaces it by an internal constant, which may have another type.
+    pub fn redefine(self, contents: Value<'c>, alignment: u32) {
+        let module = llvm!(LLVMGetGlobalParent(self.raw));
+        let new = Self(Symbol(self.wrap(llvm!(LLVMAddGlobal(module, contents.ty().raw, c"".as_ptr())))));
+        new.set_initializer(Some(contents));
+        new.set_immutable();
+        new.set_alignment(alignment);
+        new.set_linkage(Linkage::Internal);
+        self.replace_uses_with(new.value());
+        self.delete();
     }
 
     pub fn delete(self) {

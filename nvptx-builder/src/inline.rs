@@ -1,0 +1,45 @@
+//! Inlines nearly everything, and tidies up.
+//!
+//! This is about more than speed. What a region borrows must dissolve into the kernel's parameters, or every array
+//! in it would count as used; and a panic's position is a constant only once its caller is known.
+
+use crate::graph;
+use crate::llvm::{Function, Module, TypeKind};
+use std::collections::HashMap;
+
+const TIDY: &str = "function(sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>)";
+
+/// How many instructions the copies of one function may add.
+const GROWTH_LIMIT: usize = 20_000;
+
+/// Inlines what LLVM finds worth it, from the leaves up.
+pub fn cheap_calls(module: &Module) -> Result<(), String> {
+    module.run(&format!("always-inline,cgscc(devirt<4>(inline,function-attrs,{TIDY})),globaldce"))
+}
+
+/// Inlines `required`, and what else does not recurse or swell the kernel.
+pub fn remaining_calls<'c>(module: &Module<'c>, required: &[Function<'c>]) -> Result<(), String> {
+    let defined = module.functions().into_iter().filter(|function| !function.is_declaration());
+    let calls = graph::search(defined, graph::defined_callees);
+    let mut sizes = HashMap::new();
+    for function in calls.order {
+        let inlined: usize = graph::defined_callees(function).iter().filter_map(|callee| sizes.get(callee)).sum();
+        let (size, sites) = (function.instructions().len() + inlined, function.calls());
+        let affordable = size * sites.len().saturating_sub(1) <= GROWTH_LIMIT;
+        let wanted = affordable || required.contains(&function) || has_odd_signature(function);
+        if wanted && !sites.is_empty() && !calls.in_cycles.contains(&function) {
+            function.remove_attribute("noinline");
+            function.add_attribute("alwaysinline");
+            sites.iter().for_each(|call| call.remove_call_attribute("noinline"));
+            sizes.insert(function, size);
+        }
+    }
+    // Constants that cross the calls which remain make more calls direct, and more code dead.
+    module.run(&format!("always-inline,globaldce,{TIDY},ipsccp,cgscc(devirt<4>(inline,{TIDY})),globaldce"))
+}
+
+/// Whether it passes an integer that this version of PTX has no parameter for. rustc makes those of small arrays.
+pub fn has_odd_signature(function: Function) -> bool {
+    let mut types = function.parameters().into_iter().map(|value| value.ty()).chain([function.result_type()]);
+    types.any(|ty| matches!(ty.kind(), TypeKind::Integer(bits) if bits > 64 && bits != 128))
+}

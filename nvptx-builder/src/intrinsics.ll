@@ -1,0 +1,84 @@
+; The device's bodies of the functions in `offload_kernels::intrinsics`. Where the name of an NVVM intrinsic varies
+; with the version of LLVM, they use inline assembly.
+
+@offload_shared = external addrspace(3) global [0 x i8], align 256
+
+define void @offload_mark(ptr %key, i32 %flags) alwaysinline {
+  ret void
+}
+
+define zeroext i1 @offload_on_gpu() alwaysinline {
+  ret i1 true
+}
+
+define private i32 @along(i32 %axis, i32 %x, i32 %y, i32 %z) alwaysinline {
+  %is_x = icmp eq i32 %axis, 0
+  %is_y = icmp eq i32 %axis, 1
+  %y_or_z = select i1 %is_y, i32 %y, i32 %z
+  %result = select i1 %is_x, i32 %x, i32 %y_or_z
+  ret i32 %result
+}
+
+define i32 @offload_thread_index(i32 %axis) alwaysinline {
+  %x = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %y = call i32 @llvm.nvvm.read.ptx.sreg.tid.y()
+  %z = call i32 @llvm.nvvm.read.ptx.sreg.tid.z()
+  %result = call i32 @along(i32 %axis, i32 %x, i32 %y, i32 %z)
+  ret i32 %result
+}
+
+define i32 @offload_block_size(i32 %axis) alwaysinline {
+  %x = call i32 @llvm.nvvm.read.ptx.sreg.ntid.x()
+  %y = call i32 @llvm.nvvm.read.ptx.sreg.ntid.y()
+  %z = call i32 @llvm.nvvm.read.ptx.sreg.ntid.z()
+  %result = call i32 @along(i32 %axis, i32 %x, i32 %y, i32 %z)
+  ret i32 %result
+}
+
+define i32 @offload_block_index(i32 %axis) alwaysinline {
+  %x = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
+  %y = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.y()
+  %z = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.z()
+  %result = call i32 @along(i32 %axis, i32 %x, i32 %y, i32 %z)
+  ret i32 %result
+}
+
+define i32 @offload_grid_size(i32 %axis) alwaysinline {
+  %x = call i32 @llvm.nvvm.read.ptx.sreg.nctaid.x()
+  %y = call i32 @llvm.nvvm.read.ptx.sreg.nctaid.y()
+  %z = call i32 @llvm.nvvm.read.ptx.sreg.nctaid.z()
+  %result = call i32 @along(i32 %axis, i32 %x, i32 %y, i32 %z)
+  ret i32 %result
+}
+
+define ptr @offload_shared_memory() alwaysinline {
+  ret ptr addrspacecast (ptr addrspace(3) @offload_shared to ptr)
+}
+
+; Not `bar.sync`, which needs all of a warp's threads to arrive together.
+define void @offload_barrier() alwaysinline convergent {
+  call void asm sideeffect "barrier.sync 0;", "~{memory}"() convergent nounwind
+  ret void
+}
+
+define zeroext i1 @offload_barrier_any(i1 zeroext %vote) alwaysinline convergent {
+  %word = zext i1 %vote to i32
+  %any = call i32 asm sideeffect "{ .reg .pred p; setp.ne.u32 p, $1, 0; barrier.red.or.pred p, 0, p; selp.u32 $0, 1, 0, p; }", "=r,r,~{memory}"(i32 %word) convergent nounwind
+  %result = icmp ne i32 %any, 0
+  ret i1 %result
+}
+
+define void @offload_fence_device() alwaysinline {
+  call void asm sideeffect "fence.acq_rel.gpu;", "~{memory}"() nounwind
+  ret void
+}
+
+define void @offload_fence_system() alwaysinline {
+  call void asm sideeffect "fence.acq_rel.sys;", "~{memory}"() nounwind
+  ret void
+}
+
+define void @offload_atomic_add_f64(ptr %place, double %value) alwaysinline {
+  %old = atomicrmw fadd ptr %place, double %value syncscope("device") monotonic, align 8
+  ret void
+}

@@ -1,0 +1,53 @@
+//! Gives the functions of `offload_kernels::intrinsics` their meaning on the device.
+
+use crate::link;
+use crate::llvm::{Instruction, Module, Value};
+
+/// Those that later stages resolve. Until then they are calls that touch no memory of the program's.
+const DEFERRED: &str = "
+    declare void @offload_enter_iteration(i64, i64, i64) nounwind willreturn memory(inaccessiblemem: readwrite)
+    declare i32 @offload_group_size() nounwind willreturn memory(none)
+    declare zeroext i1 @offload_speculate() nounwind willreturn memory(inaccessiblemem: readwrite)
+    declare void @offload_rare() cold nounwind willreturn memory(inaccessiblemem: readwrite)
+    declare void @offload_give_up() cold nounwind noreturn memory(inaccessiblemem: readwrite)
+";
+
+/// The block's dynamic shared memory, which the driver defines.
+pub const SHARED_MEMORY: &str = "offload_shared";
+
+/// The name of the intrinsic with this path.
+pub fn name(path: &str) -> Option<&str> {
+    path.strip_prefix("offload_kernels::intrinsics::")
+}
+
+/// Renames each intrinsic `x` to `offload_x`, and defines those that are not deferred.
+pub fn define(module: &Module) -> Result<(), String> {
+    let context = module.context();
+    let deferred = context.parse(DEFERRED)?;
+    for function in module.functions() {
+        if !function.is_declaration() {
+            // The optimiser takes this away again from those that reach no barrier.
+            function.add_attribute("convergent");
+        } else if let Some(name) = name(&function.path()) {
+            let replacement = module.declare(&format!("offload_{name}"), function.value_type());
+            deferred.function(&replacement.name()).inspect(|model| replacement.copy_attributes(*model));
+            function.replace_with(replacement);
+        }
+    }
+    let bodies = context.parse(include_str!("intrinsics.ll"))?;
+    link::offer(&bodies);
+    module.link(bodies)
+}
+
+/// The calls of a deferred intrinsic.
+pub fn calls<'c>(module: &Module<'c>, name: &str) -> Vec<Instruction<'c>> {
+    module.function(&format!("offload_{name}")).map_or(Vec::new(), |function| function.calls())
+}
+
+/// Replaces the calls of a deferred intrinsic by their result, if they have one.
+pub fn resolve<'c>(module: &Module<'c>, name: &str, result: Option<Value<'c>>) {
+    for call in calls(module, name) {
+        result.inspect(|result| call.replace_uses_with(*result));
+        call.erase();
+    }
+}

@@ -1,0 +1,145 @@
+//! The stages that one region goes through, from the linked program to PTX.
+
+use crate::llvm::{Context, Function, Module};
+use crate::panics::{self, Site};
+use crate::problem::{Cause, Problem};
+use crate::regions::{self, Region};
+use crate::{atomics, fast_math, frame, graph, host_code, inline, intrinsics, link, locations, maths, validate};
+use offload_kernels::geometry::Geometry;
+use std::ops::Range;
+
+/// Every kernel is compiled under this name, so that the result does not depend on its line.
+pub const NAME: &str = "offload_unnamed_kernel";
+
+/// The most instructions in a light body.
+const LIGHT_LIMIT: usize = 250;
+
+pub struct Job {
+    pub region: Region,
+    /// The IR of the kernel function, which rebuilds the region from its parameters and calls the entry.
+    pub wrapper: String,
+    /// Which of those parameters are arrays.
+    pub arrays: Range<usize>,
+}
+
+/// Most of a `Kernel`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Compiled {
+    pub ptx: String,
+    /// What the PTX was generated from.
+    pub ir: String,
+    /// For each array parameter, whether the kernel uses it.
+    pub used: Vec<bool>,
+    pub panics: Vec<Site>,
+    pub group: u32,
+    pub light: bool,
+    pub recursive: bool,
+    pub prints: bool,
+    /// The code itself holds a `Location`, and so is out of date when that moves.
+    pub holds_locations: bool,
+}
+
+/// The values of the intrinsics that choose between versions of the loop.
+#[derive(Clone, Copy)]
+pub struct Choices {
+    pub group: u32,
+    pub speculate: bool,
+}
+
+/// A kernel with its calls inlined and its panics lowered, and all [`Choices`] still open.
+struct Prepared<'c> {
+    module: Module<'c>,
+    panics: Vec<Site>,
+    light: bool,
+}
+
+/// `program` is bitcode in which every definition is linked on demand.
+pub fn compile(program: &[u8], job: &Job) -> Result<Compiled, Vec<Problem>> {
+    let rejected = |message| vec![Problem { cause: Cause::Compiler(message), chain: Vec::new() }];
+    let context = Context::new();
+    let prepared = prepare(&context, program, job).map_err(rejected)?;
+    let choices = Choices { group: 1, speculate: false };
+    let module = specialise(&prepared.module, &job.region, choices).map_err(rejected)?;
+
+    let kernel = kernel_function(&module);
+    let problems = validate::check(&module, kernel);
+    if !problems.is_empty() {
+        return Err(problems);
+    }
+    atomics::lower(&module);
+    let holds_locations = locations::reveal(&module);
+    let used = kernel.parameters()[job.arrays.clone()].iter().map(|array| array.is_used()).collect();
+    let recursive = validate::has_unbounded_stack(kernel);
+    module.strip_debug_info();
+    module.verify().map_err(rejected)?;
+    let ir = module.to_string();
+    let ptx = module.into_ptx().map_err(rejected)?;
+    let Prepared { panics, light, .. } = prepared;
+    Ok(Compiled { ptx, ir, used, panics, group: choices.group, light, recursive, prints: false, holds_locations })
+}
+
+fn kernel_function<'c>(module: &Module<'c>) -> Function<'c> {
+    module.function(NAME).expect("the wrapper defines the kernel")
+}
+
+fn prepare<'c>(context: &'c Context, program: &[u8], job: &Job) -> Result<Prepared<'c>, String> {
+    let module = context.parse(&job.wrapper)?;
+    module.link(context.parse_lazily(program)?)?;
+    kernel_function(&module).add_string_attribute("nvvm.maxntid", &Geometry::BLOCK_THREADS.to_string());
+    let entry = module.function(&job.region.symbol).ok_or("the region's entry is missing")?;
+    let closures: Vec<String> = regions::closures(entry).iter().map(|closure| closure.name()).collect();
+    let closures = || closures.iter().filter_map(|name| module.function(name)).collect::<Vec<_>>();
+
+    host_code::translate(&module)?;
+    validate::flag_assembly(&module);
+    if job.region.has_fast_math() {
+        fast_math::relax(&module);
+    }
+    intrinsics::define(&module)?;
+    panics::prepare(&module);
+    link::internalise(&module, &[NAME])?;
+
+    // The entry calls the body from two places. This way it is simplified once, and can be measured.
+    for closure in closures() {
+        closure.remove_attribute("alwaysinline");
+        closure.add_attribute("noinline");
+    }
+    inline::cheap_calls(&module)?;
+    let light = is_light(closures());
+    inline::remaining_calls(&module, &closures())?;
+
+    let panics = panics::lower(&module)?;
+    link::internalise(&module, &[NAME])?;
+    module.run("always-inline,globaldce")?;
+    frame::bind(&module, kernel_function(&module))?;
+    // The library's functions have branches, so a call that is the same in each turn of a loop must leave it first.
+    module.run("function(sroa<modify-cfg>,loop-mssa(loop-rotate,licm))")?;
+    if job.region.has_fast_math() {
+        fast_math::use_reciprocal_roots(&module);
+    }
+    maths::lower(&module, job.region.has_fast_math())?;
+    link::internalise(&module, &[NAME])?;
+    Ok(Prepared { module, panics, light })
+}
+
+/// An optimised copy of a prepared module.
+pub fn specialise<'c>(prepared: &Module<'c>, region: &Region, choices: Choices) -> Result<Module<'c>, String> {
+    let (module, context) = (prepared.clone(), prepared.context());
+    intrinsics::resolve(&module, "group_size", Some(context.integer(32).constant(choices.group.into())));
+    intrinsics::resolve(&module, "speculate", Some(context.integer(1).constant(choices.speculate.into())));
+    intrinsics::resolve(&module, "rare", None);
+    module.run("default<O3>")?;
+    // The optimiser makes some calls of its own.
+    if maths::lower(&module, region.has_fast_math())? {
+        link::internalise(&module, &[NAME])?;
+        inline::cheap_calls(&module)?;
+    }
+    Ok(module)
+}
+
+/// See `Kernel::light`.
+fn is_light(closures: Vec<Function>) -> bool {
+    let calls = graph::search(closures, graph::defined_callees);
+    let size: usize = calls.order.iter().map(|function| function.instructions().len()).sum();
+    calls.in_cycles.is_empty() && size <= LIGHT_LIMIT && !calls.order.into_iter().any(graph::has_loop)
+}

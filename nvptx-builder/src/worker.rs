@@ -1,0 +1,101 @@
+//! Runs all LLVM work in a child process, so that a crash there is an ordinary build error.
+//!
+//! The child is another rustc, since that has LLVM loaded. It compiles one line, which calls the macro `worker!`,
+//! which calls [`work`]. The two talk through files in the builder's folder.
+
+use crate::invocation::Invocation;
+use crate::{pipeline, process};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+/// Holds the builder's folder.
+const FOLDER: &str = "OFFLOAD_WORKER_FOLDER";
+/// The parent's command line.
+const JOB: &str = "job";
+/// Either [`IMAGE`] and its source, or [`ERRORS`] and each error.
+const REPLY: &str = "reply";
+const IMAGE: &str = "image";
+const ERRORS: &str = "errors";
+/// Between the fields of either file.
+const SEPARATOR: &str = "\0";
+
+/// Has a child turn the device pass's bitcode into the source of the image.
+pub fn run(invocation: &Invocation) -> Result<String, Vec<String>> {
+    let folder = invocation.folder();
+    let failed = |error: io::Error| vec![format!("cannot compile for the GPU in {}: {error}", folder.display())];
+    let library = process::macro_library().ok_or(io::ErrorKind::NotFound.into()).map_err(failed)?;
+    let source = folder.join("worker.rs");
+    fs::write(&source, "#![no_std]\nmacros::worker!();\n").map_err(failed)?;
+    fs::write(folder.join(JOB), invocation.words.join(SEPARATOR)).map_err(failed)?;
+    fs::write(folder.join(REPLY), "").map_err(failed)?;
+
+    let mut rustc = process::rustc();
+    rustc.arg(source).args(["--crate-type=lib", "--edition=2024", "--emit=metadata", "--out-dir"]).arg(&folder);
+    rustc.arg(format!("--extern=macros={}", library.display())).env(FOLDER, &folder);
+    let output = rustc.output().map_err(failed)?;
+
+    let reply = fs::read_to_string(folder.join(REPLY)).map_err(failed)?;
+    match reply.split_once(SEPARATOR) {
+        Some((IMAGE, source)) if output.status.success() => Ok(source.to_owned()),
+        Some((ERRORS, errors)) => Err(errors.split(SEPARATOR).map(str::to_owned).collect()),
+        _ => Err(vec![describe_crash(&String::from_utf8_lossy(&output.stdout), &process::describe_failure(&output))]),
+    }
+}
+
+/// The child's side. It does not return, unless this process is no such child.
+pub fn work() {
+    let Some(folder) = env::var_os(FOLDER).map(PathBuf::from) else { return };
+    if let Err(error) = serve(&folder) {
+        eprintln!("{}: {error}", folder.display());
+        std::process::exit(1);
+    }
+    std::process::exit(0);
+}
+
+fn serve(folder: &Path) -> io::Result<()> {
+    let words = fs::read_to_string(folder.join(JOB))?.split(SEPARATOR).map(str::to_owned).collect();
+    let fields = match pipeline::build(&Invocation::parse(words)) {
+        Ok(source) => vec![IMAGE.to_owned(), source],
+        Err(errors) => [vec![ERRORS.to_owned()], errors].concat(),
+    };
+    fs::write(folder.join(REPLY), fields.join(SEPARATOR))
+}
+
+/// Tells the parent which region is being compiled, in case LLVM ends the process.
+pub fn while_compiling<T>(place: &str, compile: impl FnOnce() -> T) -> T {
+    // The parent can only give a vaguer message if this fails.
+    let _ = writeln!(io::stdout(), "+{place}");
+    let result = compile();
+    let _ = writeln!(io::stdout(), "-{place}");
+    result
+}
+
+fn describe_crash(progress: &str, failure: &str) -> String {
+    let mut open: Vec<&str> = progress.lines().filter_map(|line| line.strip_prefix('+')).collect();
+    for ended in progress.lines().filter_map(|line| line.strip_prefix('-')) {
+        if let Some(at) = open.iter().position(|place| *place == ended) {
+            open.remove(at);
+        }
+    }
+    let subject = match open.split_first() {
+        None => "the compiler for the GPU stopped".to_owned(),
+        Some((place, [])) => format!("{place}: the compiler for the GPU stopped at this region"),
+        Some((place, others)) => {
+            format!("{place}: the compiler for the GPU stopped at this region, or at {}", others.join(" or "))
+        }
+    };
+    format!(
+        "{subject}, with {failure}\nhelp: this is a fault in offload-rs or LLVM; please report it. \
+         Without the `cuda` feature of offload-rs, regions run on the CPU"
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_crash_names_the_regions_that_were_being_compiled() {
+        let message = super::describe_crash("+a.rs:1\n+a.rs:7\n-a.rs:1\n", "signal: 11");
+        assert!(message.starts_with("a.rs:7: the compiler for the GPU stopped at this region, with signal: 11\n"));
+    }
+}
