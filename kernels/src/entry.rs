@@ -84,7 +84,6 @@ unsafe fn iterate<S: Source, W: Part, F: Body<S, W>>(
 ) {
     let extent = region.source.extent();
     let (width, height) = (extent.0[0] as u64, extent.0[1] as u64);
-    let group = u64::from(intrinsics::group_size());
     let mut run = |[x, y, z]: [u64; 3], outer: Point| {
         intrinsics::enter_iteration(x, y, z);
         // SAFETY: the loops below stay inside the extent, and no two threads share a point.
@@ -93,44 +92,60 @@ unsafe fn iterate<S: Source, W: Part, F: Body<S, W>>(
 
     if S::RANK == 1 {
         let (mut thread, threads) = along(0);
+        let group = group_for(threads, width);
         loop {
             let first = (thread & !(WARP - 1)).wrapping_mul(group) | (thread % WARP);
             if first >= width {
                 return;
             }
-            run_group(first, WARP, width, |x| run([x, 0, 0], [0; 4]));
+            run_group(group, first, WARP, width, |x| run([x, 0, 0], [0; 4]));
             thread = thread.wrapping_add(threads);
         }
     }
 
+    // One loop that carries from axis to axis. Given three, the optimiser would spend registers on making their
+    // later turns cheap, and most threads have none.
     let depth = extent.0[2].wrapping_mul(extent.0[3]) as u64;
-    let (mut z, z_threads) = if S::RANK == 2 { (0, 1) } else { along(2) };
-    while z < depth {
+    let group = group_for(along(1).1, height);
+    let (mut x, mut y, mut z) = (along(0).0, along(1).0.wrapping_mul(group), if S::RANK == 2 { 0 } else { along(2).0 });
+    if x >= width || y >= height || z >= depth {
+        return;
+    }
+    loop {
         let outer = if S::RANK == 4 { extent.point([0, 0, z]) } else { [0, 0, z as usize, 0] };
-        let (mut row, y_threads) = along(1);
-        while row.wrapping_mul(group) < height {
-            let (mut x, x_threads) = along(0);
-            while x < width {
-                run_group(row.wrapping_mul(group), 1, height, |y| run([x, y, z], outer));
-                x = x.wrapping_add(x_threads);
-            }
-            row = row.wrapping_add(y_threads);
+        run_group(group, y, 1, height, |y| run([x, y, z], outer));
+        x = x.wrapping_add(along(0).1);
+        let next_row = x >= width;
+        x = if next_row { along(0).0 } else { x };
+        y = y.wrapping_add(if next_row { along(1).1.wrapping_mul(group) } else { 0 });
+        let next_plane = y >= height;
+        y = if next_plane { along(1).0.wrapping_mul(group) } else { y };
+        if S::RANK > 2 {
+            z = z.wrapping_add(if next_plane { along(2).1 } else { 0 });
         }
-        z = z.wrapping_add(z_threads);
+        if next_plane && (S::RANK == 2 || z >= depth) {
+            return;
+        }
     }
 }
 
-/// Runs up to `group_size` positions, `step` apart, from `first`, which is below `end`.
+/// How many positions a thread takes at a time. A small loop gets a thread for each, so that none waits for another.
 #[inline(always)]
-fn run_group(first: u64, step: u64, end: u64, mut run: impl FnMut(u64)) {
-    let group = u64::from(intrinsics::group_size());
+fn group_for(threads: u64, positions: u64) -> u64 {
+    if threads >= positions { 1 } else { u64::from(intrinsics::group_size()) }
+}
+
+/// Runs up to `group` positions, `step` apart, from `first`, which is below `end`.
+#[inline(always)]
+fn run_group(group: u64, first: u64, step: u64, end: u64, mut run: impl FnMut(u64)) {
+    let full = u64::from(intrinsics::group_size());
     let last = first.wrapping_add(group.wrapping_sub(1).wrapping_mul(step));
     if intrinsics::speculate() {
-        if last >= end {
+        if (group != full) | (last >= end) {
             intrinsics::give_up();
         }
         let mut member = 0;
-        while member < group {
+        while member < full {
             run(first.wrapping_add(member.wrapping_mul(step)));
             member = member.wrapping_add(1);
         }
@@ -140,7 +155,7 @@ fn run_group(first: u64, step: u64, end: u64, mut run: impl FnMut(u64)) {
         loop {
             run(position);
             position = position.wrapping_add(step);
-            if group == 1 || position > last || position >= end {
+            if full == 1 || position > last || position >= end {
                 return;
             }
         }

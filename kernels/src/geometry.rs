@@ -82,15 +82,18 @@ impl Geometry {
     /// The threads in a block, unless something limits them. The builder may count on no block having more.
     pub const BLOCK_THREADS: u32 = 256;
 
-    /// Covers `extent`, which is not empty, with threads that each run `group` iterations at a time.
+    /// Covers `extent`, which is not empty, with threads that each run up to `group` iterations at a time.
     pub fn new(extent: Extent, rank: usize, group: u32, needs: Needs, limits: Limits) -> Self {
         let [x, y, z, w] = extent.0.map(|count| count as u64);
-        let group = u64::from(group);
+        let reduces = needs.partial_size + needs.bin_bytes > 0;
+        // A group saves time only once the GPU is full, or if it saves a reduction blocks to combine.
+        let full = u64::from(limits.multiprocessors) * u64::from(limits.resident_threads);
+        let is_small = extent.count() as u64 <= if reduces { u64::from(Self::BLOCK_THREADS) } else { full };
+        let group = if is_small { 1 } else { u64::from(group) };
         let wanted = match rank {
             1 => [x.div_ceil(WARP * group) * WARP, 1, 1],
             _ => [x, y.div_ceil(group), z * w],
         };
-        let reduces = needs.partial_size + needs.bin_bytes > 0;
         let threads = Self::block_threads(wanted, reduces, needs, limits);
         let block = Self::block_shape(wanted, threads);
 

@@ -4,7 +4,9 @@ use crate::llvm::{Context, Function, Module};
 use crate::panics::{self, Site};
 use crate::problem::{Cause, Problem};
 use crate::regions::{self, Region};
-use crate::{atomics, fast_math, frame, graph, host_code, inline, intrinsics, link, locations, maths, validate};
+use crate::{
+    atomics, fast_math, frame, graph, host_code, inline, intrinsics, link, locations, maths, speculate, validate,
+};
 use offload_kernels::geometry::Geometry;
 use std::ops::Range;
 
@@ -39,14 +41,7 @@ pub struct Compiled {
     pub holds_locations: bool,
 }
 
-/// The values of the intrinsics that choose between versions of the loop.
-#[derive(Clone, Copy)]
-pub struct Choices {
-    pub group: u32,
-    pub speculate: bool,
-}
-
-/// A kernel with its calls inlined and its panics lowered, and all [`Choices`] still open.
+/// A kernel with its calls inlined and its panics lowered, and the choice between its loop's versions still open.
 struct Prepared<'c> {
     module: Module<'c>,
     panics: Vec<Site>,
@@ -57,14 +52,18 @@ struct Prepared<'c> {
 pub fn compile(program: &[u8], job: &Job) -> Result<Compiled, Vec<Problem>> {
     let rejected = |message| vec![Problem { cause: Cause::Compiler(message), chain: Vec::new() }];
     let context = Context::new();
-    let prepared = prepare(&context, program, job).map_err(rejected)?;
-    let choices = Choices { group: 1, speculate: false };
-    let module = specialise(&prepared.module, &job.region, choices).map_err(rejected)?;
+    let module = extract(&context, program, job).map_err(rejected)?;
+    // The optimiser takes the position from what it moves out of a loop, so there is a look before it runs.
+    let has_debug_info = module.function(&job.region.symbol).is_some_and(|entry| entry.frame().is_some());
+    let suspects = if has_debug_info { validate::check(&module, kernel_function(&module)) } else { Vec::new() };
+    let prepared = prepare(module, job).map_err(rejected)?;
+    let (module, group) = speculate::version(&prepared.module).map_err(rejected)?.unwrap_or((prepared.module, 1));
+    optimise(&module, &job.region).map_err(rejected)?;
 
     let kernel = kernel_function(&module);
     let problems = validate::check(&module, kernel);
     if !problems.is_empty() {
-        return Err(problems);
+        return Err(problems.into_iter().map(|problem| problem.placed(&suspects, &job.region)).collect());
     }
     atomics::lower(&module);
     let holds_locations = locations::reveal(&module);
@@ -75,23 +74,28 @@ pub fn compile(program: &[u8], job: &Job) -> Result<Compiled, Vec<Problem>> {
     let ir = module.to_string();
     let ptx = module.into_ptx().map_err(rejected)?;
     let Prepared { panics, light, .. } = prepared;
-    Ok(Compiled { ptx, ir, used, panics, group: choices.group, light, recursive, prints: false, holds_locations })
+    Ok(Compiled { ptx, ir, used, panics, group, light, recursive, prints: false, holds_locations })
 }
 
 fn kernel_function<'c>(module: &Module<'c>) -> Function<'c> {
     module.function(NAME).expect("the wrapper defines the kernel")
 }
 
-fn prepare<'c>(context: &'c Context, program: &[u8], job: &Job) -> Result<Prepared<'c>, String> {
+/// The wrapper, and what it reaches.
+fn extract<'c>(context: &'c Context, program: &[u8], job: &Job) -> Result<Module<'c>, String> {
     let module = context.parse(&job.wrapper)?;
     module.link(context.parse_lazily(program)?)?;
     kernel_function(&module).add_string_attribute("nvvm.maxntid", &Geometry::BLOCK_THREADS.to_string());
+    host_code::translate(&module)?;
+    validate::flag_assembly(&module);
+    Ok(module)
+}
+
+fn prepare<'c>(module: Module<'c>, job: &Job) -> Result<Prepared<'c>, String> {
     let entry = module.function(&job.region.symbol).ok_or("the region's entry is missing")?;
     let closures: Vec<String> = regions::closures(entry).iter().map(|closure| closure.name()).collect();
     let closures = || closures.iter().filter_map(|name| module.function(name)).collect::<Vec<_>>();
 
-    host_code::translate(&module)?;
-    validate::flag_assembly(&module);
     if job.region.has_fast_math() {
         fast_math::relax(&module);
     }
@@ -122,19 +126,19 @@ fn prepare<'c>(context: &'c Context, program: &[u8], job: &Job) -> Result<Prepar
     Ok(Prepared { module, panics, light })
 }
 
-/// An optimised copy of a prepared module.
-pub fn specialise<'c>(prepared: &Module<'c>, region: &Region, choices: Choices) -> Result<Module<'c>, String> {
-    let (module, context) = (prepared.clone(), prepared.context());
-    intrinsics::resolve(&module, "group_size", Some(context.integer(32).constant(choices.group.into())));
-    intrinsics::resolve(&module, "speculate", Some(context.integer(1).constant(choices.speculate.into())));
-    intrinsics::resolve(&module, "rare", None);
+/// A choice that is still open goes to the plain version of the loop.
+fn optimise(module: &Module, region: &Region) -> Result<(), String> {
+    let context = module.context();
+    intrinsics::resolve(module, "group_size", Some(context.integer(32).constant(1)));
+    intrinsics::resolve(module, "speculate", Some(context.integer(1).zero()));
+    intrinsics::resolve(module, "rare", None);
     module.run("default<O3>")?;
     // The optimiser makes some calls of its own.
-    if maths::lower(&module, region.has_fast_math())? {
-        link::internalise(&module, &[NAME])?;
-        inline::cheap_calls(&module)?;
+    if maths::lower(module, region.has_fast_math())? {
+        link::internalise(module, &[NAME])?;
+        inline::cheap_calls(module)?;
     }
-    Ok(module)
+    Ok(())
 }
 
 /// See `Kernel::light`.

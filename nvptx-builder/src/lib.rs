@@ -6,7 +6,7 @@
 //! |---|---|
 //! | In the macro | `invocation` reads rustc's command line, `device_pass` repeats it for bitcode, and `worker` starts a child process for all that follows. |
 //! | For the crate, in `pipeline` | `link` gathers code from the crate and from `archives`, and `isolate` cuts its ties to the host. `regions` finds the entries and `captures` describes what they borrow. `fingerprint` and `locations` key the `cache`. |
-//! | For each kernel, in `kernel` | `host_code`, `fast_math`, `intrinsics`, `inline`, `panics`, `frame`, `maths`, LLVM's optimiser, `validate`, `atomics` and LLVM's code generator. |
+//! | For each kernel, in `kernel` | `host_code`, `fast_math`, `intrinsics`, `inline`, `panics`, `frame`, `maths`, `speculate`, LLVM's optimiser, `validate`, `atomics` and LLVM's code generator. |
 //! | At the end | `image` writes the kernels as Rust source, or `problem` words the errors. |
 #![cfg(target_os = "linux")]
 
@@ -35,6 +35,7 @@ mod pipeline;
 mod problem;
 mod process;
 mod regions;
+mod speculate;
 mod validate;
 mod worker;
 

@@ -108,6 +108,9 @@ impl<T: Number, F: Fn(&mut T, T), const OPERATOR: u8> BinsView<'_, T, F, OPERATO
         let () = bounds(self.len)[index];
         let adds = matches!(OPERATOR, operator::ADD | operator::ADD_AND_SUBTRACT);
         let Some(offset) = self.offset else {
+            if self.block.on_gpu {
+                crate::intrinsics::rare();
+            }
             // SAFETY: the element is in bounds, and all threads reach it atomically.
             return unsafe { update(self.elements.add(index), value, self.combine, adds, self.block) };
         };

@@ -12,12 +12,18 @@ pub enum Predicate {
     Equal = 32,
     NotEqual = 33,
     UnsignedGreater = 34,
+    UnsignedAtLeast = 35,
     UnsignedLess = 36,
+    UnsignedAtMost = 37,
+    SignedGreater = 38,
+    SignedAtLeast = 39,
+    SignedLess = 40,
+    SignedAtMost = 41,
 }
 
 pub struct Builder<'c> {
     context: &'c Context,
-    raw: Ref,
+    pub(super) raw: Ref,
 }
 
 impl<'c> Builder<'c> {

@@ -2,6 +2,8 @@
 
 use super::ffi::{self, Ref};
 use super::{Function, Instruction, copy_text, demangle, list};
+use std::env;
+use std::path::PathBuf;
 use std::ptr::null_mut;
 
 /// A place in a function's source.
@@ -49,7 +51,12 @@ fn file(scope: Ref) -> String {
         return String::new();
     }
     let start = llvm!(LLVMDIFileGetFilename(file, &mut len));
-    copy_text(start, len as usize)
+    let name = copy_text(start, len as usize);
+    let start = llvm!(LLVMDIFileGetDirectory(file, &mut len));
+    // The name is relative to where its crate was compiled.
+    let folder = PathBuf::from(copy_text(start, len as usize));
+    let here = env::current_dir().is_ok_and(|current| current == folder);
+    if here { name } else { folder.join(name).display().to_string() }
 }
 
 /// The C API has no getters for these. A lexical block's operands are its file and its parent; those of a subprogram

@@ -202,7 +202,19 @@ api! {
     LLVMGetSyncScopeID(context: Ref, name: *const u8, len: usize) -> u32;
     LLVMSetAtomicSyncScopeID(instruction: Ref, scope: u32);
 
+    LLVMGetICmpPredicate(instruction: Ref) -> u32;
+    LLVMGetIsDisjoint(instruction: Ref) -> Bool;
+    LLVMGetVolatile(instruction: Ref) -> Bool;
+    LLVMCountIncoming(phi: Ref) -> u32;
+    LLVMGetIncomingBlock(phi: Ref, edge: u32) -> Ref;
+    LLVMGetCondition(branch: Ref) -> Ref;
+    LLVMSetCondition(branch: Ref, condition: Ref);
+    LLVMInstructionRemoveFromParent(instruction: Ref);
+
     // Building.
+    LLVMInsertIntoBuilder(builder: Ref, instruction: Ref);
+    LLVMBuildCondBr(builder: Ref, condition: Ref, then: Ref, otherwise: Ref) -> Ref;
+    LLVMBuildFreeze(builder: Ref, value: Ref, name: Text) -> Ref;
     LLVMCreateBuilderInContext(context: Ref) -> Ref;
     LLVMDisposeBuilder(builder: Ref);
     LLVMPositionBuilderBefore(builder: Ref, instruction: Ref);
@@ -231,6 +243,7 @@ api! {
     LLVMDILocationGetInlinedAt(location: Ref) -> Ref;
     LLVMDIScopeGetFile(scope: Ref) -> Ref;
     LLVMDIFileGetFilename(file: Ref, len: *mut u32) -> *const u8;
+    LLVMDIFileGetDirectory(file: Ref, len: *mut u32) -> *const u8;
     LLVMMetadataAsValue(context: Ref, metadata: Ref) -> Ref;
     LLVMGetMDString(value: Ref, len: *mut u32) -> *const u8;
     LLVMGetMDNodeNumOperands(node: Ref) -> u32;

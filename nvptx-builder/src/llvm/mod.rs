@@ -21,6 +21,7 @@ mod builder;
 mod context;
 mod debug;
 mod ffi;
+mod flow;
 mod instruction;
 mod module;
 mod symbol;

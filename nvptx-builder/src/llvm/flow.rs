@@ -1,0 +1,101 @@
+//! Branches, phis and comparisons: what an analysis of loops reads and rewrites.
+
+use super::{Block, Builder, Instruction, Opcode, Predicate, TypeKind, Value};
+
+impl Predicate {
+    const ALL: [Self; 10] = [
+        Self::Equal,
+        Self::NotEqual,
+        Self::UnsignedGreater,
+        Self::UnsignedAtLeast,
+        Self::UnsignedLess,
+        Self::UnsignedAtMost,
+        Self::SignedGreater,
+        Self::SignedAtLeast,
+        Self::SignedLess,
+        Self::SignedAtMost,
+    ];
+
+    /// The one that holds where this does not.
+    pub fn negated(self) -> Self {
+        Self::ALL[[1, 0, 5, 4, 3, 2, 9, 8, 7, 6][self as usize - Self::Equal as usize]]
+    }
+
+    /// The one that gives the same result with the operands exchanged.
+    pub fn mirrored(self) -> Self {
+        Self::ALL[[0, 1, 4, 5, 2, 3, 8, 9, 6, 7][self as usize - Self::Equal as usize]]
+    }
+}
+
+impl<'c> Value<'c> {
+    /// The value of a constant integer of at most 64 bits, extended with its sign.
+    pub fn as_signed(self) -> Option<i64> {
+        let TypeKind::Integer(bits) = self.ty().kind() else { return None };
+        Some((self.as_integer()? << (64 - bits)) as i64 >> (64 - bits))
+    }
+}
+
+impl<'c> Instruction<'c> {
+    /// That of an `icmp`.
+    pub fn predicate(self) -> Option<Predicate> {
+        let code = (self.opcode() == Opcode::ICmp).then(|| llvm!(LLVMGetICmpPredicate(self.raw)))?;
+        Predicate::ALL.into_iter().find(|&predicate| predicate as u32 == code)
+    }
+
+    /// Whether it is an `or` whose operands share no bit, and so an addition.
+    pub fn is_disjoint_or(self) -> bool {
+        self.opcode() == Opcode::Or && llvm!(LLVMGetIsDisjoint(self.raw)) != 0
+    }
+
+    /// Whether it is a load or store that is neither volatile nor atomic.
+    pub fn is_plain_access(self) -> bool {
+        matches!(self.opcode(), Opcode::Load | Opcode::Store)
+            && !self.is_atomic()
+            && llvm!(LLVMGetVolatile(self.raw)) == 0
+    }
+
+    /// The value that a phi takes when it is reached from `from`.
+    pub fn incoming(self, from: Block<'c>) -> Option<Value<'c>> {
+        assert!(self.opcode() == Opcode::Phi);
+        let mut edges = 0..llvm!(LLVMCountIncoming(self.raw));
+        edges.find(|&edge| llvm!(LLVMGetIncomingBlock(self.raw, edge)) == from.0.raw).map(|edge| self.operand(edge))
+    }
+
+    /// Moves it to just before `other`.
+    pub fn move_before(self, other: Instruction<'c>) {
+        llvm!(LLVMInstructionRemoveFromParent(self.raw));
+        llvm!(LLVMInsertIntoBuilder(Builder::before(other).raw, self.raw));
+    }
+}
+
+impl<'c> Block<'c> {
+    /// The condition of a two-way branch, and where it leads if that is true and if it is false.
+    pub fn branch(self) -> Option<(Value<'c>, Block<'c>, Block<'c>)> {
+        match (self.terminator().opcode(), &self.successors()[..]) {
+            (Opcode::Br, &[then, otherwise]) => {
+                Some((self.0.wrap(llvm!(LLVMGetCondition(self.terminator().raw))), then, otherwise))
+            }
+            _ => None,
+        }
+    }
+
+    /// Changes the condition of a two-way branch.
+    pub fn set_condition(self, condition: Value<'c>) {
+        assert!(self.branch().is_some_and(|(old, ..)| old.ty() == condition.ty()));
+        llvm!(LLVMSetCondition(self.terminator().raw, condition.raw));
+    }
+
+    /// Replaces its terminator by a two-way branch. The caller keeps the phis of its successors right.
+    pub fn end_with_branch(self, condition: Value<'c>, then: Block<'c>, otherwise: Block<'c>) {
+        let old = self.terminator();
+        llvm!(LLVMBuildCondBr(Builder::before(old).raw, condition.raw, then.0.raw, otherwise.0.raw));
+        old.erase();
+    }
+}
+
+impl<'c> Builder<'c> {
+    /// Some fixed value in place of poison, and otherwise the same value.
+    pub fn freeze(&self, value: Value<'c>) -> Value<'c> {
+        value.wrap(llvm!(LLVMBuildFreeze(self.raw, value.raw, c"".as_ptr())))
+    }
+}
