@@ -12,9 +12,10 @@ const TIDY: &str = "function(sroa<modify-cfg>,early-cse<memssa>,simplifycfg,inst
 /// How many instructions the copies of one function may add.
 const GROWTH_LIMIT: usize = 20_000;
 
-/// Inlines what LLVM finds worth it, from the leaves up.
+/// Inlines what LLVM finds worth it, from the leaves up. This is the first half of its usual pipeline, which
+/// simplifies each function before its callers see it.
 pub fn cheap_calls(module: &Module) -> Result<(), String> {
-    module.run(&format!("always-inline,cgscc(devirt<4>(inline,function-attrs,{TIDY})),globaldce"))
+    module.run("thinlto-pre-link<O3>,globaldce")
 }
 
 /// Inlines `required`, and what else does not recurse or swell the kernel.

@@ -157,7 +157,7 @@ fn explain(linker: &mut Linker, failed: Vec<(&Job, Vec<Problem>)>) -> Result<Vec
                 other => other.clone(),
             };
         }
-        messages.extend(problem::messages(&problems, &job.region));
+        messages.extend(problem::messages(problems, &job.region));
     }
     Ok(messages)
 }

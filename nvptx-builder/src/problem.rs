@@ -58,11 +58,22 @@ impl Cause {
         }
     }
 
-    /// What the region does, and what to do about it. `via` is the first function of the standard library on the way.
-    fn explain(&self, via: Option<&str>) -> (String, String) {
+    /// Whether it lies inside the standard library, which comes to the operating system by many ways.
+    fn is_of_the_system(&self) -> bool {
+        match self {
+            Self::Mutable(path) => regions::is_standard(path),
+            Self::Foreign(_) => true,
+            _ => false,
+        }
+    }
+
+    /// What the region does, and what to do about it. `via` is the function of the standard library that it calls.
+    fn explain(&self, via: Option<&str>) -> (String, &'static str) {
         const OUTSIDE: &str = "do this before or after the region";
-        let in_standard_library = |path: &str| regions::is_standard(path) || path.starts_with("__rust");
-        let (what, help) = match self {
+        if let Some(function) = via.filter(|_| self.is_of_the_system()) {
+            return (format!("needs the operating system, for `{function}`"), OUTSIDE);
+        }
+        match self {
             Self::Heap => (
                 "allocates on the heap".into(),
                 "use an array of fixed size, or allocate before the region and let each iteration own a part",
@@ -73,11 +84,6 @@ impl Cause {
                 "regions do not nest: make the inner loop an ordinary one, or join the loops with `collapse`",
             ),
             Self::HostOnly(path) => (format!("calls `{path}`, which works only on the host"), OUTSIDE),
-            Self::Mutable(path) | Self::Foreign(path)
-                if via.is_some() && (in_standard_library(path) || matches!(self, Self::Foreign(_))) =>
-            {
-                (format!("needs the operating system, for `{}`", via.unwrap_or(path)), OUTSIDE)
-            }
             Self::Mutable(path) => (
                 format!("uses `{path}`, a static that can change"),
                 "read it into a local variable before the region; to update it, use `reduction` or `atomic` on a local",
@@ -87,8 +93,8 @@ impl Cause {
             }
             Self::NoBitcode(path) => (
                 format!("needs `{path}`, which is in another crate and was compiled without bitcode"),
-                "add `rustflags = [\"-Cembed-bitcode=yes\"]` under `[build]` in .cargo/config.toml, or `lto = \"thin\"` \
-                 to the profile, or mark the function `#[inline]`",
+                "add `rustflags = [\"-Cembed-bitcode=yes\"]` under `[build]` in .cargo/config.toml, or \
+                 `lto = \"thin\"` to the profile; a function of your own can be marked `#[inline]` instead",
             ),
             Self::Undefined(name) | Self::Foreign(name) => (
                 format!("needs `{name}`, which is not written in Rust"),
@@ -100,7 +106,7 @@ impl Cause {
             ),
             Self::Instruction(name) => (
                 format!("uses `{name}`, an instruction of the host's processor"),
-                "use plain arithmetic, or the crate's feature for scalar code; `offload::on_gpu()` can choose between them",
+                "use plain arithmetic, or the crate's feature for scalar code; `offload::on_gpu()` can choose",
             ),
             Self::Cycle(path) => (
                 format!("uses `{path}`, a static that refers back to itself"),
@@ -110,11 +116,10 @@ impl Cause {
                 "operates atomically on a local variable".into(),
                 "no other thread can see it, so use a plain variable or a `Cell`",
             ),
-            Self::Stack(bytes) => {
-                let what =
-                    format!("needs {} KiB of stack in each thread, of at most {}", bytes >> 10, STACK_LIMIT >> 10);
-                (what, "allocate the array before the region, and let each iteration own a part")
-            }
+            Self::Stack(bytes) => (
+                format!("needs {} KiB of stack in each thread, and the limit is {}", bytes >> 10, STACK_LIMIT >> 10),
+                "allocate the array before the region, and let each iteration own a part",
+            ),
             Self::OddSignature(path) => (
                 format!("calls `{path}`, which passes an array of 9 to 15 bytes by value and cannot be inlined"),
                 "pass the array by reference, or pad it to 16 bytes",
@@ -122,58 +127,87 @@ impl Cause {
             Self::Compiler(message) => {
                 (format!("is rejected by LLVM: {message}"), "this is a fault in offload-rs or LLVM; please report it")
             }
-        };
-        (what, help.to_owned())
+        }
     }
 }
 
 fn is_standard(frame: &Frame) -> bool {
-    let file = &frame.file;
-    ["/rustc/", "/rust/deps/", "library/"].iter().any(|prefix| file.starts_with(prefix))
-        || file.contains("/rustlib/src/")
+    let prefixes = ["/rustc/", "/rust/deps/", "library/"];
+    prefixes.iter().any(|prefix| frame.file.starts_with(prefix)) || frame.file.contains("/rustlib/src/")
+}
+
+fn place(frame: &Frame) -> String {
+    match frame.column {
+        0 => format!("{}:{}", frame.file, frame.line),
+        column => format!("{}:{}:{column}", frame.file, frame.line),
+    }
+}
+
+/// One of the manglings spells an inherent method `<Type>::method`.
+fn plain(path: &str) -> String {
+    let inherent =
+        path.strip_prefix('<').filter(|rest| !rest.contains(" as ")).and_then(|rest| rest.rsplit_once(">::"));
+    inherent.map_or(path.to_owned(), |(ty, method)| format!("{ty}::{method}"))
 }
 
 impl Problem {
-    /// The user's file and line, what is wrong, the calls that lead there, and the remedy.
-    pub fn message(&self, region: &Region) -> String {
+    /// The calls from the region's body on.
+    fn calls(&self, region: &Region) -> &[Frame] {
         let in_body = |frame: &Frame| frame.file == region.source.file && !regions::is_ours(&frame.function);
-        let chain = &self.chain[self.chain.iter().position(in_body).unwrap_or(self.chain.len())..];
-        // How the standard library goes about it is of no help to the user.
-        let shown = chain.iter().rposition(|frame| !is_standard(frame)).map_or(0, |last| last + 1);
-        let via = chain.get(shown).map(|frame| frame.function.as_str());
-        let (what, help) = self.cause.explain(via);
+        &self.chain[self.chain.iter().position(in_body).unwrap_or(self.chain.len())..]
+    }
 
-        let place = |frame: &Frame| match frame.column {
-            0 => format!("{}:{}", frame.file, frame.line),
-            column => format!("{}:{}:{column}", frame.file, frame.line),
-        };
-        let start = chain.first().filter(|frame| frame.line > 0).unwrap_or(&region.source);
+    /// If it has lost its line, takes the chain of a suspect with the same cause.
+    pub fn placed(self, suspects: &[Problem], region: &Region) -> Self {
+        let has_line = |problem: &Problem| problem.calls(region).first().is_some_and(|frame| frame.line > 0);
+        let same = suspects.iter().find(|suspect| suspect.cause == self.cause && has_line(suspect));
+        same.filter(|_| !has_line(&self)).cloned().unwrap_or(self)
+    }
+
+    /// The user's file and line, what is wrong, the calls that lead there, and the remedy.
+    fn message(&self, region: &Region) -> String {
+        let calls = self.calls(region);
+        // How the standard library goes about it is of no help to the user.
+        let shown = calls.iter().rposition(|frame| !is_standard(frame)).map_or(0, |last| last + 1);
+        let via = calls.get(shown).map(|frame| plain(&frame.function));
+        let (what, help) = self.cause.explain(via.as_deref());
+
+        let start = calls.first().filter(|frame| frame.line > 0).unwrap_or(&region.source);
         let mut text = format!("{}: this region cannot run on a GPU: it {what}", place(start));
-        for (caller, callee) in
-            chain[..shown].iter().zip(chain.iter().skip(1)).filter(|(caller, _)| !is_standard(caller))
-        {
-            text += &format!("\n  {} calls `{}`", place(caller), callee.function);
+        for (caller, callee) in calls[..shown].iter().zip(calls.iter().skip(1)) {
+            if !is_standard(caller) {
+                text += &format!("\n  {} calls `{}`", place(caller), plain(&callee.function));
+            }
         }
         if shown > 1 && via.is_none() {
-            text += &format!("\n  {} does so", place(&chain[shown - 1]));
+            text += &format!("\n  {} does so", place(&calls[shown - 1]));
         }
         format!("{text}\nhelp: {help}")
     }
 }
 
-/// One message for each thing that the user has to change.
-pub fn messages(problems: &[Problem], region: &Region) -> Vec<String> {
+/// One message for each line that the user has to change.
+pub fn messages(mut problems: Vec<Problem>, region: &Region) -> Vec<String> {
     // All that another region does on the host follows from its being there.
-    let nested = problems.iter().any(|problem| problem.cause == Cause::NestedRegion);
-    let (mut places, mut messages) = (Vec::new(), Vec::new());
-    for problem in problems.iter().filter(|problem| !nested || problem.cause == Cause::NestedRegion) {
-        // One call of the standard library may allocate, lock and more; and what is allocated is also freed.
-        let last = problem.chain.iter().rfind(|frame| !is_standard(frame)).map(|frame| (&frame.file, frame.line));
-        let place = if problem.cause == Cause::Heap { Err(()) } else { Ok(last) };
-        if !places.contains(&place) && !places.contains(&Ok(last)) {
+    if problems.iter().any(|problem| problem.cause == Cause::NestedRegion) {
+        problems.retain(|problem| problem.cause == Cause::NestedRegion);
+    }
+    // One call of the standard library may lock, allocate and more. The most telling cause comes first.
+    problems.sort_by_key(|problem| match &problem.cause {
+        cause if cause.is_of_the_system() => 1,
+        Cause::Heap | Cause::ThreadLocal | Cause::Assembly | Cause::Instruction(_) | Cause::LocalAtomic => 2,
+        _ => 0,
+    });
+    let (mut lines, mut messages, mut allocated) = (Vec::new(), Vec::new(), false);
+    for problem in &problems {
+        let line = problem.calls(region).iter().rfind(|frame| !is_standard(frame)).map(|last| (&last.file, last.line));
+        // What is allocated is also freed, on another line.
+        let repeated = problem.cause == Cause::Heap && std::mem::replace(&mut allocated, true);
+        let vague = line.is_none_or(|(_, line)| line == 0) && !messages.is_empty();
+        if !repeated && !vague && !lines.contains(&line) {
             messages.push(problem.message(region));
         }
-        places.extend([place, Ok(last)]);
+        lines.push(line);
     }
     messages
 }
