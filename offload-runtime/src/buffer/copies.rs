@@ -1,0 +1,220 @@
+//! Which of a `Buffer`'s copies are fresh, and how a stale one is refreshed.
+//!
+//! Unless the `Buffer` is poisoned, the recipe or at least one copy is fresh. A copy that a region in flight writes
+//! counts as fresh already. Every transfer has ended when its method returns.
+
+use super::recipe::Recipe;
+use crate::copy::DANGLING;
+use crate::device::{Block, Device};
+use crate::driver::{Direction, Memory, Result};
+use crate::trace::Cause;
+use std::alloc::{self, Layout};
+use std::ops::Range;
+use std::ptr::{self, NonNull};
+
+pub(super) struct Copies {
+    /// Of all the elements.
+    layout: Layout,
+    /// Allocated as a `Vec` would, and freed by the `Buffer`.
+    host: Option<NonNull<u8>>,
+    host_is_fresh: bool,
+    recipe: Option<Recipe>,
+    devices: Vec<DeviceCopy>,
+}
+
+// SAFETY: the pointer is to elements, and the `Buffer` is `Send` or `Sync` only if they are.
+unsafe impl Send for Copies {}
+
+struct DeviceCopy {
+    device: &'static Device,
+    block: Block,
+    is_fresh: bool,
+}
+
+impl Copies {
+    pub fn on_host(layout: Layout, host: *mut u8) -> Self {
+        Self { layout, host: NonNull::new(host), host_is_fresh: true, recipe: None, devices: Vec::new() }
+    }
+
+    pub fn from_recipe(layout: Layout, recipe: Recipe) -> Self {
+        Self { layout, host: None, host_is_fresh: false, recipe: Some(recipe), devices: Vec::new() }
+    }
+
+    pub fn size(&self) -> usize {
+        self.layout.size()
+    }
+
+    /// The host's memory, fresh or not, if there is any.
+    pub fn host_memory(&self) -> Option<*mut u8> {
+        self.host.map(NonNull::as_ptr)
+    }
+
+    pub fn fresh_host(&self) -> Option<*mut u8> {
+        self.host_memory().filter(|_| self.host_is_fresh)
+    }
+
+    pub fn is_only_on_host(&self) -> bool {
+        self.recipe.is_none() && self.fresh_device().is_none()
+    }
+
+    pub fn has_recipe(&self) -> bool {
+        self.recipe.is_some()
+    }
+
+    pub fn fresh_on(&self, device: &Device) -> Option<u64> {
+        if self.size() == 0 {
+            return Some(DANGLING);
+        }
+        self.devices.iter().find(|copy| copy.is_fresh && ptr::eq(copy.device, device)).map(|copy| copy.block.address())
+    }
+
+    /// Makes the host's copy fresh.
+    pub fn refresh_host(&mut self, cause: Cause) -> Result<*mut u8> {
+        let host = self.allocate_host();
+        if !self.host_is_fresh {
+            // SAFETY: the host's copy is stale, so nothing refers to it.
+            unsafe { self.read(0..self.size(), host, cause) }?;
+            self.host_is_fresh = true;
+        }
+        Ok(host)
+    }
+
+    /// Makes the device's copy fresh. No work in flight uses it.
+    pub fn refresh_device(&mut self, device: &'static Device, cause: Cause) -> Result<u64> {
+        let address = self.refresh_device_except(device, 0..0, cause)?;
+        self.devices.iter_mut().filter(|copy| ptr::eq(copy.device, device)).for_each(|copy| copy.is_fresh = true);
+        Ok(address)
+    }
+
+    /// Brings all but `skipped` to the device's stale copy, which stays stale. No work in flight uses it.
+    pub fn refresh_device_except(&mut self, device: &'static Device, skipped: Range<usize>, cause: Cause) -> Result<u64> {
+        let (address, size) = (self.allocate_on(device)?, self.size());
+        if skipped.len() == size {
+            return Ok(address);
+        }
+        if let Some(recipe) = &self.recipe {
+            // SAFETY: the block has room for the array, and is idle.
+            return unsafe { recipe.make_on_device(device, address, size, cause) }.map(|()| address);
+        }
+        let host = self.refresh_host(cause)?;
+        for span in [0..skipped.start, skipped.end..size] {
+            // SAFETY: both copies have room for the array, and the device's is idle.
+            unsafe { device.upload(address + span.start as u64, host.add(span.start), span.len(), cause) }?;
+        }
+        Ok(address)
+    }
+
+    /// The host's copy is about to change, or to be overwritten.
+    pub fn keep_only_host(&mut self) -> *mut u8 {
+        self.keep_only(None);
+        self.host_is_fresh = true;
+        self.allocate_host()
+    }
+
+    /// Everything goes stale, except the copy on `device`, which is written.
+    pub fn keep_only(&mut self, device: Option<&Device>) {
+        (self.host_is_fresh, self.recipe) = (false, None);
+        for copy in &mut self.devices {
+            copy.is_fresh = device.is_some_and(|device| ptr::eq(copy.device, device));
+        }
+    }
+
+    pub fn fill(&mut self, recipe: Recipe) {
+        self.keep_only(None);
+        self.recipe = Some(recipe);
+    }
+
+    /// Copies `span` from where that is cheapest.
+    ///
+    /// # Safety
+    /// `span` is whole elements of the array, `to` has room for them, and no work in flight writes them.
+    pub unsafe fn read(&self, span: Range<usize>, to: *mut u8, cause: Cause) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if let Some(host) = self.fresh_host() {
+                to.copy_from_nonoverlapping(host.add(span.start), span.len());
+            } else if let Some(recipe) = &self.recipe {
+                recipe.make_on_host(span, to);
+            } else if let Some(copy) = self.fresh_device() {
+                copy.device.download(to, copy.block.address() + span.start as u64, span.len(), cause)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Changes `span` wherever the array is fresh.
+    ///
+    /// # Safety
+    /// `span` is whole elements of the array, `from` holds as many, and no work in flight uses the array.
+    pub unsafe fn write(&mut self, span: Range<usize>, from: *const u8, cause: Cause) -> Result<()> {
+        let only_recipe = !self.host_is_fresh && self.fresh_device().is_none();
+        if let Some(recipe) = self.recipe.as_mut().filter(|recipe| only_recipe && recipe.has_room()) {
+            // SAFETY: the caller's promise.
+            unsafe { recipe.patch(span, from) };
+            return Ok(());
+        }
+        if only_recipe {
+            self.refresh_host(cause)?;
+        }
+        self.recipe = None;
+        let (host, mut result) = (self.fresh_host(), Ok(()));
+        // SAFETY: the caller's promise.
+        unsafe {
+            host.inspect(|host| host.add(span.start).copy_from_nonoverlapping(from, span.len()));
+            for copy in self.devices.iter_mut().filter(|copy| copy.is_fresh) {
+                let sent = copy.device.upload(copy.block.address() + span.start as u64, from, span.len(), cause);
+                // A copy that has missed the change must not pass for fresh beside one that has it.
+                copy.is_fresh = sent.is_ok() || host.is_none();
+                result = result.and(sent);
+            }
+        }
+        result
+    }
+
+    /// Another array with the same contents in the same places. No work in flight writes this one.
+    pub fn duplicate(&self) -> Result<Self> {
+        let recipe = self.recipe.clone();
+        let mut twin = Self { layout: self.layout, host: None, host_is_fresh: false, recipe, devices: Vec::new() };
+        if twin.has_recipe() {
+            return Ok(twin);
+        }
+        for DeviceCopy { device, block, .. } in self.devices.iter().filter(|copy| copy.is_fresh) {
+            let (to, from) = (twin.allocate_on(device)?, block.address());
+            // SAFETY: both blocks have room for the array, and outlive the lane's work.
+            device.on_lane(|lane| unsafe {
+                device.context.copy(Direction::WithinDevice, to, from, self.size(), lane.stream)
+            })?;
+        }
+        twin.devices.iter_mut().for_each(|copy| copy.is_fresh = true);
+        if let Some(host) = self.fresh_host() {
+            // SAFETY: both have room for the array.
+            unsafe { twin.allocate_host().copy_from_nonoverlapping(host, self.size()) };
+            twin.host_is_fresh = true;
+        }
+        Ok(twin)
+    }
+
+    fn fresh_device(&self) -> Option<&DeviceCopy> {
+        self.devices.iter().find(|copy| copy.is_fresh)
+    }
+
+    fn allocate_host(&mut self) -> *mut u8 {
+        let layout = self.layout;
+        let allocate = || match layout.size() {
+            0 => layout.dangling_ptr(),
+            // SAFETY: the size is not 0.
+            _ => NonNull::new(unsafe { alloc::alloc(layout) }).unwrap_or_else(|| alloc::handle_alloc_error(layout)),
+        };
+        self.host.get_or_insert_with(allocate).as_ptr()
+    }
+
+    fn allocate_on(&mut self, device: &'static Device) -> Result<u64> {
+        if let Some(copy) = self.devices.iter().find(|copy| ptr::eq(copy.device, device)) {
+            return Ok(copy.block.address());
+        }
+        let block = device.allocate(Memory::Device, self.layout)?;
+        let address = block.address();
+        self.devices.push(DeviceCopy { device, block, is_fresh: false });
+        Ok(address)
+    }
+}

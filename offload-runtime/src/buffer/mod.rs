@@ -1,0 +1,388 @@
+//! `Buffer`, an array that stays on the GPU between regions.
+//!
+//! With no GPU it is a `Vec` whose `state` is null; only poison gives it a [`State`]. With a GPU it has one from the
+//! start, because a region that reads it has only a shared reference.
+
+mod copies;
+mod loan;
+mod recipe;
+mod state;
+mod traits;
+
+pub(crate) use state::{Access, Problem, State, bring_home, fail, written_by};
+
+use crate::runtime::Runtime;
+use crate::trace::Cause;
+use copies::Copies;
+use offload_kernels::binding::{BufferHeader, Home, PLACEHOLDER};
+use offload_kernels::intrinsics;
+use recipe::Recipe;
+use state::Locked;
+use std::alloc::Layout;
+use std::marker::PhantomData;
+use std::mem::{self, ManuallyDrop};
+use std::ops::{Range, RangeBounds};
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::{ptr, slice, thread};
+
+/// An array that stays on the GPU between regions.
+///
+/// A slice is copied for each region. A `Buffer` has a host copy and one on each GPU that uses it, and refreshes a
+/// copy only when it is stale and needed. It derefs to `[T]`, and can be a field of any struct. With no GPU it costs
+/// what a `Vec` does.
+///
+/// ```
+/// use offload::{Buffer, offload};
+///
+/// #[offload]
+/// fn double(x: &mut Buffer<f64>) {
+///     #[target]
+///     for i in 0..x.len() {
+///         x[i] *= 2.0;
+///     }
+/// }
+///
+/// let mut x = Buffer::from(vec![1.0, 2.0, 3.0]);
+/// for _ in 0..10 {
+///     double(&mut x); // Only the first call uploads.
+/// }
+/// assert_eq!(x[2], 3072.0); // This brings the whole array home.
+/// ```
+///
+/// # What moves data
+/// [`filled`](Self::filled), [`len`](Self::len), [`is_empty`](Self::is_empty), [`fill`](Self::fill), `clone`,
+/// `clone_from` and `mem::swap` move nothing between host and GPU. [`read`](Self::read) and [`write`](Self::write)
+/// move only their part, and [`copy_from_slice`](Self::copy_from_slice) does not download its target. Any other host
+/// access brings the whole array home.
+///
+/// A `&[T]` taken from a `Buffer` is an ordinary slice, so a function that should keep data on the GPU takes
+/// `&Buffer<T>`. The elements hold no pointers if a region uses them.
+///
+/// # `nowait` and panics
+/// Regions and host accesses are ordered by the `Buffer`s that they read and write. The next use or the drop of a
+/// `Buffer` raises the panic of a `nowait` region that wrote it, unless something else has. A `Buffer` that a failed
+/// region wrote is poisoned: every use of its elements panics until `fill` or `copy_from_slice`.
+pub struct Buffer<T> {
+    header: BufferHeader<T>,
+    /// Of the host's memory, once that exists.
+    capacity: usize,
+    elements: PhantomData<T>,
+}
+
+// SAFETY: it owns its elements, and its state is behind a lock.
+unsafe impl<T: Send> Send for Buffer<T> {}
+// SAFETY: a shared reference gives only shared access to the elements; a copy is refreshed only while it is stale.
+unsafe impl<T: Sync> Sync for Buffer<T> {}
+impl<T: UnwindSafe> UnwindSafe for Buffer<T> {}
+impl<T: RefUnwindSafe> RefUnwindSafe for Buffer<T> {}
+
+impl<T> Buffer<T> {
+    /// The number of elements. It moves no data, and waits for nothing.
+    ///
+    /// ```
+    /// assert_eq!(offload::Buffer::filled(0.0, 3).len(), 3);
+    /// ```
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.header.len
+    }
+
+    /// Whether there are no elements. It moves no data, and waits for nothing.
+    ///
+    /// ```
+    /// assert!(offload::Buffer::<f32>::default().is_empty());
+    /// ```
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.header.len == 0
+    }
+
+    /// Brings the elements home, and frees the GPUs' copies.
+    ///
+    /// ```
+    /// let squares: offload::Buffer<u32> = (1..4).map(|k| k * k).collect();
+    /// assert_eq!(squares.into_vec(), [1, 4, 9]);
+    /// ```
+    #[track_caller]
+    pub fn into_vec(mut self) -> Vec<T> {
+        let data = self.elements_mut().as_mut_ptr();
+        let mut this = ManuallyDrop::new(self);
+        this.discard_state(data);
+        // SAFETY: the host's memory is a `Vec`'s, and its elements are fresh.
+        unsafe { Vec::from_raw_parts(data, this.len(), this.capacity) }
+    }
+
+    pub(crate) fn home(&mut self) -> Home {
+        // Only a placeholder's owner could write it, and no code of the user's runs between `lift` and `restore`.
+        debug_assert!(self.header.state != PLACEHOLDER);
+        Home::Buffer((&raw mut self.header).expose_provenance())
+    }
+
+    /// Takes the `Buffer`, and leaves a placeholder of the same length.
+    #[inline]
+    pub(crate) fn lift(&mut self) -> Self {
+        mem::replace(self, Self::with_state(PLACEHOLDER, self.len()))
+    }
+
+    /// Undoes [`Self::lift`].
+    #[inline]
+    pub(crate) fn restore(&mut self, real: Self) {
+        mem::forget(mem::replace(self, real));
+    }
+
+    #[inline]
+    fn with_state(state: *const (), len: usize) -> Self {
+        Self { header: BufferHeader { data: ptr::dangling_mut(), len, state }, capacity: len, elements: PhantomData }
+    }
+
+    fn from_vec(elements: Vec<T>) -> Self {
+        let layout = Layout::for_value(elements.as_slice());
+        let (data, len, capacity) = elements.into_raw_parts();
+        let state = match Runtime::has_gpu() {
+            true => State::create(Copies::on_host(layout, data.cast()), false),
+            false => ptr::null(),
+        };
+        Self { header: BufferHeader { data, len, state }, capacity, elements: PhantomData }
+    }
+
+    /// This is what a kernel calls. There `state` is null or a placeholder's, and the host's path is dead code.
+    #[inline]
+    #[track_caller]
+    fn elements(&self) -> &[T] {
+        let data = if self.header.state.is_null() {
+            self.header.data
+        } else if intrinsics::on_gpu() {
+            touched_placeholder()
+        } else {
+            elements_on_host(self.header.state).cast()
+        };
+        // SAFETY: the elements are fresh, and go stale only under `&mut`.
+        unsafe { slice::from_raw_parts(data, self.header.len) }
+    }
+
+    #[inline]
+    #[track_caller]
+    fn elements_mut(&mut self) -> &mut [T] {
+        let data = match self.state() {
+            None => self.header.data,
+            Some(state) => match state.writable() {
+                Some(data) => data.cast(),
+                None => or_raise(state.host_mut(Cause::caller())).cast(),
+            },
+        };
+        // SAFETY: the elements are fresh, no other copy is, and no region uses them.
+        unsafe { slice::from_raw_parts_mut(data, self.header.len) }
+    }
+
+    #[inline]
+    #[track_caller]
+    fn state(&self) -> Option<&State> {
+        if self.header.state == PLACEHOLDER {
+            touched_placeholder();
+        }
+        // SAFETY: it is null, or the state that this `Buffer` owns.
+        unsafe { self.header.state.cast::<State>().as_ref() }
+    }
+
+    /// Makes it a plain array at `data`. No region uses it.
+    fn discard_state(&mut self, data: *mut T) {
+        let state = mem::take(&mut self.header.state).cast::<State>().cast_mut();
+        self.header.data = data;
+        if !state.is_null() {
+            // SAFETY: `State::create` boxed it, and only this `Buffer` refers to it.
+            drop(unsafe { Box::from_raw(state) });
+        }
+    }
+
+    /// Waits for all regions and clears the poison, before every element is assigned. `None` for a plain array.
+    #[track_caller]
+    fn start_overwrite(&mut self) -> Option<Locked<'_>> {
+        let state = self.state()?;
+        let mut record = state.lock_when_idle();
+        if let Some(unheard) = record.poison.clone().filter(|fault| !fault.is_raised()) {
+            drop(record);
+            unheard.raise();
+        }
+        record.poison = None;
+        drop(record);
+        if state.attached {
+            self.discard_state(self.header.data);
+        }
+        Some(self.state()?.lock_when_idle())
+    }
+
+    fn in_bytes(elements: Range<usize>) -> Range<usize> {
+        elements.start * size_of::<T>()..elements.end * size_of::<T>()
+    }
+
+    /// Panics exactly as slicing would.
+    #[track_caller]
+    fn check_range(&self, range: impl RangeBounds<usize>) -> Range<usize> {
+        // SAFETY: any number of zero-sized values lies at any aligned address.
+        let units = unsafe { slice::from_raw_parts(ptr::dangling::<()>(), self.len()) };
+        let (start, end) = (range.start_bound().cloned(), range.end_bound().cloned());
+        let len = units[(start, end)].len();
+        let first = self.len() - units[(start, std::ops::Bound::Unbounded)].len();
+        first..first + len
+    }
+}
+
+impl<T: Copy> Buffer<T> {
+    /// `len` copies of `value`. They take memory only where they are used, so a scratch array needs none on the host.
+    ///
+    /// ```
+    /// let zeros = offload::Buffer::filled(0.0f32, 1000);
+    /// assert_eq!(zeros.read(998..), [0.0, 0.0]);
+    /// ```
+    #[track_caller]
+    pub fn filled(value: T, len: usize) -> Self {
+        if !Runtime::has_gpu() {
+            return Self::from_vec(vec![value; len]);
+        }
+        let layout = Layout::array::<T>(len).expect("capacity overflow");
+        Self::with_state(State::create(Copies::from_recipe(layout, Recipe::new(value)), false), len)
+    }
+
+    /// Sets every element, and clears any poison. It moves no data between host and GPU.
+    ///
+    /// ```
+    /// let mut counts = offload::Buffer::from(vec![3, 1, 4]);
+    /// counts.fill(0);
+    /// assert_eq!(counts[..], [0, 0, 0]);
+    /// ```
+    #[track_caller]
+    pub fn fill(&mut self, value: T) {
+        if let Some(mut record) = self.start_overwrite() {
+            return record.copies.fill(Recipe::new(value));
+        }
+        self.elements_mut().fill(value);
+    }
+
+    /// Replaces all elements, and clears any poison. It does not download the old ones.
+    ///
+    /// # Panics
+    /// If the lengths differ.
+    ///
+    /// ```
+    /// let mut x = offload::Buffer::filled(0, 3);
+    /// x.copy_from_slice(&[1, 2, 3]);
+    /// assert_eq!(x[..], [1, 2, 3]);
+    /// ```
+    #[track_caller]
+    pub fn copy_from_slice(&mut self, source: &[T]) {
+        let (given, len) = (source.len(), self.len());
+        assert!(given == len, "source slice length ({given}) does not match destination Buffer length ({len})");
+        if let Some(mut record) = self.start_overwrite() {
+            // SAFETY: the host's memory has room for `len` elements, and `source` cannot borrow from it.
+            return unsafe { record.copies.keep_only_host().cast::<T>().copy_from_nonoverlapping(source.as_ptr(), len) };
+        }
+        self.elements_mut().copy_from_slice(source);
+    }
+
+    /// The elements in `range`. Only they move, and the GPU's copy stays fresh.
+    ///
+    /// # Panics
+    /// If the range is out of bounds.
+    ///
+    /// ```
+    /// let x: offload::Buffer<i32> = (0..100).collect();
+    /// assert_eq!(x.read(10..13), [10, 11, 12]);
+    /// ```
+    #[track_caller]
+    pub fn read(&self, range: impl RangeBounds<usize>) -> Vec<T> {
+        let range = self.check_range(range);
+        let Some(state) = self.state() else { return self.elements()[range].to_vec() };
+        let (len, cause) = (range.len(), Cause::caller());
+        let mut part = Vec::<T>::with_capacity(len);
+        let to = part.as_mut_ptr().cast();
+        // SAFETY: the range is in bounds, the writer has ended, and the copy initialises the whole part.
+        unsafe {
+            or_raise(state.lock_to_read().and_then(|record| Ok(record.copies.read(Self::in_bytes(range), to, cause)?)));
+            part.set_len(len);
+        }
+        part
+    }
+
+    /// Replaces the elements from `at` on with `values`. Only they move, and the GPU's copy stays fresh.
+    ///
+    /// # Panics
+    /// If they do not fit.
+    ///
+    /// ```
+    /// let mut x = offload::Buffer::filled(0, 5);
+    /// x.write(1, &[7, 8]);
+    /// assert_eq!(x[..], [0, 7, 8, 0, 0]);
+    /// ```
+    #[track_caller]
+    pub fn write(&mut self, at: usize, values: &[T]) {
+        let range = self.check_range(at..at.saturating_add(values.len()));
+        let Some(state) = self.state() else { return self.elements_mut()[range].copy_from_slice(values) };
+        let (span, cause) = (Self::in_bytes(range), Cause::caller());
+        // SAFETY: the range is in bounds, and no region uses the array.
+        let write = |mut record: Locked| Ok(unsafe { record.copies.write(span, values.as_ptr().cast(), cause) }?);
+        or_raise(state.lock_to_write().and_then(write));
+    }
+
+    #[track_caller]
+    fn duplicate(&self) -> Self {
+        let Some(state) = self.state().filter(|state| !state.attached) else { return self.elements().into() };
+        let copies = or_raise(state.lock_to_read().and_then(|record| Ok(record.copies.duplicate()?)));
+        Self::with_state(State::create(copies, false), self.len())
+    }
+}
+
+impl<T> Drop for Buffer<T> {
+    fn drop(&mut self) {
+        if self.header.state == PLACEHOLDER {
+            return;
+        }
+        let (mut memory, mut live, mut poison) = (Some(self.header.data.cast()), self.len(), None);
+        if let Some(state) = self.state() {
+            let mut record = state.lock_when_idle();
+            poison = record.poison.take();
+            // Destructors need the elements' present values. Those that cannot be had are leaked.
+            if mem::needs_drop::<T>() && poison.is_none() {
+                let _ = record.copies.refresh_host(Cause::caller());
+            }
+            live = record.copies.fresh_host().map_or(0, |_| live);
+            memory = record.copies.host_memory();
+        }
+        self.discard_state(ptr::dangling_mut());
+        // SAFETY: the host's memory is a `Vec`'s, whose first `live` elements are valid.
+        drop(memory.map(|data| unsafe { Vec::from_raw_parts(data.cast::<T>(), live, self.capacity) }));
+        if let Some(unheard) = poison.filter(|fault| !fault.is_raised() && !thread::panicking()) {
+            unheard.raise();
+        }
+    }
+}
+
+/// A host loop comes here for every element.
+#[inline(never)]
+#[track_caller]
+fn elements_on_host(state: *const ()) -> *mut u8 {
+    if state == PLACEHOLDER {
+        touched_placeholder();
+    }
+    // SAFETY: the caller's `Buffer` owns the state.
+    let state = unsafe { &*state.cast::<State>() };
+    match state.readable() {
+        Some(data) => data,
+        None => or_raise(state.host(Cause::caller())),
+    }
+}
+
+#[cold]
+#[inline]
+#[track_caller]
+fn touched_placeholder() -> ! {
+    panic!("a function that the region calls touched the elements of a Buffer that the region writes")
+}
+
+#[inline]
+#[track_caller]
+fn or_raise<T>(result: Result<T, Problem>) -> T {
+    match result {
+        Ok(value) => value,
+        Err(problem) => problem.raise(),
+    }
+}

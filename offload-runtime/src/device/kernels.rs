@@ -1,0 +1,72 @@
+//! Loads each kernel on its first use.
+
+use super::Device;
+use crate::driver::{Error, ErrorKind, Function, Result};
+use crate::lock;
+use offload_kernels::kernel::Kernel;
+use std::sync::{Mutex, OnceLock};
+
+/// Unless the user says otherwise, stacks take about a sixteenth of the GPU's memory, within these sizes each.
+const STACK_SIZES: (usize, usize) = (2 << 10, 32 << 10);
+
+pub(super) struct Functions {
+    /// For each of the runtime's kernels, the function or why the driver cannot compile it.
+    loaded: Box<[OnceLock<Result<Function>>]>,
+    loading: Mutex<()>,
+    /// Set with the first kernel that recurses.
+    pub stack_size: OnceLock<usize>,
+}
+
+impl Functions {
+    pub fn new(kernels: usize) -> Self {
+        let loaded = (0..kernels).map(|_| OnceLock::new()).collect();
+        Self { loaded, loading: Mutex::new(()), stack_size: OnceLock::new() }
+    }
+}
+
+impl Device {
+    /// `index` is the kernel's place in the runtime's list.
+    #[inline]
+    pub fn function(&self, index: usize, kernel: &'static Kernel) -> Result<Function> {
+        match self.functions.loaded[index].get() {
+            Some(known) => known.clone(),
+            None => self.load(index, kernel),
+        }
+    }
+
+    #[cold]
+    fn load(&self, index: usize, kernel: &'static Kernel) -> Result<Function> {
+        let (_alone, entry) = (lock(&self.functions.loading), &self.functions.loaded[index]);
+        if let Some(known) = entry.get() {
+            return known.clone();
+        }
+        if kernel.recursive && self.functions.stack_size.get().is_none() {
+            let size = self.enlarge_stacks()?;
+            self.functions.stack_size.get_or_init(|| size);
+        }
+        let result = self.with_room(|| self.context.load(kernel)).map_err(|error| {
+            Error::new(error.kind, format_args!("GPU {} cannot load the kernel {:?}: {error}", self.number, kernel.name))
+        });
+        match result {
+            Err(error) if error.kind != ErrorKind::Unsupported => Err(error),
+            lasting => entry.get_or_init(|| lasting).clone(),
+        }
+    }
+
+    /// The driver reserves a stack for every thread that the GPU can hold.
+    fn enlarge_stacks(&self) -> Result<usize> {
+        let share = (self.properties.memory / 16 / self.properties.resident_threads).clamp(STACK_SIZES.0, STACK_SIZES.1);
+        let mut size = self.settings.stack_size.unwrap_or(1 << share.ilog2());
+        while let Err(error) = self.with_room(|| self.context.set_stack_size(size)) {
+            if error.kind != ErrorKind::OutOfMemory || self.settings.stack_size.is_some() || size <= STACK_SIZES.0 {
+                let text = format!(
+                    "GPU {} cannot give each thread a stack of {size} bytes; lower OFFLOAD_STACK_SIZE: {error}",
+                    self.number
+                );
+                return Err(Error::new(error.kind, text));
+            }
+            size /= 2;
+        }
+        Ok(size)
+    }
+}

@@ -1,0 +1,143 @@
+//! One GPU, and the resources that regions share on it. All of them are made on first use.
+
+mod kernels;
+mod memory;
+mod pool;
+mod slots;
+mod transfer;
+
+pub(crate) use memory::{Block, bytes, host_pointer};
+pub(crate) use slots::Slot;
+
+use crate::driver::{Context, Error, ErrorKind, Properties, Result, Stream};
+use crate::launch::InFlight;
+use crate::lock;
+use crate::settings::Settings;
+use crate::trace::Tracer;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
+use std::{hint, thread};
+
+/// A waiter spins this long, which covers a small region, before it lets other threads run.
+const SPIN: Duration = Duration::from_micros(25);
+/// After this long, the lateness of a short sleep no longer matters.
+const YIELD: Duration = Duration::from_millis(25);
+const NAP: Duration = Duration::from_micros(50);
+/// How often a waiter asks the driver, since a kernel that has crashed never raises its flag.
+const CHECK_INTERVAL: Duration = Duration::from_millis(1);
+
+pub(crate) struct Device {
+    pub number: usize,
+    pub context: Box<dyn Context>,
+    pub properties: Properties,
+    pub settings: &'static Settings,
+    pub tracer: Option<&'static Tracer>,
+    pub in_flight: InFlight,
+    /// The regions' streams, and last the one that is lent to other libraries.
+    streams: Box<[OnceLock<Stream>]>,
+    creating_stream: Mutex<()>,
+    turn: AtomicUsize,
+    device_pool: pool::Pool,
+    pinned_pool: pool::Pool,
+    slots: slots::Slots,
+    lanes: transfer::Lanes,
+    functions: kernels::Functions,
+    /// Why nothing runs on it any more.
+    lost: OnceLock<Error>,
+}
+
+impl Device {
+    pub fn new(
+        number: usize,
+        context: Box<dyn Context>,
+        settings: &'static Settings,
+        tracer: Option<&'static Tracer>,
+        kernels: usize,
+    ) -> Self {
+        Self {
+            number,
+            properties: context.properties(),
+            context,
+            settings,
+            tracer,
+            in_flight: InFlight::default(),
+            streams: (0..=settings.streams).map(|_| OnceLock::new()).collect(),
+            creating_stream: Mutex::new(()),
+            turn: AtomicUsize::new(0),
+            device_pool: pool::Pool::new(settings.pool_threshold),
+            pinned_pool: pool::Pool::new(settings.pool_threshold),
+            slots: slots::Slots::default(),
+            lanes: transfer::Lanes::default(),
+            functions: kernels::Functions::new(kernels),
+            lost: OnceLock::new(),
+        }
+    }
+
+    /// The number of the next stream, round-robin.
+    pub fn next_stream(&self) -> usize {
+        self.turn.fetch_add(1, Relaxed) % self.settings.streams
+    }
+
+    pub fn stream(&self, number: usize) -> Result<Stream> {
+        let entry = &self.streams[number];
+        if let Some(&stream) = entry.get() {
+            return Ok(stream);
+        }
+        let _alone = lock(&self.creating_stream);
+        let stream = entry.get().copied().map_or_else(|| self.context.create_stream(), Ok)?;
+        Ok(*entry.get_or_init(|| stream))
+    }
+
+    pub fn lent_stream(&self) -> Result<Stream> {
+        self.stream(self.settings.streams)
+    }
+
+    /// Waits for everything on `stream`.
+    pub fn synchronize(&self, stream: Stream) -> Result<()> {
+        self.context.synchronize_stream(stream).map_err(|error| self.lose(error))
+    }
+
+    /// Calls `poll` until it has an answer. Its argument says that it is time to ask the driver.
+    pub fn spin<T>(&self, mut poll: impl FnMut(bool) -> Option<T>) -> T {
+        let (start, mut next_check) = (Instant::now(), CHECK_INTERVAL);
+        loop {
+            let waited = start.elapsed();
+            let check = waited >= next_check;
+            if let Some(answer) = poll(check) {
+                return answer;
+            }
+            if check {
+                next_check = waited + CHECK_INTERVAL;
+            }
+            self.context.make_progress();
+            match waited {
+                _ if waited < SPIN => hint::spin_loop(),
+                _ if waited < YIELD => thread::yield_now(),
+                _ => thread::sleep(NAP),
+            }
+        }
+    }
+
+    /// Fails if the GPU has.
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        self.lost.get().map_or(Ok(()), |error| Err(error.clone()))
+    }
+
+    /// Takes note of an error from a query or a wait. The driver fails all later work too, so all get one message.
+    #[cold]
+    pub fn lose(&self, error: Error) -> Error {
+        let explain = || {
+            let mut text = format!("GPU {} has failed, and stays unusable until the program ends: {error}", self.number);
+            if let Some(size) = self.functions.stack_size.get() {
+                text += &format!("; a recursion may have overflowed its {size} bytes of stack (OFFLOAD_STACK_SIZE)");
+            }
+            if !self.settings.force_synchronize {
+                text += "; another region may be the cause, which OFFLOAD_FORCE_SYNCHRONIZE=1 shows";
+            }
+            Error::new(ErrorKind::Other, text)
+        };
+        self.lost.get_or_init(explain).clone()
+    }
+}

@@ -1,0 +1,176 @@
+//! The one way to a GPU: a thin layer with no policy, which CUDA's driver and the simulator both implement.
+//!
+//! A device address is a `u64`. Pinned memory has the same address on the host and on the device.
+//! Streams, events and kernels are never destroyed, because a driver may not be called once `main` has ended.
+
+#[cfg(all(feature = "cuda", target_os = "linux"))]
+mod cuda;
+
+use crate::request::Request;
+use offload_kernels::geometry::Geometry;
+use offload_kernels::kernel::Kernel;
+use std::ffi::c_void;
+use std::fmt::{self, Display};
+use std::time::Duration;
+
+/// The alignment of every allocation.
+pub(crate) const ALIGN: usize = 256;
+
+/// A failed call.
+#[derive(Clone, Debug)]
+pub(crate) struct Error {
+    pub kind: ErrorKind,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ErrorKind {
+    /// The machine has no driver at all, which is no news to its user.
+    NoDriver,
+    /// This driver or GPU cannot do it, so the CPU may.
+    Unsupported,
+    /// It may work once memory has been freed.
+    OutOfMemory,
+    Other,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, text: impl Display) -> Self {
+        Self { kind, text: text.to_string() }
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Stream(pub usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Event(pub usize);
+
+/// A loaded kernel.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Function {
+    #[cfg_attr(not(any(all(feature = "cuda", target_os = "linux"), feature = "simulator")), expect(dead_code))]
+    pub handle: usize,
+    /// The most threads in a block.
+    pub block_threads: u32,
+    /// How many of its threads a multiprocessor holds at once.
+    pub resident_threads: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Memory {
+    Device,
+    Pinned,
+}
+
+/// Which way a copy goes. An address on the host is an exposed one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Direction {
+    Up,
+    Down,
+    WithinDevice,
+}
+
+/// What to set memory to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pattern {
+    Byte(u8),
+    /// The address and the length are multiples of 4.
+    Word(u32),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Properties {
+    pub multiprocessors: u32,
+    /// How many threads the whole GPU holds at once.
+    pub resident_threads: usize,
+    pub memory: usize,
+}
+
+/// A machine's GPUs.
+pub(crate) trait Driver: Send + Sync {
+    /// At least 1.
+    fn device_count(&self) -> usize;
+
+    fn open(&self, number: usize) -> Result<Box<dyn Context>>;
+}
+
+/// One GPU. Any thread may call any method. An error from a query or a wait means that all its work has stopped.
+pub(crate) trait Context: Send + Sync {
+    fn properties(&self) -> Properties;
+
+    /// `bytes` is not 0.
+    fn allocate(&self, memory: Memory, bytes: usize) -> Result<u64>;
+
+    /// # Safety
+    /// `allocate` gave the address, and nothing uses it any more.
+    unsafe fn free(&self, memory: Memory, address: u64) -> Result<()>;
+
+    fn create_stream(&self) -> Result<Stream>;
+
+    /// Whether all work on it has ended.
+    fn query_stream(&self, stream: Stream) -> Result<bool>;
+
+    fn synchronize_stream(&self, stream: Stream) -> Result<()>;
+
+    fn create_event(&self, timed: bool) -> Result<Event>;
+
+    /// Makes `event` stand for the work that is on `stream` now.
+    fn record(&self, event: Event, stream: Stream) -> Result<()>;
+
+    fn query_event(&self, event: Event) -> Result<bool>;
+
+    fn synchronize_event(&self, event: Event) -> Result<()>;
+
+    /// Makes later work on `stream` wait for what `event` stands for now.
+    fn wait_for_event(&self, stream: Stream, event: Event) -> Result<()>;
+
+    /// The time between two timed events that have happened, or `None` if this driver cannot tell.
+    fn elapsed(&self, from: Event, to: Event) -> Option<Duration>;
+
+    /// # Safety
+    /// Both ranges are valid, and otherwise untouched, until the stream has done the copy.
+    unsafe fn copy(&self, direction: Direction, to: u64, from: u64, bytes: usize, stream: Stream) -> Result<()>;
+
+    /// # Safety
+    /// As for [`Self::copy`]. The range is in device memory.
+    unsafe fn set(&self, to: u64, pattern: Pattern, bytes: usize, stream: Stream) -> Result<()>;
+
+    fn load(&self, kernel: &'static Kernel) -> Result<Function>;
+
+    /// Sets the size of every thread's stack.
+    fn set_stack_size(&self, bytes: usize) -> Result<()>;
+
+    /// # Safety
+    /// `parameters` point to the function's parameters, and the memory that those name is valid until it ends.
+    unsafe fn launch(
+        &self,
+        function: Function,
+        geometry: &Geometry,
+        stream: Stream,
+        parameters: &mut [*mut c_void],
+        request: &Request,
+    ) -> Result<()>;
+
+    /// Runs `work` with this GPU as the thread's current one, as other libraries expect.
+    fn as_current(&self, work: &mut dyn FnMut()) -> Result<()>;
+
+    /// Called while a thread spins on pinned memory. A simulated GPU only works when it is called.
+    fn make_progress(&self) {}
+}
+
+/// The machine's driver, if it has a GPU.
+pub(crate) fn connect() -> Result<Box<dyn Driver>> {
+    #[cfg(all(feature = "cuda", target_os = "linux"))]
+    return cuda::connect();
+    #[cfg(not(all(feature = "cuda", target_os = "linux")))]
+    Err(Error::new(ErrorKind::NoDriver, "the program was built without the `cuda` feature, or not for Linux"))
+}

@@ -1,0 +1,97 @@
+//! A region's failure, on its way to becoming a panic on the host.
+
+use crate::request::Site;
+use std::fmt::{self, Display};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// Why a region failed. Its clones share the knowledge of whether it has been raised.
+#[derive(Clone, Debug)]
+pub struct Fault(Arc<Record>);
+
+#[derive(Debug)]
+struct Record {
+    text: String,
+    raised: AtomicBool,
+    /// The failure that this one merely follows from. It has no origin itself.
+    origin: Option<Fault>,
+}
+
+impl Fault {
+    /// A region stopped before it started.
+    pub(crate) fn refused(site: &Site, reason: impl Display) -> Self {
+        Self::new(format!("{reason}\n  before the start of the region at {site}"), None)
+    }
+
+    /// An iteration panicked, or the GPU failed while the region ran.
+    pub(crate) fn panicked(site: &Site, message: &str, location: Option<&str>, iteration: Option<String>) -> Self {
+        let location = location.map(|location| format!("at {location}, ")).unwrap_or_default();
+        let iteration = iteration.map(|iteration| format!("iteration {iteration} of ")).unwrap_or_default();
+        Self::new(format!("{message}\n  {location}in {iteration}the region at {site}"), None)
+    }
+
+    /// The failure of the region at `site`, which uses a `Buffer` that this fault poisoned.
+    pub(crate) fn inherited_by(&self, site: &Site) -> Self {
+        let origin = self.origin();
+        let text = match self.is_raised() {
+            true => format!("{}\n  which the region at {site} uses", origin.poison()),
+            false => format!("{origin}\n  on which the region at {site} depends"),
+        };
+        Self::new(text, Some(origin.clone()))
+    }
+
+    fn new(text: String, origin: Option<Self>) -> Self {
+        Self(Arc::new(Record { text, raised: AtomicBool::new(false), origin }))
+    }
+
+    pub(crate) fn is_raised(&self) -> bool {
+        self.0.raised.load(Relaxed)
+    }
+
+    /// Whether raising this one tells of `other`'s cause too.
+    pub(crate) fn follows_from(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.origin().0, &other.origin().0)
+    }
+
+    fn origin(&self) -> &Self {
+        self.0.origin.as_ref().unwrap_or(self)
+    }
+
+    /// Whether anything else could still raise it.
+    pub(crate) fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+
+    /// Counts it as raised, and tells whether it was new.
+    pub(crate) fn acknowledge(&self) -> bool {
+        if let Some(origin) = &self.0.origin {
+            origin.acknowledge();
+        }
+        !self.0.raised.swap(true, Relaxed)
+    }
+
+    #[cold]
+    #[track_caller]
+    pub(crate) fn raise(&self) -> ! {
+        self.acknowledge();
+        panic!("{self}")
+    }
+
+    /// Panics on behalf of a `Buffer` that this fault poisoned: as the region did, the first time.
+    #[cold]
+    #[track_caller]
+    pub(crate) fn raise_as_poison(&self) -> ! {
+        if self.acknowledge() { panic!("{self}") } else { panic!("{}", self.poison()) }
+    }
+
+    fn poison(&self) -> String {
+        let origin = self.origin();
+        format!("a Buffer is poisoned until `fill` or `copy_from_slice`, as a region that wrote it failed: {origin}")
+    }
+}
+
+impl Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.text)
+    }
+}

@@ -1,0 +1,373 @@
+//! Finds a place on the device for each array of a launch, and plans the copies around its kernel.
+
+use super::flight::{Origin, Return};
+use super::task::Dependencies;
+use crate::buffer::{Access, Problem, State};
+use crate::copy::{Addresses, DANGLING};
+use crate::device::{Block, Device, host_pointer};
+use crate::driver::{self, Direction, Memory, Pattern, Result, Stream};
+use crate::request::Request;
+use crate::trace::Cause;
+use offload_kernels::binding::{ArrayBinding, Binding, BufferHeader, Home};
+use offload_kernels::captures::Captures;
+use offload_kernels::kernel::Kernel;
+use std::alloc::Layout;
+use std::ops::Range;
+
+/// Up to this size, a light kernel works on pinned memory, which spares the copy calls.
+const MOST_MAPPED: usize = 2 << 20;
+/// Each access to pinned memory crosses the link, so there may be one iteration for each word, or this many.
+const FEW_ITERATIONS: usize = 4096;
+/// Up to this size an array is staged in one piece, on the region's stream. A larger one goes by lanes.
+const MOST_STAGED: usize = 4 << 20;
+/// The most pinned memory that one launch takes.
+const PINNED_BUDGET: usize = 16 << 20;
+/// Small arrays share a block of this size, and one upload.
+const PACK: usize = 32 << 10;
+
+/// Bytes that need a place.
+struct Span {
+    name: &'static str,
+    host: *const u8,
+    len: usize,
+    align: usize,
+    /// The place lies this far past a multiple of `align`.
+    phase: usize,
+    upload: bool,
+    atomic: bool,
+}
+
+/// Where a span is for the kernel, and the pinned memory that mirrors it or is it.
+#[derive(Clone, Copy)]
+struct Place {
+    device: u64,
+    pinned: Option<u64>,
+}
+
+/// A block that small spans share. Those that are uploaded fill it from the front, the others from the back.
+struct Pack {
+    start: Place,
+    free: Range<usize>,
+}
+
+/// An operation on the region's stream.
+enum Step {
+    Copy { direction: Direction, to: u64, from: u64, bytes: usize },
+    Zero { to: u64, bytes: usize },
+}
+
+pub(super) struct Arrays<'a> {
+    device: &'static Device,
+    request: &'a Request<'a>,
+    light: bool,
+    nowait: bool,
+    /// The address of element 0 for each `ArrayBinding::slot`.
+    slots: Vec<(*mut *mut u8, u64)>,
+    /// The packs that the kernel uses in pinned memory, and in device memory.
+    mapped: Option<Pack>,
+    staged: Option<Pack>,
+    pinned_bytes: usize,
+    before: Vec<Step>,
+    after: Vec<Step>,
+    pub blocks: Vec<Block>,
+    pub returns: Vec<Return>,
+    pub buffers_read: Vec<&'a State>,
+    pub dependencies: Dependencies,
+}
+
+impl<'a> Arrays<'a> {
+    pub fn new(device: &'static Device, request: &'a Request<'a>, kernel: &Kernel, nowait: bool) -> Self {
+        Self {
+            device,
+            request,
+            light: kernel.light,
+            nowait,
+            slots: Vec::new(),
+            mapped: None,
+            staged: None,
+            pinned_bytes: 0,
+            before: Vec::new(),
+            after: Vec::new(),
+            blocks: Vec::new(),
+            returns: Vec::new(),
+            buffers_read: Vec::new(),
+            dependencies: Dependencies::default(),
+        }
+    }
+
+    /// # Safety
+    /// The request's bindings are valid.
+    pub unsafe fn place_written(&mut self) -> std::result::Result<(), Problem> {
+        for binding in self.request.bindings {
+            let Binding::Array(array) = binding else { continue };
+            let address = match array.home {
+                // SAFETY: the binding is valid.
+                Home::Slice => unsafe { self.written_slice(array) }?,
+                Home::Zeroed => self.zeroed(array_layout(array.len * array.size, array.align))?,
+                Home::Buffer(header) => {
+                    let overwritten = array.overwritten.then(|| in_bytes(&array.touched, array));
+                    let access = Access::Write { overwritten, atomic: array.atomic, nowait: self.nowait };
+                    // SAFETY: the region borrows the `Buffer` exclusively.
+                    let state = unsafe { State::attach(header, array) };
+                    state.prepare(self.device, access, self.cause(array.name), &mut self.dependencies)?
+                }
+            };
+            self.slots.push((array.slot, address));
+        }
+        Ok(())
+    }
+
+    /// Places the packed captures. `relocate` gives their bytes for an address.
+    pub fn place_image(&mut self, layout: Layout, relocate: impl FnOnce(u64) -> *const u8) -> Result<()> {
+        let mut span = Span::read("captured values", std::ptr::null(), layout);
+        let place = self.find_place(&span)?;
+        span.host = relocate(place.device);
+        // SAFETY: the image has the layout's size.
+        unsafe { self.fill(&span, place) }
+    }
+
+    /// Memory that lives as long as the launch.
+    pub fn scratch(&mut self, memory: Memory, layout: Layout) -> Result<u64> {
+        let block = self.device.allocate(memory, layout)?;
+        Ok(self.keep(block))
+    }
+
+    /// Zeroes device memory before the kernel.
+    pub fn zero(&mut self, to: u64, bytes: usize) {
+        self.before.push(Step::Zero { to, bytes });
+    }
+
+    pub fn has_downloads(&self) -> bool {
+        !self.after.is_empty()
+    }
+
+    /// # Safety
+    /// The blocks outlive the stream's work.
+    pub unsafe fn enqueue_uploads(&self, stream: Stream) -> Result<()> {
+        let packed = self.staged.as_ref().filter(|pack| pack.free.start > 0).and_then(|Pack { start, free }| {
+            Some(Step::Copy { direction: Direction::Up, to: start.device, from: start.pinned?, bytes: free.start })
+        });
+        // SAFETY: the caller's promise.
+        packed.iter().chain(&self.before).try_for_each(|step| unsafe { self.enqueue(step, stream) })
+    }
+
+    /// # Safety
+    /// The blocks outlive the stream's work.
+    pub unsafe fn enqueue_downloads(&self, stream: Stream) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.after.iter().try_for_each(|step| unsafe { self.enqueue(step, stream) })
+    }
+
+    /// # Safety
+    /// The step's memory outlives the stream's work.
+    unsafe fn enqueue(&self, step: &Step, stream: Stream) -> Result<()> {
+        let context = &self.device.context;
+        // SAFETY: the caller's promise.
+        unsafe {
+            match *step {
+                Step::Copy { direction, to, from, bytes } => context.copy(direction, to, from, bytes, stream),
+                Step::Zero { to, bytes } => context.set(to, Pattern::Word(0), bytes.next_multiple_of(4), stream),
+            }
+        }?;
+        if self.device.settings.force_synchronize { self.device.synchronize(stream) } else { Ok(()) }
+    }
+
+    fn zeroed(&mut self, layout: Layout) -> Result<u64> {
+        if layout.size() == 0 {
+            return Ok(DANGLING);
+        }
+        let address = self.scratch(Memory::Device, layout)?;
+        self.zero(address, layout.size());
+        Ok(address)
+    }
+
+    /// Only the touched span gets memory, so element 0 may lie before it.
+    ///
+    /// # Safety
+    /// The binding is valid, and its slot holds the host's address.
+    unsafe fn written_slice(&mut self, array: &ArrayBinding) -> Result<u64> {
+        let (touched, written) = (in_bytes(&array.touched, array), in_bytes(&array.written, array));
+        if touched.is_empty() {
+            return Ok(DANGLING);
+        }
+        // SAFETY: the caller's promise.
+        let host = unsafe { *array.slot };
+        let align = array.align.max(Captures::ALIGN);
+        let span = Span {
+            name: array.name,
+            host: host.wrapping_add(touched.start),
+            len: touched.len(),
+            align,
+            phase: touched.start % align,
+            upload: !array.overwritten,
+            atomic: array.atomic,
+        };
+        let place = self.find_place(&span)?;
+        // SAFETY: the touched elements lie inside the array.
+        unsafe { self.fill(&span, place) }?;
+        if !written.is_empty() {
+            let (offset, bytes) = ((written.start - touched.start) as u64, written.len());
+            let from = place.device + offset;
+            let pinned = place.pinned.map(|pinned| pinned + offset);
+            if let Some(to) = pinned.filter(|&pinned| pinned != from) {
+                self.after.push(Step::Copy { direction: Direction::Down, to, from, bytes });
+            }
+            let from = pinned.map_or(Origin::Device(from), Origin::Pinned);
+            self.returns.push(Return { name: Some(array.name), to: host.wrapping_add(written.start), from, bytes });
+        }
+        Ok(place.device.wrapping_sub(touched.start as u64))
+    }
+
+    fn find_place(&mut self, span: &Span) -> Result<Place> {
+        let mapped = !span.atomic
+            && (self.light || !span.upload)
+            && span.len <= MOST_MAPPED
+            && self.request.extent.count() <= (span.len / 4).max(FEW_ITERATIONS);
+        if let Some(place) = self.place_in_pack(span, mapped)? {
+            return Ok(place);
+        }
+        let layout = array_layout(span.phase + span.len, span.align);
+        let start = match span.len <= MOST_STAGED {
+            true => self.allocate_twins(layout, mapped)?,
+            false => None,
+        };
+        let Some(start) = start else {
+            return Ok(Place { device: self.scratch(Memory::Device, layout)?, pinned: None }.offset(span.phase));
+        };
+        let place = start.offset(span.phase);
+        if let Some(from) = place.pinned.filter(|_| span.upload && !mapped) {
+            self.before.push(Step::Copy { direction: Direction::Up, to: place.device, from, bytes: span.len });
+        }
+        Ok(place)
+    }
+
+    fn place_in_pack(&mut self, span: &Span, mapped: bool) -> Result<Option<Place>> {
+        if span.len > PACK / 2 || span.align > driver::ALIGN {
+            return Ok(None);
+        }
+        let mut pack = if mapped { self.mapped.take() } else { self.staged.take() };
+        if pack.is_none() {
+            let start = self.allocate_twins(array_layout(PACK, driver::ALIGN), mapped)?;
+            pack = start.map(|start| Pack { start, free: 0..PACK });
+        }
+        let place = pack.as_mut().and_then(|pack| pack.reserve(span));
+        *(if mapped { &mut self.mapped } else { &mut self.staged }) = pack;
+        Ok(place)
+    }
+
+    /// Pinned memory and, unless it is `mapped`, as much on the device. `None` if nothing can be pinned.
+    fn allocate_twins(&mut self, layout: Layout, mapped: bool) -> Result<Option<Place>> {
+        if self.pinned_bytes + layout.size() > PINNED_BUDGET {
+            return Ok(None);
+        }
+        let Ok(pinned) = self.device.try_allocate(Memory::Pinned, layout) else { return Ok(None) };
+        self.pinned_bytes += layout.size();
+        let pinned = self.keep(pinned);
+        let device = if mapped { pinned } else { self.scratch(Memory::Device, layout)? };
+        Ok(Some(Place { device, pinned: Some(pinned) }))
+    }
+
+    /// Takes the span's bytes, if the kernel needs them.
+    ///
+    /// # Safety
+    /// The span is readable, and `find_place` gave `place` for it.
+    unsafe fn fill(&self, span: &Span, place: Place) -> Result<()> {
+        if !span.upload {
+            return Ok(());
+        }
+        let (device, cause) = (self.device, self.cause(span.name));
+        // SAFETY: the caller's promise.
+        unsafe {
+            let Some(pinned) = place.pinned else { return device.upload(place.device, span.host, span.len, cause) };
+            let _span = device.tracer.map(|tracer| tracer.copy(device.number, Direction::Up, span.len, cause));
+            span.host.copy_to_nonoverlapping(host_pointer(pinned), span.len);
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, block: Block) -> u64 {
+        let address = block.address();
+        self.blocks.push(block);
+        address
+    }
+
+    fn cause(&self, name: &'static str) -> Cause {
+        Cause::Region(self.request.site, name)
+    }
+}
+
+impl Addresses for Arrays<'_> {
+    type Error = Problem;
+
+    unsafe fn buffer(
+        &mut self,
+        header: *const BufferHeader<u8>,
+        element_size: usize,
+        name: &'static str,
+    ) -> std::result::Result<u64, Problem> {
+        // SAFETY: the region borrows the `Buffer` until the launch returns.
+        let (header, state) = unsafe { (&*header, (*header).state.cast::<State>().as_ref()) };
+        let Some(state) = state else {
+            // It was made where no GPU was known, which only a simulation can change.
+            // SAFETY: without a state, `data` holds the elements.
+            return unsafe { self.array(header.data, array_layout(header.len * element_size, driver::ALIGN), name) };
+        };
+        self.buffers_read.push(state);
+        state.prepare(self.device, Access::Read, self.cause(name), &mut self.dependencies)
+    }
+
+    fn slot(&mut self, slot: *mut *mut u8) -> std::result::Result<u64, Problem> {
+        // A part that needs no memory this time, such as unchecked `shared` tags, has no binding.
+        Ok(self.slots.iter().find(|(bound, _)| *bound == slot).map_or(DANGLING, |&(_, address)| address))
+    }
+
+    unsafe fn array(
+        &mut self,
+        host: *const u8,
+        layout: Layout,
+        name: &'static str,
+    ) -> std::result::Result<u64, Problem> {
+        let span = Span::read(name, host, layout);
+        let place = self.find_place(&span)?;
+        // SAFETY: the caller's promise.
+        unsafe { self.fill(&span, place) }?;
+        Ok(place.device)
+    }
+}
+
+impl Span {
+    fn read(name: &'static str, host: *const u8, layout: Layout) -> Self {
+        let align = layout.align().max(Captures::ALIGN);
+        Self { name, host, len: layout.size(), align, phase: 0, upload: true, atomic: false }
+    }
+}
+
+impl Place {
+    fn offset(self, bytes: usize) -> Self {
+        Self { device: self.device + bytes as u64, pinned: self.pinned.map(|pinned| pinned + bytes as u64) }
+    }
+}
+
+impl Pack {
+    /// Spans start in different units of their alignment, so a narrow atomic never shares a word with another span.
+    fn reserve(&mut self, span: &Span) -> Option<Place> {
+        let size = span.phase + span.len;
+        let start = match span.upload {
+            true => self.free.start.next_multiple_of(span.align),
+            false => self.free.end.checked_sub(size)? / span.align * span.align,
+        };
+        if start < self.free.start || start + size > self.free.end {
+            return None;
+        }
+        self.free = if span.upload { start + size..self.free.end } else { self.free.start..start };
+        Some(self.start.offset(start + span.phase))
+    }
+}
+
+fn in_bytes(elements: &Range<usize>, array: &ArrayBinding) -> Range<usize> {
+    elements.start * array.size..elements.end * array.size
+}
+
+fn array_layout(size: usize, align: usize) -> Layout {
+    Layout::from_size_align(size, align).expect("the size of something that fits in memory")
+}

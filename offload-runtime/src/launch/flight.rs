@@ -1,0 +1,164 @@
+//! A kernel on its stream: what it keeps alive, how its end is seen, and what it brings back.
+
+use super::output;
+use crate::device::{Block, Device, Slot, host_pointer};
+use crate::driver::{Direction, Event, Result, Stream};
+use crate::fault::Fault;
+use crate::request::{Numbering, Site};
+use crate::trace::{Cause, Timer};
+use offload_kernels::environment::FaultRecord;
+use offload_kernels::geometry::Extent;
+use offload_kernels::kernel::Kernel;
+use std::sync::atomic::Ordering::Acquire;
+
+/// Bytes that go to borrowed host memory if the region succeeds.
+pub(super) struct Return {
+    /// The array's name; a reduction's result has none.
+    pub name: Option<&'static str>,
+    pub to: *mut u8,
+    pub from: Origin,
+    pub bytes: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Origin {
+    Pinned(u64),
+    Device(u64),
+}
+
+/// It is dropped only after its work has ended, or the GPU has failed.
+pub(super) struct Flight {
+    pub device: &'static Device,
+    pub kernel: &'static Kernel,
+    pub site: &'static Site,
+    pub extent: Extent,
+    pub numbering: Numbering,
+    pub stream: Stream,
+    pub slot: Slot,
+    pub blocks: Vec<Block>,
+    pub returns: Vec<Return>,
+    /// Where the kernel prints.
+    pub output: Option<u64>,
+    /// The kernel raises `Report::done`, and nothing follows it.
+    pub signals: bool,
+    /// Recorded after the region's work, and perhaps after later work too.
+    pub event: Option<Event>,
+    pub timer: Option<Timer>,
+}
+
+// SAFETY: only `land` follows the pointers to the host, and its caller holds the borrows.
+unsafe impl Send for Flight {}
+
+/// How far a flight is.
+pub(super) enum Progress {
+    Ended(Result<()>),
+    /// Its flag is not up yet.
+    Running,
+    /// Only this event can tell.
+    Until(Event),
+}
+
+impl Flight {
+    /// An event that happens after the region's work.
+    pub fn event(&mut self) -> Result<Event> {
+        if let Some(event) = self.event {
+            return Ok(event);
+        }
+        let event = self.slot.event()?;
+        self.device.context.record(event, self.stream)?;
+        Ok(*self.event.insert(event))
+    }
+
+    /// Looks at pinned memory. With `check` it also asks the driver whether the GPU still works.
+    pub fn progress(&mut self, check: bool) -> Progress {
+        // SAFETY: the slot is this flight's, and both fields are atomic.
+        let (done, panicked) = unsafe {
+            let report = self.slot.report();
+            ((*report).done.load(Acquire) != 0, (*report).fault.site.load(Acquire) != 0)
+        };
+        // After a panic the flag means nothing: other threads may still run.
+        if panicked || !self.signals {
+            return self.event().map_or_else(|_| Progress::Ended(self.device.synchronize(self.stream)), Progress::Until);
+        }
+        if done {
+            return Progress::Ended(Ok(()));
+        }
+        match check.then(|| self.device.context.query_stream(self.stream)) {
+            Some(Err(error)) => Progress::Ended(Err(self.device.lose(error))),
+            Some(Ok(true)) => Progress::Ended(Ok(())),
+            _ => Progress::Running,
+        }
+    }
+
+    /// Prints what the kernel printed, and reads its panic. Call it once, when the work has `ended`.
+    pub fn conclude(&mut self, ended: Result<()>) -> std::result::Result<(), Fault> {
+        ended.map_err(|error| self.failure(error))?;
+        if let Some(timer) = self.timer.take() {
+            timer.finish();
+        }
+        // SAFETY: the kernel has ended, and the flight keeps the block.
+        let printed = self.output.map_or(Ok(()), |output| unsafe { output::print(self.device, output, self.site) });
+        // SAFETY: the kernel has ended, so nothing writes the record.
+        let record = unsafe { &(*self.slot.report()).fault };
+        if record.site.load(Acquire) != 0 {
+            return Err(self.read_panic(record));
+        }
+        self.slot.mark_clean();
+        printed.map_err(|error| self.failure(error))
+    }
+
+    /// Puts the results in their places.
+    ///
+    /// # Safety
+    /// The region has succeeded, and its places are still borrowed.
+    pub unsafe fn land(&self) -> std::result::Result<(), Fault> {
+        let device = self.device;
+        for &Return { name, to, from, bytes } in &self.returns {
+            let cause = Cause::Region(self.site, name.unwrap_or_default());
+            match from {
+                Origin::Pinned(from) => {
+                    let tracer = device.tracer.filter(|_| name.is_some());
+                    let _span = tracer.map(|tracer| tracer.copy(device.number, Direction::Down, bytes, cause));
+                    // SAFETY: the caller's promise, and the flight keeps the block.
+                    unsafe { to.copy_from_nonoverlapping(host_pointer(from), bytes) };
+                }
+                // SAFETY: as above.
+                Origin::Device(from) => unsafe { device.download(to, from, bytes, cause) }.map_err(|e| self.failure(e))?,
+            }
+        }
+        Ok(())
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.blocks.iter().map(Block::size).sum()
+    }
+
+    fn failure(&self, error: impl ToString) -> Fault {
+        Fault::panicked(self.site, &error.to_string(), None, None)
+    }
+
+    #[cold]
+    fn read_panic(&self, record: &FaultRecord) -> Fault {
+        let at = (record.iteration[0] != FaultRecord::NO_ITERATION).then(|| self.extent.point(record.iteration));
+        let iteration = at.map(|at| self.numbering.name(at));
+        let number = record.site.load(Acquire);
+        if number == FaultRecord::TEXT {
+            let text = String::from_utf8_lossy(&record.values);
+            return Fault::panicked(self.site, text.trim_end_matches('\0'), None, iteration);
+        }
+        let Some(panic) = self.kernel.panics.get(number as usize - 1) else {
+            return self.failure("the kernel has overwritten its fault record");
+        };
+        let location = format!("{}:{}:{}", panic.file, panic.line, panic.column);
+        Fault::panicked(self.site, &panic.message(&record.values).to_string(), Some(&location), iteration)
+    }
+}
+
+/// Blocks until the flight that `progress` looks at has ended.
+pub(super) fn wait(device: &Device, mut progress: impl FnMut(bool) -> Progress) -> Result<()> {
+    device.spin(|check| match progress(check) {
+        Progress::Ended(result) => Some(result),
+        Progress::Running => None,
+        Progress::Until(event) => Some(device.context.synchronize_event(event).map_err(|error| device.lose(error))),
+    })
+}

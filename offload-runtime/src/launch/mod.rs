@@ -1,0 +1,239 @@
+//! Runs a region on a GPU: places its arrays, puts its copies and its kernel on one stream, and sees it end.
+//!
+//! A region without `nowait` ends before [`Launch::run`] returns, so nothing else ever hears of it. One with `nowait`
+//! becomes a [`Task`], which its `Buffer`s, its guard and its device share.
+
+mod arrays;
+mod flight;
+mod output;
+mod task;
+
+pub(crate) use task::{Dependencies, InFlight, Task, is_crowded};
+
+use crate::buffer::{self, Problem, State};
+use crate::copy::DeepCopy;
+use crate::device::{Device, Slot, bytes, host_pointer};
+use crate::driver::{self, Function, Memory, Stream};
+use crate::fault::Fault;
+use crate::outcome::Outcome;
+use crate::request::Request;
+use arrays::Arrays;
+use flight::{Flight, Origin, Return};
+use offload_kernels::binding::Binding;
+use offload_kernels::environment::{Environment, Output};
+use offload_kernels::geometry::{Geometry, Limits};
+use offload_kernels::kernel::Kernel;
+use std::cell::Cell;
+
+/// Up to this many blocks, counting them as they end costs less than an event does.
+const MOST_SIGNALLING_BLOCKS: u64 = 1024;
+
+thread_local! {
+    /// The last launch's working memory.
+    static SPARE_COPY: Cell<Option<Box<DeepCopy>>> = const { Cell::new(None) };
+}
+
+/// A region, and where it runs.
+pub(crate) struct Launch<'a> {
+    pub request: &'a Request<'a>,
+    pub device: &'static Device,
+    pub kernel: &'static Kernel,
+    pub function: Function,
+}
+
+/// Why a kernel is not in flight.
+enum Stopped {
+    /// It has not run.
+    Before(Problem),
+    /// It has run, but what should have followed it failed.
+    After(driver::Error),
+}
+
+impl<E: Into<Problem>> From<E> for Stopped {
+    fn from(problem: E) -> Self {
+        Self::Before(problem.into())
+    }
+}
+
+impl Launch<'_> {
+    /// # Safety
+    /// The request is valid, and `kernel` is its kernel.
+    pub unsafe fn run(&self) -> Outcome {
+        let Self { request, device, .. } = *self;
+        let nowait = request.clauses.nowait && !device.settings.force_synchronize;
+        if nowait {
+            device.in_flight.make_room(device);
+        }
+        let mut arrays = Arrays::new(device, request, self.kernel, nowait);
+        let mut copy = SPARE_COPY.try_with(Cell::take).ok().flatten().unwrap_or_default();
+        // SAFETY: the caller's promise.
+        let started = unsafe { self.start(&mut arrays, &mut copy, nowait) };
+        copy.clear();
+        let _ = SPARE_COPY.try_with(|spare| spare.set(Some(copy)));
+
+        let sources = arrays.dependencies.sources;
+        // SAFETY: the region borrows the `Buffer`s that it writes.
+        let written = unsafe { buffer::written_by(request.bindings) };
+        let verdict = match started {
+            // SAFETY: the bindings are valid.
+            Err(Stopped::Before(problem)) => return unsafe { problem.into_outcome(request) },
+            Err(Stopped::After(error)) => Err(Fault::panicked(request.site, &error.text, None, None)),
+            Ok((flight, stream_number)) if nowait => {
+                let task = Task::new(flight, stream_number, sources);
+                written.for_each(|state| state.written_by_task(&task));
+                arrays.buffers_read.iter().for_each(|state| state.read_by_task(&task));
+                device.in_flight.add(task.clone());
+                return Outcome::Running(task);
+            }
+            Ok((mut flight, _)) => {
+                let ended = flight::wait(device, |check| flight.progress(check));
+                // SAFETY: the launch has not returned, so its places are borrowed.
+                task::conclude(&mut flight, ended, &sources).and_then(|()| unsafe { flight.land() })
+            }
+        };
+        written.for_each(|state: &State| state.written_on(device, verdict.as_ref().err()));
+        verdict.map_or_else(Outcome::Panicked, |()| Outcome::Done)
+    }
+
+    /// Returns the flight and the number of its stream. If it fails, none of its work is left on a stream.
+    ///
+    /// # Safety
+    /// As for [`Self::run`].
+    unsafe fn start(&self, arrays: &mut Arrays, copy: &mut DeepCopy, nowait: bool) -> Result<(Flight, usize), Stopped> {
+        let Self { request, device, kernel, .. } = *self;
+        device.check()?;
+        // SAFETY: the caller's promise.
+        unsafe {
+            arrays.place_written()?;
+            copy.walk(&kernel.captures, request.region, arrays)?;
+        }
+        if let Some(layout) = copy.image_layout() {
+            arrays.place_image(layout, |address| copy.relocate(address).as_ptr().cast())?;
+        }
+        let geometry = self.geometry();
+        let slot = device.slot()?;
+        let environment = self.environment(&slot, &geometry, arrays, nowait)?;
+        let stream_number = arrays.dependencies.choose_stream(device);
+        let stream = device.stream(stream_number)?;
+        let mut flight = Flight {
+            device,
+            kernel,
+            site: request.site,
+            extent: request.extent,
+            numbering: request.numbering,
+            stream,
+            slot,
+            blocks: std::mem::take(&mut arrays.blocks),
+            returns: std::mem::take(&mut arrays.returns),
+            output: kernel.prints.then(|| environment.output.addr() as u64),
+            signals: environment.signal != 0,
+            event: None,
+            timer: None,
+        };
+        let parameters = copy.parameters(&environment);
+        // SAFETY: the flight keeps all the memory until the stream is done with it, also on the paths that fail.
+        let launched = unsafe {
+            self.enqueue_before(&mut flight, arrays, stream_number, &geometry)
+                .and_then(|()| device.context.launch(self.function, &geometry, stream, parameters, request))
+        };
+        launched.map_err(|error| self.abandon(stream, error))?;
+        // SAFETY: as above.
+        unsafe { self.enqueue_after(&mut flight, arrays) }.map_err(|error| Stopped::After(self.abandon(stream, error)))?;
+        Ok((flight, stream_number))
+    }
+
+    fn geometry(&self) -> Geometry {
+        let Self { request, device, function, .. } = *self;
+        let least = |clause: Option<i128>, setting: Option<u64>| {
+            clause.and_then(|limit| u64::try_from(limit).ok()).unwrap_or(u64::MAX).min(setting.unwrap_or(u64::MAX))
+        };
+        let threads = least(request.clauses.thread_limit, device.settings.thread_limit);
+        let limits = Limits {
+            threads: threads.min(function.block_threads.into()) as u32,
+            blocks: least(request.clauses.num_teams, device.settings.num_teams),
+            multiprocessors: device.properties.multiprocessors,
+            resident_threads: function.resident_threads,
+        };
+        Geometry::new(request.extent, request.numbering.rank, self.kernel.group, request.needs, limits)
+    }
+
+    fn environment(
+        &self,
+        slot: &Slot,
+        geometry: &Geometry,
+        arrays: &mut Arrays,
+        nowait: bool,
+    ) -> driver::Result<Environment> {
+        let needs = self.request.needs;
+        let partials = match geometry.partial_bytes {
+            0 => crate::copy::DANGLING,
+            size => arrays.scratch(Memory::Device, bytes(size))?,
+        };
+        let results = match needs.result_bytes <= Slot::RESULT_BYTES {
+            true => slot.results(),
+            false => arrays.scratch(Memory::Pinned, bytes(needs.result_bytes))?,
+        };
+        for binding in self.request.bindings {
+            if let Binding::Result(result) = binding {
+                let from = Origin::Pinned(results + result.offset as u64);
+                arrays.returns.push(Return { name: None, to: result.place, from, bytes: result.size });
+            }
+        }
+        let mut output = 0;
+        if self.kernel.prints {
+            output = arrays.scratch(Memory::Device, bytes(size_of::<Output>()))?;
+            arrays.zero(output, output::HEADER_BYTES);
+        }
+        // A flag shows the end soonest, but its fence delays the next kernel; in a chain an event costs less.
+        let awaited = !nowait || !arrays.returns.is_empty();
+        let cheap = needs.partial_size > 0 || geometry.blocks() <= MOST_SIGNALLING_BLOCKS;
+        let timed = self.device.tracer.is_some_and(|tracer| tracer.times());
+        Ok(Environment {
+            scratch: slot.scratch(),
+            report: slot.report(),
+            partials: host_pointer(partials),
+            results: host_pointer(results),
+            output: host_pointer(output),
+            signal: u32::from(awaited && cheap && !timed && !arrays.has_downloads()),
+        })
+    }
+
+    /// # Safety
+    /// The flight outlives the stream's work.
+    unsafe fn enqueue_before(
+        &self,
+        flight: &mut Flight,
+        arrays: &Arrays,
+        stream_number: usize,
+        geometry: &Geometry,
+    ) -> driver::Result<()> {
+        flight.slot.reset(flight.stream)?;
+        // SAFETY: the caller's promise.
+        unsafe { arrays.enqueue_uploads(flight.stream) }?;
+        arrays.dependencies.enforce(stream_number, flight.stream)?;
+        if let Some(tracer) = self.device.tracer {
+            flight.timer = tracer.launch(self.device, self.request.site, geometry, stream_number)?;
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// The flight outlives the stream's work.
+    unsafe fn enqueue_after(&self, flight: &mut Flight, arrays: &Arrays) -> driver::Result<()> {
+        if let Some(timer) = &flight.timer {
+            timer.stop()?;
+        }
+        if self.device.settings.force_synchronize {
+            self.device.synchronize(flight.stream)?;
+        }
+        // SAFETY: the caller's promise.
+        unsafe { arrays.enqueue_downloads(flight.stream) }?;
+        if flight.signals { Ok(()) } else { flight.event().map(drop) }
+    }
+
+    /// Waits for what is on the stream already, so that its memory can be freed.
+    #[cold]
+    fn abandon(&self, stream: Stream, error: driver::Error) -> driver::Error {
+        self.device.synchronize(stream).err().unwrap_or(error)
+    }
+}

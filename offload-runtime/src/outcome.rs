@@ -1,0 +1,45 @@
+//! What has become of a region when its launch returns.
+
+use crate::fault::Fault;
+use crate::launch::Task;
+use std::sync::Arc;
+
+/// A region that has ended, or is still running. What it writes is borrowed for as long as this lives.
+#[must_use]
+pub(crate) enum Outcome {
+    /// It has ended, and its results are in place.
+    Done,
+    /// It never started, so no `Buffer` knows of the fault.
+    Refused(Fault),
+    /// It has failed, and poisoned the `Buffer`s that it writes.
+    Panicked(Fault),
+    /// It has `nowait`, and is on a GPU.
+    Running(Arc<Task>),
+}
+
+impl Outcome {
+    /// A region that stops before it starts. Even with `nowait`, its fault is raised at once.
+    pub fn failed(fault: Fault) -> Self {
+        Self::Refused(fault)
+    }
+
+    /// Blocks until the region has ended, lands its results and raises its fault.
+    #[inline]
+    #[track_caller]
+    pub fn wait(self) {
+        if let Err(fault) = self.finish() {
+            fault.raise();
+        }
+    }
+
+    /// Blocks until the region has ended, and lands its results.
+    #[inline]
+    pub fn finish(self) -> Result<(), Fault> {
+        match self {
+            Self::Done => Ok(()),
+            Self::Refused(fault) | Self::Panicked(fault) => Err(fault),
+            // SAFETY: the borrows outlive `self`.
+            Self::Running(task) => unsafe { task.land() },
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! What a process has one of: its settings, its driver, its GPUs and its kernels.
+
+use crate::device::Device;
+use crate::driver::{self, Driver, ErrorKind};
+use crate::lock;
+use crate::registry::embedded_kernels;
+use crate::settings::{DefaultDevice, Settings, Target};
+use crate::trace::{self, Tracer};
+use offload_kernels::kernel::Kernel;
+use std::collections::BTreeSet;
+use std::sync::{LazyLock, Mutex, OnceLock};
+
+/// It is never dropped, because a driver may not be called once `main` has ended.
+static PROCESS: LazyLock<Result<Runtime, String>> = LazyLock::new(|| {
+    let runtime = Runtime::new(Settings::read(&|name| std::env::var_os(name))?, driver::connect)?;
+    if runtime.tracer.is_some() {
+        trace::at_exit(report_at_exit);
+    }
+    Ok(runtime)
+});
+
+extern "C" fn report_at_exit() {
+    if let Ok(Runtime { tracer: Some(tracer), .. }) = &*PROCESS {
+        tracer.finish();
+    }
+}
+
+pub(crate) struct Runtime {
+    pub settings: Settings,
+    pub tracer: Option<Tracer>,
+    /// The GPUs, or why there are none.
+    gpus: driver::Result<Gpus>,
+    /// Every region runs on the CPU, and there is nothing to say about that.
+    pub is_quietly_on_cpu: bool,
+    /// The reasons for running on the CPU that have been printed.
+    announced: Mutex<BTreeSet<String>>,
+}
+
+struct Gpus {
+    driver: Box<dyn Driver>,
+    devices: Box<[OnceLock<driver::Result<Device>>]>,
+    /// Sorted by key.
+    kernels: Box<[&'static Kernel]>,
+}
+
+/// Where a region runs.
+pub(crate) enum Placement {
+    Gpu(&'static Device),
+    Cpu,
+}
+
+impl Runtime {
+    /// The error is a bad setting.
+    pub fn new(settings: Settings, connect: impl FnOnce() -> driver::Result<Box<dyn Driver>>) -> Result<Self, String> {
+        let tracer = Tracer::new(&settings)?;
+        let driver = match settings.target {
+            Target::Cpu => Err(driver::Error::new(ErrorKind::NoDriver, "OFFLOAD_TARGET is `cpu`")),
+            Target::Auto | Target::Gpu => connect(),
+        };
+        let gpus = driver.map(|driver| {
+            let mut kernels: Box<[_]> = embedded_kernels().collect();
+            kernels.sort_by_key(|kernel| kernel.key);
+            Gpus { devices: (0..driver.device_count()).map(|_| OnceLock::new()).collect(), driver, kernels }
+        });
+        let has_no_driver = gpus.as_ref().is_err_and(|error| error.kind == ErrorKind::NoDriver);
+        let is_quietly_on_cpu = has_no_driver && settings.target != Target::Gpu;
+        Ok(Self { settings, tracer, gpus, is_quietly_on_cpu, announced: Mutex::default() })
+    }
+
+    /// The process's runtime, or this thread's simulated one. The error is a bad setting.
+    #[inline]
+    pub fn current() -> Result<&'static Self, String> {
+        #[cfg(feature = "simulator")]
+        if let Some(simulated) = crate::simulator::current() {
+            return Ok(simulated);
+        }
+        PROCESS.as_ref().map_err(String::clone)
+    }
+
+    /// A bad setting is left for the first region to report.
+    pub fn has_gpu() -> bool {
+        Self::current().is_ok_and(|runtime| runtime.gpus.is_ok())
+    }
+
+    /// Finds the GPU with this number, or the default one. The error says why a region must panic.
+    pub fn place(&'static self, number: Option<i128>) -> Result<Placement, String> {
+        let gpus = match &self.gpus {
+            Ok(gpus) => gpus,
+            Err(_) if self.is_quietly_on_cpu => return Ok(Placement::Cpu),
+            Err(error) => return self.fall_back(error.text.clone()).map(|()| Placement::Cpu),
+        };
+        let number = self.check_number(number, gpus.devices.len())?;
+        let open = || {
+            let context = gpus.driver.open(number)?;
+            Ok(Device::new(number, context, &self.settings, self.tracer.as_ref(), gpus.kernels.len()))
+        };
+        match gpus.devices[number].get_or_init(open) {
+            Ok(device) => Ok(Placement::Gpu(device)),
+            Err(error) => self.fall_back(format!("GPU {number} cannot be used: {error}")).map(|()| Placement::Cpu),
+        }
+    }
+
+    /// The kernel with this key, and its index.
+    pub fn kernel(&self, key: [u64; 2]) -> Option<(usize, &'static Kernel)> {
+        let kernels = &self.gpus.as_ref().ok()?.kernels;
+        kernels.binary_search_by_key(&key, |kernel| kernel.key).ok().map(|index| (index, kernels[index]))
+    }
+
+    /// Allows the CPU to take over, and says why once, unless a GPU is mandatory.
+    #[cold]
+    pub fn fall_back(&self, reason: String) -> Result<(), String> {
+        if self.settings.target == Target::Gpu {
+            return Err(format!("OFFLOAD_TARGET is `gpu`, but {reason}"));
+        }
+        let mut announced = lock(&self.announced);
+        if !announced.contains(&reason) {
+            trace::say(format_args!("using the CPU, because {reason}"));
+            announced.insert(reason);
+        }
+        Ok(())
+    }
+
+    /// The GPUs that have been used.
+    #[cfg(feature = "simulator")]
+    pub fn open_devices(&self) -> impl Iterator<Item = &Device> {
+        self.gpus.iter().flat_map(|gpus| &gpus.devices).filter_map(|device| device.get()?.as_ref().ok())
+    }
+
+    fn check_number(&self, clause: Option<i128>, count: usize) -> Result<usize, String> {
+        let wrong = |given: String| match count {
+            1 => format!("{given}, but the only GPU has the number 0"),
+            _ => format!("{given}, but the {count} GPUs have the numbers 0 to {}", count - 1),
+        };
+        match (clause, self.settings.device) {
+            (Some(number), _) => (usize::try_from(number).ok().filter(|&number| number < count))
+                .ok_or_else(|| wrong(format!("`device({number})` was asked for"))),
+            (None, DefaultDevice::Number(number, _)) if number < count => Ok(number),
+            (None, DefaultDevice::Number(number, variable)) => Err(wrong(format!("{variable} is {number}"))),
+            (None, DefaultDevice::LocalRank(rank)) => Ok(rank % count),
+        }
+    }
+}
+
+/// The number of GPUs that regions can use.
+///
+/// It is 0 under `OFFLOAD_TARGET=cpu`, without the `cuda` feature, and where there is no driver.
+///
+/// # Panics
+/// If an `OFFLOAD_` variable has a bad value.
+///
+/// ```
+/// let place = if offload::gpu_count() > 0 { "GPU" } else { "CPU" };
+/// println!("regions run on the {place}");
+/// ```
+#[track_caller]
+pub fn gpu_count() -> usize {
+    match Runtime::current() {
+        Ok(runtime) => runtime.gpus.as_ref().map_or(0, |gpus| gpus.devices.len()),
+        Err(reason) => panic!("{reason}"),
+    }
+}

@@ -1,0 +1,197 @@
+//! Shows what happens: a line for each launch and copy, a table at exit, or a Chrome trace.
+//!
+//! With all three off there is no [`Tracer`], so each place that reports costs one test.
+
+mod profile;
+mod summary;
+mod timer;
+
+pub(crate) use timer::Timer;
+
+use crate::device::Device;
+use crate::driver::{self, Direction};
+use crate::lock;
+use crate::request::Site;
+use crate::settings::{Info, Settings};
+use offload_kernels::geometry::Geometry;
+use profile::{Profile, Track};
+use std::fmt::{self, Display};
+use std::panic::{self, AssertUnwindSafe, Location};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+use summary::Summary;
+
+/// What a copy is for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Cause {
+    /// A region, and the array's name.
+    Region(&'static Site, &'static str),
+    /// The host's access to a `Buffer`.
+    Host(&'static Location<'static>),
+}
+
+impl Cause {
+    #[inline]
+    #[track_caller]
+    pub fn caller() -> Self {
+        Self::Host(Location::caller())
+    }
+
+    fn line(self) -> (&'static str, u32) {
+        match self {
+            Self::Region(site, _) => (site.file, site.line),
+            Self::Host(location) => (location.file(), location.line()),
+        }
+    }
+
+    fn array(self) -> impl Display {
+        fmt::from_fn(move |f| match self {
+            Self::Region(_, name) => write!(f, "`{name}`"),
+            Self::Host(_) => f.write_str("a Buffer that the host uses"),
+        })
+    }
+}
+
+pub(crate) struct Tracer {
+    prints_each: bool,
+    summary: Option<Mutex<Summary>>,
+    profile: Option<Mutex<Profile>>,
+    start: Instant,
+    clocks: timer::Clocks,
+}
+
+/// Work of the calling thread, which ends when this drops.
+pub(crate) struct Span {
+    tracer: &'static Tracer,
+    start: Instant,
+    work: Work,
+}
+
+enum Work {
+    Copy { device: usize, direction: Direction, bytes: usize, cause: Cause },
+    Region(&'static Site),
+}
+
+impl Tracer {
+    /// `None` if nothing is to be shown. The error is a profile that cannot be written.
+    pub fn new(settings: &Settings) -> Result<Option<Self>, String> {
+        let profile = settings.profile.as_ref().map(|(path, variable)| {
+            Profile::create(path).map_err(|error| format!("{variable} is {path:?}, which cannot be written: {error}"))
+        });
+        let profile = profile.transpose()?.map(Mutex::new);
+        Ok((settings.info != Info::Off || profile.is_some()).then(|| Self {
+            prints_each: settings.info == Info::Each,
+            summary: (settings.info == Info::Summary).then(Mutex::default),
+            profile,
+            start: Instant::now(),
+            clocks: timer::Clocks::default(),
+        }))
+    }
+
+    /// Whether kernels are timed on the GPU.
+    pub fn times(&self) -> bool {
+        self.summary.is_some() || self.profile.is_some()
+    }
+
+    /// A copy between the host and a GPU starts. Memory that a kernel reaches across the link counts as copied.
+    pub fn copy(&'static self, device: usize, direction: Direction, bytes: usize, cause: Cause) -> Span {
+        if self.prints_each {
+            let (file, line) = cause.line();
+            say(format_args!("{file}:{line}: copy {}, {bytes} bytes, {}", cause.array(), route(device, direction)));
+        }
+        Span { tracer: self, start: Instant::now(), work: Work::Copy { device, direction, bytes, cause } }
+    }
+
+    /// A region starts on the CPU.
+    pub fn run_on_cpu(&'static self, site: &'static Site, iterations: usize) -> Span {
+        if self.prints_each {
+            say(format_args!("{site}: run `{}` on the CPU, {iterations} iterations", site.function));
+        }
+        self.summarize(|summary| summary.count_call(site));
+        Span { tracer: self, start: Instant::now(), work: Work::Region(site) }
+    }
+
+    /// A kernel is the next thing on its stream.
+    pub fn launch(
+        &'static self,
+        device: &'static Device,
+        site: &'static Site,
+        geometry: &Geometry,
+        stream: usize,
+    ) -> driver::Result<Option<Timer>> {
+        if self.prints_each {
+            let [grid, block] = [geometry.grid, geometry.block].map(|[x, y, z]| format!("{x}x{y}x{z}"));
+            let (function, number) = (site.function, device.number);
+            say(format_args!("{site}: launch `{function}` on GPU {number}, stream {stream}, grid {grid}, block {block}"));
+        }
+        self.summarize(|summary| summary.count_call(site));
+        self.record(Track::this_thread(), Instant::now(), Duration::ZERO, site, format_args!("launch {}", site.function));
+        self.times().then(|| Timer::start(self, device, site, stream)).transpose()
+    }
+
+    /// Prints the table and ends the trace. It runs at exit, so it must not call the driver.
+    pub fn finish(&self) {
+        self.summarize(|summary| say(format_args!("{summary}")));
+        if let Some(Err(error)) = self.profile.as_ref().map(|profile| lock(profile).finish()) {
+            say(format_args!("the profile is incomplete: {error}"));
+        }
+    }
+
+    fn summarize(&self, update: impl FnOnce(&mut Summary)) {
+        if let Some(summary) = &self.summary {
+            update(&mut lock(summary));
+        }
+    }
+
+    fn record(&self, track: Track, start: Instant, length: Duration, source: impl Display, name: impl Display) {
+        if let Some(profile) = &self.profile {
+            lock(profile).add(track, start.saturating_duration_since(self.start), length, source, name);
+        }
+    }
+}
+
+impl Drop for Span {
+    fn drop(&mut self) {
+        let (tracer, length, track) = (self.tracer, self.start.elapsed(), Track::this_thread());
+        match self.work {
+            Work::Copy { device, direction, bytes, cause } => {
+                tracer.summarize(|summary| summary.count_copy(cause, direction, bytes));
+                let ((file, line), array, route) = (cause.line(), cause.array(), route(device, direction));
+                let name = format_args!("copy {array}, {bytes} bytes, {route}");
+                tracer.record(track, self.start, length, format_args!("{file}:{line}"), name);
+            }
+            Work::Region(site) => {
+                tracer.summarize(|summary| summary.count_cpu_time(site, length));
+                tracer.record(track, self.start, length, site, site.function);
+            }
+        }
+    }
+}
+
+fn route(device: usize, direction: Direction) -> impl Display {
+    fmt::from_fn(move |f| match direction {
+        Direction::Up => write!(f, "host to GPU {device}"),
+        Direction::Down => write!(f, "GPU {device} to host"),
+        Direction::WithinDevice => write!(f, "within GPU {device}"),
+    })
+}
+
+/// Prints a line to standard error, in one piece, and never unwinds.
+pub(crate) fn say(message: fmt::Arguments) {
+    let line = format!("offload: {message}\n");
+    #[cfg(feature = "simulator")]
+    if crate::simulator::capture(&line) {
+        return;
+    }
+    let _ = panic::catch_unwind(AssertUnwindSafe(|| eprint!("{line}")));
+}
+
+/// Has `report` called when the process exits.
+pub(crate) fn at_exit(report: extern "C" fn()) {
+    unsafe extern "C" {
+        safe fn atexit(callback: extern "C" fn()) -> std::ffi::c_int;
+    }
+    if atexit(report) != 0 {
+        say(format_args!("nothing can be reported at exit, because `atexit` failed"));
+    }
+}

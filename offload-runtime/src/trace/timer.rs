@@ -1,0 +1,83 @@
+//! Times a kernel on the GPU, and places it on the host's clock.
+
+use super::Tracer;
+use super::profile::Track;
+use crate::device::Device;
+use crate::driver::{Event, Result, Stream};
+use crate::lock;
+use crate::request::Site;
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+/// The driver gives times as `f32` milliseconds, which stay finer than a microsecond for about this long.
+const EPOCH_LIFETIME: Duration = Duration::from_secs(4);
+
+/// A clock for each GPU, by number.
+#[derive(Default)]
+pub(super) struct Clocks(Mutex<BTreeMap<usize, Clock>>);
+
+#[derive(Default)]
+struct Clock {
+    epoch: Option<Epoch>,
+    spare: Vec<Event>,
+}
+
+/// An event, and when the host saw it happen.
+type Epoch = (Event, Instant);
+
+/// The events around a kernel.
+pub(crate) struct Timer {
+    tracer: &'static Tracer,
+    device: &'static Device,
+    site: &'static Site,
+    stream_number: usize,
+    stream: Stream,
+    epoch: Epoch,
+    events: [Event; 2],
+    launched: Instant,
+}
+
+impl Timer {
+    pub(super) fn start(
+        tracer: &'static Tracer,
+        device: &'static Device,
+        site: &'static Site,
+        stream_number: usize,
+    ) -> Result<Self> {
+        let (context, stream) = (&device.context, device.stream(stream_number)?);
+        let mut clocks = lock(&tracer.clocks.0);
+        let clock = clocks.entry(device.number).or_default();
+        let epoch = match clock.epoch.filter(|(_, seen)| seen.elapsed() < EPOCH_LIFETIME) {
+            Some(epoch) => epoch,
+            None => {
+                let event = context.create_event(true)?;
+                device.on_lane(|lane| context.record(event, lane.stream))?;
+                *clock.epoch.insert((event, Instant::now()))
+            }
+        };
+        let mut event = || clock.spare.pop().map_or_else(|| context.create_event(true), Ok);
+        let events = [event()?, event()?];
+        drop(clocks);
+        context.record(events[0], stream)?;
+        Ok(Self { tracer, device, site, stream_number, stream, epoch, events, launched: Instant::now() })
+    }
+
+    /// The kernel is on the stream.
+    pub fn stop(&self) -> Result<()> {
+        self.device.context.record(self.events[1], self.stream)
+    }
+
+    /// The stream has passed both events.
+    pub fn finish(self) {
+        let Self { tracer, device, site, epoch, events: [start, stop], .. } = self;
+        let measured = device.context.elapsed(epoch.0, start).zip(device.context.elapsed(start, stop));
+        // With a driver that cannot tell, the host's view must do.
+        let (began, length) = measured
+            .map_or_else(|| (self.launched, self.launched.elapsed()), |(since, length)| (epoch.1 + since, length));
+        tracer.summarize(|summary| summary.count_gpu_time(site, length));
+        let track = Track::Stream { device: device.number, stream: self.stream_number };
+        tracer.record(track, began, length, site, site.function);
+        lock(&tracer.clocks.0).entry(device.number).or_default().spare.extend(self.events);
+    }
+}
