@@ -82,6 +82,8 @@ unsafe fn iterate<S: Source, W: Part, F: Body<S, W>>(
     partial: &mut W::Partial,
     block: Block<'_>,
 ) {
+    // SAFETY: the copy ends with this function.
+    let region = unsafe { region.for_thread() };
     let extent = region.source.extent();
     let (width, height) = (extent.0[0] as u64, extent.0[1] as u64);
     let mut run = |[x, y, z]: [u64; 3], outer: Point| {

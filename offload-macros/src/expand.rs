@@ -198,13 +198,17 @@ impl Region<'_> {
             quote_spanned!(span=> let #pattern = #item; #(#lets)*)
         });
         let (label, block) = (self.analysis.exit.iter(), &self.nest.body);
+        let (look_ups, signature) = (&self.analysis.look_ups, local("signature"));
         quote_spanned! {span=>
             #[inline(always)]
-            |#item, #parts| {
-                #(#lengths)*
-                #(#levels)*
-                let (): () = #(#label:)* #block;
-                #private::Done
+            |#signature| {
+                #look_ups
+                #signature.of(#[inline(always)] |#item, #parts| {
+                    #(#lengths)*
+                    #(#levels)*
+                    let (): () = #(#label:)* #block;
+                    #private::Done
+                })
             }
         }
     }

@@ -71,6 +71,11 @@ macro_rules! selection {
             }
 
             #[inline(always)]
+            fn resolve(&mut self) {
+                self.inner.resolve();
+            }
+
+            #[inline(always)]
             fn bind(&mut self, used: Used, visit: &mut impl FnMut(Binding)) {
                 let (first, last) = (self.inner_position(used.start), self.inner_position(used.end - 1));
                 let (start, end) = (first.min(last), first.max(last) + 1);
@@ -118,6 +123,12 @@ unsafe impl<A: Sequence, B: Sequence> Sequence for Zip<A, B> {
     }
 
     #[inline(always)]
+    fn resolve(&mut self) {
+        self.0.resolve();
+        self.1.resolve();
+    }
+
+    #[inline(always)]
     fn bind(&mut self, used: Used, visit: &mut impl FnMut(Binding)) {
         self.0.bind(used, visit);
         self.1.bind(used, visit);
@@ -153,6 +164,11 @@ unsafe impl<S: Sequence> Sequence for Enumerate<S> {
     fn leaves(&self, position: usize, visit: &mut impl FnMut(Option<i128>)) {
         visit(Some(position as i128));
         self.0.leaves(position, visit);
+    }
+
+    #[inline(always)]
+    fn resolve(&mut self) {
+        self.0.resolve();
     }
 
     #[inline(always)]
@@ -192,6 +208,11 @@ unsafe impl<'a, T: Clone + 'a, S: Sequence<Item = &'a T>, const COPY: bool> Sequ
 
     fn leaves(&self, _: usize, visit: &mut impl FnMut(Option<i128>)) {
         visit(None);
+    }
+
+    #[inline(always)]
+    fn resolve(&mut self) {
+        self.0.resolve();
     }
 
     #[inline(always)]

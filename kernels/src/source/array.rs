@@ -34,8 +34,12 @@ pub unsafe trait Storage: Sync + Sized {
     /// Several elements.
     ///
     /// # Safety
-    /// They are among those bound as used. Unless the storage is [`SharedStorage`], each is asked for once.
+    /// It is resolved, and they are among those bound as used. Unless the storage is [`SharedStorage`], each is asked for once.
     unsafe fn many(&self, start: usize, len: usize) -> Self::Many;
+
+    /// As [`Sequence::resolve`].
+    #[inline(always)]
+    fn resolve(&mut self) {}
 
     /// Reports the array, if it is written.
     #[inline(always)]
@@ -105,19 +109,21 @@ unsafe impl<'a, T: Sync> Storage for &'a [T] {
 unsafe impl<T: Sync> SharedStorage for &[T] {}
 
 /// A range of a `Buffer`. It is dereferenced only where the iteration runs, so its elements stay there.
-pub struct Deferred<'a, B> {
+pub struct Deferred<'a, T, B> {
     buffer: &'a B,
     range: Range<usize>,
+    /// Empty until it is resolved.
+    elements: &'a [T],
 }
 
-impl<'a, B> Deferred<'a, B> {
+impl<'a, T, B> Deferred<'a, T, B> {
     /// The whole of `buffer`.
     ///
     /// # Safety
     /// `buffer` dereferences to `len` elements whenever it does not panic.
     #[inline]
     pub unsafe fn new(buffer: &'a B, len: usize) -> Self {
-        Self { buffer, range: 0..len }
+        Self { buffer, range: 0..len, elements: &[] }
     }
 }
 
@@ -129,7 +135,7 @@ fn subrange(outer: &Range<usize>, inner: impl RangeIndex) -> Range<usize> {
 }
 
 // SAFETY: it hands out shared references.
-unsafe impl<'a, T: Sync + 'a, B: Deref<Target = [T]> + Sync> Storage for Deferred<'a, B> {
+unsafe impl<'a, T: Sync + 'a, B: Deref<Target = [T]> + Sync> Storage for Deferred<'a, T, B> {
     type One = &'a T;
     type Many = &'a [T];
     type Hold = ();
@@ -148,18 +154,23 @@ unsafe impl<'a, T: Sync + 'a, B: Deref<Target = [T]> + Sync> Storage for Deferre
     #[inline(always)]
     unsafe fn one(&self, index: usize) -> &'a T {
         // SAFETY: `range` lies inside the buffer, and a used element inside `range`.
-        unsafe { (&**self.buffer).one(self.range.start.wrapping_add(index)) }
+        unsafe { self.elements.one(self.range.start.wrapping_add(index)) }
     }
 
     #[inline(always)]
     unsafe fn many(&self, start: usize, len: usize) -> &'a [T] {
         // SAFETY: as in `one`.
-        unsafe { (&**self.buffer).many(self.range.start.wrapping_add(start), len) }
+        unsafe { self.elements.many(self.range.start.wrapping_add(start), len) }
+    }
+
+    #[inline(always)]
+    fn resolve(&mut self) {
+        self.elements = self.buffer;
     }
 }
 
 // SAFETY: as above.
-unsafe impl<'a, T: Sync + 'a, B: Deref<Target = [T]> + Sync> SharedStorage for Deferred<'a, B> {}
+unsafe impl<'a, T: Sync + 'a, B: Deref<Target = [T]> + Sync> SharedStorage for Deferred<'a, T, B> {}
 
 /// A range of a written array.
 pub struct Exclusive<'a, T, H, N> {
@@ -248,6 +259,11 @@ unsafe impl<S: Storage> Sequence for Elements<S> {
     }
 
     #[inline(always)]
+    fn resolve(&mut self) {
+        self.0.resolve();
+    }
+
+    #[inline(always)]
     fn bind(&mut self, used: Used, visit: &mut impl FnMut(Binding)) {
         self.0.bind(used, visit);
     }
@@ -279,6 +295,11 @@ unsafe impl<S: Storage, const EXACT: bool> Sequence for Chunks<S, EXACT> {
     }
 
     #[inline(always)]
+    fn resolve(&mut self) {
+        self.storage.resolve();
+    }
+
+    #[inline(always)]
     fn bind(&mut self, used: Used, visit: &mut impl FnMut(Binding)) {
         let end = used.end.saturating_mul(self.size).min(self.storage.size());
         self.storage.bind(Used { start: used.start * self.size, end, dense: used.dense }, visit);
@@ -305,6 +326,11 @@ unsafe impl<S: SharedStorage> Sequence for Windows<S> {
     unsafe fn get(&self, position: usize) -> S::Many {
         // SAFETY: a window that starts below `count` is in bounds.
         unsafe { self.storage.many(position, self.size) }
+    }
+
+    #[inline(always)]
+    fn resolve(&mut self) {
+        self.storage.resolve();
     }
 
     #[inline(always)]

@@ -45,7 +45,7 @@ pub unsafe trait Sequence: Sync + Sized {
     /// The item at `position`.
     ///
     /// # Safety
-    /// The sequence is bound, and `position` is among those used. It is asked for once, unless [`Repeatable`].
+    /// The sequence is bound and resolved, and `position` is among those used. It is asked for once, unless [`Repeatable`].
     unsafe fn get(&self, position: usize) -> Self::Item;
 
     /// The loop variables at `position`. It touches no array.
@@ -53,6 +53,10 @@ pub unsafe trait Sequence: Sync + Sized {
 
     /// Shows each leaf of [`Self::counters`] in turn, with its value if it is a loop variable.
     fn leaves(&self, position: usize, visit: &mut impl FnMut(Option<i128>));
+
+    /// Looks up the `Buffer`s that it reads, on the thread that will use it.
+    #[inline(always)]
+    fn resolve(&mut self) {}
 
     /// Reports the arrays that it writes.
     fn bind(&mut self, used: Used, visit: &mut impl FnMut(Binding));
@@ -133,7 +137,7 @@ pub unsafe trait Source: Sync {
     /// The item at a point, unless a filter drops it.
     ///
     /// # Safety
-    /// The source is bound, and `at` is inside the extent and is asked for once.
+    /// The source is bound and resolved, and `at` is inside the extent and is asked for once.
     unsafe fn get(&self, at: Point) -> Option<Self::Item>;
 
     /// As [`Sequence::counters`].
@@ -141,6 +145,10 @@ pub unsafe trait Source: Sync {
 
     /// As [`Sequence::leaves`], from the outermost loop inwards, with each leaf's axis.
     fn leaves(&self, at: Point, visit: &mut impl FnMut(usize, Option<i128>));
+
+    /// As [`Sequence::resolve`].
+    #[inline(always)]
+    fn resolve(&mut self) {}
 
     /// Reports the arrays that it writes. The extent is not empty.
     fn bind(&mut self, visit: &mut impl FnMut(Binding));

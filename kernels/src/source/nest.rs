@@ -35,6 +35,11 @@ unsafe impl<S: Sequence> Source for Single<S> {
     }
 
     #[inline(always)]
+    fn resolve(&mut self) {
+        self.0.resolve();
+    }
+
+    #[inline(always)]
     fn bind(&mut self, visit: &mut impl FnMut(Binding)) {
         self.0.bind(Used { start: 0, end: self.0.count(), dense: true }, visit);
     }
@@ -156,6 +161,11 @@ unsafe impl<S: Sequence, F: Fn(&S::Item) -> bool + Sync> Source for Filter<'_, S
 
     fn leaves(&self, at: Point, visit: &mut impl FnMut(usize, Option<i128>)) {
         self.all.leaves(at, visit);
+    }
+
+    #[inline(always)]
+    fn resolve(&mut self) {
+        self.all.resolve();
     }
 
     #[inline(always)]

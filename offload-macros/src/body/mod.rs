@@ -4,6 +4,7 @@ mod accesses;
 mod certain;
 mod control;
 mod evaluate;
+mod indexed;
 pub mod linear;
 mod reductions;
 mod statements;
@@ -31,6 +32,8 @@ pub struct Analysis {
     pub evaluator: Evaluator,
     /// The items of the source that every iteration assigns, and does not otherwise use.
     pub assigned_items: Vec<Ident>,
+    /// What a thread does once, before its iterations.
+    pub look_ups: proc_macro2::TokenStream,
 }
 
 pub fn analyse(nest: &mut Nest, clauses: &Clauses, krate: &Crate) -> syn::Result<Analysis> {
@@ -40,7 +43,9 @@ pub fn analyse(nest: &mut Nest, clauses: &Clauses, krate: &Crate) -> syn::Result
     let reductions = reductions::rewrite(nest, clauses, krate)?;
     let written = targets::find(nest, clauses)?;
     let (arrays, atomics, evaluator) = accesses::rewrite(nest, clauses, written, runs_to_its_end)?;
-    Ok(Analysis { exit, reductions, arrays, atomics, evaluator, assigned_items })
+    let given = arrays.iter().map(|array| &array.alias).chain(atomics.iter().map(|atomic| &atomic.alias));
+    let look_ups = indexed::rewrite(nest, given.map(|alias| alias.0.clone()).collect(), krate)?;
+    Ok(Analysis { exit, reductions, arrays, atomics, evaluator, assigned_items, look_ups })
 }
 
 /// The variable that stands for a place in the body.

@@ -9,7 +9,6 @@ use offload_kernels::geometry::{Extent, Needs, Point};
 use offload_kernels::part::{BinBudget, Block, Part};
 use offload_kernels::region::{Body, Region};
 use offload_kernels::source::Source;
-use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU32;
@@ -73,7 +72,7 @@ pub(super) unsafe fn simulate<S: Source, W: Part, F: Body<S, W>>(
 ) {
     use offload_kernels::environment::FaultRecord;
     // SAFETY: the caller's promise. The copy is never dropped.
-    let mut region = ManuallyDrop::new(unsafe { region.cast::<Region<S, W, F>>().read_unaligned() });
+    let mut region = std::mem::ManuallyDrop::new(unsafe { region.cast::<Region<S, W, F>>().read_unaligned() });
     let region = &mut *region;
     let (extent, anchors) = (region.source.extent(), Anchors::of(region));
     // SAFETY: one block holds every iteration.
@@ -181,9 +180,8 @@ unsafe fn iterate<S: Source, W: Part, F: Body<S, W>>(
     block: Block<'_>,
     failed_at: &mut Option<Point>,
 ) -> W::Partial {
-    // SAFETY: a bitwise copy can stand in for a source or a part. The body, which may own its state, is borrowed.
-    let (source, parts) = unsafe { (std::ptr::read(&original.source), std::ptr::read(&original.parts)) };
-    let mut region = ManuallyDrop::new(Region { source, parts, bin_bytes: 0, body: &original.body });
+    // SAFETY: the copy ends with this function.
+    let mut region = unsafe { original.for_thread() };
     let (anchors, mut next) = ([a, b, c, d, e, f].map(|anchor| anchor.as_mut_ptr()), 0);
     region.bind(&mut |binding| {
         if let Some((slot, &anchor)) = owned_slot(binding).zip(anchors.get(next)) {

@@ -1,10 +1,12 @@
 //! What an expansion calls: a region with its types, up to where they are erased.
 
 mod cpu;
+mod indexed;
 mod panics;
 mod places;
 mod schedule;
 
+pub use indexed::{Indexed, IndexedArray, IndexedValue};
 pub use places::{Place, expect_std_zip, read, sequence};
 
 use crate::dispatch::{self, Outcome};
@@ -16,7 +18,7 @@ use offload_kernels::hold::Hold;
 use offload_kernels::integer::Term;
 use offload_kernels::intrinsics::SHARED_ALIGN;
 use offload_kernels::part::{BinBudget, Item, Part};
-use offload_kernels::region::{Body, Done, Region};
+use offload_kernels::region::{Body, Done, Region, Signature};
 use offload_kernels::source::Source;
 use std::any::TypeId;
 use std::marker::PhantomData;
@@ -99,7 +101,7 @@ impl<'g> Guard<'g> {
 }
 
 /// Starts a region. It never unwinds, because a lifted `Buffer` must be put back: a panic travels in the result.
-pub fn launch<K: 'static, const HASH: u64, const FLAGS: u32, S: Source, W: Part, F>(
+pub fn launch<K: 'static, const HASH: u64, const FLAGS: u32, S: Source, W: Part, F, I>(
     _key: Key<K, HASH, FLAGS>,
     site: &'static Site,
     clauses: Clauses,
@@ -108,7 +110,8 @@ pub fn launch<K: 'static, const HASH: u64, const FLAGS: u32, S: Source, W: Part,
     body: F,
 ) -> Launched<(S::Hold, W::Hold)>
 where
-    F: for<'i> Fn(S::Item, Item<'i, W>) -> Done + Sync,
+    F: Fn(Signature<S, W>) -> I + Sync,
+    I: for<'i> Fn(S::Item, Item<'i, W>) -> Done,
 {
     // The builder finds the entry in the crate's bitcode, so rustc must instantiate it.
     #[cfg(all(feature = "cuda", target_os = "linux"))]
@@ -130,8 +133,7 @@ fn start<S: Source, W: Part, F: Body<S, W>>(
     }
     let extent = region.source.extent();
     if extent.count() == 0 {
-        // SAFETY: there are no bindings.
-        return unsafe { dispatch::skip(site, clauses, &[]) };
+        return dispatch::skip(site, clauses);
     }
     if let Err((array, conflict)) = region.parts.plan(extent) {
         return refuse(site, array, conflict);

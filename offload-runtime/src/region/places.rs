@@ -115,12 +115,12 @@ impl<T: Clone> Array for Cow<'_, [T]> {
 
 impl<T> Array for Buffer<T> {
     type Read<'a>
-        = Deferred<'a, Self>
+        = Deferred<'a, T, Self>
     where
         Self: 'a;
 
     #[inline]
-    fn storage(&self) -> Deferred<'_, Self> {
+    fn storage(&self) -> Deferred<'_, T, Self> {
         // SAFETY: a `Buffer`'s length changes only under `&mut`.
         unsafe { Deferred::new(self, self.len()) }
     }

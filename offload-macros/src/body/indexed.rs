@@ -1,0 +1,71 @@
+//! Has the arrays that the body only indexes looked up once, before its iterations.
+//!
+//! This is only for speed, so it leaves alone whatever it cannot be sure of.
+
+use super::walk::{Pass, Walker, walk};
+use crate::header::Nest;
+use crate::place::Place;
+use crate::syntax::{Crate, generated, identifiers, occurrences, start_of, text};
+use proc_macro2::{Ident, TokenStream};
+use quote::quote_spanned;
+use syn::visit::Visit;
+use syn::{Expr, parse_quote_spanned};
+
+/// Returns the `let`s that must stand before the iteration's closure. `given` are that closure's parameters.
+pub fn rewrite(nest: &mut Nest, given: Vec<Ident>, krate: &Crate) -> syn::Result<TokenStream> {
+    let mut unsure = MacroNames(given);
+    let statements = || nest.levels.iter().flat_map(|level| &level.lets).chain(&nest.body.stmts);
+    if statements().any(|stmt| occurrences(stmt, "cfg") + occurrences(stmt, "cfg_attr") > 0) {
+        return Ok(TokenStream::new());
+    }
+    statements().for_each(|stmt| unsure.visit_stmt(stmt));
+    nest.levels.iter().for_each(|level| unsure.visit_pat(&level.pattern));
+    Ok(walk(nest, Indexed { unsure: unsure.0, krate, lets: Vec::new() })?.lets.into_iter().collect())
+}
+
+/// The names that a macro might declare.
+struct MacroNames(Vec<Ident>);
+
+impl Visit<'_> for MacroNames {
+    fn visit_macro(&mut self, call: &syn::Macro) {
+        let name = text(&call.path);
+        if !["assert", "debug_assert", "print", "eprint", "panic"].iter().any(|standard| name.starts_with(standard)) {
+            self.0.extend(identifiers(call.tokens.clone()).into_iter().map(|(name, _)| name));
+        }
+    }
+}
+
+struct Indexed<'a> {
+    unsure: Vec<Ident>,
+    krate: &'a Crate,
+    lets: Vec<TokenStream>,
+}
+
+impl Pass for Indexed<'_> {
+    fn expression(walker: &mut Walker<Self>, expr: &mut Expr) -> syn::Result<bool> {
+        let element = match expr {
+            Expr::Index(element) if !walker.in_macro => element,
+            // A `move` would take the new variable, which ends before the iterations do.
+            Expr::Closure(closure) => return Ok(closure.capture.is_some()),
+            Expr::Async(_) | Expr::Const(_) | Expr::Unsafe(_) => return Ok(true),
+            _ => return Ok(false),
+        };
+        let is_plain = |place: &Place| {
+            place.root.to_string().starts_with(char::is_lowercase) && !walker.pass.unsure.contains(&place.root)
+        };
+        let Some(place) = walker.scope.outer_place(&element.expr).filter(is_plain) else { return Ok(false) };
+        // Each use has a variable of its own, because two names that look alike may differ in hygiene.
+        let alias = Ident::new(&format!("__indexed_{}", walker.pass.lets.len()), place.root.span());
+        let (span, original) = (generated(start_of(&place)), &element.expr);
+        let private = walker.pass.krate.private(span);
+        walker.pass.lets.push(quote_spanned! {span=>
+            let #alias = {
+                use #private::{IndexedArray as _, IndexedValue as _};
+                #private::Indexed(&#original).offload_look_up()
+            };
+        });
+        *element.expr = parse_quote_spanned!(alias.span()=> #alias);
+        walker.visit(&mut element.index);
+        Ok(true)
+    }
+}
