@@ -51,8 +51,9 @@ unsafe impl<T: Send + Sync, H: Hold, N: Name, R: Rule> Part for Checked<'_, T, H
     fn start(&self) {}
 
     #[inline(always)]
-    unsafe fn item<'i>(&'i self, at: Point, _: &mut (), _: Block<'i>) -> View<'i, T, N, R> {
-        View { data: self.array.element(0), len: self.array.len, name: self.array.name, rule: &self.rule, at }
+    unsafe fn item<'i>(&'i self, at: Point, _: &mut (), block: Block<'i>) -> View<'i, T, N, R> {
+        let Written { len, name, .. } = self.array;
+        View { data: self.array.element(0), len, name, rule: &self.rule, at, on_gpu: block.on_gpu }
     }
 }
 
@@ -63,6 +64,7 @@ pub struct View<'i, T, N, R> {
     name: N,
     rule: &'i R,
     at: Point,
+    on_gpu: bool,
 }
 
 impl<T, N: Name, R: Rule> View<'_, T, N, R> {
@@ -84,7 +86,11 @@ impl<T, N: Name, R: Rule> View<'_, T, N, R> {
     #[track_caller]
     unsafe fn claim(&self, index: usize, write: bool) {
         // SAFETY: a view is made only from a planned and bound rule.
-        if !unsafe { self.rule.allows(self.at, index, write) } {
+        let allowed = unsafe { self.rule.allows(self.at, index, write) };
+        // The answer is mostly the same along a row. The CPU's optimiser vectorises a loop with a branch that looks
+        // like a bounds check, and not one with a branch that never changes. An array has fewer elements than this.
+        let penalty = if allowed { 0 } else { 1 << (usize::BITS - 1) };
+        if if self.on_gpu || R::SHARED { !allowed } else { index.wrapping_add(penalty) >= self.len } {
             refuse::<R>((self.name)(), index, write)
         }
     }

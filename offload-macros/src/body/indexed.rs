@@ -60,7 +60,7 @@ impl Pass for Indexed<'_> {
         let private = walker.pass.krate.private(span);
         walker.pass.lets.push(quote_spanned! {span=>
             let #alias = {
-                use #private::{IndexedArray as _, IndexedValue as _};
+                use #private::{IndexedBuffer as _, IndexedValue as _};
                 #private::Indexed(&#original).offload_look_up()
             };
         });

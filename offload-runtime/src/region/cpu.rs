@@ -199,11 +199,15 @@ unsafe fn iterate<S: Source, W: Part, F: Body<S, W>>(
     while left > 0 {
         let row = progress.at[0]..progress.at[0] + left.min(extent.0[0] - progress.at[0]);
         left -= row.len();
-        // Once every accumulator has a value, the second loop has no test for that, and can vectorise.
-        while progress.at[0] < row.end && !W::is_primed(&partial) {
+        // A row's first iteration runs apart, as do those until every accumulator has a value. The second loop reuses
+        // their loads of `Vec`s' addresses, which could not move out of it past a bounds check, and so can vectorise.
+        loop {
             // SAFETY: the caller's promise.
             unsafe { region.run(progress.at, &mut partial, block) };
             progress.at[0] += 1;
+            if progress.at[0] == row.end || W::is_primed(&partial) {
+                break;
+            }
         }
         if W::is_primed(&partial) {
             for x in progress.at[0]..row.end {

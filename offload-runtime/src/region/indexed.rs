@@ -1,19 +1,19 @@
-//! Looks up, once for each thread, an array that the body indexes, so that the loop can vectorise on the CPU.
+//! Looks up, once for each thread, a `Buffer` that the body indexes, so that the loop can vectorise on the CPU.
 //!
-//! The macro cannot tell an array from any other indexed value, so it writes `Indexed(&x).offload_look_up()`. Method
-//! resolution tries [`IndexedArray`] first, and needs one more `&` for [`IndexedValue`].
+//! The macro cannot tell it from any other indexed value, so it writes `Indexed(&x).offload_look_up()`. Method
+//! resolution tries [`IndexedBuffer`] first, and needs one more `&` for [`IndexedValue`].
 
 use crate::Buffer;
 
 /// A borrow of something that the body indexes.
 pub struct Indexed<'a, X: ?Sized>(pub &'a X);
 
-/// For the arrays whose elements lie behind a further pointer.
-pub trait IndexedArray {
+/// For a `Buffer`, or a reference to one.
+pub trait IndexedBuffer {
     /// What the body indexes instead.
     type Found;
 
-    /// Follows the pointer.
+    /// Dereferences it.
     fn offload_look_up(self) -> Self::Found;
 }
 
@@ -36,7 +36,7 @@ impl<'a, X: ?Sized> IndexedValue for &Indexed<'a, X> {
 }
 
 /// A call in the loop, which a `Buffer`'s `deref` may make, would hold all loads in place.
-impl<'a, T> IndexedArray for Indexed<'a, Buffer<T>> {
+impl<'a, T> IndexedBuffer for Indexed<'a, Buffer<T>> {
     type Found = &'a [T];
 
     #[inline(always)]
@@ -45,27 +45,13 @@ impl<'a, T> IndexedArray for Indexed<'a, Buffer<T>> {
     }
 }
 
-/// It stays a `Vec`, which a program may index by types of its own.
-impl<'a, T> IndexedArray for Indexed<'a, Vec<T>> {
-    type Found = &'a Vec<T>;
-
-    #[inline(always)]
-    fn offload_look_up(self) -> &'a Vec<T> {
-        // The optimiser moves no load out of a loop past a bounds check, but it does reuse an earlier one.
-        let (start, bytes) = (self.0.as_ptr().addr(), self.0.len().wrapping_mul(size_of::<T>()));
-        // SAFETY: no allocation wraps round the address space.
-        unsafe { std::hint::assert_unchecked(start.checked_add(bytes).is_some()) };
-        self.0
-    }
-}
-
 macro_rules! through {
     ($($pointer:ty),*) => {$(
-        impl<'a, X: ?Sized> IndexedArray for Indexed<'a, $pointer>
+        impl<'a, X: ?Sized> IndexedBuffer for Indexed<'a, $pointer>
         where
-            Indexed<'a, X>: IndexedArray,
+            Indexed<'a, X>: IndexedBuffer,
         {
-            type Found = <Indexed<'a, X> as IndexedArray>::Found;
+            type Found = <Indexed<'a, X> as IndexedBuffer>::Found;
 
             #[inline(always)]
             fn offload_look_up(self) -> Self::Found {

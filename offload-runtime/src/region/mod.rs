@@ -6,7 +6,7 @@ mod panics;
 mod places;
 mod schedule;
 
-pub use indexed::{Indexed, IndexedArray, IndexedValue};
+pub use indexed::{Indexed, IndexedBuffer, IndexedValue};
 pub use places::{Place, expect_std_zip, read, sequence};
 
 use crate::dispatch::{self, Outcome};
