@@ -72,7 +72,7 @@ impl Runtime {
     pub fn current() -> Result<&'static Self, String> {
         #[cfg(feature = "simulator")]
         if let Some(simulated) = crate::simulator::current() {
-            return Ok(simulated);
+            return simulated.as_ref().map_err(String::clone);
         }
         PROCESS.as_ref().map_err(String::clone)
     }

@@ -140,3 +140,6 @@ fn size_class(bytes: usize) -> usize {
     let step = ((1 << bytes.max(1).ilog2()) / 8).clamp(driver::ALIGN, PAGE);
     bytes.max(1).checked_next_multiple_of(step).unwrap_or(usize::MAX)
 }
+
+#[cfg(all(test, feature = "simulator"))]
+mod tests;

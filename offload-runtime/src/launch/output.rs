@@ -13,10 +13,10 @@ pub(super) const HEADER_BYTES: usize = offset_of!(Output, records);
 /// # Safety
 /// `output` is the `Output` of a kernel that has ended.
 pub(super) unsafe fn print(device: &'static Device, output: u64, site: &'static Site) -> Result<()> {
-    let (mut header, cause) = ([0u64; 2], Cause::Region(site, "printed text"));
-    // SAFETY: the header is two counters.
+    let (mut header, cause) = ([0u64; HEADER_BYTES / size_of::<u64>()], Cause::Region(site, "printed text"));
+    // SAFETY: the header is made of counters.
     unsafe { device.download(header.as_mut_ptr().cast(), output, HEADER_BYTES, cause) }?;
-    let [used, dropped] = header;
+    let [used, dropped, _reserved] = header;
     let mut records = vec![0; Output::CAPACITY.min(used as usize)];
     // SAFETY: the records follow the header.
     unsafe { device.download(records.as_mut_ptr(), output + HEADER_BYTES as u64, records.len(), cause) }?;
