@@ -6,7 +6,7 @@ use crate::body::{self, Analysis, WrittenArray};
 use crate::clauses::Clauses;
 use crate::header::Nest;
 use crate::partition;
-use crate::syntax::{Crate, generated, local, start_of, text};
+use crate::syntax::{Crate, generated, local, receiver, start_of, text};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -72,6 +72,7 @@ impl Region<'_> {
             }
             None => quote_spanned!(self.at=> #launched.wait();),
         };
+        let lints = &self.nest.lints;
         // `match` keeps the header's temporaries alive, as `for` does.
         Ok(quote_spanned! {span=> {
             use #private::Place as _;
@@ -85,6 +86,7 @@ impl Region<'_> {
                     #rules
                     #lifts
                     #[allow(clippy::assign_op_pattern)]
+                    #(#lints)*
                     let #launched = #private::launch(#key, #site, #settings, #source, #parts, #body);
                     #restores
                     #end
@@ -104,8 +106,8 @@ impl Region<'_> {
         let (private, nowait) = (self.krate.private(Span::call_site()), self.clauses.nowait.is_some());
         let each = self.clauses.values.iter().map(|(name, value)| {
             let method = format_ident!("with_{name}", span = name.span());
-            let value =
-                if name == "if" { quote!(#value) } else { quote_spanned!(generated(start_of(value))=> &(#value)) };
+            let borrowed = receiver(value);
+            let value = if name == "if" { quote!(#value) } else { quote_spanned!(start_of(value)=> &#borrowed) };
             quote_spanned!(name.span()=> .#method(#value))
         });
         quote!(#private::Clauses::new(#nowait) #(#each)*)
@@ -199,16 +201,19 @@ impl Region<'_> {
         });
         let (label, block) = (self.analysis.exit.iter(), &self.nest.body);
         let (look_ups, signature) = (&self.analysis.look_ups, local("signature"));
+        let statements = quote_spanned! {span=>
+            #(#lengths)*
+            #(#levels)*
+            let (): () = #(#label:)* #block;
+            #private::Done
+        };
+        // rustc's errors name a captured variable only if the closure is the user's.
+        let closure = quote_spanned!(self.at=> |#item, #parts| { #statements });
         quote_spanned! {span=>
             #[inline(always)]
             |#signature| {
                 #look_ups
-                #signature.of(#[inline(always)] |#item, #parts| {
-                    #(#lengths)*
-                    #(#levels)*
-                    let (): () = #(#label:)* #block;
-                    #private::Done
-                })
+                #signature.of(#[inline(always)] #closure)
             }
         }
     }

@@ -1,11 +1,12 @@
 //! Parses a marked loop's header, and those of the loops that `collapse` joins to it.
 
 use crate::place::Place;
-use crate::syntax::{Crate, error, generated, identifiers, integer_literal, is_marker, peel, receiver, start_of, text};
+use crate::syntax::{Crate, error, generated, identifiers, integer_literal, is_marker, is_range, peel, receiver};
+use crate::syntax::{same_variable, start_of, text};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::visit::Visit;
-use syn::{Block, Expr, ExprForLoop, ExprMethodCall, Label, Pat, Stmt};
+use syn::{Attribute, Block, Expr, ExprForLoop, ExprMethodCall, Label, Pat, Stmt};
 
 /// The loops of a region.
 pub struct Nest {
@@ -15,11 +16,15 @@ pub struct Nest {
     /// The innermost loop's.
     pub label: Option<Label>,
     pub body: Block,
+    /// The `#[allow(..)]` and its kin on the inner loops.
+    pub lints: Vec<Attribute>,
 }
 
 pub struct Level {
     pub pattern: Pat,
     pub source: Source,
+    /// What follows `in`.
+    pub header: Expr,
     /// What stands between this loop and the next.
     pub lets: Vec<Stmt>,
 }
@@ -58,9 +63,11 @@ impl Nest {
     pub fn parse(outermost: &ExprForLoop, collapse: Option<(usize, Span)>) -> syn::Result<Self> {
         let (depth, clause) = collapse.unwrap_or((1, Span::call_site()));
         let (mut levels, mut current, mut bound) = (Vec::new(), outermost, Vec::new());
+        let mut lints = Vec::new();
         loop {
+            let is_bound = |name| bound.iter().any(|bound| same_variable(bound, name));
             let used = identifiers(current.expr.to_token_stream());
-            if let Some((name, _)) = used.iter().find(|(name, is_field)| !is_field && bound.contains(name)) {
+            if let Some((name, _)) = used.iter().find(|(name, is_field)| !is_field && is_bound(name)) {
                 let message = format!(
                     "under `collapse`, a loop's bounds cannot use `{name}`, which changes with the loop around it; \
                      compute them before the loops, or collapse fewer"
@@ -76,9 +83,10 @@ impl Nest {
             if depth > 1 && !source.is_range() {
                 return error(&current.expr, "`collapse` joins only loops over ranges; index the array in the body");
             }
-            levels.push(Level { pattern: (*current.pat).clone(), source, lets: Vec::new() });
+            let (pattern, header) = ((*current.pat).clone(), (*current.expr).clone());
+            levels.push(Level { pattern, source, header, lets: Vec::new() });
             if levels.len() == depth {
-                return Ok(Self { levels, filter, label: current.label.clone(), body: current.body.clone() });
+                return Ok(Self { levels, filter, label: current.label.clone(), body: current.body.clone(), lints });
             }
             let (lets, inner) = split_outer_body(&current.body, depth, clause)?;
             bound.extend(bindings(&current.pat));
@@ -86,6 +94,7 @@ impl Nest {
                 lets.iter().flat_map(|stmt| if let Stmt::Local(local) = stmt { bindings(&local.pat) } else { vec![] }),
             );
             levels.last_mut().expect("just pushed").lets = lets.to_vec();
+            lints.extend(inner.attrs.iter().map(|lint| Attribute { style: syn::AttrStyle::Outer, ..lint.clone() }));
             current = inner;
         }
     }
@@ -147,6 +156,7 @@ impl Visit<'_> for Bindings {
         syn::visit::visit_pat_ident(self, binding);
     }
 
+    // A guard's `if let` declares its own.
     fn visit_expr(&mut self, _: &Expr) {}
 }
 
@@ -344,7 +354,7 @@ impl Array {
         let (mut base, mut ranges) = (peel(expr), Vec::new());
         loop {
             match base {
-                Expr::Index(index) if matches!(peel(&index.index), Expr::Range(_)) => {
+                Expr::Index(index) if is_range(&index.index) => {
                     ranges.insert(0, (*index.index).clone());
                     base = peel(&index.expr);
                 }

@@ -49,13 +49,16 @@ pub fn rule(
         let factors = host.closure(factors.into_iter().map(|factor| (factor, Vec::new())));
         quote_spanned!(span=> .sized(&#source, #factors))
     };
+    // In `y[first + e]`, where `first` comes from `step_by`, the step is the row's length.
+    let hides_its_stride = |(varying, factor): (&Varying, &Polynomial)| match varying {
+        Varying::Counter(leaf, _) => factor.is_unit() && !matches!(nest.leaves()[*leaf].1.step, Some(1 | -1)),
+        _ => true,
+    };
     let mut details = match shape {
         Shape::Element if array.assigned => quote_spanned!(span=> .assigned()),
         Shape::Element => TokenStream::new(),
         Shape::Lane => sized(inner_factors().collect()),
-        Shape::Row if placing().any(|(varying, _)| matches!(varying, Varying::Call(_))) => {
-            quote_spanned!(span=> .sized_by_strides())
-        }
+        Shape::Row if placing().any(hides_its_stride) => quote_spanned!(span=> .sized_by_strides()),
         Shape::Row => sized(placing().map(|(_, factor)| factor).collect()),
     };
     if shape == Shape::Row && inner_factors().any(Polynomial::is_negative) {
@@ -108,8 +111,8 @@ fn written_indices(array: &WrittenArray) -> syn::Result<Vec<&Linear>> {
 fn constant_step(index: &Linear, nest: &Nest) -> Option<i128> {
     let (leaves, innermost) = (nest.leaves(), nest.levels.len() - 1);
     index.placing().try_fold(0i128, |sum, (varying, factor)| match varying {
-        Varying::Counter(leaf) if leaves[*leaf].0 != innermost => Some(sum),
-        Varying::Counter(leaf) => sum.checked_add(factor.as_constant()?.checked_mul(leaves[*leaf].1.step?)?),
+        Varying::Counter(leaf, _) if leaves[*leaf].0 != innermost => Some(sum),
+        Varying::Counter(leaf, _) => sum.checked_add(factor.as_constant()?.checked_mul(leaves[*leaf].1.step?)?),
         _ => None,
     })
 }
@@ -134,8 +137,8 @@ impl Host<'_> {
             let mut sum = self.polynomial(offset, &mut atoms);
             for (varying, factor) in terms {
                 let value = match varying {
-                    Varying::Counter(leaf) => self.counter(*leaf),
-                    Varying::Call(atom) => self.atom(*atom, &mut atoms),
+                    Varying::Counter(leaf, _) => self.counter(*leaf),
+                    Varying::Call(atom, _) => self.atom(*atom, &mut atoms),
                     _ => unreachable!("only loop variables and calls place a part"),
                 };
                 let factor = self.polynomial(factor, &mut atoms);

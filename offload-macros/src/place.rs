@@ -1,9 +1,10 @@
 //! A variable or a field of one, such as `y`, `*sum` or `self.grid.u`.
 
-use crate::syntax::peel;
+use crate::syntax::{peel, same_variable};
 use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
 use std::fmt::{self, Display};
+use syn::ext::IdentExt;
 use syn::{Expr, Member, UnOp};
 
 /// Two spellings are the same place if they differ only in `*` and parentheses.
@@ -23,7 +24,7 @@ impl Place {
                 Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => &unary.expr,
                 Expr::Field(field) => {
                     fields.push(match &field.member {
-                        Member::Named(name) => name.to_string(),
+                        Member::Named(name) => name.unraw().to_string(),
                         Member::Unnamed(index) => index.index.to_string(),
                     });
                     &field.base
@@ -37,7 +38,7 @@ impl Place {
 
     /// Whether `other` is this place or lies inside it.
     pub fn contains(&self, other: &Self) -> bool {
-        self.root == other.root && other.fields.starts_with(&self.fields)
+        other.fields.starts_with(&self.fields) && same_variable(&self.root, &other.root)
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {
@@ -51,7 +52,7 @@ impl Place {
 
     /// Its variable or its last field.
     pub fn last_name(&self) -> String {
-        self.fields.last().cloned().unwrap_or_else(|| self.root.to_string())
+        self.fields.last().cloned().unwrap_or_else(|| self.root.unraw().to_string())
     }
 
     /// As the receiver of a method.
@@ -62,7 +63,7 @@ impl Place {
 
 impl PartialEq for Place {
     fn eq(&self, other: &Self) -> bool {
-        self.root == other.root && self.fields == other.fields
+        self.fields == other.fields && same_variable(&self.root, &other.root)
     }
 }
 

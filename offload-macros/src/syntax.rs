@@ -2,6 +2,7 @@
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote_spanned};
+use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Expr, ExprParen, Macro, Path, Token};
@@ -65,9 +66,13 @@ pub fn peel_mut(expr: &mut Expr) -> &mut Expr {
 /// `expr`, in parentheses if a method call on it needs them.
 pub fn receiver(expr: &Expr) -> TokenStream {
     match expr {
-        Expr::Path(_) | Expr::Field(_) | Expr::Index(_) | Expr::Call(_) | Expr::MethodCall(_) | Expr::Paren(_) => {
-            expr.to_token_stream()
-        }
+        Expr::Path(_)
+        | Expr::Field(_)
+        | Expr::Index(_)
+        | Expr::Call(_)
+        | Expr::MethodCall(_)
+        | Expr::Paren(_)
+        | Expr::Lit(_) => expr.to_token_stream(),
         _ => quote_spanned!(generated(start_of(expr))=> (#expr)),
     }
 }
@@ -78,6 +83,29 @@ pub fn variable(expr: &Expr) -> Option<&Ident> {
         Expr::Path(path) if path.qself.is_none() => path.path.get_ident(),
         _ => None,
     }
+}
+
+/// Whether two names are one variable or label. A `macro_rules!` macro's `y` is not the `y` of its caller.
+pub fn same_variable(a: &Ident, b: &Ident) -> bool {
+    let name = a.unraw().to_string();
+    // A span shows its hygiene only through `Debug`.
+    let same_hygiene = || format!("{:?}", a.span().resolved_at(b.span())) == format!("{:?}", a.span());
+    // A name that a procedural macro makes up has a hygiene of its own, and yet resolves as its caller's do.
+    let is_spelt_out = |ident: &Ident| {
+        ident.span().source_text().is_some_and(|text| text.trim_start_matches('\'').trim_start_matches("r#") == name)
+    };
+    b.unraw() == name && (same_hygiene() || !is_spelt_out(a) || !is_spelt_out(b))
+}
+
+/// Whether two expressions have the same tokens and name the same variables.
+pub fn same_expression(a: &Expr, b: &Expr) -> bool {
+    let [a, b] = [a, b].map(|expr| peel(expr).to_token_stream());
+    let agree = |((a, is_field), (b, _)): ((Ident, bool), (Ident, bool))| is_field || same_variable(&a, &b);
+    a.to_string() == b.to_string() && identifiers(a).into_iter().zip(identifiers(b)).all(agree)
+}
+
+pub fn is_range(expr: &Expr) -> bool {
+    matches!(peel(expr), Expr::Range(_))
 }
 
 pub fn integer_literal(expr: &Expr) -> Option<i128> {
@@ -114,7 +142,21 @@ pub fn identifiers(tokens: TokenStream) -> Vec<(Ident, bool)> {
 }
 
 pub fn occurrences(tokens: &impl ToTokens, name: &str) -> usize {
-    identifiers(tokens.to_token_stream()).iter().filter(|(ident, _)| ident == name).count()
+    identifiers(tokens.to_token_stream()).iter().filter(|(ident, _)| ident.unraw() == name).count()
+}
+
+/// The variables that a format string names, as in `{sum}` and `{:width$}`.
+pub fn formatted_variables(format: &syn::LitStr) -> Vec<Ident> {
+    let text = format.value().replace("{{", "");
+    let placeholders = text.split('{').skip(1).filter_map(|rest| rest.split('}').next());
+    let names = placeholders.flat_map(|placeholder| {
+        let (name, spec) = placeholder.split_once(':').unwrap_or((placeholder, ""));
+        let is_separator = |letter: char| !letter.is_alphanumeric() && letter != '_';
+        let counts = spec.rsplit('$').skip(1).filter_map(move |before| before.rsplit(is_separator).next());
+        counts.map(|count| count.trim_start_matches('0')).chain([name.trim()])
+    });
+    let variable = |name: &str| syn::parse::Parser::parse_str(Ident::parse_any, name).ok();
+    names.filter_map(variable).map(|name| Ident::new(&name.unraw().to_string(), format.span())).collect()
 }
 
 /// A macro's arguments, if they are expressions.

@@ -164,6 +164,40 @@ unsafe impl<T> ViewIndex<T> for usize {
     }
 }
 
+impl<T, N: Name, R: Rule> View<'_, T, N, R> {
+    /// # Safety
+    /// `range` ends at or below `len`.
+    #[inline(always)]
+    #[track_caller]
+    unsafe fn claim_all(&self, range: Range<usize>, write: bool) -> *mut [T] {
+        if range.is_empty() {
+            return core::ptr::slice_from_raw_parts_mut(core::ptr::dangling_mut(), 0);
+        }
+        if !self.rule.surely_allows(self.at, &range, write) {
+            for index in range.clone() {
+                // SAFETY: the caller's promise.
+                unsafe { self.claim(index, write) };
+            }
+        }
+        core::ptr::slice_from_raw_parts_mut(self.data.wrapping_add(range.start), range.len())
+    }
+}
+
+/// What the macro makes of `y[a..][..n]`.
+// SAFETY: every element is checked.
+unsafe impl<T, A: RangeIndex, B: RangeIndex> ViewIndex<T> for (A, B) {
+    type Output = [T];
+
+    #[inline(always)]
+    #[track_caller]
+    fn locate<N: Name, R: Rule>(self, view: &View<'_, T, N, R>, write: bool) -> *mut [T] {
+        let outer = self.0.within(view.len);
+        let inner = self.1.within(outer.len());
+        // SAFETY: `within` checked the bounds.
+        unsafe { view.claim_all(outer.start.wrapping_add(inner.start)..outer.start.wrapping_add(inner.end), write) }
+    }
+}
+
 macro_rules! ranges {
     ($($range:ty),*) => {$(
         impl RangeIndex for $range {}
@@ -175,17 +209,8 @@ macro_rules! ranges {
             #[inline(always)]
             #[track_caller]
             fn locate<N: Name, R: Rule>(self, view: &View<'_, T, N, R>, write: bool) -> *mut [T] {
-                let range = self.within(view.len);
-                if range.is_empty() {
-                    return core::ptr::slice_from_raw_parts_mut(core::ptr::dangling_mut(), 0);
-                }
-                if !view.rule.surely_allows(view.at, &range, write) {
-                    for index in range.clone() {
-                        // SAFETY: `within` checked the bounds.
-                        unsafe { view.claim(index, write) };
-                    }
-                }
-                core::ptr::slice_from_raw_parts_mut(view.data.wrapping_add(range.start), range.len())
+                // SAFETY: `within` checks the bounds.
+                unsafe { view.claim_all(self.within(view.len), write) }
             }
         }
     )*};

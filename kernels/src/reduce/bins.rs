@@ -33,7 +33,7 @@ pub struct Bins<'a, T, H, N, F, const OPERATOR: u8> {
     offset: Option<usize>,
 }
 
-impl<'a, T: Number, H, N: Name, F: Fn(&mut T, T), const OPERATOR: u8> Bins<'a, T, H, N, F, OPERATOR> {
+impl<'a, T, H, N: Name, F: Fn(&mut T, T), const OPERATOR: u8> Bins<'a, T, H, N, F, OPERATOR> {
     /// Takes over the borrow.
     #[inline]
     pub fn new(array: Written<'a, T, H, N>, combine: F) -> Self {

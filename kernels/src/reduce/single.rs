@@ -70,7 +70,7 @@ impl<'a, T: Copy, F: Fn(&mut T, T), const SEEDED: bool> Reduce<'a, T, F, SEEDED>
 /// One thread's partial result.
 pub struct Accumulator<'i, T, F>(&'i mut Option<T>, &'i F);
 
-impl<T: Copy, F: Fn(&mut T, T)> Accumulator<'_, T, F> {
+impl<T, F: Fn(&mut T, T)> Accumulator<'_, T, F> {
     /// Takes one more value.
     #[inline(always)]
     pub fn update(&mut self, value: T) {
@@ -138,7 +138,7 @@ pub struct Subtracting<'a, T, F, G, const SEEDED: bool> {
 /// One thread's sums of what it added and what it subtracted.
 pub struct Balance<'i, T, F>(&'i mut [Option<T>; 2], &'i F);
 
-impl<T: Copy, F: Fn(&mut T, T)> Balance<'_, T, F> {
+impl<T, F: Fn(&mut T, T)> Balance<'_, T, F> {
     /// Adds a value.
     #[inline(always)]
     pub fn update(&mut self, value: T) {

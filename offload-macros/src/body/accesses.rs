@@ -3,13 +3,14 @@
 use super::Alias;
 use super::certain::always_assigns;
 use super::evaluate::Evaluator;
-use super::linear::Linear;
-use super::targets::is_compound_assignment;
+use super::linear::{Linear, Varying};
+use super::statements::is_pure;
+use super::targets::{is_compound_assignment, writes_a_range};
 use super::walk::{Binding, Pass, Walker, walk};
 use crate::clauses::Clauses;
 use crate::header::Nest;
 use crate::place::Place;
-use crate::syntax::{error, generated, local, occurrences, peel_mut, start_of};
+use crate::syntax::{error, generated, is_range, local, occurrences, peel, peel_mut, start_of};
 use proc_macro2::{Ident, Span};
 use quote::quote_spanned;
 use syn::{Expr, Pat, UnOp, parse_quote_spanned};
@@ -94,8 +95,17 @@ pub fn rewrite(
         let certain = |access: &Access| {
             access.kind == Kind::Assign && always_assigns(&nest.body, &|left| same_index(&access.index, left))
         };
-        // Counting tokens also sees a use that macro hygiene hid from the walk.
-        array.assigned = runs_to_its_end && names == array.blind_uses && array.accesses.iter().all(certain);
+        // The check at run time shows only that an index names one of the iteration's elements. Where it has several,
+        // a call or a cast that is not what it seems, such as `(2 * i + 1).min(last)`, could leave one out.
+        let is_exact = |access: &Access| {
+            !evaluator.may_truncate && access.index.terms.keys().all(|term| matches!(term, Varying::Counter(..)))
+        };
+        let has_one_index = array.accesses.windows(2).all(|pair| pair[0].index == pair[1].index);
+        // Counting tokens also sees a use in a macro that could not be parsed.
+        array.assigned = runs_to_its_end
+            && names == array.blind_uses
+            && array.accesses.iter().all(certain)
+            && (has_one_index || array.accesses.iter().all(is_exact));
     }
     Ok((arrays, atomics, evaluator))
 }
@@ -120,10 +130,12 @@ impl Walker<Accesses> {
         }
         let place = peel_mut(place);
         let part = if kind == Kind::Assign { Kind::Update } else { kind };
+        let joined = self.join_ranges(place);
         match place {
             Expr::Index(index) => match self.array_named(&index.expr) {
                 Some(array) => {
-                    self.access(array, place, kind);
+                    let linear = joined.unwrap_or_else(|| self.pass.evaluator.linear(&self.scope, &index.index));
+                    self.access(array, place, kind, linear);
                     Some(array)
                 }
                 None => {
@@ -141,10 +153,22 @@ impl Walker<Accesses> {
         }
     }
 
-    fn access(&mut self, number: usize, access: &mut Expr, kind: Kind) {
+    /// Turns `y[a..][..n]` into the one access `y[(a.., ..n)]`, which claims only what it keeps, and returns its form.
+    fn join_ranges(&mut self, place: &mut Expr) -> Option<Linear> {
+        let Expr::Index(second) = place else { return None };
+        let Expr::Index(first) = peel(&second.expr) else { return None };
+        self.array_named(&first.expr).filter(|_| is_range(&first.index) && is_range(&second.index))?;
+        let (array, outer, inner) = (first.expr.clone(), &first.index, &second.index);
+        let linear =
+            self.pass.evaluator.linear(&self.scope, outer).plus(self.pass.evaluator.linear(&self.scope, inner));
+        *second.index = parse_quote_spanned!(start_of(outer)=> (#outer, #inner));
+        second.expr = array;
+        Some(linear)
+    }
+
+    fn access(&mut self, number: usize, access: &mut Expr, kind: Kind, linear: Linear) {
         let node = (!self.in_macro).then_some(std::ptr::from_ref(access));
         let Expr::Index(syn::ExprIndex { expr: base, index, .. }) = access else { return };
-        let linear = self.pass.evaluator.linear(&self.scope, index);
         let array = &mut self.pass.arrays[number];
         array.accesses.push(Access { kind, index: linear, written_as: (**index).clone(), node });
         array.blind_uses += usize::from(kind == Kind::Assign);
@@ -166,7 +190,7 @@ impl Walker<Accesses> {
             Expr::Array(array) => array.elems.iter_mut().for_each(|part| self.visit_assignees(part)),
             Expr::Call(call) => call.args.iter_mut().for_each(|part| self.visit_assignees(part)),
             Expr::Struct(fields) => fields.fields.iter_mut().for_each(|field| self.visit_assignees(&mut field.expr)),
-            place => drop(self.visit_place(place, Kind::Assign)),
+            place => _ = self.visit_place(place, Kind::Assign),
         }
     }
 
@@ -186,6 +210,29 @@ impl Walker<Accesses> {
         }
     }
 
+    fn visit_method_call(&mut self, expr: &mut Expr) {
+        let Expr::MethodCall(call) = expr else { return };
+        let kind = if writes_a_range(call) { Kind::Update } else { Kind::Receiver };
+        let may_reorder = call.attrs.is_empty() && call.args.iter().chain([&*call.receiver]).all(is_pure);
+        let target = self.visit_place(&mut call.receiver, kind).filter(|_| may_reorder);
+        let recorded = |this: &Self| target.map(|array| this.pass.arrays[array].accesses.len());
+        let (mut names, mut values) = (Vec::new(), Vec::new());
+        for argument in &mut call.args {
+            let before = recorded(self);
+            self.visit(argument);
+            if recorded(self) != before && !matches!(peel(argument), Expr::Reference(_) | Expr::Closure(_)) {
+                let name = Ident::new(&format!("__argument_{}", names.len()), start_of(argument));
+                values.push(std::mem::replace(argument, parse_quote_spanned!(name.span()=> #name)));
+                names.push(name);
+            }
+        }
+        if !names.is_empty() {
+            // The arguments go first, so that `p[i].position.add(p[i].velocity)` borrows as it does on a slice.
+            let span = generated(start_of(call));
+            *expr = Expr::Verbatim(quote_spanned!(span=> ({ #(let #names = #values;)* #call })));
+        }
+    }
+
     /// Checks a use of an outer place other than `y[..]` and `y.len()`.
     fn visit_whole(&mut self, expr: &mut Expr, place: &Place) -> syn::Result<()> {
         if let Some(atomic) = self.pass.atomics.iter().find(|atomic| atomic.place == *place) {
@@ -195,6 +242,11 @@ impl Walker<Accesses> {
                 false => parse_quote_spanned!(generated(alias.span())=> (*#alias)),
             };
             return Ok(());
+        }
+        if let Some(Atomic { place: field, .. }) = self.pass.atomics.iter().find(|it| place.contains(&it.place)) {
+            let message =
+                format!("the body cannot use `{place}` whole while `{field}` is in `atomic(..)`; name only its fields");
+            return error(expr, message);
         }
         for array in &mut self.pass.arrays {
             if array.place.contains(place) {
@@ -229,7 +281,7 @@ impl Pass for Accesses {
             }
             Expr::Binary(binary) if is_compound_assignment(&binary.op) => walker.visit_compound_assignment(expr),
             Expr::Reference(borrow) if borrow.mutability.is_some() => {
-                drop(walker.visit_place(&mut borrow.expr, Kind::Update))
+                walker.visit_place(&mut borrow.expr, Kind::Update);
             }
             Expr::RawAddr(borrow) if matches!(borrow.mutability, syn::PointerMutability::Mut(_)) => {
                 walker.visit_place(&mut borrow.expr, Kind::Update);
@@ -242,12 +294,9 @@ impl Pass for Accesses {
                     array.blind_uses += 1;
                     *expr = parse_quote_spanned!(len.span()=> #len);
                 }
-                _ => {
-                    walker.visit_place(&mut call.receiver, Kind::Receiver);
-                    call.args.iter_mut().for_each(|argument| walker.visit(argument));
-                }
+                _ => walker.visit_method_call(expr),
             },
-            Expr::Index(_) => drop(walker.visit_place(expr, Kind::Read)),
+            Expr::Index(_) => _ = walker.visit_place(expr, Kind::Read),
             _ => return Ok(false),
         }
         Ok(true)

@@ -1,8 +1,9 @@
 //! Finds what every iteration assigns, so that its old values need not be uploaded.
 
 use crate::header::Nest;
-use crate::syntax::{is_marker, occurrences, peel, variable};
+use crate::syntax::{is_marker, occurrences, peel, same_variable, text, variable};
 use proc_macro2::Ident;
+use syn::ext::IdentExt;
 use syn::visit::{self, Visit};
 use syn::{Attribute, Block, Expr, Stmt, UnOp};
 
@@ -34,8 +35,10 @@ fn assigns(expr: &Expr, wanted: &dyn Fn(&Expr) -> bool) -> bool {
         return false;
     }
     match expr {
+        // A field of a struct on the left may be compiled out.
+        Expr::Assign(assignment) if text(&assignment.left).contains('#') => false,
         Expr::Assign(assignment) => assignees(&assignment.left).into_iter().any(wanted),
-        Expr::Block(inner) if inner.label.is_none() => always_assigns(&inner.block, wanted),
+        Expr::Block(inner) if inner.label.is_none() && inner.attrs.is_empty() => always_assigns(&inner.block, wanted),
         Expr::If(choice) => {
             let otherwise = choice.else_branch.as_ref().is_some_and(|(_, otherwise)| assigns(otherwise, wanted));
             otherwise && always_assigns(&choice.then_branch, wanted)
@@ -50,7 +53,7 @@ pub fn assigned_items(nest: &Nest) -> Vec<Ident> {
     let only_assigned = |name: &Ident| {
         let mut counter = Assignments { name, count: 0 };
         counter.visit_block(&nest.body);
-        counter.count == occurrences(&nest.body, &name.to_string())
+        counter.count == occurrences(&nest.body, &name.unraw().to_string())
             && always_assigns(&nest.body, &|left| is_target_of(name, left))
     };
     nest.leaves()
@@ -62,11 +65,13 @@ pub fn assigned_items(nest: &Nest) -> Vec<Ident> {
 
 /// A format string can name a variable where no token does.
 fn is_formatted(nest: &Nest, name: &Ident) -> bool {
-    crate::syntax::text(&nest.body).contains(&format!("{{{name}"))
+    let (body, name) = (text(&nest.body), name.unraw());
+    body.contains(&format!("{{{name}")) || body.contains(&format!("{name}$"))
 }
 
 fn is_target_of(name: &Ident, place: &Expr) -> bool {
-    matches!(place, Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) && variable(&unary.expr) == Some(name))
+    let Expr::Unary(syn::ExprUnary { op: UnOp::Deref(_), expr: pointer, .. }) = place else { return false };
+    variable(pointer).is_some_and(|pointer| same_variable(pointer, name))
 }
 
 struct Assignments<'a> {

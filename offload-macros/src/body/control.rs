@@ -1,7 +1,7 @@
 //! The ways out of an iteration: `continue` leaves a labelled block, and all others are errors.
 
 use crate::header::Nest;
-use crate::syntax::is_marker;
+use crate::syntax::{is_marker, same_variable};
 use proc_macro2::Span;
 use quote::{ToTokens, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
@@ -55,7 +55,7 @@ impl Exits {
 }
 
 fn names(label: &Option<Label>, target: Option<&Lifetime>) -> bool {
-    label.as_ref().zip(target).is_some_and(|(label, target)| label.name.ident == target.ident)
+    label.as_ref().zip(target).is_some_and(|(label, target)| same_variable(&label.name.ident, &target.ident))
 }
 
 impl VisitMut for Exits {

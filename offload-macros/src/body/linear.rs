@@ -53,13 +53,16 @@ impl Polynomial {
     }
 }
 
+/// The loops that a value follows from, as a bit for each of the collapsed ones.
+pub type Loops = u8;
+
 /// What changes between iterations, or inside one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Varying {
     /// A loop variable, by the number of its leaf.
-    Counter(usize),
+    Counter(usize, Loops),
     /// A call that depends only on loop variables, by its number among the atoms.
-    Call(usize),
+    Call(usize, Loops),
     /// A variable of the body whose value cannot be followed, by its number.
     Local(usize),
     /// Any other expression that is computed inside the iteration, by a number of its own.
@@ -118,11 +121,13 @@ impl Linear {
         product
     }
 
-    /// Whether `varying` places the iteration's part: a loop variable does, and a call if no loop variable does.
+    /// Whether `varying` places the iteration's part: a loop variable does, and so does a call that follows from a
+    /// loop whose variable has no term of its own.
     fn places(&self, varying: &Varying) -> bool {
+        let own_loop = |term: &Varying| if let Varying::Counter(_, own) = term { *own } else { 0 };
         match varying {
-            Varying::Counter(_) => true,
-            Varying::Call(_) => !self.terms.keys().any(|other| matches!(other, Varying::Counter(_))),
+            Varying::Counter(..) => true,
+            Varying::Call(_, loops) => self.terms.keys().fold(*loops, |left, term| left & !own_loop(term)) != 0,
             _ => false,
         }
     }

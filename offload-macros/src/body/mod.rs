@@ -1,6 +1,7 @@
 //! Analyses a region's body, and rewrites its exits, its reductions and its accesses to written arrays.
 
 mod accesses;
+mod bounds;
 mod certain;
 mod control;
 mod evaluate;
@@ -42,6 +43,8 @@ pub fn analyse(nest: &mut Nest, clauses: &Clauses, krate: &Crate) -> syn::Result
     let assigned_items = if runs_to_its_end { certain::assigned_items(nest) } else { Vec::new() };
     let reductions = reductions::rewrite(nest, clauses, krate)?;
     let written = targets::find(nest, clauses)?;
+    let reduced = clauses.reductions.iter().map(|(_, place)| place);
+    bounds::check(nest, written.iter().chain(reduced).chain(&clauses.atomics).collect())?;
     let (arrays, atomics, evaluator) = accesses::rewrite(nest, clauses, written, runs_to_its_end)?;
     let given = arrays.iter().map(|array| &array.alias).chain(atomics.iter().map(|atomic| &atomic.alias));
     let look_ups = indexed::rewrite(nest, given.map(|alias| alias.0.clone()).collect(), krate)?;

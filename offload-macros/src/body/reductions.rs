@@ -6,7 +6,7 @@ use super::walk::{Pass, Walker, walk};
 use crate::clauses::{Clauses, Operator};
 use crate::header::Nest;
 use crate::place::Place;
-use crate::syntax::{Crate, error, generated, local, peel, start_of};
+use crate::syntax::{Crate, error, generated, local, peel, start_of, text};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote_spanned;
 use syn::{Expr, parse_quote_spanned};
@@ -159,6 +159,13 @@ impl Walker<Reductions<'_>> {
         };
         let place = Place::of(split(&update.targets[0]).0).expect("it named a reduction");
         reduction.record(&update, place, is_array)?;
+        if let Form::Function(function) = &update.form
+            && let Expr::Path(path) = peel(function)
+            && path.path.segments.first().is_some_and(|first| self.scope.resolve(&first.ident).is_some())
+        {
+            let name = text(function).replace(' ', "");
+            return error(function, format!("`{name}` also combines partial results, so declare it before the loop"));
+        }
 
         let mut indices: Vec<Expr> = update.targets.iter().filter_map(|target| split(target).1.cloned()).collect();
         if indices.iter().all(statements::is_pure) {

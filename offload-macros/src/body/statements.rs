@@ -1,7 +1,7 @@
 //! Recognises the statements that update a reduction's place.
 
 use crate::clauses::Operator;
-use crate::syntax::{peel, start_of, text};
+use crate::syntax::{peel, same_expression, start_of, text};
 use proc_macro2::{Span, TokenStream};
 use quote::quote_spanned;
 use syn::visit::{self, Visit};
@@ -46,21 +46,21 @@ impl Form {
         let statement = match self {
             Self::Compound => {
                 let op = punctuation(format!("{symbol}="));
-                quote_spanned!(span=> *__partial #op __value)
+                quote_spanned!(span=> *__partial #op __value;)
             }
             Self::Binary => {
                 let op = punctuation(symbol);
-                quote_spanned!(span=> *__partial = *__partial #op __value)
+                quote_spanned!(span=> *__partial = *__partial #op __value;)
             }
-            Self::Method(name) => quote_spanned!(span=> *__partial = (*__partial).#name(__value)),
-            Self::Function(function) => quote_spanned!(span=> *__partial = #function(*__partial, __value)),
+            Self::Method(name) => quote_spanned!(span=> *__partial = (*__partial).#name(__value);),
+            Self::Function(function) => quote_spanned!(span=> *__partial = #function(*__partial, __value);),
             Self::Comparison { or_equal } => {
                 let direction = if matches!(operator, Operator::Min) { "<" } else { ">" };
                 let op = punctuation(format!("{direction}{}", if *or_equal { "=" } else { "" }));
                 quote_spanned!(span=> if __value #op *__partial { *__partial = __value; })
             }
         };
-        quote_spanned!(span=> |__partial, __value| { #statement; })
+        quote_spanned!(span=> |__partial, __value| { #statement })
     }
 }
 
@@ -97,7 +97,7 @@ pub fn take_attributes(own: &mut Vec<Attribute>, first: &mut Expr) -> Vec<Attrib
 /// Reads `statement`, which has no attributes, as an update under `operator`.
 pub fn parse(statement: &Expr, operator: &Operator) -> Option<Update> {
     let left = target(statement)?;
-    let is_place = |expr: &Expr| text(peel(expr)) == text(peel(left));
+    let is_place = |expr: &Expr| same_expression(expr, left);
     let (form, repeats, operands) = match statement {
         Expr::Binary(binary) => {
             let subtracts = sign(operator, text(&binary.op).strip_suffix('=')?)?;
@@ -182,7 +182,7 @@ fn parse_comparison(choice: &syn::ExprIf, operator: &Operator, is_place: &dyn Fn
         _ => return None,
     };
     // The loop evaluates the operand and the index twice, and the region once.
-    let repeatable = is_pure(operand) && is_pure(place) && text(peel(operand)) == text(peel(&assign.right));
+    let repeatable = is_pure(operand) && is_pure(place) && same_expression(operand, &assign.right);
     (is_place(place) && repeatable)
         .then(|| (Form::Comparison { or_equal }, Vec::new(), vec![((*assign.right).clone(), false)]))
 }

@@ -5,7 +5,7 @@ use super::walk::{Pass, Scope, Walker, walk};
 use crate::clauses::Clauses;
 use crate::header::Nest;
 use crate::place::Place;
-use crate::syntax::{error, occurrences, peel};
+use crate::syntax::{error, is_range, occurrences, peel};
 use syn::{BinOp, Expr, UnOp};
 
 pub fn is_compound_assignment(op: &BinOp) -> bool {
@@ -23,6 +23,15 @@ pub fn is_compound_assignment(op: &BinOp) -> bool {
             | ShlAssign(_)
             | ShrAssign(_)
     )
+}
+
+/// Whether `call` is a method of slices that writes, on a range: `y[a..b].fill(0.0)` says as much as `&mut` does.
+pub fn writes_a_range(call: &syn::ExprMethodCall) -> bool {
+    const WRITERS: &str = "clone_from_slice copy_from_slice copy_within fill fill_with reverse rotate_left \
+                           rotate_right sort_unstable sort_unstable_by sort_unstable_by_key swap";
+    let method = call.method.to_string();
+    matches!(peel(&call.receiver), Expr::Index(slice) if is_range(&slice.index))
+        && (method.ends_with("_mut") || WRITERS.split(' ').any(|writer| method == writer))
 }
 
 /// The expression one step nearer to the variable, in a place such as `*y[i].field`.
@@ -111,6 +120,7 @@ impl Pass for Targets<'_> {
             Expr::RawAddr(borrow) if matches!(borrow.mutability, syn::PointerMutability::Mut(_)) => {
                 pass.write(scope, &borrow.expr, false)?;
             }
+            Expr::MethodCall(call) if writes_a_range(call) => pass.write(scope, &call.receiver, false)?,
             Expr::MethodCall(call) => {
                 let declared =
                     |array: &Place| pass.clauses.written.contains(array) && !pass.clauses.atomics.contains(array);

@@ -1,18 +1,20 @@
 //! Walks a region's body, and knows at each point which names it has declared itself.
 
+use super::linear::Loops;
 use crate::header::{Nest, bindings};
 use crate::place::Place;
-use crate::syntax::{macro_arguments, text, variable};
-use proc_macro2::Ident;
+use crate::syntax::{ShowGroups, formatted_variables, macro_arguments, peel, same_variable, text, variable};
+use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
+use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Expr, Item, Local, Macro, Pat, Stmt};
+use syn::{Block, Expr, Item, Local, Macro, Pat, Stmt, Token};
 
 /// What a name that the body declares stands for.
 #[derive(Clone, Copy)]
 pub enum Binding {
     /// A loop variable, by the number of its leaf.
-    Counter(usize),
+    Counter(usize, Loops),
     /// An immutable `let` or a `const`, by its number in the `Evaluator`.
     Definition(usize),
     /// Anything else, by a number of its own.
@@ -21,14 +23,24 @@ pub enum Binding {
 
 #[derive(Default)]
 pub struct Scope {
-    names: Vec<(Ident, Binding)>,
+    names: Vec<Declaration>,
     declared: usize,
+    /// The `macro_rules!` of the body.
+    pub macros: Vec<Ident>,
+}
+
+struct Declaration {
+    name: Ident,
+    binding: Binding,
+    /// Unlike a variable, an item is seen on both sides of a macro's boundary.
+    is_item: bool,
 }
 
 impl Scope {
     /// `None` for a name from outside the region.
     pub fn resolve(&self, name: &Ident) -> Option<Binding> {
-        self.names.iter().rev().find(|(declared, _)| declared == name).map(|(_, binding)| *binding)
+        let matches = |it: &&Declaration| if it.is_item { it.name == *name } else { same_variable(&it.name, name) };
+        self.names.iter().rev().find(matches).map(|it| it.binding)
     }
 
     /// The place that `expr` is, if that lies outside the region.
@@ -36,10 +48,14 @@ impl Scope {
         Place::of(expr).filter(|place| self.resolve(&place.root).is_none())
     }
 
-    fn declare_opaque(&mut self, names: Vec<Ident>) {
+    fn declare(&mut self, names: impl IntoIterator<Item = (Ident, Binding)>, is_item: bool) {
+        self.names.extend(names.into_iter().map(|(name, binding)| Declaration { name, binding, is_item }));
+    }
+
+    fn declare_opaque(&mut self, names: Vec<Ident>, is_item: bool) {
         for name in names {
             self.declared += 1;
-            self.names.push((name, Binding::Opaque(self.declared)));
+            self.declare([(name, Binding::Opaque(self.declared))], is_item);
         }
     }
 }
@@ -71,12 +87,12 @@ pub fn walk<P: Pass>(nest: &mut Nest, pass: P) -> syn::Result<P> {
     let mut walker = Walker { pass, scope: Scope::default(), in_macro: false, error: None };
     let leaves = nest.leaves();
     for (depth, level) in nest.levels.iter_mut().enumerate() {
-        walker.scope.declare_opaque(bindings(&level.pattern));
+        walker.scope.declare_opaque(bindings(&level.pattern), false);
         let counters = leaves.iter().enumerate().filter(|(_, (of, leaf))| *of == depth && leaf.counts);
-        walker
-            .scope
-            .names
-            .extend(counters.filter_map(|(k, (_, leaf))| Some((leaf.name.clone()?, Binding::Counter(k)))));
+        walker.scope.declare(
+            counters.filter_map(|(k, (_, leaf))| Some((leaf.name.clone()?, Binding::Counter(k, 1 << depth)))),
+            false,
+        );
         level.lets.iter_mut().for_each(|stmt| walker.visit_stmt_mut(stmt));
     }
     walker.visit_block_mut(&mut nest.body);
@@ -95,7 +111,7 @@ impl<P: Pass> Walker<P> {
     }
 
     fn declare(&mut self, pattern: &mut Pat) {
-        self.scope.declare_opaque(bindings(pattern));
+        self.scope.declare_opaque(bindings(pattern), false);
         self.visit_pat_mut(pattern);
     }
 
@@ -106,8 +122,8 @@ impl<P: Pass> Walker<P> {
                 let (name, ty) = (&constant.ident, &constant.ty);
                 let Ok(Stmt::Local(local)) = syn::parse2(quote!(let #name: #ty;)) else { return };
                 let defined = P::definition(self, &local.pat, &constant.expr);
-                self.scope.declare_opaque(vec![name.clone()]);
-                return self.scope.names.extend(defined);
+                self.scope.declare_opaque(vec![name.clone()], true);
+                return self.scope.declare(defined, true);
             }
             Item::Fn(function) => vec![function.sig.ident.clone()],
             Item::Static(syn::ItemStatic { ident, .. })
@@ -115,10 +131,38 @@ impl<P: Pass> Walker<P> {
             | Item::Enum(syn::ItemEnum { ident, .. })
             | Item::Mod(syn::ItemMod { ident, .. }) => vec![ident.clone()],
             Item::Use(import) => imported(&import.tree),
+            Item::Macro(definition) => {
+                self.scope.macros.extend(definition.ident.clone());
+                return P::unparsed(self, &definition.mac);
+            }
             _ => return,
         };
-        self.scope.declare_opaque(names);
+        self.scope.declare_opaque(names, true);
     }
+
+    /// Visits the variables that a format string names, unless an argument has that name.
+    fn visit_format_string(&mut self, arguments: &Punctuated<Expr, Token![,]>) {
+        let format = arguments.iter().find_map(|argument| match peel(argument) {
+            Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(format), .. }) => Some(format),
+            _ => None,
+        });
+        for name in format.map(formatted_variables).unwrap_or_default() {
+            let names_it = |argument: &Expr| matches!(argument, Expr::Assign(it) if variable(&it.left) == Some(&name));
+            if !arguments.iter().any(names_it) {
+                self.visit(&mut syn::parse_quote!(#name));
+            }
+        }
+    }
+}
+
+/// The arguments of `matches!`, as a `match` with one arm.
+fn as_match(input: syn::parse::ParseStream) -> syn::Result<Expr> {
+    let (value, _, pattern): (Expr, Token![,], TokenStream) = (input.parse()?, input.parse()?, input.parse()?);
+    let mut pattern: Vec<_> = pattern.into_iter().collect();
+    pattern.pop_if(|last| last.to_string() == ",");
+    let mut test = syn::parse2(quote!(match #value { #(#pattern)* => {} }))?;
+    ShowGroups.visit_expr_mut(&mut test);
+    Ok(test)
 }
 
 fn imported(tree: &syn::UseTree) -> Vec<Ident> {
@@ -168,7 +212,7 @@ impl<P: Pass> VisitMut for Walker<P> {
             self.visit_local_init_mut(init);
         }
         self.declare(&mut local.pat);
-        self.scope.names.extend(defined);
+        self.scope.declare(defined, false);
     }
 
     fn visit_expr_let_mut(&mut self, binding: &mut syn::ExprLet) {
@@ -225,7 +269,23 @@ impl<P: Pass> VisitMut for Walker<P> {
         if ["stringify", "cfg", "concat", "env", "offset_of"].contains(&&*name) {
             return;
         }
+        if name == "matches"
+            && let Ok(Expr::Match(mut test)) = call.parse_body_with(as_match)
+        {
+            let before = text(&test);
+            let was_in_macro = std::mem::replace(&mut self.in_macro, true);
+            self.visit_expr_match_mut(&mut test);
+            self.in_macro = was_in_macro;
+            if text(&test) != before {
+                let (value, pattern) = (&test.expr, &test.arms[0].pat);
+                call.tokens = quote!(#value, #pattern);
+            }
+            return;
+        }
         let Some(mut arguments) = macro_arguments(call) else { return P::unparsed(self, call) };
+        if ["print", "println", "eprint", "eprintln", "panic", "assert", "debug_assert"].contains(&&*name) {
+            self.visit_format_string(&arguments);
+        }
         let (before, was_in_macro) = (text(&arguments), std::mem::replace(&mut self.in_macro, true));
         for argument in &mut arguments {
             match argument {

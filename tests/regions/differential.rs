@@ -1,0 +1,96 @@
+//! Generated loops, on seeded data and bounds, give what the same loops give sequentially.
+//!
+//! `BLESS=1 cargo test --test regions differential` writes `differential/generated.rs` anew.
+
+mod generator;
+
+/// SplitMix64.
+struct Random(u64);
+
+impl Random {
+    fn below(&mut self, end: usize) -> usize {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        ((mixed ^ (mixed >> 31)) % end as u64) as usize
+    }
+}
+
+/// No loop variable of a single loop reaches this, once it is made an index.
+const BOUND: usize = 400;
+
+/// What the generated loops read and write.
+#[derive(Clone, PartialEq)]
+struct State {
+    /// A single loop's length, and the lengths of collapsed ones.
+    n: usize,
+    sizes: [usize; 4],
+    /// An offset, a step and a row's width.
+    a: usize,
+    s: usize,
+    w: usize,
+    x: Vec<i64>,
+    y: Vec<i64>,
+    z: Vec<i64>,
+    bins: Vec<i64>,
+    total: i64,
+}
+
+impl State {
+    fn new(seed: u64) -> Self {
+        let mut random = Random(seed);
+        let n = random.below(if seed.is_multiple_of(3) { 4 } else { BOUND - 20 });
+        let sizes = [(); 4].map(|()| random.below(6) + usize::from(!seed.is_multiple_of(4)));
+        let (a, s, w) = (random.below(4), 1 + random.below(3), 1 + random.below(5));
+        let mut values = |len| (0..len).map(|_| random.below(2000) as i64 - 1000).collect();
+        Self { n, sizes, a, s, w, x: values(n), y: values(24 * BOUND), z: values(n + 5), bins: values(11), total: 3 }
+    }
+}
+
+fn shifted(index: usize, offset: usize) -> usize {
+    index * 2 + offset
+}
+
+fn compare(run: fn(&mut State, bool)) {
+    let mut changed = 0;
+    for seed in 0..16 {
+        let before = State::new(seed);
+        let (mut plain, mut region) = (before.clone(), before.clone());
+        run(&mut plain, false);
+        run(&mut region, true);
+        assert!(plain == region, "the region differs from the plain loop with seed {seed}");
+        changed += usize::from(plain != before);
+    }
+    assert!(changed > 0, "the loop does nothing");
+}
+
+macro_rules! cases {
+    ($state:pat => $($name:ident: #[target $clauses:tt] { $($marked:tt)* })*) => {$(
+        #[offload::offload]
+        #[test]
+        #[allow(unused, clippy::all)]
+        fn $name() {
+            compare(|state, as_region| {
+                let $state = *state;
+                if as_region {
+                    #[target $clauses]
+                    $($marked)*
+                } else {
+                    $($marked)*
+                }
+            });
+        }
+    )*};
+}
+
+include!("differential/generated.rs");
+
+#[test]
+fn the_generated_loops_are_current() {
+    let source = generator::source();
+    if std::env::var_os("BLESS").is_some() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/regions/differential/generated.rs");
+        return std::fs::write(path, source).expect("the file should be writable");
+    }
+    assert!(source.lines().eq(include_str!("differential/generated.rs").lines()), "run this test with `BLESS=1`");
+}
