@@ -3,7 +3,7 @@
 use crate::archives::{self, Archive, Member};
 use crate::invocation::Invocation;
 use crate::llvm::{Context, Linkage, Module, Symbol, demangle};
-use crate::{device_pass, isolate, maths, regions};
+use crate::{device_pass, isolate, maths, print, regions};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::PathBuf;
@@ -74,7 +74,8 @@ impl<'c> Linker<'c> {
                 program.declare(entry, self.context.void().function(&[pointer, pointer]));
             }
             let missing = program.symbols().into_iter().filter(|symbol| symbol.is_declaration());
-            let wanted = missing.filter(|symbol| tried.insert(symbol.name()) && isolate::is_followed(*symbol));
+            let is_followed = |symbol: Symbol| isolate::is_followed(symbol, self.units.contains_key(&symbol.name()));
+            let wanted = missing.filter(|symbol| tried.insert(symbol.name()) && is_followed(*symbol));
             let mut homes: BTreeSet<Home> = wanted.filter_map(|symbol| self.home(&symbol.name())).collect();
             homes.retain(|home| reach == Reach::Everything || !matches!(home, Home::Standard(_)));
             if homes.is_empty() {
@@ -88,6 +89,7 @@ impl<'c> Linker<'c> {
                 offer(&module);
                 program.link(module)?;
             }
+            print::redirect(program)?;
             isolate::run(program)?;
             // A definition that is dropped as unused may be wanted again.
             for symbol in definitions(program) {
