@@ -173,6 +173,19 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// The offset and the type of the raw pointer in a struct that has just one.
+    pub fn only_pointer(self) -> Option<(usize, Self)> {
+        let (mut pending, mut found) = (vec![(0, self)], Vec::new());
+        while let Some((at, node)) = pending.pop() {
+            if node.size() > 0 && (node.tag() == "pointer_type" || node.name().starts_with('*')) {
+                found.push((at, node));
+            } else {
+                pending.extend(node.elements().map(|member| (at + member.offset(), member.base().unwrap_or(member))));
+            }
+        }
+        (found.len() == 1).then(|| found[0])
+    }
+
     fn bytes(self, key: &str) -> usize {
         self.field(key).and_then(|bits| bits.parse::<usize>().ok()).map_or(0, |bits| bits / 8)
     }

@@ -139,13 +139,13 @@ impl<'a> Describer<'a> {
             _ if is_wide_pointer => self.pointer(node, place, ownership(&path))?,
             // Only public names are relied on, and that these types have exactly one pointer.
             "alloc::vec::Vec" => {
-                let (at, _) = only_pointer(node)?;
+                let (at, _) = node.only_pointer()?;
                 let len_at = Some(place.at + node.member("len")?.offset());
                 let target = self.intern(node.argument()?, Shape::Slice);
                 place.field(at, Kind::Pointer { target, len_at, ownership: Ownership::Owned })
             }
             "alloc::sync::Arc" => {
-                let (at, pointer) = only_pointer(node)?;
+                let (at, pointer) = node.only_pointer()?;
                 self.pointer(pointer, &Place { at: place.at + at, ..place.clone() }, Some(Ownership::Counted))?
             }
             // The counts are copied as plain bytes. A kernel cannot drop an `Arc`, as that may free memory.
@@ -276,21 +276,6 @@ fn ownership(name: &str) -> Option<Ownership> {
 fn points_to_slice(name: &str) -> bool {
     let target = ["&mut ", "&", "alloc::boxed::Box<"].iter().find_map(|prefix| name.strip_prefix(prefix));
     target.is_some_and(|target| target.starts_with('[') || target == "str" || target.starts_with("str,"))
-}
-
-/// The offset and the type of the raw pointer in a struct that has just one.
-fn only_pointer(node: Node<'_>) -> Option<(usize, Node<'_>)> {
-    fn collect<'a>(node: Node<'a>, at: usize, found: &mut Vec<(usize, Node<'a>)>) {
-        if node.size() > 0 && (node.tag() == "pointer_type" || node.name().starts_with('*')) {
-            return found.push((at, node));
-        }
-        for member in node.elements() {
-            collect(member.base().unwrap_or(member), at + member.offset(), found);
-        }
-    }
-    let mut found = Vec::new();
-    collect(node, 0, &mut found);
-    (found.len() == 1).then(|| found[0])
 }
 
 /// The offset and the element type of the slice that an unsized struct ends in, unless its elements have no size.

@@ -85,9 +85,15 @@ impl Obstacle {
     }
 }
 
+/// A path from the region as the user writes it, if it starts at a variable. The loop's sources lie in tuples.
+pub(super) fn expression(path: &str) -> Option<&str> {
+    path.strip_prefix('.').filter(|path| !path.starts_with(|first: char| first.is_ascii_digit()))
+}
+
 /// A path as it stands in a message.
 fn subject(path: &str) -> String {
-    path.strip_prefix('.').map_or_else(|| format!("the loop's source{}", detail(path)), |path| format!("`{path}`"))
+    let inside = path.find(|c: char| c == '[' || c.is_alphabetic()).map_or("", |start| &path[start..]);
+    expression(path).map_or_else(|| format!("the loop's source{}", detail(inside)), |path| format!("`{path}`"))
 }
 
 fn detail(path: &str) -> String {
@@ -100,7 +106,7 @@ pub(super) fn refusal(types: &[Type], field: &Field) -> Option<String> {
     let mut queue = VecDeque::from([(field, field.path.clone())]);
     while let Some((next, mut path)) = queue.pop_front() {
         if let Some(mut message) = own_refusal(types, &next.kind, &path) {
-            if path != field.path && !field.path.is_empty() {
+            if path != field.path && expression(&field.path).is_some() {
                 message += &format!(". The region uses {}, which is copied whole", subject(&field.path));
             }
             return Some(message);

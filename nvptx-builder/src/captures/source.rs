@@ -1,6 +1,7 @@
 //! Prints a [`Layout`] as the Rust source of a `Captures`.
 
 use super::Layout;
+use super::obstacle::expression;
 use super::types::{Field, Kind, Ownership, Type, Variant};
 
 impl Layout {
@@ -12,7 +13,7 @@ impl Layout {
             format!("Part {{ holder: {holder}, at: {at}, offset: {offset}, size: {size}, align: {align} }}")
         }));
         let arrays = list(self.arrays.iter().zip(used).map(|(array, &used)| {
-            let name = array.field.path.strip_prefix('.').unwrap_or("the loop's source");
+            let name = expression(&array.field.path).unwrap_or("the loop's source");
             let (holder, field) = (array.holder, printer.field(&array.field, used));
             format!("Array {{ name: {name:?}, holder: {holder}, field: {field}, used: {used} }}")
         }));
