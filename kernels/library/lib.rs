@@ -15,5 +15,6 @@ mod inverse_trigonometric;
 mod logarithm;
 mod pair;
 mod power;
+pub mod print;
 mod trigonometric;
 mod wide;

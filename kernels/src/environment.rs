@@ -77,13 +77,15 @@ pub struct Output {
     pub used: AtomicU64,
     /// Zero when a launch starts.
     pub dropped: AtomicU64,
+    /// How many bytes threads have asked for, which may be more than there are. Zero when a launch starts.
+    pub reserved: AtomicU64,
     /// See above.
     pub records: [u8; Self::CAPACITY],
 }
 
 impl Output {
     /// The length of `records`.
-    pub const CAPACITY: usize = (1 << 20) - 16;
+    pub const CAPACITY: usize = (1 << 20) - 24;
     /// Set in the length of a record that goes to standard error.
     pub const STDERR: u32 = 1 << 31;
 }

@@ -17,6 +17,7 @@ pub mod kernel;
 pub mod library;
 pub mod ownership;
 pub mod panic_site;
+mod panic_value;
 pub mod part;
 pub mod reduce;
 pub mod region;

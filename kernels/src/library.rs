@@ -16,6 +16,7 @@ pub const SOURCES: &[(&str, &str)] = &[
     ("logarithm.rs", include_str!("../library/logarithm.rs")),
     ("pair.rs", include_str!("../library/pair.rs")),
     ("power.rs", include_str!("../library/power.rs")),
+    ("print.rs", include_str!("../library/print.rs")),
     ("trigonometric.rs", include_str!("../library/trigonometric.rs")),
     ("wide.rs", include_str!("../library/wide.rs")),
 ];

@@ -133,7 +133,7 @@ mod tests {
     }
 
     fn kernel(lines: &[u32], holds_locations: bool) -> Compiled {
-        let site = |&line| Site { location: (line > 0).then(|| at(line)), pieces: "Piece::Usize(0)".into() };
+        let site = |&line| Site { location: (line > 0).then(|| at(line)), pieces: "Piece::Text(\"\")".into() };
         let (ptx, ir, used, panics) =
             ("ptx\n".into(), "ir".into(), vec![true, false], lines.iter().map(site).collect());
         Compiled { ptx, ir, used, panics, group: 4, light: true, recursive: false, prints: true, holds_locations }

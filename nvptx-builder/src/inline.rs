@@ -9,13 +9,28 @@ use std::collections::HashMap;
 
 const TIDY: &str = "function(sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>)";
 
+/// The most instructions, before any optimisation, in a function that is inlined without a thought.
+const TINY: usize = 150;
+
 /// How many instructions the copies of one function may add.
 const GROWTH_LIMIT: usize = 20_000;
 
 /// Inlines what LLVM finds worth it, from the leaves up. This is the first half of its usual pipeline, which
 /// simplifies each function before its callers see it.
 pub fn cheap_calls(module: &Module) -> Result<(), String> {
-    module.run("thinlto-pre-link<O3>,globaldce")
+    // Unoptimised Rust is mostly tiny functions, and taking each through the pipeline would be most of the build.
+    let defined = module.functions().into_iter().filter(|function| !function.is_declaration());
+    let (calls, mut sizes) = (graph::search(defined, graph::defined_callees), HashMap::new());
+    for function in calls.order {
+        let inlined: usize = graph::defined_callees(function).iter().filter_map(|callee| sizes.get(callee)).sum();
+        let size = function.instructions().len() + inlined;
+        let free = !function.has_attribute("noinline") && !calls.in_cycles.contains(&function);
+        if size <= TINY && free && !graph::has_loop(function) {
+            function.add_attribute("alwaysinline");
+            sizes.insert(function, size);
+        }
+    }
+    module.run("always-inline,thinlto-pre-link<O3>,globaldce")
 }
 
 /// Inlines `required`, and what else does not recurse or swell the kernel.
@@ -26,7 +41,7 @@ pub fn remaining_calls<'c>(module: &Module<'c>, required: &[Function<'c>]) -> Re
     for function in calls.order {
         let inlined: usize = graph::defined_callees(function).iter().filter_map(|callee| sizes.get(callee)).sum();
         let (size, sites) = (function.instructions().len() + inlined, function.calls());
-        let affordable = size * sites.len().saturating_sub(1) <= GROWTH_LIMIT;
+        let affordable = size * sites.len().saturating_sub(1) <= GROWTH_LIMIT && !function.has_attribute("minsize");
         let wanted = affordable || required.contains(&function) || has_odd_signature(function);
         if wanted && !sites.is_empty() && !calls.in_cycles.contains(&function) {
             function.remove_attribute("noinline");

@@ -5,7 +5,8 @@ use crate::panics::{self, Site};
 use crate::problem::{Cause, Problem};
 use crate::regions::{self, Region};
 use crate::{
-    atomics, fast_math, frame, graph, host_code, inline, intrinsics, link, locations, maths, speculate, validate,
+    atomics, fast_math, frame, graph, host_code, in_place, inline, intrinsics, link, locations, maths, print,
+    speculate, validate,
 };
 use offload_kernels::geometry::Geometry;
 use std::ops::Range;
@@ -61,6 +62,7 @@ pub fn compile(program: &[u8], job: &Job) -> Result<Compiled, Vec<Problem>> {
     optimise(&module, &job.region).map_err(rejected)?;
 
     let kernel = kernel_function(&module);
+    let prints = print::finish(&module);
     let problems = validate::check(&module, kernel);
     if !problems.is_empty() {
         return Err(problems.into_iter().map(|problem| problem.placed(&suspects, &job.region)).collect());
@@ -74,7 +76,7 @@ pub fn compile(program: &[u8], job: &Job) -> Result<Compiled, Vec<Problem>> {
     let ir = module.to_string();
     let ptx = module.into_ptx().map_err(rejected)?;
     let Prepared { panics, light, .. } = prepared;
-    Ok(Compiled { ptx, ir, used, panics, group, light, recursive, prints: false, holds_locations })
+    Ok(Compiled { ptx, ir, used, panics, group, light, recursive, prints, holds_locations })
 }
 
 fn kernel_function<'c>(module: &Module<'c>) -> Function<'c> {
@@ -100,8 +102,9 @@ fn prepare<'c>(module: Module<'c>, job: &Job) -> Result<Prepared<'c>, String> {
         fast_math::relax(&module);
     }
     intrinsics::define(&module)?;
-    panics::prepare(&module);
     link::internalise(&module, &[NAME])?;
+    panics::prepare(&module)?;
+    print::keep_small(&module);
 
     // The entry calls the body from two places. This way it is simplified once, and can be measured.
     for closure in closures() {
@@ -116,6 +119,7 @@ fn prepare<'c>(module: Module<'c>, job: &Job) -> Result<Prepared<'c>, String> {
     link::internalise(&module, &[NAME])?;
     module.run("always-inline,globaldce")?;
     frame::bind(&module, kernel_function(&module))?;
+    in_place::run(kernel_function(&module));
     // The library's functions have branches, so a call that is the same in each turn of a loop must leave it first.
     module.run("function(sroa<modify-cfg>,loop-mssa(loop-rotate,licm))")?;
     if job.region.has_fast_math() {
@@ -133,6 +137,9 @@ fn optimise(module: &Module, region: &Region) -> Result<(), String> {
     intrinsics::resolve(module, "speculate", Some(context.integer(1).zero()));
     intrinsics::resolve(module, "rare", None);
     module.run("default<O3>")?;
+    if in_place::run(kernel_function(module)) {
+        module.run("default<O3>")?;
+    }
     // The optimiser makes some calls of its own.
     if maths::lower(module, region.has_fast_math())? {
         link::internalise(module, &[NAME])?;

@@ -5,8 +5,8 @@
 //! | Where | Stages |
 //! |---|---|
 //! | In the macro | `invocation` reads rustc's command line, `device_pass` repeats it for bitcode, and `worker` starts a child process for all that follows. |
-//! | For the crate, in `pipeline` | `link` gathers code from the crate and from `archives`, and `isolate` cuts its ties to the host. `regions` finds the entries and `captures` describes what they borrow. `fingerprint` and `locations` key the `cache`. |
-//! | For each kernel, in `kernel` | `host_code`, `fast_math`, `intrinsics`, `inline`, `panics`, `frame`, `maths`, `speculate`, LLVM's optimiser, `validate`, `atomics` and LLVM's code generator. |
+//! | For the crate, in `pipeline` | `link` gathers code from the crate and from `archives`, `print` redirects its output, and `isolate` cuts its ties to the host. `regions` finds the entries and `captures` describes what they borrow. `fingerprint` and `locations` key the `cache`. |
+//! | For each kernel, in `kernel` | `host_code`, `fast_math`, `intrinsics`, `inline`, `panics`, `frame`, `in_place`, `maths`, `speculate`, LLVM's optimiser, `validate`, `atomics` and LLVM's code generator. |
 //! | At the end | `image` writes the kernels as Rust source, or `problem` words the errors. |
 #![cfg(target_os = "linux")]
 
@@ -21,6 +21,7 @@ mod frame;
 mod graph;
 mod host_code;
 mod image;
+mod in_place;
 mod inline;
 mod intrinsics;
 mod invocation;
@@ -32,6 +33,7 @@ mod locations;
 mod maths;
 mod panics;
 mod pipeline;
+mod print;
 mod problem;
 mod process;
 mod regions;
@@ -39,6 +41,7 @@ mod speculate;
 mod validate;
 mod worker;
 
+pub use device_pass::in_device_pass;
 pub use worker::work;
 
 /// What became of a crate's regions.
@@ -58,7 +61,7 @@ pub enum Image {
 /// Compiles the regions of the crate that the running rustc is compiling.
 pub fn build() -> Image {
     let invocation = invocation::Invocation::current().filter(invocation::Invocation::wants_kernels);
-    let Some(invocation) = invocation.filter(|_| !device_pass::is_running()) else { return Image::Skipped };
+    let Some(invocation) = invocation.filter(|_| !in_device_pass()) else { return Image::Skipped };
     match device_pass::run(&invocation) {
         Ok(()) => worker::run(&invocation).map_or_else(Image::Errors, Image::Kernels),
         Err(messages) => Image::DevicePassFailed(messages),

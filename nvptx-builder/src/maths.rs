@@ -6,7 +6,7 @@ use offload_kernels::library::{HARDWARE, SOURCES};
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/library.bc"));
+pub const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/library.bc"));
 
 /// The names that the library exports, without their prefix.
 static EXPORTS: LazyLock<HashSet<&str>> = LazyLock::new(|| {

@@ -6,7 +6,6 @@ use crate::regions::{self, Region};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cause {
     Heap,
-    Prints,
     NestedRegion,
     /// A function of the run-time library.
     HostOnly(String),
@@ -48,8 +47,6 @@ impl Cause {
         let allocates = ["__rust_alloc", "__rust_realloc", "__rust_dealloc", "__rust_no_alloc_shim"];
         if allocates.iter().any(|prefix| name.starts_with(prefix)) {
             Some(Self::Heap)
-        } else if ["std::io::stdio::_print", "std::io::stdio::_eprint"].contains(&path) {
-            Some(Self::Prints)
         } else if path.split("::<").next() == Some("offload_runtime::region::launch") {
             Some(Self::NestedRegion)
         } else {
@@ -78,7 +75,6 @@ impl Cause {
                 "allocates on the heap".into(),
                 "use an array of fixed size, or allocate before the region and let each iteration own a part",
             ),
-            Self::Prints => ("prints".into(), OUTSIDE),
             Self::NestedRegion => (
                 "reaches another region".into(),
                 "regions do not nest: make the inner loop an ordinary one, or join the loops with `collapse`",

@@ -10,6 +10,7 @@ mod accurate;
 mod exact;
 mod fast;
 mod inputs;
+mod print;
 mod real;
 mod reference;
 

@@ -171,6 +171,7 @@ api! {
     LLVMGetStringAttributeAtIndex(function: Ref, index: u32, key: *const u8, len: u32) -> Ref;
     LLVMGetAttributeCountAtIndex(function: Ref, index: u32) -> u32;
     LLVMGetAttributesAtIndex(function: Ref, index: u32, out: *mut Ref);
+    LLVMGetStringAttributeValue(attribute: Ref, len: *mut u32) -> *const u8;
     LLVMAddAttributeAtIndex(function: Ref, index: u32, attribute: Ref);
     LLVMRemoveEnumAttributeAtIndex(function: Ref, index: u32, kind: u32);
     LLVMRemoveStringAttributeAtIndex(function: Ref, index: u32, key: *const u8, len: u32);
@@ -191,6 +192,7 @@ api! {
     LLVMGetCalledValue(call: Ref) -> Ref;
     LLVMGetNumArgOperands(call: Ref) -> u32;
     LLVMRemoveCallSiteEnumAttribute(call: Ref, index: u32, kind: u32);
+    LLVMGetGEPSourceElementType(offset: Ref) -> Ref;
     LLVMGetAllocatedType(alloca: Ref) -> Ref;
     LLVMCanValueUseFastMathFlags(instruction: Ref) -> Bool;
     LLVMGetFastMathFlags(instruction: Ref) -> u32;

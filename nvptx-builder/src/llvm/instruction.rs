@@ -144,6 +144,14 @@ impl<'c> Instruction<'c> {
         llvm!(LLVMRemoveCallSiteEnumAttribute(self.raw, ITSELF, attribute_kind(name)));
     }
 
+    /// What a `getelementptr` adds, if it counts a constant number of bytes. The optimiser rewrites others so.
+    pub fn constant_byte_offset(self) -> Option<u64> {
+        assert!(self.opcode() == Opcode::GetElementPtr);
+        let unit = self.context.wrap_type(llvm!(LLVMGetGEPSourceElementType(self.raw)));
+        let [_, offset] = self.operands()[..] else { return None };
+        offset.as_integer().filter(|_| unit == self.context.integer(8) && offset.ty() == self.context.integer(64))
+    }
+
     /// What an `alloca` makes room for.
     pub fn allocated_type(self) -> Option<Type<'c>> {
         (self.opcode() == Opcode::Alloca).then(|| self.context.wrap_type(llvm!(LLVMGetAllocatedType(self.raw))))

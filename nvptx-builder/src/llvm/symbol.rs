@@ -6,9 +6,12 @@ use std::ptr::null_mut;
 
 /// The Rust path that a symbol stands for, without its hash. Any other name comes back as it is.
 pub fn demangle(symbol: &str) -> String {
-    // The linker gives a number to an internal symbol whose name is taken.
-    let plain = symbol.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix('.').unwrap_or(symbol);
-    rustc_demangle::try_demangle(plain).map_or_else(|_| symbol.to_owned(), |path| format!("{path:#}"))
+    // The linker gives a number to an internal symbol whose name is taken. For NVPTX no dot comes before it.
+    let stem = symbol.trim_end_matches(|c: char| c.is_ascii_digit());
+    let mut candidates =
+        stem.strip_suffix('.').into_iter().chain((stem.len()..=symbol.len()).rev().map(|len| &symbol[..len]));
+    let path = candidates.find_map(|plain| rustc_demangle::try_demangle(plain).ok());
+    path.map_or_else(|| symbol.to_owned(), |path| format!("{path:#}"))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,6 +132,15 @@ impl<'c> Function<'c> {
 
     pub fn has_string_attribute(self, key: &str) -> bool {
         !llvm!(LLVMGetStringAttributeAtIndex(self.raw, ITSELF, key.as_ptr(), key.len() as u32)).is_null()
+    }
+
+    pub fn string_attribute(self, key: &str) -> Option<String> {
+        let attribute = llvm!(LLVMGetStringAttributeAtIndex(self.raw, ITSELF, key.as_ptr(), key.len() as u32));
+        (!attribute.is_null()).then(|| {
+            let mut len = 0;
+            let start = llvm!(LLVMGetStringAttributeValue(attribute, &mut len));
+            super::copy_text(start, len as usize)
+        })
     }
 
     pub fn add_string_attribute(self, key: &str, value: &str) {
