@@ -213,7 +213,7 @@ impl Region<'_> {
             #[inline(always)]
             |#signature| {
                 #look_ups
-                #signature.of(#[inline(always)] #closure)
+                #private::kernels::region::Signature::of(#signature, #[inline(always)] #closure)
             }
         }
     }

@@ -50,7 +50,7 @@ fn extrema_and_their_spellings() {
         #[target(reduction(min: a, c, best), reduction(max: b, d))]
         for i in 0..700 {
             a = min(x[i], a);
-            b = b.max(x[i]);
+            b = b.max(x[i]).max(-x[i]);
             c = f64::min(c, y[i]);
             if d < y[i] {
                 d = y[i];

@@ -10,7 +10,7 @@ use super::walk::{Binding, Pass, Walker, walk};
 use crate::clauses::Clauses;
 use crate::header::Nest;
 use crate::place::Place;
-use crate::syntax::{error, generated, is_range, local, occurrences, peel, peel_mut, start_of};
+use crate::syntax::{error, generated, is_range, local, occurrences, peel, peel_mut, start_of, variable};
 use proc_macro2::{Ident, Span};
 use quote::quote_spanned;
 use syn::{Expr, Pat, UnOp, parse_quote_spanned};
@@ -120,6 +120,11 @@ impl Walker<Accesses> {
     fn array_named(&self, expr: &Expr) -> Option<usize> {
         let place = self.scope.outer_place(expr)?;
         self.pass.arrays.iter().position(|array| array.place == place)
+    }
+
+    fn is_atomic_variable(&self, expr: &Expr) -> bool {
+        let is_atomic = |place: Place| place.is_variable() && self.pass.atomics.iter().any(|it| it.place == place);
+        variable(expr).and_then(|_| self.scope.outer_place(expr)).is_some_and(is_atomic)
     }
 
     /// Visits a place such as `y[i].field[k]`, and returns the written array that it lies in.
@@ -283,6 +288,8 @@ impl Pass for Accesses {
             Expr::Reference(borrow) if borrow.mutability.is_some() => {
                 walker.visit_place(&mut borrow.expr, Kind::Update);
             }
+            // The variable that stands for an atomic is itself the reference.
+            Expr::Reference(borrow) if walker.is_atomic_variable(&borrow.expr) => *expr = peel(&borrow.expr).clone(),
             Expr::RawAddr(borrow) if matches!(borrow.mutability, syn::PointerMutability::Mut(_)) => {
                 walker.visit_place(&mut borrow.expr, Kind::Update);
             }

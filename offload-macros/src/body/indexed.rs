@@ -55,7 +55,10 @@ impl Pass for Indexed<'_> {
         };
         let Some(place) = walker.scope.outer_place(&element.expr).filter(is_plain) else { return Ok(false) };
         // Each use has a variable of its own, because two names that look alike may differ in hygiene.
-        let alias = Ident::new(&format!("__indexed_{}", walker.pass.lets.len()), place.root.span());
+        // rustc shows its name for a write through a method, such as `y[i].normalize()`, so that says what to add.
+        let array = place.last_name().to_lowercase();
+        let name = format!("__{}_is_not_in_map_tofrom_{}", array.trim_matches('_'), walker.pass.lets.len());
+        let alias = Ident::new(&name, place.root.span());
         let (span, original) = (generated(start_of(&place)), &element.expr);
         let private = walker.pass.krate.private(span);
         walker.pass.lets.push(quote_spanned! {span=>

@@ -154,7 +154,13 @@ fn parse_value(value: &Expr, operator: &Operator, is_place: &dyn Fn(&Expr) -> bo
             }
         }
         (Expr::MethodCall(call), _) if is_extremum && call.method == operator.name() && call.args.len() == 1 => {
-            either_order(Form::Method(call.method.clone()), &call.receiver, &call.args[0])
+            // `p.min(a).min(b)` is two updates.
+            match parse_value(peel(&call.receiver), operator, is_place) {
+                Some((form @ Form::Method(_), repeats, operands)) => {
+                    Some((form, repeats, [operands, vec![(call.args[0].clone(), false)]].concat()))
+                }
+                _ => either_order(Form::Method(call.method.clone()), &call.receiver, &call.args[0]),
+            }
         }
         (Expr::Call(call), _) if call.args.len() == 2 => {
             let Expr::Path(function) = peel(&call.func) else { return None };

@@ -314,7 +314,7 @@ fn atomics_as_variables_and_fields() {
         #[target(atomic(counts.bins, total))]
         for i in 0..500 {
             counts.bins[i % counts.bins.len()].fetch_add(counts.scale, Relaxed);
-            total.fetch_max(i, Relaxed);
+            AtomicUsize::fetch_max(&total, i, Relaxed);
         }
     }
 }

@@ -1,0 +1,3 @@
+//! Scratch crates, built as users build theirs.
+
+mod ui;

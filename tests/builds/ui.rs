@@ -1,0 +1,120 @@
+//! What the compiler says of the files in `tests/ui`. `BLESS=1` writes the snapshots anew.
+//!
+//! A file holds many mistakes, so that one run of rustc checks them all.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+fn case(name: &str, extension: &str) -> PathBuf {
+    Path::new(ROOT).join("tests/ui").join(name).with_extension(extension)
+}
+
+fn source(name: &str) -> String {
+    fs::read_to_string(case(name, "rs")).unwrap()
+}
+
+/// Runs `cargo check` or `cargo clippy` on a library, and shows each diagnostic under its token.
+fn diagnose(command: &str, name: &str, edition: u32, source: &str) -> String {
+    let scratch = Path::new(env!("CARGO_TARGET_TMPDIR")).join("ui");
+    let folder = scratch.join(format!("{name}-{edition}"));
+    fs::create_dir_all(&folder).unwrap();
+    let manifest = format!(
+        "[package]\nname = 'ui-{name}-{edition}'\nedition = '{edition}'\n[lib]\npath = 'lib.rs'\n[workspace]\n\
+         [dependencies]\noffload-rs = {{ path = '{ROOT}', default-features = false }}\n[profile.dev]\ndebug = false\n"
+    );
+    fs::write(folder.join("Cargo.toml"), manifest).unwrap();
+    fs::write(folder.join("lib.rs"), source).unwrap();
+    fs::copy(Path::new(ROOT).join("Cargo.lock"), folder.join("Cargo.lock")).unwrap();
+    let output = Command::new(env!("CARGO"))
+        .args([command, "--offline", "--quiet", "--color=never", "--message-format=short", "--target-dir"])
+        .arg(scratch.join("target"))
+        .current_dir(&folder)
+        .output()
+        .unwrap();
+    let printed = String::from_utf8(output.stderr).unwrap();
+    let mut found: Vec<(usize, usize, &str)> = printed.lines().filter_map(diagnostic).collect();
+    assert!(output.status.success() || !found.is_empty(), "{printed}");
+    found.sort_unstable();
+
+    let (mut report, mut last) = (String::new(), 0);
+    for (line, column, message) in found {
+        if std::mem::replace(&mut last, line) != line {
+            writeln!(report, "{}", source.lines().nth(line - 1).unwrap()).unwrap();
+        }
+        writeln!(report, "{:>column$} {message}", "^").unwrap();
+    }
+    report
+}
+
+fn diagnostic(line: &str) -> Option<(usize, usize, &str)> {
+    let (line, rest) = line.strip_prefix("lib.rs:")?.split_once(':')?;
+    let (column, message) = rest.split_once(": ")?;
+    Some((line.parse().ok()?, column.parse().ok()?, message))
+}
+
+fn matches_snapshot(name: &str) {
+    let (found, snapshot) = (diagnose("check", name, 2024, &source(name)), case(name, "stderr"));
+    if std::env::var_os("BLESS").is_some() {
+        return fs::write(snapshot, found).unwrap();
+    }
+    let expected = fs::read_to_string(snapshot).unwrap();
+    let same = found.lines().zip(expected.lines()).take_while(|(found, expected)| found == expected).count();
+    let around = |text: &str| text.lines().skip(same.saturating_sub(1)).take(4).collect::<Vec<_>>().join("\n");
+    assert!(found.lines().eq(expected.lines()), "expected:\n{}\nfound:\n{}", around(&expected), around(&found));
+}
+
+#[test]
+fn clauses_and_attributes() {
+    matches_snapshot("clauses");
+}
+
+#[test]
+fn headers_and_exits() {
+    matches_snapshot("loops");
+}
+
+#[test]
+fn writes_and_reductions() {
+    matches_snapshot("writes");
+}
+
+#[test]
+fn types_that_a_region_cannot_take() {
+    matches_snapshot("types");
+}
+
+#[test]
+fn borrows() {
+    matches_snapshot("borrows");
+}
+
+#[test]
+fn only_unsafe_shared_trips_forbid_unsafe_code() {
+    matches_snapshot("forbidden");
+}
+
+#[test]
+fn ordinary_mistakes_read_as_without_the_attribute() {
+    let marked = source("ordinary");
+    let blank = |line: &str| match line.find("#[target").zip(line.find("] for ")) {
+        Some((_, end)) => format!("{:end$} {}\n", "", &line[end + 1..]),
+        None => format!("{line}\n"),
+    };
+    let blanked = |text: &str| text.lines().map(blank).collect::<String>();
+    let plain = diagnose("check", "plain", 2024, &blanked(&marked));
+    assert!(plain.matches("^ error").count() >= marked.matches("#[target").count(), "{plain}");
+    let found = blanked(&diagnose("check", "ordinary", 2024, &marked));
+    assert!(found == plain, "expected:\n{plain}\nfound:\n{found}");
+}
+
+#[test]
+fn expansions_raise_no_warning_in_either_edition() {
+    for edition in [2021, 2024] {
+        let report = diagnose("clippy", "manners", edition, &source("manners"));
+        assert!(report.is_empty(), "in edition {edition}:\n{report}");
+    }
+}

@@ -1,0 +1,96 @@
+//! Expansions raise no warning.
+#![forbid(unsafe_code)]
+#![warn(clippy::pedantic, clippy::nursery, clippy::undocumented_unsafe_blocks, missing_docs)]
+#![warn(rust_2018_idioms, trivial_casts, trivial_numeric_casts, unused_qualifications, unused_results)]
+
+use offload::{Buffer, offload};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+/// Fields of each kind.
+pub struct Grid {
+    nx: usize,
+    u: Buffer<f64>,
+    counts: Vec<u32>,
+    hits: AtomicU32,
+    energy: f64,
+}
+
+#[offload]
+impl Grid {
+    const fn at(&self, i: usize, j: usize) -> usize {
+        j * self.nx + i
+    }
+
+    /// Every clause.
+    pub fn step(&mut self, x: &[f64], order: &[usize], limit: u32) {
+        #[target(collapse(2), map(to: x), if(limit > 0), device(0), num_teams(limit), thread_limit(limit + 1), fast_math)]
+        for j in 1..9 {
+            let row = j - 1;
+            for i in 1..self.nx - 1 {
+                self.u[self.at(i, row)] = x[self.at(i, j)];
+            }
+        }
+        #[target(reduction(+: self.energy, self.counts), atomic(self.hits), shared(self.u))]
+        for &k in order.iter().rev().skip(1).filter(|&&k| k > 0) {
+            self.energy -= x[k];
+            self.counts[k % self.counts.len()] -= 1;
+            self.counts[k] += 1;
+            self.u[k] += self.u[k + 1];
+            let _ = self.hits.fetch_add(1, Relaxed);
+        }
+    }
+}
+
+/// Every kind of part.
+#[offload]
+pub fn parts(y: &mut [u64], z: &mut [u64], shape: &(usize, usize), shift: i16) {
+    #[target]
+    for i in 0..y.len() {
+        if i % 2 == 0 {
+            continue;
+        }
+        y[y.len() - 1 - i] = y[y.len() - 1 - i].max(y[y.len() - 1 - i] % 7);
+        y[y.len() - 1 - i] += y[y.len() - 1 - i] / 2;
+    }
+    #[target]
+    for j in (0..shape.0).step_by(2) {
+        let &(rows, width) = shape;
+        let start = (j + usize::from(shift.unsigned_abs())) * width;
+        y[start..][..width].fill(0);
+        for e in 0..width {
+            z[e * rows + j] = 1;
+            y[start + width - 1 - e] = 2;
+        }
+    }
+    #[taskgroup]
+    for part in y.chunks_mut(4) {
+        #[target(nowait)]
+        for (out, value) in std::iter::zip(part, &z[1..]) {
+            *out = *value;
+        }
+    }
+    #[target(nowait)]
+    for _ in 0..0 {}
+}
+
+/// Every kind of update.
+#[must_use]
+#[offload::target(reduction(min: least), reduction(max: most), reduction(|: any), reduction(u64::wrapping_add: hash))]
+pub fn updates(x: &[u64]) -> (u64, u64, bool, u64) {
+    let (mut least, mut most, mut any, mut hash) = (u64::MAX, 0, false, 0);
+    for &value in x {
+        least = least.min(value);
+        if value > most {
+            most = value;
+        }
+        if value == 7 {
+            any = true;
+        }
+        hash = u64::wrapping_add(hash, value);
+    }
+    (least, most, any, hash)
+}
+
+/// The function is left as it is.
+#[offload]
+pub const fn no_region() {}
