@@ -15,12 +15,21 @@ const DROPPED: &str = "--emit --json --error-format --color --diagnostic-width -
     -Cinstrument-coverage -Cprofile-generate -Cprofile-use -Zcoverage-options -Zcodegen-backend -Zshare-generics \
     -Zinstrument-mcount -Zstack-protector -Zembed-metadata";
 
-pub fn is_running() -> bool {
+/// Whether this process is the second compiler.
+pub fn in_device_pass() -> bool {
     env::var_os(MARKER).is_some()
 }
 
 /// On failure, gives the compiler's messages.
 pub fn run(invocation: &Invocation) -> Result<(), String> {
+    match compile(invocation, true) {
+        // A constant that fails to evaluate may be in a function that the host's build never reaches.
+        Err(messages) if messages.contains("[E0080]") => compile(invocation, false),
+        result => result,
+    }
+}
+
+fn compile(invocation: &Invocation, every_function: bool) -> Result<(), String> {
     let (folder, output) = (invocation.folder(), output_folder(invocation));
     let prepare = || {
         fs::create_dir_all(&output)?;
@@ -43,10 +52,9 @@ pub fn run(invocation: &Invocation) -> Result<(), String> {
     rustc.args(["-Copt-level=3", "-Cno-prepopulate-passes", "-Cpasses=name-anon-globals", "-Clto=off"]);
     // An edit then regenerates only the units that it changes, and the linker reads only those that kernels reach.
     rustc.arg("-Ccodegen-units=256").arg(option("-Cincremental=", &folder.join("incremental")));
-    if invocation.is_library() {
-        // A region in an `#[inline]` function needs its kernel even if only other crates call it.
-        rustc.arg("-Clink-dead-code");
-    }
+    // A region in a library's `#[inline]` function needs its kernel even if only other crates call it. This also keeps
+    // inline functions and closures in one unit, where otherwise an edit would spoil each unit that has a copy.
+    rustc.args(every_function.then_some("-Clink-dead-code"));
     rustc.args(["-Cdebuginfo=2", "--cap-lints=allow", "--emit=llvm-bc", "--error-format=short"]);
     rustc.arg(option("--out-dir=", &output)).env(MARKER, "1");
 

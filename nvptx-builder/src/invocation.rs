@@ -82,12 +82,6 @@ impl Invocation {
         links && suits && self.value("-").is_none()
     }
 
-    /// Whether other crates may instantiate its inline functions.
-    pub fn is_library(&self) -> bool {
-        let mut kinds = self.values("--crate-type").flat_map(|kinds| kinds.split(','));
-        self.value("--test").is_none() && kinds.any(|kind| ["lib", "rlib", "dylib"].contains(&kind))
-    }
-
     pub fn crate_name(&self) -> &str {
         self.value("--crate-name").unwrap_or("main")
     }

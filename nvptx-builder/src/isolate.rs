@@ -15,7 +15,7 @@ pub fn run(module: &Module) -> Result<(), String> {
         if function.is_declaration() {
             continue;
         }
-        if is_followed(*function, true) {
+        if is_followed(*function) {
             retarget(function);
             // Whether a function is inlined on the host says nothing about the GPU.
             ["noinline", "optnone", "optsize", "minsize"].into_iter().for_each(|name| function.remove_attribute(name));
@@ -31,9 +31,7 @@ pub fn run(module: &Module) -> Result<(), String> {
 }
 
 /// Whether the device needs the host's definition of `symbol`. Later stages replace or reject the others.
-///
-/// `is_own` says that this crate's bitcode defines it, as it does every generic function that it instantiates.
-pub fn is_followed(symbol: Symbol, is_own: bool) -> bool {
+pub fn is_followed(symbol: Symbol) -> bool {
     let Some(function) = symbol.as_function() else {
         return symbol.as_variable().is_some_and(|variable| !variable.is_thread_local());
     };
@@ -42,7 +40,7 @@ pub fn is_followed(symbol: Symbol, is_own: bool) -> bool {
     }
     let path = function.path();
     let replaced = intrinsics::name(&path).is_some() || maths::replaces(&path) || panics::is_panic(function, &path);
-    !replaced && Cause::of_function(&path, function.is_declaration() && !is_own).is_none()
+    !replaced && Cause::of_function(&path).is_none()
 }
 
 pub fn retarget(function: Function) {

@@ -74,8 +74,7 @@ impl<'c> Linker<'c> {
                 program.declare(entry, self.context.void().function(&[pointer, pointer]));
             }
             let missing = program.symbols().into_iter().filter(|symbol| symbol.is_declaration());
-            let is_followed = |symbol: Symbol| isolate::is_followed(symbol, self.units.contains_key(&symbol.name()));
-            let wanted = missing.filter(|symbol| tried.insert(symbol.name()) && is_followed(*symbol));
+            let wanted = missing.filter(|symbol| tried.insert(symbol.name()) && isolate::is_followed(*symbol));
             let mut homes: BTreeSet<Home> = wanted.filter_map(|symbol| self.home(&symbol.name())).collect();
             homes.retain(|home| reach == Reach::Everything || !matches!(home, Home::Standard(_)));
             if homes.is_empty() {
@@ -108,7 +107,7 @@ impl<'c> Linker<'c> {
         if let Some(unit) = self.units.get(symbol) {
             return Some(Home::Unit(unit.clone()));
         }
-        if maths::is_supplied(symbol) {
+        if maths::is_supplied(symbol) || is_host_only(symbol) {
             return None;
         }
         let standard = archives::find(&self.standard, symbol).map(Home::Standard);
@@ -125,6 +124,11 @@ impl<'c> Linker<'c> {
             }
         }
     }
+}
+
+/// What this project's crates have for kernels is generic or inline, and so is in the crate's own units.
+pub fn is_host_only(symbol: &str) -> bool {
+    ["offload", "offload_runtime"].contains(&regions::crate_of(&demangle(symbol)))
 }
 
 fn read(path: &PathBuf) -> Result<Vec<u8>, String> {

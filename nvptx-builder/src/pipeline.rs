@@ -153,6 +153,7 @@ fn explain(linker: &mut Linker, failed: Vec<(&Job, Vec<Problem>)>) -> Result<Vec
                 Cause::Undefined(symbol) | Cause::Mutable(symbol) if linker.lacks_bitcode(symbol) => {
                     Cause::NoBitcode(llvm::demangle(symbol))
                 }
+                Cause::Undefined(symbol) if link::is_host_only(symbol) => Cause::HostOnly(llvm::demangle(symbol)),
                 Cause::Undefined(symbol) => Cause::Foreign(llvm::demangle(symbol)),
                 Cause::Mutable(symbol) => Cause::Mutable(llvm::demangle(symbol)),
                 other => other.clone(),

@@ -42,16 +42,13 @@ pub const STACK_LIMIT: u64 = 512 << 10;
 
 impl Cause {
     /// What is wrong with calling a function whose body is not worth looking into.
-    pub fn of_function(path: &str, is_declaration: bool) -> Option<Self> {
+    pub fn of_function(path: &str) -> Option<Self> {
         let name = path.strip_prefix("__rustc::").unwrap_or(path);
         let allocates = ["__rust_alloc", "__rust_realloc", "__rust_dealloc", "__rust_no_alloc_shim"];
         if allocates.iter().any(|prefix| name.starts_with(prefix)) {
             Some(Self::Heap)
-        } else if path.split("::<").next() == Some("offload_runtime::region::launch") {
-            Some(Self::NestedRegion)
         } else {
-            let in_runtime = is_declaration && ["offload_runtime", "offload"].contains(&regions::crate_of(path));
-            in_runtime.then(|| Self::HostOnly(path.to_owned()))
+            (path.split("::<").next() == Some("offload_runtime::region::launch")).then_some(Self::NestedRegion)
         }
     }
 

@@ -100,7 +100,7 @@ fn function_fault(function: Function) -> Option<Cause> {
     if name == HOST_ASSEMBLY {
         return Some(Cause::Assembly);
     }
-    Some(Cause::of_function(&function.path(), true).unwrap_or(Cause::Undefined(name)))
+    Some(Cause::of_function(&function.path()).unwrap_or(Cause::Undefined(name)))
 }
 
 /// The variables whose addresses are in a variable's initializer.
