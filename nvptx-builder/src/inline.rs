@@ -25,7 +25,9 @@ pub fn cheap_calls(module: &Module) -> Result<(), String> {
         let inlined: usize = graph::defined_callees(function).iter().filter_map(|callee| sizes.get(callee)).sum();
         let size = function.instructions().len() + inlined;
         let free = !function.has_attribute("noinline") && !calls.in_cycles.contains(&function);
-        if size <= TINY && free && !graph::has_loop(function) {
+        // Branches on an `Option` that an iterator has just made cannot be threaded once they are inside a loop.
+        let straight = function.blocks().into_iter().all(|block| block.successors().len() <= 1);
+        if size <= TINY && free && straight {
             function.add_attribute("alwaysinline");
             sizes.insert(function, size);
         }
