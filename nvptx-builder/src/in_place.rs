@@ -5,6 +5,7 @@
 //! plain data finds the same bytes in the block, and a load of a pointer at a constant offset is known.
 
 use crate::llvm::{Builder, Function, Instruction, Opcode, TypeKind, Value};
+use offload_kernels::captures::Captures;
 use std::collections::HashSet;
 use std::ops::Range;
 
@@ -28,6 +29,8 @@ struct Stacked<'c> {
     origin: (Value<'c>, u64),
     /// What fills it, or marks its lifetime.
     writes: Vec<Instruction<'c>>,
+    /// The loads that count on more alignment than the value has in the block.
+    overaligned: Vec<Instruction<'c>>,
     /// Each load of a pointer, and the store that it sees.
     forwarded: Vec<(Instruction<'c>, Instruction<'c>)>,
 }
@@ -51,8 +54,12 @@ impl<'c> Stacked<'c> {
             |(store, bytes): &Access| store.is_plain_access() && bytes.is_some() && is_address(store.operand(0));
         position(*fill).filter(|_| block == kernel.parameters()[1] && stores.iter().all(patches))?;
 
-        let mut forwarded = Vec::new();
+        let (mut forwarded, mut overaligned) = (Vec::new(), Vec::new());
         for (read, bytes) in reads {
+            if alloca.alignment() > alignment(origin.1) {
+                (read.opcode() == Opcode::Load).then_some(())?;
+                overaligned.extend((read.alignment() > alignment(origin.1)).then_some(read));
+            }
             let Some(bytes) = bytes else {
                 reads_plain_data(read).then_some(())?;
                 continue;
@@ -71,11 +78,13 @@ impl<'c> Stacked<'c> {
             alloca,
             origin,
             writes: writes.into_iter().map(|(write, _)| write).chain(markers).collect(),
+            overaligned,
             forwarded,
         })
     }
 
     fn remove(self) {
+        self.overaligned.into_iter().for_each(|load| load.set_alignment(alignment(self.origin.1)));
         self.forwarded.into_iter().for_each(|(load, store)| load.replace_with(store.operand(0)));
         self.writes.into_iter().for_each(Instruction::erase);
         self.alloca.replace_with(Builder::before(self.alloca).offset(self.origin.0, self.origin.1));
@@ -118,6 +127,11 @@ fn base(mut address: Value<'_>) -> (Value<'_>, Option<u64>) {
         address = step.operand(0);
     }
     (address, offset)
+}
+
+/// That of an offset in the block.
+fn alignment(offset: u64) -> u32 {
+    1 << (offset | Captures::ALIGN as u64).trailing_zeros()
 }
 
 fn is_memcpy(call: Instruction) -> bool {

@@ -157,6 +157,12 @@ impl<'c> Instruction<'c> {
         (self.opcode() == Opcode::Alloca).then(|| self.context.wrap_type(llvm!(LLVMGetAllocatedType(self.raw))))
     }
 
+    /// That of an `alloca`, load or store.
+    pub fn alignment(self) -> u32 {
+        assert!(matches!(self.opcode(), Opcode::Alloca | Opcode::Load | Opcode::Store));
+        llvm!(LLVMGetAlignment(self.raw))
+    }
+
     /// For an `alloca`, load or store.
     pub fn set_alignment(self, bytes: u32) {
         assert!(matches!(self.opcode(), Opcode::Alloca | Opcode::Load | Opcode::Store));

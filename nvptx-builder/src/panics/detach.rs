@@ -88,7 +88,8 @@ fn read_template(call: Instruction, at: usize) -> Option<Vec<Item>> {
         let text = message::constant_bytes(template, call.context().integer(64).constant(tagged >> 1))?;
         return Some(vec![Item::Text(String::from_utf8(text).ok()?)]);
     }
-    let is_array = values.is_constant() || values.as_instruction()?.opcode() == Opcode::Alloca;
+    let is_array =
+        values.is_constant() || matches!(values.as_instruction()?.opcode(), Opcode::Alloca | Opcode::GetElementPtr);
     template::parse(&template.as_variable().filter(|_| is_array)?.initializer()?.as_bytes()?)
 }
 
