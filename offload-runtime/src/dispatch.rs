@@ -64,7 +64,7 @@ fn choose<'a>(runtime: &'static Runtime, request: &'a Request) -> Result<Option<
     match device.function(index, kernel) {
         Ok(function) => Ok(Some(Launch { request, device, kernel, function })),
         Err(error) if error.kind == ErrorKind::Unsupported => runtime.fall_back(error.text).map(|()| None),
-        Err(error) => Err(device.check().err().unwrap_or(error).text),
+        Err(error) => Err(device.explain(error).text),
     }
 }
 
@@ -77,11 +77,13 @@ unsafe fn run_on_cpu(runtime: &'static Runtime, request: &Request, on_cpu: OnCpu
         let address = match array.home {
             Home::Slice => continue,
             // SAFETY: the region borrows the `Buffer` exclusively.
-            Home::Buffer(header) => match unsafe { buffer::bring_home(header, Cause::Region(request.site, array.name)) } {
-                Ok(address) => address,
-                // SAFETY: the caller's promise.
-                Err(problem) => return unsafe { problem.into_outcome(request) },
-            },
+            Home::Buffer(header) => {
+                match unsafe { buffer::bring_home(header, Cause::Region(request.site, array.name)) } {
+                    Ok(address) => address,
+                    // SAFETY: the caller's promise.
+                    Err(problem) => return unsafe { problem.into_outcome(request) },
+                }
+            }
             Home::Zeroed => match Zeroed::new(array) {
                 Some(memory) => zeroed.push_mut(memory).0,
                 None => {

@@ -86,12 +86,14 @@ impl Settings {
             "a positive number of bytes, which may end in K, M or G",
             |text| bytes(text).filter(|&size| size > 0),
         )?;
-        let info = variables.parse(&["OFFLOAD_INFO", "LIBOMPTARGET_INFO"], &format!("`summary`, {SWITCH}"), |text| {
-            match text {
+        let info = variables.parse(
+            &["OFFLOAD_INFO", "LIBOMPTARGET_INFO"],
+            &format!("`summary`, {SWITCH}"),
+            |text| match text {
                 "summary" => Some(Info::Summary),
                 _ => switch(text).map(|on| if on { Info::Each } else { Info::Off }),
-            }
-        })?;
+            },
+        )?;
         let profile = variables
             .first(&["OFFLOAD_PROFILE", "LIBOMPTARGET_PROFILE"])
             .filter(|(_, path)| switch(&normalize(path)) != Some(false));
@@ -101,7 +103,11 @@ impl Settings {
             streams: streams.unwrap_or(32),
             force_synchronize: force_synchronize.unwrap_or(false),
             pool_threshold: pool_threshold.unwrap_or(usize::MAX),
-            num_teams: variables.parse(&["OFFLOAD_NUM_TEAMS", "OMP_NUM_TEAMS", "OMP_TEAM_LIMIT"], POSITIVE, positive)?,
+            num_teams: variables.parse(
+                &["OFFLOAD_NUM_TEAMS", "OMP_NUM_TEAMS", "OMP_TEAM_LIMIT"],
+                POSITIVE,
+                positive,
+            )?,
             thread_limit: variables.parse(&["OFFLOAD_THREAD_LIMIT", "OMP_TEAMS_THREAD_LIMIT"], POSITIVE, positive)?,
             stack_size,
             info: info.unwrap_or(Info::Off),

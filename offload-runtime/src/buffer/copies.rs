@@ -87,7 +87,12 @@ impl Copies {
     }
 
     /// Brings all but `skipped` to the device's stale copy, which stays stale. No work in flight uses it.
-    pub fn refresh_device_except(&mut self, device: &'static Device, skipped: Range<usize>, cause: Cause) -> Result<u64> {
+    pub fn refresh_device_except(
+        &mut self,
+        device: &'static Device,
+        skipped: Range<usize>,
+        cause: Cause,
+    ) -> Result<u64> {
         let (address, size) = (self.allocate_on(device)?, self.size());
         if skipped.len() == size {
             return Ok(address);

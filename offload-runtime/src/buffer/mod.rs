@@ -274,7 +274,9 @@ impl<T: Copy> Buffer<T> {
         assert!(given == len, "source slice length ({given}) does not match destination Buffer length ({len})");
         if let Some(mut record) = self.start_overwrite() {
             // SAFETY: the host's memory has room for `len` elements, and `source` cannot borrow from it.
-            return unsafe { record.copies.keep_only_host().cast::<T>().copy_from_nonoverlapping(source.as_ptr(), len) };
+            return unsafe {
+                record.copies.keep_only_host().cast::<T>().copy_from_nonoverlapping(source.as_ptr(), len)
+            };
         }
         self.elements_mut().copy_from_slice(source);
     }

@@ -46,7 +46,8 @@ impl Recipe {
         // SAFETY: every copy stays inside the span.
         unsafe {
             to.copy_from_nonoverlapping(self.element.as_ptr(), self.element.len());
-            doublings(self.element.len(), span.len()).for_each(|(at, len)| to.add(at).copy_from_nonoverlapping(to, len));
+            doublings(self.element.len(), span.len())
+                .for_each(|(at, len)| to.add(at).copy_from_nonoverlapping(to, len));
             for (at, bytes) in &self.patches {
                 let (start, end) = (span.start.max(*at), span.end.min(at + bytes.len()));
                 if start < end {
@@ -71,10 +72,13 @@ impl Recipe {
                 for (span, pattern) in &seeds {
                     context.set(to + span.start as u64, *pattern, span.len(), lane.stream)?;
                 }
-                doublings(seeded, size)
-                    .try_for_each(|(at, len)| context.copy(Direction::WithinDevice, to + at as u64, to, len, lane.stream))
+                doublings(seeded, size).try_for_each(|(at, len)| {
+                    context.copy(Direction::WithinDevice, to + at as u64, to, len, lane.stream)
+                })
             })?;
-            self.patches.iter().try_for_each(|(at, bytes)| device.upload(to + *at as u64, bytes.as_ptr(), bytes.len(), cause))
+            self.patches
+                .iter()
+                .try_for_each(|(at, bytes)| device.upload(to + *at as u64, bytes.as_ptr(), bytes.len(), cause))
         }
     }
 

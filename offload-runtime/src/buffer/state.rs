@@ -53,7 +53,10 @@ pub(crate) enum Access {
 /// Why a `Buffer`'s elements cannot be had.
 pub(crate) enum Problem {
     /// `written` tells whether they were wanted for writing.
-    Poisoned { fault: Fault, written: bool },
+    Poisoned {
+        fault: Fault,
+        written: bool,
+    },
     Driver(driver::Error),
 }
 
@@ -98,7 +101,9 @@ impl Problem {
 pub(crate) unsafe fn written_by(bindings: &[Binding]) -> impl Iterator<Item = &State> {
     bindings.iter().filter_map(|binding| match binding {
         // SAFETY: the caller's promise.
-        Binding::Array(array @ ArrayBinding { home: Home::Buffer(header), .. }) => Some(unsafe { State::attach(*header, array) }),
+        Binding::Array(array @ ArrayBinding { home: Home::Buffer(header), .. }) => {
+            Some(unsafe { State::attach(*header, array) })
+        }
         _ => None,
     })
 }
@@ -137,7 +142,12 @@ pub(crate) unsafe fn bring_home(header: usize, cause: Cause) -> Result<*mut u8, 
 impl State {
     pub(super) fn create(copies: Copies, attached: bool) -> *const () {
         let record = Record { copies, poison: None, writer: None, writer_covers_junk: false, readers: Vec::new() };
-        let state = Self { readable: AtomicPtr::default(), writable: AtomicPtr::default(), attached, record: Mutex::new(record) };
+        let state = Self {
+            readable: AtomicPtr::default(),
+            writable: AtomicPtr::default(),
+            attached,
+            record: Mutex::new(record),
+        };
         Box::into_raw(Box::new(state)).cast_const().cast()
     }
 
@@ -225,7 +235,10 @@ impl State {
         record.check(matches!(access, Access::Write { .. }))?;
         record.writer.iter().for_each(|task| dependencies.add_source(task));
         let Access::Write { overwritten, atomic, nowait } = access else {
-            return Ok(record.copies.fresh_on(device).map_or_else(|| record.copies.refresh_device(device, cause), Ok)?);
+            return Ok(record
+                .copies
+                .fresh_on(device)
+                .map_or_else(|| record.copies.refresh_device(device, cause), Ok)?);
         };
 
         // The host can change atomics through a shared reference, which leaves no other trace.

@@ -45,7 +45,10 @@ impl Device {
             self.functions.stack_size.get_or_init(|| size);
         }
         let result = self.with_room(|| self.context.load(kernel)).map_err(|error| {
-            Error::new(error.kind, format_args!("GPU {} cannot load the kernel {:?}: {error}", self.number, kernel.name))
+            Error::new(
+                error.kind,
+                format_args!("GPU {} cannot load the kernel {:?}: {error}", self.number, kernel.name),
+            )
         });
         match result {
             Err(error) if error.kind != ErrorKind::Unsupported => Err(error),
@@ -55,7 +58,8 @@ impl Device {
 
     /// The driver reserves a stack for every thread that the GPU can hold.
     fn enlarge_stacks(&self) -> Result<usize> {
-        let share = (self.properties.memory / 16 / self.properties.resident_threads).clamp(STACK_SIZES.0, STACK_SIZES.1);
+        let share =
+            (self.properties.memory / 16 / self.properties.resident_threads).clamp(STACK_SIZES.0, STACK_SIZES.1);
         let mut size = self.settings.stack_size.unwrap_or(1 << share.ilog2());
         while let Err(error) = self.with_room(|| self.context.set_stack_size(size)) {
             if error.kind != ErrorKind::OutOfMemory || self.settings.stack_size.is_some() || size <= STACK_SIZES.0 {

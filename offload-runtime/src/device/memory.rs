@@ -64,7 +64,7 @@ impl Device {
                 ),
                 _ => format!("GPU {number} cannot allocate {wanted} bytes of {kind}: {error}"),
             };
-            Error::new(error.kind, text)
+            self.explain(Error::new(error.kind, text))
         })
     }
 

@@ -125,11 +125,18 @@ impl Device {
         self.lost.get().map_or(Ok(()), |error| Err(error.clone()))
     }
 
+    /// Tells of the GPU's failure instead, if that is what `error` shows.
+    #[cold]
+    pub fn explain(&self, error: Error) -> Error {
+        if error.kind == ErrorKind::Sticky { self.lose(error) } else { error }
+    }
+
     /// Takes note of an error from a query or a wait. The driver fails all later work too, so all get one message.
     #[cold]
     pub fn lose(&self, error: Error) -> Error {
         let explain = || {
-            let mut text = format!("GPU {} has failed, and stays unusable until the program ends: {error}", self.number);
+            let mut text =
+                format!("GPU {} has failed, and stays unusable until the program ends: {error}", self.number);
             if let Some(size) = self.functions.stack_size.get() {
                 text += &format!("; a recursion may have overflowed its {size} bytes of stack (OFFLOAD_STACK_SIZE)");
             }

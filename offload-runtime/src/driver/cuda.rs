@@ -28,7 +28,8 @@ macro_rules! cu {
 pub(super) fn connect() -> Result<Box<dyn Driver>> {
     // Without the library cudarc panics, and its own probe does not exist if another crate links CUDA at build time.
     // SAFETY: the library's initialisers are those that any CUDA program runs.
-    let library = ["libcuda.so.1", "libcuda.so"].iter().find_map(|name| unsafe { libloading::Library::new(*name) }.ok());
+    let library =
+        ["libcuda.so.1", "libcuda.so"].iter().find_map(|name| unsafe { libloading::Library::new(*name) }.ok());
     let Some(library) = library else {
         return Err(Error::new(ErrorKind::NoDriver, "NVIDIA's driver, libcuda.so.1, is not installed"));
     };
@@ -168,7 +169,9 @@ impl Context for Gpu {
         self.enter(|| unsafe {
             match memory {
                 Memory::Device => cu!(cuMemAlloc_v2(&mut device, bytes)).map(|()| device),
-                Memory::Pinned => cu!(cuMemHostAlloc(&mut host, bytes, flags)).map(|()| host.expose_provenance() as u64),
+                Memory::Pinned => {
+                    cu!(cuMemHostAlloc(&mut host, bytes, flags)).map(|()| host.expose_provenance() as u64)
+                }
             }
         })
     }
@@ -341,6 +344,14 @@ fn describe(call: &str, status: CUresult) -> Error {
         | CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU
         | CUresult::CUDA_ERROR_JIT_COMPILER_NOT_FOUND
         | CUresult::CUDA_ERROR_JIT_COMPILATION_DISABLED => ErrorKind::Unsupported,
+        CUresult::CUDA_ERROR_ILLEGAL_ADDRESS
+        | CUresult::CUDA_ERROR_MISALIGNED_ADDRESS
+        | CUresult::CUDA_ERROR_INVALID_ADDRESS_SPACE
+        | CUresult::CUDA_ERROR_ILLEGAL_INSTRUCTION
+        | CUresult::CUDA_ERROR_INVALID_PC
+        | CUresult::CUDA_ERROR_HARDWARE_STACK_ERROR
+        | CUresult::CUDA_ERROR_LAUNCH_TIMEOUT
+        | CUresult::CUDA_ERROR_LAUNCH_FAILED => ErrorKind::Sticky,
         _ => ErrorKind::Other,
     };
     let lookup = |describe: unsafe fn(CUresult, *mut *const c_char) -> CUresult| {

@@ -31,6 +31,8 @@ pub(crate) enum ErrorKind {
     Unsupported,
     /// It may work once memory has been freed.
     OutOfMemory,
+    /// A kernel has crashed, so every later call on its GPU fails too.
+    Sticky,
     Other,
 }
 

@@ -78,7 +78,9 @@ impl Flight {
         };
         // After a panic the flag means nothing: other threads may still run.
         if panicked || !self.signals {
-            return self.event().map_or_else(|_| Progress::Ended(self.device.synchronize(self.stream)), Progress::Until);
+            return self
+                .event()
+                .map_or_else(|_| Progress::Ended(self.device.synchronize(self.stream)), Progress::Until);
         }
         if done {
             return Progress::Ended(Ok(()));
@@ -123,7 +125,9 @@ impl Flight {
                     unsafe { to.copy_from_nonoverlapping(host_pointer(from), bytes) };
                 }
                 // SAFETY: as above.
-                Origin::Device(from) => unsafe { device.download(to, from, bytes, cause) }.map_err(|e| self.failure(e))?,
+                Origin::Device(from) => {
+                    unsafe { device.download(to, from, bytes, cause) }.map_err(|e| self.failure(e))?
+                }
             }
         }
         Ok(())

@@ -75,6 +75,9 @@ impl Launch<'_> {
         // SAFETY: the region borrows the `Buffer`s that it writes.
         let written = unsafe { buffer::written_by(request.bindings) };
         let verdict = match started {
+            Err(Stopped::Before(Problem::Driver(error))) => {
+                return Outcome::Refused(Fault::refused(request.site, device.explain(error)));
+            }
             // SAFETY: the bindings are valid.
             Err(Stopped::Before(problem)) => return unsafe { problem.into_outcome(request) },
             Err(Stopped::After(error)) => Err(Fault::panicked(request.site, &error.text, None, None)),
@@ -138,7 +141,8 @@ impl Launch<'_> {
         };
         launched.map_err(|error| self.abandon(stream, error))?;
         // SAFETY: as above.
-        unsafe { self.enqueue_after(&mut flight, arrays) }.map_err(|error| Stopped::After(self.abandon(stream, error)))?;
+        unsafe { self.enqueue_after(&mut flight, arrays) }
+            .map_err(|error| Stopped::After(self.abandon(stream, error)))?;
         Ok((flight, stream_number))
     }
 

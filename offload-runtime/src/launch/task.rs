@@ -134,7 +134,11 @@ impl Task {
 }
 
 /// The verdict on a flight that has ended. A source's failure comes first, as the likely cause of any of its own.
-pub(super) fn conclude(flight: &mut Flight, ended: Result<()>, sources: &[Arc<Task>]) -> std::result::Result<(), Fault> {
+pub(super) fn conclude(
+    flight: &mut Flight,
+    ended: Result<()>,
+    sources: &[Arc<Task>],
+) -> std::result::Result<(), Fault> {
     sources.iter().for_each(|source| {
         if !source.is_settled() {
             source.settle(ended.clone());
@@ -170,7 +174,8 @@ impl Dependencies {
     /// The stream of a region that it follows, where no event is needed, or else the next one.
     pub(super) fn choose_stream(&self, device: &Device) -> usize {
         let mut all = self.sources.iter().chain(self.readers.iter().rev());
-        all.find(|task| !task.followed.swap(true, Relaxed)).map_or_else(|| device.next_stream(), |task| task.stream_number)
+        all.find(|task| !task.followed.swap(true, Relaxed))
+            .map_or_else(|| device.next_stream(), |task| task.stream_number)
     }
 
     /// Makes `stream` wait for those that are on other streams.

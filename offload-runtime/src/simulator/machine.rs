@@ -61,12 +61,25 @@ pub(super) struct Mark {
 }
 
 pub(super) enum Operation {
-    Copy { direction: Direction, to: u64, from: u64, bytes: usize },
-    Set { to: u64, pattern: Pattern, bytes: usize },
+    Copy {
+        direction: Direction,
+        to: u64,
+        from: u64,
+        bytes: usize,
+    },
+    Set {
+        to: u64,
+        pattern: Pattern,
+        bytes: usize,
+    },
     Kernel(HostEntry, Rebuilt),
     /// The threads of a kernel that are still running when one has panicked.
-    Stragglers { scratch: u64 },
-    Record { event: usize },
+    Stragglers {
+        scratch: u64,
+    },
+    Record {
+        event: usize,
+    },
     Wait(Mark),
 }
 
@@ -131,7 +144,11 @@ impl Machine {
                 }
             }
         }
-        if self.lost.contains(&device) { Err(Error::new(ErrorKind::Other, "a simulated sticky fault")) } else { Ok(()) }
+        if self.lost.contains(&device) {
+            Err(Error::new(ErrorKind::Sticky, "a simulated sticky fault"))
+        } else {
+            Ok(())
+        }
     }
 
     pub fn note(&mut self, check: std::result::Result<(), &'static str>) {
@@ -232,7 +249,9 @@ impl Machine {
             },
             Operation::Kernel(entry, rebuilt) => return self.run_kernel(device, entry, &rebuilt),
             // SAFETY: slots are freed only when no work is left.
-            Operation::Stragglers { scratch } => unsafe { (*host_pointer::<Scratch>(scratch)).blocks_done.store(1, Relaxed) },
+            Operation::Stragglers { scratch } => unsafe {
+                (*host_pointer::<Scratch>(scratch)).blocks_done.store(1, Relaxed)
+            },
             Operation::Record { event } => self.events[event].happened = Some(Instant::now()),
             Operation::Set { .. } | Operation::Wait(_) => {}
         }

@@ -45,7 +45,8 @@ impl Heap {
     }
 
     pub fn free(&mut self, owner: Owner, address: u64) -> Result<(), &'static str> {
-        let (size, _) = self.live.remove(&address).filter(|live| live.1 == owner).ok_or("a free of an unknown block")?;
+        let (size, _) =
+            self.live.remove(&address).filter(|live| live.1 == owner).ok_or("a free of an unknown block")?;
         *self.used.entry(owner).or_default() -= size;
         // SAFETY: the heap still owns it.
         unsafe { host_pointer::<u8>(address).write_bytes(FREED, size) };

@@ -122,10 +122,18 @@ impl Tracer {
         if self.prints_each {
             let [grid, block] = [geometry.grid, geometry.block].map(|[x, y, z]| format!("{x}x{y}x{z}"));
             let (function, number) = (site.function, device.number);
-            say(format_args!("{site}: launch `{function}` on GPU {number}, stream {stream}, grid {grid}, block {block}"));
+            say(format_args!(
+                "{site}: launch `{function}` on GPU {number}, stream {stream}, grid {grid}, block {block}"
+            ));
         }
         self.summarize(|summary| summary.count_call(site));
-        self.record(Track::this_thread(), Instant::now(), Duration::ZERO, site, format_args!("launch {}", site.function));
+        self.record(
+            Track::this_thread(),
+            Instant::now(),
+            Duration::ZERO,
+            site,
+            format_args!("launch {}", site.function),
+        );
         self.times().then(|| Timer::start(self, device, site, stream)).transpose()
     }
 

@@ -59,7 +59,10 @@ fn churn(pool: &Pool, stub: &Stub, seed: u64, mut check: impl FnMut(usize, &[(Le
                 Err(_) => refused = Some(bytes),
             }
             // SAFETY: the block is this thread's.
-            leases.last().iter().for_each(|&&(lease, mark)| ends(lease).iter().for_each(|end| unsafe { end.write(mark) }));
+            leases
+                .last()
+                .iter()
+                .for_each(|&&(lease, mark)| ends(lease).iter().for_each(|end| unsafe { end.write(mark) }));
         } else if !leases.is_empty() {
             let (lease, mark) = leases.swap_remove(random.below(leases.len()));
             // SAFETY: the block is this thread's, and has been marked.
@@ -92,7 +95,9 @@ fn random_use_keeps_blocks_apart_and_the_footprint_bounded() {
 #[test]
 fn threads_never_share_a_block() {
     let (pool, stub) = (&Pool::new(usize::MAX), &Stub::new(usize::MAX / 2));
-    std::thread::scope(|scope| (0..4).for_each(|seed| drop(scope.spawn(move || churn(pool, stub, seed, |_, _, _| {})))));
+    std::thread::scope(|scope| {
+        (0..4).for_each(|seed| drop(scope.spawn(move || churn(pool, stub, seed, |_, _, _| {}))))
+    });
     pool.trim(stub);
     assert_eq!((pool.held(), stub.used()), (0, 0));
 }

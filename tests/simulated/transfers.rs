@@ -1,0 +1,130 @@
+//! The bytes that ordinary slices move.
+
+use crate::regions::*;
+use offload::__private::simulator::{Config, Counts};
+use offload::offload;
+use std::ops::Range;
+
+/// Too large for one pinned piece, and not a whole number of chunks.
+const LARGE: usize = (9 << 18) + 3;
+
+fn moved(counts: Counts) -> (usize, usize) {
+    (counts.uploaded, counts.downloaded)
+}
+
+fn numbers(len: usize) -> Vec<u32> {
+    (0..len as u32).collect()
+}
+
+#[offload]
+fn double_into(x: &[u32], y: &mut [u32]) {
+    #[target]
+    for i in 0..y.len() {
+        y[i] = 2 * x[i];
+    }
+}
+
+#[offload]
+fn churn(span: Range<usize>, rounds: u8, x: &mut [u8]) {
+    #[target]
+    for i in span {
+        for round in 0..rounds {
+            x[i] = x[i].wrapping_mul(x[i] | 1).wrapping_add(round);
+        }
+    }
+}
+
+#[test]
+fn a_light_kernel_needs_no_copy_call_up_to_a_mebibyte() {
+    Config::new(1).run(|gpu| {
+        for len in [1, 128, 5000, 1 << 18] {
+            let (mut x, mut y) = (numbers(len), vec![0; len]);
+            assert_eq!(gpu.count(|| increment_slice(&mut x)).copies, 0);
+            assert_eq!(gpu.count(|| double_into(&x, &mut y)).copies, 0);
+            assert!(y.into_iter().eq((1..=len as u32).map(|v| 2 * v)));
+        }
+    });
+}
+
+#[test]
+fn what_is_read_only_goes_up_and_what_is_overwritten_only_comes_down() {
+    Config::new(2).run(|gpu| {
+        for len in [3 << 18, LARGE] {
+            let (x, mut y) = (numbers(len), vec![0; len]);
+            let counts = gpu.count(|| double_into(&x, &mut y));
+            assert!(counts.peak_pinned_memory <= 8 << 20, "the ring is bounded");
+            assert_eq!(moved(counts), (4 * len, 4 * len));
+            assert!(y.into_iter().eq(x.iter().map(|v| 2 * v)));
+        }
+    });
+}
+
+#[test]
+fn only_the_touched_span_moves_at_any_alignment() {
+    Config::new(3).run(|gpu| {
+        for span in [0..1, 5..38, 16..32, 1001..21_002, 99_999..100_000] {
+            let mut x = vec![3; 100_000];
+            let counts = gpu.count(|| churn(span.clone(), 1, &mut x));
+            // A packed span brings the padding before it.
+            assert!((span.len()..span.len() + 16).contains(&counts.uploaded), "{span:?}");
+            assert_eq!((counts.downloaded, counts.copies), (span.len(), 2));
+            assert!(x.iter().enumerate().all(|(i, &v)| v == if span.contains(&i) { 9 } else { 3 }));
+        }
+    });
+}
+
+#[offload]
+fn add_rows(rows: &[Vec<u32>], totals: &mut [u32]) {
+    #[target]
+    for i in 0..totals.len() {
+        totals[i] += rows[i].iter().sum::<u32>();
+    }
+}
+
+#[test]
+fn many_small_pieces_go_up_in_one_copy() {
+    Config::new(4).run(|gpu| {
+        for (count, copies) in [(100, 2), (3000, 3)] {
+            let (rows, mut totals) = ((0..count).map(|k| vec![k; 5]).collect::<Vec<_>>(), vec![1; count as usize]);
+            assert_eq!(gpu.count(|| add_rows(&rows, &mut totals)).copies, copies);
+            assert!(totals.into_iter().eq((0..count).map(|k| 1 + 5 * k)));
+        }
+    });
+}
+
+#[test]
+fn copies_work_with_no_pinned_memory_but_the_environments() {
+    Config::new(5).pinned_memory(128 << 10).run(|gpu| {
+        sum_each(1, &mut [0]);
+        for len in [100, 100_000, LARGE] {
+            let mut x = numbers(len);
+            assert_eq!(moved(gpu.count(|| increment_slice(&mut x))), (4 * len, 4 * len));
+            assert!(x.into_iter().eq(1..=len as u32));
+        }
+    });
+}
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+#[repr(align(1024))]
+struct Page(u32);
+
+#[offload]
+fn misaligned_pages(from: usize, pages: &mut [Page]) -> usize {
+    let mut misaligned = 0;
+    #[target(reduction(+: misaligned))]
+    for i in from..pages.len() {
+        pages[i].0 += 1;
+        misaligned += std::hint::black_box((&raw const pages[i]).addr()) % 1024;
+    }
+    misaligned
+}
+
+#[test]
+fn elements_keep_an_alignment_above_the_allocators() {
+    Config::new(6).run(|_| {
+        for len in 2..10 {
+            let mut pages = vec![Page(0); len];
+            assert_eq!((misaligned_pages(1, &mut pages), pages[0], pages[len - 1]), (0, Page(0), Page(1)));
+        }
+    });
+}
