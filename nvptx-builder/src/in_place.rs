@@ -4,6 +4,7 @@
 //! them, as in `self.weights[k]`, keeps all of that in local memory, and every pointer counts as used. Yet a load of
 //! plain data finds the same bytes in the block, and a load of a pointer at a constant offset is known.
 
+use crate::graph;
 use crate::llvm::{Builder, Function, Instruction, Opcode, TypeKind, Value};
 use offload_kernels::captures::Captures;
 use std::collections::HashSet;
@@ -20,6 +21,34 @@ pub fn run(kernel: Function) -> bool {
         changed = true;
     }
     changed
+}
+
+/// The parameters that stand for the captured cells which the kernel accesses atomically.
+///
+/// Such an access keeps the whole copy on the stack, so the parameters in use do not tell which field is at fault.
+pub fn atomic_cells(kernel: Function<'_>) -> Vec<Value<'_>> {
+    let start = kernel.blocks()[0].instructions();
+    let stores: Vec<_> = start.into_iter().filter(|it| it.opcode() == Opcode::Store && !it.is_atomic()).collect();
+    let atomics = kernel.instructions().into_iter().filter(|it| it.opcode() != Opcode::Fence && it.is_atomic());
+    let cells = atomics.filter_map(|atomic| {
+        let (copy, offset) = base(atomic.operand((atomic.opcode() == Opcode::Store).into()));
+        let covers = |store: &&Instruction| {
+            let ((other, start), size) = (base(store.operand(1)), store.operand(0).ty().size());
+            other == copy && start.zip(offset).is_some_and(|(start, offset)| (start..start + size).contains(&offset))
+        };
+        Some(stores.iter().find(covers)?.operand(0))
+    });
+    let origins = cells.flat_map(|cell| graph::search([cell], sources).order);
+    origins.filter(|origin| kernel.parameters().contains(origin)).collect()
+}
+
+/// What a value is a part of, or a choice between.
+fn sources(value: Value<'_>) -> Vec<Value<'_>> {
+    match value.as_instruction().map(Instruction::opcode) {
+        Some(Opcode::PtrToInt | Opcode::Trunc) => value.operands(),
+        Some(Opcode::Select) => value.operands().split_off(1),
+        _ => Vec::new(),
+    }
 }
 
 /// A value on the stack that can go.
@@ -140,12 +169,7 @@ fn is_memcpy(call: Instruction) -> bool {
 
 /// Whether it is a pointer, or the part of one that stands for a small cell.
 fn is_address(value: Value) -> bool {
-    match value.as_instruction().map(Instruction::opcode) {
-        Some(Opcode::PtrToInt) => true,
-        Some(Opcode::Trunc) => is_address(value.operand(0)),
-        Some(Opcode::Select) => is_address(value.operand(1)) || is_address(value.operand(2)),
-        _ => value.ty().kind() == TypeKind::Pointer,
-    }
+    graph::search([value], sources).order.iter().any(|source| source.ty().kind() == TypeKind::Pointer)
 }
 
 /// Whether what `read` finds cannot be a pointer. The optimiser may move one as an integer.

@@ -23,10 +23,12 @@ pub struct Job {
     pub wrapper: String,
     /// Which of those parameters are arrays.
     pub arrays: Range<usize>,
+    /// Which of the arrays stand for something that cannot be copied.
+    pub obstacles: Vec<bool>,
 }
 
 /// Most of a `Kernel`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Compiled {
     pub ptx: String,
     /// What the PTX was generated from.
@@ -62,6 +64,12 @@ pub fn compile(program: &[u8], job: &Job) -> Result<Compiled, Vec<Problem>> {
     optimise(&module, &job.region).map_err(rejected)?;
 
     let kernel = kernel_function(&module);
+    let (arrays, cells) = (&kernel.parameters()[job.arrays.clone()], in_place::atomic_cells(kernel));
+    let used: Vec<_> = arrays.iter().zip(&job.obstacles).map(|(array, &is)| is && cells.contains(array)).collect();
+    if used.contains(&true) {
+        // `Layout::finish` refuses this by the field's name, which says more than the problems that follow from it.
+        return Ok(Compiled { used, ..Compiled::default() });
+    }
     let prints = print::finish(&module);
     let problems = validate::check(&module, kernel);
     if !problems.is_empty() {
@@ -69,7 +77,7 @@ pub fn compile(program: &[u8], job: &Job) -> Result<Compiled, Vec<Problem>> {
     }
     atomics::lower(&module);
     let holds_locations = locations::reveal(&module);
-    let used = kernel.parameters()[job.arrays.clone()].iter().map(|array| array.is_used()).collect();
+    let used = arrays.iter().map(|array| array.is_used()).collect();
     let recursive = validate::has_unbounded_stack(kernel);
     module.strip_debug_info();
     module.verify().map_err(rejected)?;

@@ -56,7 +56,7 @@ fn build_kernels(invocation: &Invocation, errors: &mut Vec<String>) -> Result<Ve
         match Layout::new(&debug_info, &region.symbol, region.has_placeholders()) {
             Ok(layout) => {
                 let wrapper = layout.wrapper(kernel::NAME, &region.symbol, "");
-                jobs.push(Job { region, wrapper, arrays: layout.array_parameters() });
+                jobs.push(Job { region, wrapper, arrays: layout.array_parameters(), obstacles: layout.obstacles() });
                 layouts.push(layout);
             }
             Err(error) => errors.push(format!("{}: {error}", region.place())),

@@ -70,6 +70,11 @@ impl Layout {
         2..2 + self.arrays.len()
     }
 
+    /// For each array parameter, whether it stands for something that cannot be copied.
+    pub fn obstacles(&self) -> Vec<bool> {
+        self.arrays.iter().map(|array| matches!(array.field.kind, Kind::Opaque(_))).collect()
+    }
+
     /// The source of the `Captures`, given which array parameters the optimised kernel uses; or else a message for
     /// each that it must not use.
     pub fn finish(&self, used: &[bool]) -> Result<String, Vec<String>> {
