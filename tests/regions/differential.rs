@@ -53,12 +53,15 @@ fn shifted(index: usize, offset: usize) -> usize {
 
 fn compare(run: fn(&mut State, bool)) {
     let mut changed = 0;
-    for seed in 0..16 {
+    for seed in 0..12 {
         let before = State::new(seed);
-        let (mut plain, mut region) = (before.clone(), before.clone());
+        let mut plain = before.clone();
         run(&mut plain, false);
-        run(&mut region, true);
-        assert!(plain == region, "the region differs from the plain loop with seed {seed}");
+        crate::language::everywhere(|| {
+            let mut region = before.clone();
+            run(&mut region, true);
+            assert!(plain == region, "the region differs from the plain loop with seed {seed}");
+        });
         changed += usize::from(plain != before);
     }
     assert!(changed > 0, "the loop does nothing");

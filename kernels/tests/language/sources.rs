@@ -9,6 +9,7 @@ use offload_kernels::written::Written;
 fn run<S: Source>(mut source: S) -> (Vec<S::Item>, Vec<ArrayBinding>) {
     let mut bindings = Vec::new();
     if source.extent().count() > 0 {
+        source.resolve();
         source.bind(&mut |binding| {
             let Binding::Array(array) = binding else { panic!("a source has only arrays") };
             bindings.push(array);
