@@ -9,30 +9,16 @@ use std::collections::HashMap;
 
 const TIDY: &str = "function(sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>)";
 
-/// The most instructions, before any optimisation, in a function that is inlined without a thought.
-const TINY: usize = 150;
-
 /// How many instructions the copies of one function may add.
 const GROWTH_LIMIT: usize = 20_000;
 
-/// Inlines what LLVM finds worth it, from the leaves up. This is the first half of its usual pipeline, which
-/// simplifies each function before its callers see it.
+/// Inlines what LLVM finds worth it, and simplifies each function before its callers see it.
 pub fn cheap_calls(module: &Module) -> Result<(), String> {
-    // Unoptimised Rust is mostly tiny functions, and taking each through the pipeline would be most of the build.
-    let defined = module.functions().into_iter().filter(|function| !function.is_declaration());
-    let (calls, mut sizes) = (graph::search(defined, graph::defined_callees), HashMap::new());
-    for function in calls.order {
-        let inlined: usize = graph::defined_callees(function).iter().filter_map(|callee| sizes.get(callee)).sum();
-        let size = function.instructions().len() + inlined;
-        let free = !function.has_attribute("noinline") && !calls.in_cycles.contains(&function);
-        // Branches on an `Option` that an iterator has just made cannot be threaded once they are inside a loop.
-        let straight = function.blocks().into_iter().all(|block| block.successors().len() <= 1);
-        if size <= TINY && free && straight {
-            function.add_attribute("alwaysinline");
-            sizes.insert(function, size);
-        }
-    }
-    module.run("always-inline,thinlto-pre-link<O3>,globaldce")
+    // Unoptimised Rust is mostly tiny functions, and taking each through the pipeline would be most of the build. Its
+    // iterators also need jump threading to become plain loops, and LLVM turns that off for a GPU.
+    let threading = "function(jump-threading,correlated-propagation,simplifycfg)";
+    module.run_without_target(&format!("cgscc(inline,{TIDY},{threading}),globaldce"))?;
+    module.run("thinlto-pre-link<O3>,globaldce")
 }
 
 /// Inlines `required`, and what else does not recurse or swell the kernel.
@@ -56,8 +42,9 @@ pub fn remaining_calls<'c>(module: &Module<'c>, required: &[Function<'c>]) -> Re
     module.run(&format!("always-inline,globaldce,{TIDY},ipsccp,cgscc(devirt<4>(inline,{TIDY})),globaldce"))
 }
 
-/// Whether it passes an integer that this version of PTX has no parameter for. rustc makes those of small arrays.
+/// Whether it passes something that this version of PTX has no parameter for.
 pub fn has_odd_signature(function: Function) -> bool {
     let mut types = function.parameters().into_iter().map(|value| value.ty()).chain([function.result_type()]);
     types.any(|ty| matches!(ty.kind(), TypeKind::Integer(bits) if bits > 64 && bits != 128))
+        || function.by_value_alignments().into_iter().any(|alignment| alignment > 128)
 }

@@ -29,7 +29,7 @@ pub fn build(invocation: &Invocation) -> Result<String, Vec<String>> {
     Err(errors)
 }
 
-pub fn unusable_llvm(reason: &str) -> String {
+fn unusable_llvm(reason: &str) -> String {
     format!(
         "the LLVM of this Rust toolchain cannot compile for NVIDIA GPUs: {reason}\nhelp: use a toolchain from rustup, \
          or turn off the `cuda` feature of offload-rs (`default-features = false`) to run regions on the CPU"
@@ -162,4 +162,17 @@ fn explain(linker: &mut Linker, failed: Vec<(&Job, Vec<Problem>)>) -> Result<Vec
         messages.extend(problem::messages(problems, &job.region));
     }
     Ok(messages)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_without_llvm_gets_one_error_that_names_the_feature() {
+        let errors = build(&Invocation::parse(Vec::new())).unwrap_err();
+        assert!(
+            matches!(&errors[..], [error] if error.contains("it has no `LLVM") && error.contains("`cuda` feature"))
+        );
+    }
 }

@@ -114,8 +114,8 @@ impl Cause {
                 "allocate the array before the region, and let each iteration own a part",
             ),
             Self::OddSignature(path) => (
-                format!("calls `{path}`, which passes an array of 9 to 15 bytes by value and cannot be inlined"),
-                "pass the array by reference, or pad it to 16 bytes",
+                format!("calls `{path}`, which cannot be inlined and passes a value of an odd size or alignment"),
+                "pass the value by reference",
             ),
             Self::Compiler(message) => {
                 (format!("is rejected by LLVM: {message}"), "this is a fault in offload-rs or LLVM; please report it")

@@ -111,7 +111,24 @@ fn sse_keeps_its_rules_for_nan_and_zero() {
     });
 }
 
-/// rustc passes these arrays as integers of 24, 48 and 96 bits, and recursion keeps the calls.
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn avx_rounds_and_compares() {
+    use std::arch::x86_64::*;
+    #[target_feature(enable = "avx")]
+    fn evaluate([a, b, c, d]: [f64; 4]) -> [[u64; 4]; 4] {
+        let (x, y) = (_mm256_set_pd(a, b, c, d), _mm256_set1_pd(2.5));
+        let results =
+            [_mm256_floor_pd(x), _mm256_round_pd::<8>(x), _mm256_max_pd(x, y), _mm256_cmp_pd::<_CMP_GE_OQ>(x, y)];
+        // SAFETY: a vector is four numbers.
+        unsafe { std::mem::transmute(results) }
+    }
+    let has_avx = is_x86_feature_detected!("avx");
+    // SAFETY: the host has AVX, and the GPU gets a translation.
+    agree(&[[2.5, -0.5, 3.5, 1e300]], |x| has_avx.then(|| unsafe { evaluate(x) }));
+}
+
+/// rustc passes the smaller arrays as integers of 24 and 48 bits, and recursion keeps the calls.
 fn shuffle<const N: usize>(mut bytes: [u8; N], depth: u8) -> [u8; N] {
     if depth > 0 {
         bytes = shuffle(shuffle(bytes, depth - 1), depth / 2);
@@ -216,6 +233,7 @@ fn relaxed_arithmetic(a: f32, x: &[f32], y: &mut [f32]) {
     #[target(fast_math)]
     for i in 0..y.len() {
         y[i] += a * x[i] + 1.0 / x[i].sqrt() + libm::sinf(a / y[i]);
+        y[i] *= (2.0 / f64::from(x[i]).sqrt()) as f32;
     }
 }
 
@@ -228,7 +246,11 @@ fn only_fast_math_fuses_and_approximates() {
     assert!((relaxed[0] - 3.5 - 0.5f32.sin()).abs() < 1e-5);
     let exact = ["mul.rn.f32", "add.rn.f32", "sqrt.rn.f32", "ld.global.nc"];
     assert_ptx("strict_arithmetic", &exact, &["fma.", "approx", ".ftz", ".local", "trap"]);
-    assert_ptx("relaxed_arithmetic", &["fma.rn.f32", "rsqrt.approx", "div.approx", "sin.approx"], &["div.rn"]);
+    assert_ptx(
+        "relaxed_arithmetic",
+        &["fma.rn.f32", "rsqrt.approx.f32", "rsqrt.approx.f64", "div.approx", "sin.approx"],
+        &["div.rn"],
+    );
 }
 
 #[offload]

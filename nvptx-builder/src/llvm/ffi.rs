@@ -172,6 +172,7 @@ api! {
     LLVMGetAttributeCountAtIndex(function: Ref, index: u32) -> u32;
     LLVMGetAttributesAtIndex(function: Ref, index: u32, out: *mut Ref);
     LLVMGetStringAttributeValue(attribute: Ref, len: *mut u32) -> *const u8;
+    LLVMGetEnumAttributeValue(attribute: Ref) -> u64;
     LLVMAddAttributeAtIndex(function: Ref, index: u32, attribute: Ref);
     LLVMRemoveEnumAttributeAtIndex(function: Ref, index: u32, kind: u32);
     LLVMRemoveStringAttributeAtIndex(function: Ref, index: u32, key: *const u8, len: u32);
@@ -207,14 +208,17 @@ api! {
     LLVMGetICmpPredicate(instruction: Ref) -> u32;
     LLVMGetIsDisjoint(instruction: Ref) -> Bool;
     LLVMGetVolatile(instruction: Ref) -> Bool;
+    LLVMAddIncoming(phi: Ref, values: *const Ref, blocks: *const Ref, count: u32);
+    LLVMGetMDKindIDInContext(context: Ref, name: *const u8, len: u32) -> u32;
+    LLVMGetMetadata(instruction: Ref, kind: u32) -> Ref;
+    LLVMBuildPhi(builder: Ref, ty: Ref, name: Text) -> Ref;
+    LLVMSetMetadata(instruction: Ref, kind: u32, node: Ref);
     LLVMCountIncoming(phi: Ref) -> u32;
     LLVMGetIncomingBlock(phi: Ref, edge: u32) -> Ref;
     LLVMGetCondition(branch: Ref) -> Ref;
     LLVMSetCondition(branch: Ref, condition: Ref);
-    LLVMInstructionRemoveFromParent(instruction: Ref);
 
     // Building.
-    LLVMInsertIntoBuilder(builder: Ref, instruction: Ref);
     LLVMBuildCondBr(builder: Ref, condition: Ref, then: Ref, otherwise: Ref) -> Ref;
     LLVMBuildFreeze(builder: Ref, value: Ref, name: Text) -> Ref;
     LLVMCreateBuilderInContext(context: Ref) -> Ref;

@@ -82,8 +82,17 @@ impl<'c> Module<'c> {
 
     /// Runs passes, named as for `opt -passes`.
     pub fn run(&self, passes: &str) -> Result<(), String> {
+        self.run_for(self.context.machine, passes)
+    }
+
+    /// Runs passes that do not know that the target is a GPU.
+    pub fn run_without_target(&self, passes: &str) -> Result<(), String> {
+        self.run_for(null_mut(), passes)
+    }
+
+    fn run_for(&self, machine: Ref, passes: &str) -> Result<(), String> {
         let options = llvm!(LLVMCreatePassBuilderOptions());
-        let error = llvm!(LLVMRunPasses(self.raw, c_string(passes).as_ptr(), self.context.machine, options));
+        let error = llvm!(LLVMRunPasses(self.raw, c_string(passes).as_ptr(), machine, options));
         llvm!(LLVMDisposePassBuilderOptions(options));
         self.context.check(!error.is_null(), || {
             let message = llvm!(LLVMGetErrorMessage(error));

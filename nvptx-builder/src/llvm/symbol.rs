@@ -90,6 +90,14 @@ impl<'c> Function<'c> {
         (0..llvm!(LLVMCountParams(self.raw))).map(|index| self.wrap(llvm!(LLVMGetParam(self.raw, index)))).collect()
     }
 
+    /// The alignment of each parameter that is a copy in memory.
+    pub fn by_value_alignments(self) -> Vec<u64> {
+        let attribute = |index, name| llvm!(LLVMGetEnumAttributeAtIndex(self.raw, index, attribute_kind(name)));
+        let copies = (1..=llvm!(LLVMCountParams(self.raw))).filter(|&index| !attribute(index, "byval").is_null());
+        let alignments = copies.map(|index| attribute(index, "align")).filter(|alignment| !alignment.is_null());
+        alignments.map(|alignment| llvm!(LLVMGetEnumAttributeValue(alignment))).collect()
+    }
+
     pub fn blocks(self) -> Vec<Block<'c>> {
         list(llvm!(LLVMGetFirstBasicBlock(self.raw)), ffi::LLVMGetNextBasicBlock, |raw| Block(self.wrap(raw)))
     }
