@@ -7,16 +7,20 @@ use std::num::NonZeroU128;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-/// Runs `value_at` as a region, and as a plain loop.
 #[offload]
-#[track_caller]
-fn agree(count: usize, value_at: impl Fn(usize) -> u64 + Sync) {
+fn tabulate(count: usize, value_at: &(impl Fn(usize) -> u64 + Sync)) -> Vec<u64> {
     let mut found = vec![u64::MAX; count];
     #[target]
     for i in 0..count {
         found[i] = value_at(i);
     }
-    assert_eq!(found, (0..count).map(value_at).collect::<Vec<_>>());
+    found
+}
+
+/// Runs `value_at` as a plain loop and as a region: on this machine, and on the copy that a simulated GPU gets.
+fn agree(count: usize, value_at: impl Fn(usize) -> u64 + Sync) {
+    let expected: Vec<_> = (0..count).map(&value_at).collect();
+    crate::language::everywhere(|| assert_eq!(tabulate(count, &value_at), expected));
 }
 
 fn digest(bytes: &[u8]) -> u64 {
