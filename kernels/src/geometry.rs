@@ -78,6 +78,9 @@ pub struct Geometry {
 /// In a single loop, a thread's iterations lie this far apart, so that each access of a warp is contiguous.
 pub(crate) const WARP: u64 = 32;
 
+/// The most iterations that a light reduction runs in a single block.
+const ONE_BLOCK: usize = 4096;
+
 impl Geometry {
     /// The threads in a block, unless something limits them. The builder may count on no block having more.
     pub const BLOCK_THREADS: u32 = 256;
@@ -89,13 +92,17 @@ impl Geometry {
         // A group saves time only once the GPU is full, or if it saves a reduction blocks to combine.
         let full = u64::from(limits.multiprocessors) * u64::from(limits.resident_threads);
         let is_small = extent.count() as u64 <= if reduces { u64::from(Self::BLOCK_THREADS) } else { full };
+        let block_width = if group == 1 { WARP } else { u64::MAX };
+        // A loop with groups is light, so a few of them cost one block less than a second block would.
+        let one_block = needs.bin_bytes == 0 && reduces && group > 1 && extent.count() <= ONE_BLOCK;
+        let limits = Limits { blocks: if one_block { 1 } else { limits.blocks }, ..limits };
         let group = if is_small { 1 } else { u64::from(group) };
         let wanted = match rank {
             1 => [x.div_ceil(WARP * group) * WARP, 1, 1],
             _ => [x, y.div_ceil(group), z * w],
         };
         let threads = Self::block_threads(wanted, reduces, needs, limits);
-        let block = Self::block_shape(wanted, threads);
+        let block = Self::block_shape(wanted, threads, block_width);
 
         // Each block of a reduction has a share of the combining to do, so there are no more than can run at once.
         let resident = u64::from(limits.resident_threads).div_euclid(block.iter().product()).max(1);
@@ -130,10 +137,13 @@ impl Geometry {
     }
 
     /// Fills x first, so that neighbouring threads take neighbouring values of the innermost variable.
-    fn block_shape(wanted: [u64; 3], threads: u64) -> [u64; 3] {
+    ///
+    /// A heavy body wants a tile, whose rows share what they read, so its width is only what the other axes leave.
+    fn block_shape(wanted: [u64; 3], threads: u64, preferred_width: u64) -> [u64; 3] {
         // A row a little longer than a block would leave most of its last block idle.
         let idle = |width: u64| wanted[0].next_multiple_of(width) - wanted[0];
-        let mut width = threads.min(wanted[0]);
+        let rows = (wanted[1].min(threads) * wanted[2].min(threads)).next_power_of_two();
+        let mut width = threads.min(wanted[0]).min(preferred_width.max(threads / rows));
         while wanted[1] > 1 && width.is_multiple_of(2 * WARP) && idle(width) * 8 > wanted[0] {
             width /= 2;
         }

@@ -138,6 +138,32 @@ fn a_write_before_an_inner_loop_happens_once() {
 }
 
 #[offload]
+fn sparse_product(starts: &[u32], columns: &[u32], x: &[u64], y: &mut [u64]) {
+    #[target]
+    for row in 0..y.len() {
+        let mut sum = 0u64;
+        for k in starts[row] as usize..starts[row + 1] as usize {
+            sum = sum.wrapping_add(x[columns[k] as usize]);
+        }
+        y[row] += sum;
+    }
+}
+
+#[test]
+fn an_index_that_is_data_is_checked_at_every_step() {
+    let (starts, x) = ([0, 11, 11, 12], [1000, 1, 10, 100]);
+    let (columns, mut y) = ([1, 2, 3, 1, 2, 3, 1, 2, 3, 1, 0, 3], [5; 3]);
+    sparse_product(&starts, &columns, &x, &mut y);
+    assert_eq!(y, [1339, 5, 105]);
+    for k in 0..columns.len() {
+        let mut wrong = columns;
+        wrong[k] = 4 + k as u32;
+        assert_out_of_bounds(4, 4 + k, || sparse_product(&starts, &wrong, &x, &mut y));
+    }
+    assert_out_of_bounds(0, 0, || sparse_product(&[0, 1], &[0], &[], &mut [0]));
+}
+
+#[offload]
 fn count_bytes(bytes: &[u8], counts: &mut [u32]) {
     #[target(reduction(+: counts))]
     for i in 0..bytes.len() {
@@ -183,8 +209,10 @@ mod code {
 
     #[test]
     fn an_inner_loop_loses_its_checks_and_unrolls() {
-        let (kernel, ptx) = kernel("strided_sums");
-        assert_eq!(kernel.group, 1);
-        assert!(longest_run_of_loads(ptx) >= 4, "{ptx}");
+        for (function, loads) in [("strided_sums", 4), ("sparse_product", 8)] {
+            let (kernel, ptx) = kernel(function);
+            assert_eq!(kernel.group, 1);
+            assert!(longest_run_of_loads(ptx) >= loads, "{ptx}");
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Branches, phis and comparisons: what an analysis of loops reads and rewrites.
 
-use super::{Block, Builder, Instruction, Opcode, Predicate, TypeKind, Value};
+use super::{Block, Builder, Instruction, Opcode, Predicate, Type, TypeKind, Value, ffi};
 
 impl Predicate {
     const ALL: [Self; 10] = [
@@ -61,10 +61,18 @@ impl<'c> Instruction<'c> {
         edges.find(|&edge| llvm!(LLVMGetIncomingBlock(self.raw, edge)) == from.0.raw).map(|edge| self.operand(edge))
     }
 
-    /// Moves it to just before `other`.
-    pub fn move_before(self, other: Instruction<'c>) {
-        llvm!(LLVMInstructionRemoveFromParent(self.raw));
-        llvm!(LLVMInsertIntoBuilder(Builder::before(other).raw, self.raw));
+    /// Gives a phi its value for one more predecessor.
+    pub fn add_incoming(self, value: Value<'c>, from: Block<'c>) {
+        assert!(self.opcode() == Opcode::Phi && self.ty() == value.ty());
+        llvm!(LLVMAddIncoming(self.raw, &value.raw, &from.0.raw, 1));
+    }
+
+    pub fn has_metadata(self, kind: &str) -> bool {
+        !llvm!(LLVMGetMetadata(self.raw, self.metadata_kind(kind))).is_null()
+    }
+
+    fn metadata_kind(self, kind: &str) -> u32 {
+        llvm!(LLVMGetMDKindIDInContext(self.context.raw, kind.as_ptr(), kind.len() as u32))
     }
 }
 
@@ -79,6 +87,20 @@ impl<'c> Block<'c> {
         }
     }
 
+    /// Has the optimiser unroll the loop that this block repeats, so many times, whatever it thinks of the cost.
+    pub fn ask_to_unroll(self, count: u32) -> Result<(), String> {
+        // The node refers to itself, which is easiest said in text. It belongs to the context, so it outlives this module.
+        let model = self.0.context.parse(format!(
+            "define void @model() {{ unreachable, !llvm.loop !0 }}
+             !0 = distinct !{{!0, !1}}
+             !1 = !{{!\"llvm.loop.unroll.count\", i32 {count}}}"
+        ))?;
+        let (holder, repeat) = (model.functions()[0].blocks()[0].terminator(), self.terminator());
+        let kind = repeat.metadata_kind("llvm.loop");
+        llvm!(LLVMSetMetadata(repeat.raw, kind, ffi::LLVMGetMetadata(holder.raw, kind)));
+        Ok(())
+    }
+
     /// Changes the condition of a two-way branch.
     pub fn set_condition(self, condition: Value<'c>) {
         assert!(self.branch().is_some_and(|(old, ..)| old.ty() == condition.ty()));
@@ -88,12 +110,21 @@ impl<'c> Block<'c> {
     /// Replaces its terminator by a two-way branch. The caller keeps the phis of its successors right.
     pub fn end_with_branch(self, condition: Value<'c>, then: Block<'c>, otherwise: Block<'c>) {
         let old = self.terminator();
-        llvm!(LLVMBuildCondBr(Builder::before(old).raw, condition.raw, then.0.raw, otherwise.0.raw));
+        Builder::before(old).branch(condition, then, otherwise);
         old.erase();
     }
 }
 
 impl<'c> Builder<'c> {
+    pub fn branch(&self, condition: Value<'c>, then: Block<'c>, otherwise: Block<'c>) {
+        llvm!(LLVMBuildCondBr(self.raw, condition.raw, then.0.raw, otherwise.0.raw));
+    }
+
+    /// It has no incoming values yet.
+    pub fn phi(&self, ty: Type<'c>) -> Instruction<'c> {
+        Instruction(ty.zero().wrap(llvm!(LLVMBuildPhi(self.raw, ty.raw, c"".as_ptr()))))
+    }
+
     /// Some fixed value in place of poison, and otherwise the same value.
     pub fn freeze(&self, value: Value<'c>) -> Value<'c> {
         value.wrap(llvm!(LLVMBuildFreeze(self.raw, value.raw, c"".as_ptr())))

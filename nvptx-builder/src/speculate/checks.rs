@@ -1,13 +1,14 @@
 //! Takes checks out of the speculated version's loops, and tests for them once before the loop instead.
 
 use super::flow::{Flow, calls};
+use super::gathers::Gathers;
 use super::guard::Guard;
-use crate::llvm::{Block, Builder, Opcode, Value};
+use crate::llvm::{Block, Builder, Instruction, Opcode, Predicate, Value};
 
 /// A branch of which one side is doomed.
-struct Check<'c> {
-    block: Block<'c>,
-    condition: Value<'c>,
+pub struct Check<'c> {
+    pub block: Block<'c>,
+    pub condition: Value<'c>,
     /// The value of the condition that goes on normally.
     passes_if: bool,
     passed: Block<'c>,
@@ -20,6 +21,15 @@ impl<'c> Check<'c> {
         let passes_if = flow.is_doomed(otherwise);
         let (passed, failed) = if passes_if { (then, otherwise) } else { (otherwise, then) };
         flow.is_doomed(failed).then_some(Self { block, condition, passes_if, passed, failed })
+    }
+
+    pub fn remove(&self) {
+        self.block.set_condition(self.condition.ty().constant(self.passes_if.into()));
+    }
+
+    /// The operands, if it passes when one is below the other.
+    pub fn index_and_len(&self) -> Option<(Value<'c>, Value<'c>)> {
+        index_and_len(self.condition.as_instruction()?, self.passes_if)
     }
 
     fn gives_up(&self) -> bool {
@@ -44,8 +54,17 @@ impl<'c> Check<'c> {
     }
 }
 
+/// The operands of an `icmp` that is `expected` when one is below the other.
+pub fn index_and_len(compare: Instruction, expected: bool) -> Option<(Value, Value)> {
+    match compare.predicate().map(|predicate| if expected { predicate } else { predicate.negated() })? {
+        Predicate::UnsignedLess => Some((compare.operand(0), compare.operand(1))),
+        Predicate::UnsignedGreater => Some((compare.operand(1), compare.operand(0))),
+        _ => None,
+    }
+}
+
 /// Returns how many checks have left loops, or `None`, with no change of meaning, if the version cannot be used.
-pub fn hoist(flow: &Flow, also_conditional: bool) -> Option<usize> {
+pub fn hoist(flow: &Flow, also_conditional: bool) -> Result<Option<usize>, String> {
     let (exits, checks): (Vec<_>, Vec<_>) =
         flow.blocks.iter().filter_map(|&block| Check::at(flow, block)).partition(Check::gives_up);
     let give_ups = flow.fallback.function().instructions().into_iter().filter(|&it| calls(it, "offload_give_up"));
@@ -53,19 +72,24 @@ pub fn hoist(flow: &Flow, also_conditional: bool) -> Option<usize> {
     let starts_plainly =
         |exit: &Check| flow.is_undoable(exit.block) && exit.failed.instructions()[0].opcode() != Opcode::Phi;
     if !give_ups.map(|call| call.block()).all(is_covered) || !exits.iter().all(starts_plainly) {
-        return None;
+        return Ok(None);
     }
 
     // The analysis reads the graph, so that changes only once all guards are built.
-    let guarded: Vec<_> =
-        checks.iter().filter_map(|check| Some((check, check.guard(flow, also_conditional)?))).collect();
-    for (check, (guard, entry)) in &guarded {
-        check.block.set_condition(guard.ty().constant(check.passes_if.into()));
+    let guards: Vec<_> = checks.iter().map(|check| check.guard(flow, also_conditional)).collect();
+    let (guarded, remaining): (Vec<_>, Vec<_>) = checks.iter().zip(&guards).partition(|(_, guard)| guard.is_some());
+    let remaining: Vec<_> = remaining.into_iter().map(|(check, _)| check).collect();
+    let gathers: Vec<_> = flow.loops.iter().filter_map(|body| Gathers::find(flow, body, &remaining)).collect();
+    let gather_guards: Vec<_> = gathers.iter().map(|gathers| (gathers.guard(), gathers.entry)).collect();
+
+    guarded.iter().for_each(|(check, _)| check.remove());
+    let gathered = gathers.iter().map(|gathers| gathers.rewrite(flow.fallback)).sum::<Result<usize, _>>()?;
+    for (guard, entry) in guards.iter().flatten().copied().chain(gather_guards) {
         match entry.branch() {
             Some((earlier, ..)) => {
-                entry.set_condition(Builder::before(entry.terminator()).binary(Opcode::And, earlier, *guard))
+                entry.set_condition(Builder::before(entry.terminator()).binary(Opcode::And, earlier, guard))
             }
-            None => entry.end_with_branch(*guard, entry.successors()[0], flow.fallback),
+            None => entry.end_with_branch(guard, entry.successors()[0], flow.fallback),
         }
     }
     for exit in exits {
@@ -73,5 +97,5 @@ pub fn hoist(flow: &Flow, also_conditional: bool) -> Option<usize> {
             if exit.passes_if { (exit.passed, flow.fallback) } else { (flow.fallback, exit.passed) };
         exit.block.end_with_branch(exit.condition, then, otherwise);
     }
-    Some(guarded.len())
+    Ok(Some(guarded.len() + gathered))
 }

@@ -64,6 +64,10 @@ impl<'c> Flow<'c> {
         Some(flow)
     }
 
+    pub fn predecessors(&self, block: Block<'c>) -> &[Block<'c>] {
+        &self.predecessors[&block]
+    }
+
     pub fn is_doomed(&self, block: Block<'c>) -> bool {
         self.doomed.contains(&block)
     }

@@ -32,12 +32,22 @@ fn bits(value: Value) -> Option<u32> {
 }
 
 impl<'a, 'c> Guard<'a, 'c> {
-    /// A test, at the end of the block that enters `body`, that `condition` is `expected` in every turn.
-    pub fn build(flow: &Flow<'c>, body: &'a Loop<'c>, condition: Value<'c>, expected: bool) -> Option<Value<'c>> {
+    fn new(flow: &Flow<'c>, body: &'a Loop<'c>) -> Option<Self> {
         let (entry, latch) = body.edges?;
         let builder = Builder::before(entry.terminator());
         let mut this = Self { body, entry, latch, builder, last_turn: None, premises: Vec::new() };
         this.last_turn = this.count_turns(flow);
+        Some(this)
+    }
+
+    /// Whether the number of its turns is known before it starts.
+    pub fn is_counted(flow: &Flow<'c>, body: &'a Loop<'c>) -> bool {
+        Self::new(flow, body).is_some_and(|this| this.last_turn.is_some())
+    }
+
+    /// A test, at the end of the block that enters `body`, that `condition` is `expected` in every turn.
+    pub fn build(flow: &Flow<'c>, body: &'a Loop<'c>, condition: Value<'c>, expected: bool) -> Option<Value<'c>> {
+        let mut this = Self::new(flow, body)?;
         let holds = this.always(condition, expected, DEPTH)?;
         let all = this.premises.iter().fold(holds, |all, &premise| this.builder.binary(Opcode::And, all, premise));
         Some(all)
@@ -133,12 +143,7 @@ impl<'a, 'c> Guard<'a, 'c> {
 
     /// An index that is a byte is within any array of 256 elements, whatever its value.
     fn byte_compares_always(&mut self, compare: Instruction<'c>, expected: bool) -> Option<Value<'c>> {
-        let predicate = compare.predicate().map(|predicate| if expected { predicate } else { predicate.negated() })?;
-        let (index, len) = match predicate {
-            Predicate::UnsignedLess => (compare.operand(0), compare.operand(1)),
-            Predicate::UnsignedGreater => (compare.operand(1), compare.operand(0)),
-            _ => return None,
-        };
+        let (index, len) = super::checks::index_and_len(compare, expected)?;
         let is_byte =
             index.as_instruction().is_some_and(|it| it.opcode() == Opcode::ZExt && bits(it.operand(0)) == Some(8));
         (is_byte && self.inside(len).is_none())

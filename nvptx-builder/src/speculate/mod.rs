@@ -7,6 +7,7 @@
 
 mod checks;
 mod flow;
+mod gathers;
 mod guard;
 
 use crate::intrinsics;
@@ -19,7 +20,7 @@ const SIZE_LIMIT: usize = 12_000;
 /// The bytes that each thread should have on their way from memory, to keep it busy.
 const BYTES_IN_FLIGHT: u64 = 32;
 /// The most instructions in a group of iterations.
-const GROUP_LIMIT: usize = 600;
+const GROUP_LIMIT: usize = 800;
 
 const TIDY: &str =
     "sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,correlated-propagation,simplifycfg";
@@ -39,9 +40,12 @@ pub fn version<'c>(prepared: &Module<'c>) -> Result<Option<(Module<'c>, u32)>, S
         resolve_group();
         simplify(&module)?;
     }
-    let hoisted = analyse(&module).and_then(|flow| checks::hoist(&flow, group > 1));
-    if hoisted.is_none_or(|checks| checks == 0 && group == 1) {
+    let Some(flow) = analyse(&module) else { return Ok(None) };
+    if checks::hoist(&flow, group > 1)?.is_none_or(|checks| checks == 0 && group == 1) {
         return Ok(None);
+    }
+    if let (Some((_, latch)), 2..) = (flow.loops[0].edges, group) {
+        latch.ask_to_unroll(group)?;
     }
     resolve_group();
     intrinsics::resolve(&module, "speculate", Some(context.integer(1).constant(1)));
