@@ -76,8 +76,8 @@ unsafe fn run_on_cpu(runtime: &'static Runtime, request: &Request, on_cpu: OnCpu
         let Binding::Array(array) = binding else { continue };
         let address = match array.home {
             Home::Slice => continue,
-            // SAFETY: the region borrows the `Buffer` exclusively.
             Home::Buffer(header) => {
+                // SAFETY: the region borrows the `Buffer` exclusively.
                 match unsafe { buffer::bring_home(header, Cause::Region(request.site, array.name)) } {
                     Ok(address) => address,
                     // SAFETY: the caller's promise.

@@ -98,7 +98,7 @@ struct Matrix {
 }
 
 struct Solver {
-    matrices: Vec<Box<Matrix>>,
+    matrices: Vec<Matrix>,
     top: Matrix,
     out: Buffer<u32>,
 }
@@ -121,8 +121,8 @@ impl Solver {
 fn a_buffer_is_found_at_any_depth() {
     Config::new(6).run(|gpu| {
         let matrix = |unused| Matrix { values: Buffer::from(vec![1; LEN]), unused: Buffer::from(vec![0; unused]) };
-        let mut solver = Solver { matrices: vec![Box::new(matrix(0))], top: matrix(LEN), out: Buffer::filled(0, LEN) };
-        // The boxes around the deeper one may travel each time.
+        let mut solver = Solver { matrices: vec![matrix(0)], top: matrix(LEN), out: Buffer::filled(0, LEN) };
+        // The struct around the deeper one travels each time.
         assert_eq!(moved(gpu, || solver.apply()).0 / ALL, 2);
         start_increment(&mut solver.matrices[0].values);
         let (up, down) = moved(gpu, || solver.apply());

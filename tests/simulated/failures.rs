@@ -44,7 +44,8 @@ const JOBS: [fn(usize) -> bool; 5] = [
 /// Runs a job. A panic must name the injected failure.
 fn run_job(job: usize, len: usize) -> Result<(), String> {
     match attempt(|| JOBS[job](len)) {
-        Ok(right) => Ok(assert!(right, "job {job} of length {len} has a wrong result")),
+        Ok(true) => Ok(()),
+        Ok(false) => panic!("job {job} of length {len} has a wrong result"),
         Err(text) if text.contains("simulated") || text.contains("out of") => Err(text),
         Err(text) => panic!("job {job} of length {len}: {text}"),
     }

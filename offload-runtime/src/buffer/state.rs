@@ -100,8 +100,8 @@ impl Problem {
 /// The bindings are valid for as long as the result is used.
 pub(crate) unsafe fn written_by(bindings: &[Binding]) -> impl Iterator<Item = &State> {
     bindings.iter().filter_map(|binding| match binding {
-        // SAFETY: the caller's promise.
         Binding::Array(array @ ArrayBinding { home: Home::Buffer(header), .. }) => {
+            // SAFETY: the caller's promise.
             Some(unsafe { State::attach(*header, array) })
         }
         _ => None,

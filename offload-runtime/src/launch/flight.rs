@@ -124,8 +124,8 @@ impl Flight {
                     // SAFETY: the caller's promise, and the flight keeps the block.
                     unsafe { to.copy_from_nonoverlapping(host_pointer(from), bytes) };
                 }
-                // SAFETY: as above.
                 Origin::Device(from) => {
+                    // SAFETY: as above.
                     unsafe { device.download(to, from, bytes, cause) }.map_err(|e| self.failure(e))?
                 }
             }
