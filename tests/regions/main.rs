@@ -10,3 +10,5 @@ mod any_rust;
 mod other_crates;
 mod panic_messages;
 mod printing;
+mod buffers;
+mod concurrency;
