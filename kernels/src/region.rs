@@ -4,42 +4,46 @@ use crate::binding::Binding;
 use crate::geometry::Point;
 use crate::part::{Block, Item, Part};
 use crate::source::Source;
-use core::marker::PhantomData;
 use core::mem::ManuallyDrop;
 
 /// What an iteration returns. A `return` or `?` hidden in a macro cannot make one, and so fails to compile.
 pub struct Done;
 
-/// Tells an iteration's closure the types of its parameters.
-pub struct Signature<S, W>(PhantomData<(S, W)>);
-
-impl<S: Source, W: Part> Signature<S, W> {
-    /// Returns `iteration`.
-    #[inline(always)]
-    pub fn of<I: for<'i> Fn(S::Item, Item<'i, W>) -> Done>(self, iteration: I) -> I {
-        iteration
-    }
-}
-
-/// A loop's body: a closure that looks up the arrays which it indexes, and returns the closure for one iteration.
+/// A loop's body.
 pub trait Body<S: Source, W: Part>: Sync {
-    /// What it returns.
-    type Iteration: for<'i> Fn(S::Item, Item<'i, W>) -> Done;
+    /// The arrays that it indexes, as a thread has looked them up.
+    type Found: Copy;
 
-    /// Calls it.
-    fn prepare(&self) -> Self::Iteration;
+    /// What each thread does once.
+    fn look_up(&self) -> Self::Found;
+
+    /// Runs one iteration.
+    fn run(&self, found: Self::Found, item: S::Item, parts: Item<'_, W>);
 }
 
-impl<S: Source, W: Part, F, I> Body<S, W> for F
+/// The two closures that a body expands to. They borrow all that it reads.
+pub struct Closures<L, I> {
+    /// See [`Body::look_up`].
+    pub look_up: L,
+    /// See [`Body::run`].
+    pub iteration: I,
+}
+
+impl<S: Source, W: Part, A: Copy, L, I> Body<S, W> for Closures<L, I>
 where
-    F: Fn(Signature<S, W>) -> I + Sync,
-    I: for<'i> Fn(S::Item, Item<'i, W>) -> Done,
+    L: Fn() -> A + Sync,
+    I: for<'i> Fn(A, S::Item, Item<'i, W>) -> Done + Sync,
 {
-    type Iteration = I;
+    type Found = A;
 
     #[inline(always)]
-    fn prepare(&self) -> I {
-        self(Signature(PhantomData))
+    fn look_up(&self) -> A {
+        (self.look_up)()
+    }
+
+    #[inline(always)]
+    fn run(&self, found: A, item: S::Item, parts: Item<'_, W>) {
+        (self.iteration)(found, item, parts);
     }
 }
 
@@ -51,7 +55,7 @@ pub struct Region<S, W, F> {
     pub parts: W,
     /// `Needs::bin_bytes`.
     pub bin_bytes: usize,
-    /// The closure, which borrows all that it reads.
+    /// Its [`Body`].
     pub body: F,
 }
 
@@ -68,7 +72,7 @@ impl<S: Source, W: Part, F> Region<S, W, F> {
     /// # Safety
     /// The copy does not outlive `self`.
     #[inline(always)]
-    pub unsafe fn for_thread(&self) -> ManuallyDrop<Region<S, W, F::Iteration>>
+    pub unsafe fn for_thread(&self) -> ManuallyDrop<Region<S, W, (&F, F::Found)>>
     where
         F: Body<S, W>,
     {
@@ -76,25 +80,24 @@ impl<S: Source, W: Part, F> Region<S, W, F> {
         let (source, parts) = unsafe { (core::ptr::read(&self.source), core::ptr::read(&self.parts)) };
         let (mut source, parts) = (ManuallyDrop::new(source), ManuallyDrop::new(parts));
         source.resolve();
-        let body = self.body.prepare();
+        let body = (&self.body, self.body.look_up());
         let (source, parts) = (ManuallyDrop::into_inner(source), ManuallyDrop::into_inner(parts));
         ManuallyDrop::new(Region { source, parts, bin_bytes: self.bin_bytes, body })
     }
+}
 
-    /// Runs one iteration.
+impl<S: Source, W: Part, A: Copy, F: Body<S, W, Found = A>> Region<S, W, (&F, A)> {
+    /// Runs one iteration of a thread's copy.
     ///
     /// # Safety
-    /// This is a thread's copy of a planned and bound region, and the block is open. `at` is inside the extent, and is
-    /// given once.
+    /// The region is planned and bound, and the block is open. `at` is inside the extent, and is given once.
     #[inline(always)]
-    pub unsafe fn run(&self, at: Point, partial: &mut W::Partial, block: Block<'_>)
-    where
-        F: for<'i> Fn(S::Item, Item<'i, W>) -> Done,
-    {
+    pub unsafe fn run(&self, at: Point, partial: &mut W::Partial, block: Block<'_>) {
+        let (body, found) = self.body;
         // SAFETY: the caller's promise.
         unsafe {
             if let Some(item) = self.source.get(at) {
-                (self.body)(item, self.parts.item(at, partial, block));
+                body.run(found, item, self.parts.item(at, partial, block));
             }
         }
     }

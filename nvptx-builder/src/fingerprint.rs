@@ -54,13 +54,15 @@ impl<'a> Definitions<'a> {
 
     /// `None` if there is no such function.
     pub fn fingerprint(&self, function: &str) -> Option<Fingerprint> {
-        let root = [format!("@{function}"), format!("@\"{function}\"")].iter().find_map(|name| self.index.get(&**name))?;
+        let root =
+            [format!("@{function}"), format!("@\"{function}\"")].iter().find_map(|name| self.index.get(&**name))?;
         let (mut order, mut ranks) = (vec![*root], vec![usize::MAX; self.all.len()]);
         let (mut hasher, mut locations, mut next) = (DefaultHasher::new(), Vec::new(), 0);
         ranks[*root] = 0;
         while let Some(definition) = order.get(next).map(|&number| &self.all[number]) {
             next += 1;
-            let location = definition.name.strip_prefix('@').and_then(|name| self.locations.get(name.trim_matches('"')));
+            let location =
+                definition.name.strip_prefix('@').and_then(|name| self.locations.get(name.trim_matches('"')));
             if let Some(location) = location {
                 locations.push(location.clone());
                 hasher.write_u64(0);
@@ -90,7 +92,10 @@ impl<'a> Definitions<'a> {
                 b'%' if !matches!(bytes[at + 1], b'_' | b'0'..=b'9') => token_end(text, at),
                 _ => at + 1,
             };
-            if at - start > 1 && sigil != b'"' && let Some(&reference) = self.index.get(&text[start..at]) {
+            if at - start > 1
+                && sigil != b'"'
+                && let Some(&reference) = self.index.get(&text[start..at])
+            {
                 // A value may have the name of a type, so such names stay.
                 kept.push_str(&text[copied..if sigil == b'%' { at } else { start + 1 }]);
                 copied = at;
@@ -154,7 +159,8 @@ attributes #1 = { cold }
 
     fn hash(module: &str) -> u64 {
         let here = Location { file: "a.rs".into(), line: 12, column: 1 };
-        let fingerprint = Definitions::new(module, [("here".into(), here.clone())].into()).fingerprint("entry").unwrap();
+        let fingerprint =
+            Definitions::new(module, [("here".into(), here.clone())].into()).fingerprint("entry").unwrap();
         assert_eq!(fingerprint.locations, [here]);
         fingerprint.hash
     }

@@ -16,8 +16,12 @@ const GROWTH_LIMIT: usize = 20_000;
 pub fn cheap_calls(module: &Module) -> Result<(), String> {
     // Unoptimised Rust is mostly tiny functions, and taking each through the pipeline would be most of the build. Its
     // iterators also need jump threading to become plain loops, and LLVM turns that off for a GPU.
-    let threading = "function(jump-threading,correlated-propagation,simplifycfg)";
-    module.run_without_target(&format!("cgscc(inline,{TIDY},{threading}),globaldce"))?;
+    // Until that is done branches must stay branches: as a `select`, a `for` loop's step hides its counter for good.
+    let tidy = "simplifycfg<no-speculate-blocks>";
+    let threading = format!(
+        "sroa<modify-cfg>,early-cse<memssa>,{tidy},instcombine<no-verify-fixpoint>,jump-threading,correlated-propagation,{tidy}"
+    );
+    module.run_without_target(&format!("cgscc(inline,function({threading})),globaldce"))?;
     module.run("thinlto-pre-link<O3>,globaldce")
 }
 

@@ -5,17 +5,14 @@ use crate::panics::{self, Site};
 use crate::problem::{Cause, Problem};
 use crate::regions::{self, Region};
 use crate::{
-    atomics, fast_math, frame, graph, host_code, in_place, inline, intrinsics, link, locations, maths, print,
-    speculate, validate,
+    atomics, fast_math, frame, host_code, in_place, inline, intrinsics, link, locations, maths, print, speculate,
+    validate,
 };
 use offload_kernels::geometry::Geometry;
 use std::ops::Range;
 
 /// Every kernel is compiled under this name, so that the result does not depend on its line.
 pub const NAME: &str = "offload_unnamed_kernel";
-
-/// The most instructions in a light body.
-const LIGHT_LIMIT: usize = 250;
 
 pub struct Job {
     pub region: Region,
@@ -44,13 +41,6 @@ pub struct Compiled {
     pub holds_locations: bool,
 }
 
-/// A kernel with its calls inlined and its panics lowered, and the choice between its loop's versions still open.
-struct Prepared<'c> {
-    module: Module<'c>,
-    panics: Vec<Site>,
-    light: bool,
-}
-
 /// `program` is bitcode in which every definition is linked on demand.
 pub fn compile(program: &[u8], job: &Job) -> Result<Compiled, Vec<Problem>> {
     let rejected = |message| vec![Problem { cause: Cause::Compiler(message), chain: Vec::new() }];
@@ -59,8 +49,8 @@ pub fn compile(program: &[u8], job: &Job) -> Result<Compiled, Vec<Problem>> {
     // The optimiser takes the position from what it moves out of a loop, so there is a look before it runs.
     let has_debug_info = module.function(&job.region.symbol).is_some_and(|entry| entry.frame().is_some());
     let suspects = if has_debug_info { validate::check(&module, kernel_function(&module)) } else { Vec::new() };
-    let prepared = prepare(module, job).map_err(rejected)?;
-    let (module, group) = speculate::version(&prepared.module).map_err(rejected)?.unwrap_or((prepared.module, 1));
+    let panics = prepare(&module, job).map_err(rejected)?;
+    let speculate::Version { module, group, light } = speculate::version(module).map_err(rejected)?;
     optimise(&module, &job.region).map_err(rejected)?;
 
     let kernel = kernel_function(&module);
@@ -83,7 +73,6 @@ pub fn compile(program: &[u8], job: &Job) -> Result<Compiled, Vec<Problem>> {
     module.verify().map_err(rejected)?;
     let ir = module.to_string();
     let ptx = module.into_ptx().map_err(rejected)?;
-    let Prepared { panics, light, .. } = prepared;
     Ok(Compiled { ptx, ir, used, panics, group, light, recursive, prints, holds_locations })
 }
 
@@ -101,41 +90,41 @@ fn extract<'c>(context: &'c Context, program: &[u8], job: &Job) -> Result<Module
     Ok(module)
 }
 
-fn prepare<'c>(module: Module<'c>, job: &Job) -> Result<Prepared<'c>, String> {
+/// Inlines the calls and lowers the panics, and leaves the choice between the loop's versions open.
+fn prepare(module: &Module, job: &Job) -> Result<Vec<Site>, String> {
     let entry = module.function(&job.region.symbol).ok_or("the region's entry is missing")?;
     let closures: Vec<String> = regions::closures(entry).iter().map(|closure| closure.name()).collect();
     let closures = || closures.iter().filter_map(|name| module.function(name)).collect::<Vec<_>>();
 
     if job.region.has_fast_math() {
-        fast_math::relax(&module);
+        fast_math::relax(module);
     }
-    intrinsics::define(&module)?;
-    link::internalise(&module, &[NAME])?;
-    panics::prepare(&module)?;
-    print::keep_small(&module);
+    intrinsics::define(module)?;
+    link::internalise(module, &[NAME])?;
+    panics::prepare(module)?;
+    print::keep_small(module);
 
-    // The entry calls the body from two places. This way it is simplified once, and can be measured.
+    // The entry calls the body from two places. This way it is simplified once.
     for closure in closures() {
         closure.remove_attribute("alwaysinline");
         closure.add_attribute("noinline");
     }
-    inline::cheap_calls(&module)?;
-    let light = is_light(closures());
-    inline::remaining_calls(&module, &closures())?;
+    inline::cheap_calls(module)?;
+    inline::remaining_calls(module, &closures())?;
 
-    let panics = panics::lower(&module)?;
-    link::internalise(&module, &[NAME])?;
+    let panics = panics::lower(module)?;
+    link::internalise(module, &[NAME])?;
     module.run("always-inline,globaldce")?;
-    frame::bind(&module, kernel_function(&module))?;
-    in_place::run(kernel_function(&module));
+    frame::bind(module, kernel_function(module))?;
+    in_place::run(kernel_function(module));
     // The library's functions have branches, so a call that is the same in each turn of a loop must leave it first.
     module.run("function(sroa<modify-cfg>,loop-mssa(loop-rotate,licm))")?;
     if job.region.has_fast_math() {
-        fast_math::use_reciprocal_roots(&module);
+        fast_math::use_reciprocal_roots(module);
     }
-    maths::lower(&module, job.region.has_fast_math())?;
-    link::internalise(&module, &[NAME])?;
-    Ok(Prepared { module, panics, light })
+    maths::lower(module, job.region.has_fast_math())?;
+    link::internalise(module, &[NAME])?;
+    Ok(panics)
 }
 
 /// A choice that is still open goes to the plain version of the loop.
@@ -154,11 +143,4 @@ fn optimise(module: &Module, region: &Region) -> Result<(), String> {
         inline::cheap_calls(module)?;
     }
     Ok(())
-}
-
-/// See `Kernel::light`.
-fn is_light(closures: Vec<Function>) -> bool {
-    let calls = graph::search(closures, graph::defined_callees);
-    let size: usize = calls.order.iter().map(|function| function.instructions().len()).sum();
-    calls.in_cycles.is_empty() && size <= LIGHT_LIMIT && !calls.order.into_iter().any(graph::has_loop)
 }

@@ -186,6 +186,7 @@ impl Region<'_> {
         })
     }
 
+    /// The two closures of `launch`.
     fn body(&self, parts: TokenStream) -> TokenStream {
         let span = generated(self.at);
         let private = self.krate.private(span);
@@ -200,7 +201,7 @@ impl Region<'_> {
             quote_spanned!(span=> let #pattern = #item; #(#lets)*)
         });
         let (label, block) = (self.analysis.exit.iter(), &self.nest.body);
-        let (look_ups, signature) = (&self.analysis.look_ups, local("signature"));
+        let (found, values): (Vec<_>, Vec<_>) = self.analysis.look_ups.iter().cloned().unzip();
         let statements = quote_spanned! {span=>
             #(#lengths)*
             #(#levels)*
@@ -208,13 +209,8 @@ impl Region<'_> {
             #private::Done
         };
         // rustc's errors name a captured variable only if the closure is the user's.
-        let closure = quote_spanned!(self.at=> |#item, #parts| { #statements });
-        quote_spanned! {span=>
-            #[inline(always)]
-            |#signature| {
-                #look_ups
-                #private::kernels::region::Signature::of(#signature, #[inline(always)] #closure)
-            }
-        }
+        let found = quote_spanned!(span=> (#(#found,)*));
+        let closure = quote_spanned!(self.at=> |#found, #item, #parts| { #statements });
+        quote_spanned!(span=> #[inline(always)] || (#(#values,)*), #[inline(always)] #closure)
     }
 }

@@ -1,7 +1,6 @@
 //! A region with its types erased, as the GPU back end receives it.
 
 use offload_kernels::binding::Binding;
-use offload_kernels::environment::Environment;
 use offload_kernels::geometry::{Extent, MAX_RANK, Needs, Point};
 use std::fmt::{self, Display};
 use std::sync::atomic::AtomicU64;
@@ -85,7 +84,8 @@ impl Numbering {
 
 /// Runs all iterations on this thread, as the kernel would, given the region rebuilt on simulated memory.
 /// It fills the environment's results or its fault record, and leaves `Report::done` to its caller.
-pub(crate) type HostEntry = unsafe fn(region: *const u8, environment: &Environment);
+#[cfg(feature = "simulator")]
+pub(crate) type HostEntry = unsafe fn(region: *const u8, environment: &offload_kernels::environment::Environment);
 
 /// A region that has passed its checks and has at least one iteration.
 pub(crate) struct Request<'a> {

@@ -1,5 +1,6 @@
 //! Branches, phis and comparisons: what an analysis of loops reads and rewrites.
 
+use super::symbol::{ITSELF, attribute_kind};
 use super::{Block, Builder, Instruction, Opcode, Predicate, Type, TypeKind, Value, ffi};
 
 impl Predicate {
@@ -52,6 +53,17 @@ impl<'c> Instruction<'c> {
         matches!(self.opcode(), Opcode::Load | Opcode::Store)
             && !self.is_atomic()
             && llvm!(LLVMGetVolatile(self.raw)) == 0
+    }
+
+    /// Whether it is a call that is known to be `memory(none)`.
+    pub fn touches_no_memory(self) -> bool {
+        let kind = attribute_kind("memory");
+        let of_call = self.called().map(|_| llvm!(LLVMGetCallSiteEnumAttribute(self.raw, ITSELF, kind)));
+        let of_callee = self.callee().map(|callee| llvm!(LLVMGetEnumAttributeAtIndex(callee.raw, ITSELF, kind)));
+        of_call
+            .into_iter()
+            .chain(of_callee)
+            .any(|effects| !effects.is_null() && llvm!(LLVMGetEnumAttributeValue(effects)) == 0)
     }
 
     /// The value that a phi takes when it is reached from `from`.

@@ -113,6 +113,8 @@ impl<'c> Recorded<'c> {
               call void asm sideeffect "fence.acq_rel.sys;", "~{{memory}}"()
               %site_at = getelementptr i8, ptr %report, i64 {site}
               store volatile i32 %site, ptr %site_at, align 4
+              ; The block may signal its end as soon as this thread has left, and the host must see the panic first.
+              call void asm sideeffect "fence.acq_rel.sys;", "~{{memory}}"()
               br label %leave
             leave:
               call void asm sideeffect "exit;", ""()

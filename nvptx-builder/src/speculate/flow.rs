@@ -103,13 +103,12 @@ impl<'c> Flow<'c> {
     }
 }
 
+const HINTS: [&str; 2] = ["llvm.assume", "llvm.experimental.noalias.scope.decl"];
+
 fn has_no_effect(instruction: Instruction) -> bool {
     match instruction.opcode() {
         Opcode::Load => instruction.is_plain_access(),
-        Opcode::Call => instruction.callee().is_some_and(|callee| {
-            callee.has_attribute("speculatable")
-                || ["llvm.assume", "llvm.experimental.noalias.scope.decl"].contains(&&*callee.name())
-        }),
+        Opcode::Call => instruction.touches_no_memory() || HINTS.iter().any(|hint| calls(instruction, hint)),
         Opcode::Store | Opcode::Fence | Opcode::AtomicRmw | Opcode::AtomicCmpXchg | Opcode::Invoke | Opcode::CallBr => {
             false
         }

@@ -11,7 +11,7 @@ mod gathers;
 mod guard;
 
 use crate::intrinsics;
-use crate::llvm::{Instruction, Module, Opcode, Value};
+use crate::llvm::{Function, Instruction, Module, Opcode, Value};
 use flow::Flow;
 use std::collections::HashMap;
 
@@ -21,36 +21,60 @@ const SIZE_LIMIT: usize = 12_000;
 const BYTES_IN_FLIGHT: u64 = 32;
 /// The most instructions in a group of iterations.
 const GROUP_LIMIT: usize = 800;
+/// The most instructions in a light body.
+const LIGHT_LIMIT: usize = 250;
 
 const TIDY: &str =
     "sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,correlated-propagation,simplifycfg";
 
-/// A copy of `prepared` with a speculated version, and its group size; or `None` if it would gain nothing.
-pub fn version<'c>(prepared: &Module<'c>) -> Result<Option<(Module<'c>, u32)>, String> {
+/// A kernel's code, and what the runtime should know of its loop.
+pub struct Version<'c> {
+    pub module: Module<'c>,
+    /// See `Kernel::group`.
+    pub group: u32,
+    /// See `Kernel::light`.
+    pub light: bool,
+}
+
+/// Gives `prepared` a speculated version, unless that would gain nothing.
+pub fn version(prepared: Module) -> Result<Version, String> {
     let size = |choice: &Instruction| choice.function().instructions().len();
-    if intrinsics::calls(prepared, "speculate").iter().map(size).sum::<usize>() > SIZE_LIMIT {
-        return Ok(None);
+    if intrinsics::calls(&prepared, "speculate").iter().map(size).sum::<usize>() > SIZE_LIMIT {
+        return Ok(Version { module: prepared, group: 1, light: false });
     }
-    let (module, context) = (prepared.clone(), prepared.context());
+    let module = prepared.clone();
+    // The maths library's functions count as part of the body.
+    module.run("always-inline,cgscc(inline,function-attrs),globaldce")?;
     simplify(&module)?;
-    let Some(group) = analyse(&module).map(|flow| choose_group(&flow)) else { return Ok(None) };
-    let resolve_group = || intrinsics::resolve(&module, "group_size", Some(context.integer(32).constant(group.into())));
+    let body = analyse(&module).and_then(|flow| straight_body(&flow));
+    let light = body.as_ref().is_some_and(|body| body.len() <= LIGHT_LIMIT);
+    let group = body.map_or(1, |body| choose_group(&body));
+    Ok(match speculate(&module, group)? {
+        true => Version { module, group, light },
+        false => Version { module: prepared, group: 1, light },
+    })
+}
+
+/// Whether `module` now has a speculated version. If not, it is unfit for use.
+fn speculate(module: &Module, group: u32) -> Result<bool, String> {
+    let context = module.context();
+    let resolve_group = || intrinsics::resolve(module, "group_size", Some(context.integer(32).constant(group.into())));
     // The loop over a group of one goes, so that what it wrote does not seem to come before the body's own loops.
     if group == 1 {
         resolve_group();
-        simplify(&module)?;
+        simplify(module)?;
     }
-    let Some(flow) = analyse(&module) else { return Ok(None) };
+    let Some(flow) = analyse(module) else { return Ok(false) };
     if checks::hoist(&flow, group > 1)?.is_none_or(|checks| checks == 0 && group == 1) {
-        return Ok(None);
+        return Ok(false);
     }
     if let (Some((_, latch)), 2..) = (flow.loops[0].edges, group) {
         latch.ask_to_unroll(group)?;
     }
     resolve_group();
-    intrinsics::resolve(&module, "speculate", Some(context.integer(1).constant(1)));
+    intrinsics::resolve(module, "speculate", Some(context.integer(1).constant(1)));
     module.verify()?;
-    Ok(Some((module, group)))
+    Ok(true)
 }
 
 /// Brings loops into their plainest form: rotated, with invariants outside, and none of them peeled or half unrolled.
@@ -65,16 +89,24 @@ fn analyse<'c>(module: &Module<'c>) -> Option<Flow<'c>> {
     Flow::new(choice)
 }
 
-fn choose_group(flow: &Flow) -> u32 {
+/// The body's instructions, if it has no loop, and no call but those that are rare.
+fn straight_body<'c>(flow: &Flow<'c>) -> Option<Vec<Instruction<'c>>> {
     // The one loop is that over the group.
-    let [body] = &flow.loops[..] else { return 1 };
+    let [body] = &flow.loops[..] else { return None };
     let instructions: Vec<_> = body.blocks.iter().flat_map(|block| block.instructions()).collect();
-    let is_real_call = |it: &Instruction| it.callee().is_some_and(|callee| !callee.is_declaration());
-    let bytes = match bytes_per_iteration(&instructions, Opcode::Load) {
-        0 => bytes_per_iteration(&instructions, Opcode::Store),
+    let is_usual = |callee: Function| !callee.is_declaration() && !callee.has_attribute("cold");
+    let is_call = |it: &Instruction| {
+        it.called().is_some_and(|called| called.as_assembly().is_none() && it.callee().is_none_or(is_usual))
+    };
+    (!instructions.iter().any(is_call)).then_some(instructions)
+}
+
+fn choose_group(instructions: &[Instruction]) -> u32 {
+    let bytes = match bytes_per_iteration(instructions, Opcode::Load) {
+        0 => bytes_per_iteration(instructions, Opcode::Store),
         loaded => loaded,
     };
-    if bytes == 0 || instructions.iter().any(is_real_call) {
+    if bytes == 0 {
         return 1;
     }
     let wanted = (BYTES_IN_FLIGHT / bytes).clamp(2, 16).min((GROUP_LIMIT / instructions.len()).max(1) as u64);

@@ -11,16 +11,16 @@ use quote::quote_spanned;
 use syn::visit::Visit;
 use syn::{Expr, parse_quote_spanned};
 
-/// Returns the `let`s that must stand before the iteration's closure. `given` are that closure's parameters.
-pub fn rewrite(nest: &mut Nest, given: Vec<Ident>, krate: &Crate) -> syn::Result<TokenStream> {
+/// Returns each new variable with its value. `given` are the iteration's other parameters.
+pub fn rewrite(nest: &mut Nest, given: Vec<Ident>, krate: &Crate) -> syn::Result<Vec<(Ident, TokenStream)>> {
     let mut unsure = MacroNames(given);
     let statements = || nest.levels.iter().flat_map(|level| &level.lets).chain(&nest.body.stmts);
     if statements().any(|stmt| occurrences(stmt, "cfg") + occurrences(stmt, "cfg_attr") > 0) {
-        return Ok(TokenStream::new());
+        return Ok(Vec::new());
     }
     statements().for_each(|stmt| unsure.visit_stmt(stmt));
     nest.levels.iter().for_each(|level| unsure.visit_pat(&level.pattern));
-    Ok(walk(nest, Indexed { unsure: unsure.0, krate, lets: Vec::new() })?.lets.into_iter().collect())
+    Ok(walk(nest, Indexed { unsure: unsure.0, krate, found: Vec::new() })?.found)
 }
 
 /// The names that a macro might declare.
@@ -38,15 +38,13 @@ impl Visit<'_> for MacroNames {
 struct Indexed<'a> {
     unsure: Vec<Ident>,
     krate: &'a Crate,
-    lets: Vec<TokenStream>,
+    found: Vec<(Ident, TokenStream)>,
 }
 
 impl Pass for Indexed<'_> {
     fn expression(walker: &mut Walker<Self>, expr: &mut Expr) -> syn::Result<bool> {
         let element = match expr {
             Expr::Index(element) if !walker.in_macro => element,
-            // A `move` would take the new variable, which ends before the iterations do.
-            Expr::Closure(closure) => return Ok(closure.capture.is_some()),
             Expr::Async(_) | Expr::Const(_) | Expr::Unsafe(_) => return Ok(true),
             _ => return Ok(false),
         };
@@ -57,16 +55,15 @@ impl Pass for Indexed<'_> {
         // Each use has a variable of its own, because two names that look alike may differ in hygiene.
         // rustc shows its name for a write through a method, such as `y[i].normalize()`, so that says what to add.
         let array = place.last_name().to_lowercase();
-        let name = format!("__{}_is_not_in_map_tofrom_{}", array.trim_matches('_'), walker.pass.lets.len());
+        let name = format!("__{}_is_not_in_map_tofrom_{}", array.trim_matches('_'), walker.pass.found.len());
         let alias = Ident::new(&name, place.root.span());
         let (span, original) = (generated(start_of(&place)), &element.expr);
         let private = walker.pass.krate.private(span);
-        walker.pass.lets.push(quote_spanned! {span=>
-            let #alias = {
-                use #private::{IndexedBuffer as _, IndexedValue as _};
-                #private::Indexed(&#original).offload_look_up()
-            };
-        });
+        let value = quote_spanned! {span=> {
+            use #private::{IndexedBuffer as _, IndexedValue as _};
+            #private::Indexed(&#original).offload_look_up()
+        }};
+        walker.pass.found.push((alias.clone(), value));
         *element.expr = parse_quote_spanned!(alias.span()=> #alias);
         walker.visit(&mut element.index);
         Ok(true)

@@ -33,8 +33,8 @@ pub struct Analysis {
     pub evaluator: Evaluator,
     /// The items of the source that every iteration assigns, and does not otherwise use.
     pub assigned_items: Vec<Ident>,
-    /// What a thread does once, before its iterations.
-    pub look_ups: proc_macro2::TokenStream,
+    /// The variables that a thread sets once, before its iterations, and their values.
+    pub look_ups: Vec<(Ident, proc_macro2::TokenStream)>,
 }
 
 pub fn analyse(nest: &mut Nest, clauses: &Clauses, krate: &Crate) -> syn::Result<Analysis> {

@@ -18,7 +18,7 @@ use offload_kernels::hold::Hold;
 use offload_kernels::integer::Term;
 use offload_kernels::intrinsics::SHARED_ALIGN;
 use offload_kernels::part::{BinBudget, Item, Part};
-use offload_kernels::region::{Body, Done, Region, Signature};
+use offload_kernels::region::{Body, Closures, Done, Region};
 use offload_kernels::source::Source;
 use std::any::TypeId;
 use std::marker::PhantomData;
@@ -101,22 +101,25 @@ impl<'g> Guard<'g> {
 }
 
 /// Starts a region. It never unwinds, because a lifted `Buffer` must be put back: a panic travels in the result.
-pub fn launch<K: 'static, const HASH: u64, const FLAGS: u32, S: Source, W: Part, F, I>(
+pub fn launch<K: 'static, const HASH: u64, const FLAGS: u32, S: Source, W: Part, A: Copy, L, I>(
     _key: Key<K, HASH, FLAGS>,
     site: &'static Site,
     clauses: Clauses,
     source: S,
     parts: W,
-    body: F,
+    look_up: L,
+    iteration: I,
 ) -> Launched<(S::Hold, W::Hold)>
 where
-    F: Fn(Signature<S, W>) -> I + Sync,
-    I: for<'i> Fn(S::Item, Item<'i, W>) -> Done,
+    L: Fn() -> A + Sync,
+    I: for<'i> Fn(A, S::Item, Item<'i, W>) -> Done + Sync,
 {
     // The builder finds the entry in the crate's bitcode, so rustc must instantiate it.
     #[cfg(all(feature = "cuda", target_os = "linux"))]
-    std::hint::black_box(offload_kernels::entry::entry::<Key<K, HASH, FLAGS>, FLAGS, S, W, F> as *const ());
-    let mut region = Region { source, parts, bin_bytes: 0, body };
+    std::hint::black_box(
+        offload_kernels::entry::entry::<Key<K, HASH, FLAGS>, FLAGS, S, W, Closures<L, I>> as *const (),
+    );
+    let mut region = Region { source, parts, bin_bytes: 0, body: Closures { look_up, iteration } };
     Launched(start(Key::<K, HASH, FLAGS>::bits(), site, clauses, &mut region), PhantomData)
 }
 
