@@ -38,10 +38,6 @@ pub fn defined_callees(function: Function) -> Vec<Function> {
     callees
 }
 
-pub fn has_loop(function: Function) -> bool {
-    !search(function.blocks().first().copied(), |block| block.successors()).in_cycles.is_empty()
-}
-
 #[cfg(test)]
 mod tests {
     #[test]

@@ -9,6 +9,7 @@
 //! | For each kernel, in `kernel` | `host_code`, `fast_math`, `intrinsics`, `inline`, `panics`, `frame`, `in_place`, `maths`, `speculate`, LLVM's optimiser, `validate`, `atomics` and LLVM's code generator. |
 //! | At the end | `image` writes the kernels as Rust source, or `problem` words the errors. |
 #![cfg(target_os = "linux")]
+#![allow(clippy::mutable_key_type, reason = "handles hash by address, and not by their context's list of errors")]
 
 mod archives;
 mod atomics;

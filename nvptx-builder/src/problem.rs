@@ -191,11 +191,13 @@ pub fn messages(mut problems: Vec<Problem>, region: &Region) -> Vec<String> {
         Cause::Heap | Cause::ThreadLocal | Cause::Assembly | Cause::Instruction(_) | Cause::LocalAtomic => 2,
         _ => 0,
     });
-    let (mut lines, mut messages, mut allocated) = (Vec::new(), Vec::new(), false);
+    let (mut lines, mut causes, mut messages) = (Vec::new(), Vec::new(), Vec::new());
     for problem in &problems {
         let line = problem.calls(region).iter().rfind(|frame| !is_standard(frame)).map(|last| (&last.file, last.line));
-        // What is allocated is also freed, on another line.
-        let repeated = problem.cause == Cause::Heap && std::mem::replace(&mut allocated, true);
+        // One line of the body may come to the same thing by several ways. What it allocates is freed on another.
+        let start = problem.calls(region).first().map(|first| first.line).filter(|_| problem.cause != Cause::Heap);
+        let repeated = causes.contains(&(&problem.cause, start));
+        causes.push((&problem.cause, start));
         let vague = line.is_none_or(|(_, line)| line == 0) && !messages.is_empty();
         if !repeated && !vague && !lines.contains(&line) {
             messages.push(problem.message(region));

@@ -2,7 +2,6 @@
 
 use super::ffi::{Ref, Text};
 use super::{Block, Context, Function, Instruction, Opcode, Ordering, Type, Value};
-use std::ptr::null_mut;
 
 const UNNAMED: Text = c"".as_ptr();
 
@@ -112,10 +111,6 @@ impl<'c> Builder<'c> {
     pub fn fence(&self, ordering: Ordering, scope: &str) {
         let scope = llvm!(LLVMGetSyncScopeID(self.context.raw, scope.as_ptr(), scope.len()));
         llvm!(LLVMBuildFenceSyncScope(self.raw, ordering as u32, scope, UNNAMED));
-    }
-
-    pub fn ret(&self, value: Option<Value<'c>>) {
-        llvm!(LLVMBuildRet(self.raw, value.map_or(null_mut(), |value| value.raw)));
     }
 }
 

@@ -62,7 +62,6 @@ api! {
     LLVMCreateTargetDataLayout(machine: Ref) -> Ref;
     LLVMDisposeTargetData(layout: Ref);
     LLVMABISizeOfType(layout: Ref, ty: Ref) -> u64;
-    LLVMOffsetOfElement(layout: Ref, ty: Ref, index: u32) -> u64;
     LLVMTargetMachineEmitToMemoryBuffer(machine: Ref, module: Ref, kind: u32, error: *mut Text, out: *mut Ref) -> Bool;
     LLVMCreatePassBuilderOptions() -> Ref;
     LLVMDisposePassBuilderOptions(options: Ref);
@@ -238,7 +237,6 @@ api! {
     LLVMBuildExtractElement(builder: Ref, vector: Ref, index: Ref, name: Text) -> Ref;
     LLVMBuildInsertElement(builder: Ref, vector: Ref, element: Ref, index: Ref, name: Text) -> Ref;
     LLVMBuildFenceSyncScope(builder: Ref, ordering: u32, scope: u32, name: Text) -> Ref;
-    LLVMBuildRet(builder: Ref, value: Ref) -> Ref;
 
     // Debug info.
     LLVMGetSubprogram(function: Ref) -> Ref;

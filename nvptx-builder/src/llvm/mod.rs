@@ -6,7 +6,6 @@
 //! value, so one rule is left to the stages: a handle is not used after its value is erased, after passes have run on
 //! its module, or after that module is linked or dropped. All of this runs in a process of its own, whose crash is a
 //! build error.
-#![allow(dead_code)]
 
 /// Calls a function of the C API on handles.
 macro_rules! llvm {
@@ -28,7 +27,6 @@ mod symbol;
 mod types;
 mod value;
 
-#[allow(unused_imports)]
 pub use {
     builder::{Builder, Predicate},
     context::{Context, initialise},

@@ -69,11 +69,6 @@ impl<'c> Module<'c> {
         Function(self.symbol(llvm!(LLVMAddFunction(self.raw, c_string(name).as_ptr(), signature.raw))))
     }
 
-    /// Declares a variable. It gets a suffix if the name is taken.
-    pub fn add_variable(&self, name: &str, ty: Type<'c>) -> Variable<'c> {
-        Variable(self.symbol(llvm!(LLVMAddGlobal(self.raw, ty.raw, c_string(name).as_ptr()))))
-    }
-
     /// Moves the contents of `other` here. Its internal and link-once symbols come only if something needs them.
     pub fn link(&self, other: Module<'c>) -> Result<(), String> {
         let other = std::mem::ManuallyDrop::new(other);

@@ -85,12 +85,6 @@ impl<'c> Type<'c> {
         llvm!(LLVMABISizeOfType(self.context.layout, self.raw))
     }
 
-    /// Where a struct's field starts.
-    pub fn offset_of(self, field: usize) -> u64 {
-        assert_eq!(self.kind(), TypeKind::Struct);
-        llvm!(LLVMOffsetOfElement(self.context.layout, self.raw, field as u32))
-    }
-
     pub fn array(self, len: u64) -> Self {
         self.context.wrap_type(llvm!(LLVMArrayType2(self.raw, len)))
     }
