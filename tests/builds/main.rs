@@ -1,3 +1,12 @@
 //! Scratch crates, built as users build theirs.
 
+// Only Linux has kernels to build.
+#[cfg(all(feature = "cuda", target_os = "linux"))]
+mod configurations;
+#[cfg(all(feature = "cuda", target_os = "linux"))]
+mod edits;
+#[cfg(all(feature = "cuda", target_os = "linux"))]
+mod errors;
+#[cfg(all(feature = "cuda", target_os = "linux"))]
+mod scratch;
 mod ui;

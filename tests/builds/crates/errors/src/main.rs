@@ -1,0 +1,234 @@
+//! Regions that cannot run on a GPU. Each `// error:` gives a part of the message that starts with its line.
+
+use offload::offload;
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex, OnceLock};
+
+static mut SCALE: f32 = 2.0;
+static COUNTER: AtomicU32 = AtomicU32::new(1);
+static ONCE: OnceLock<f32> = OnceLock::new();
+static LAZY: LazyLock<f32> = LazyLock::new(|| 2.0);
+static LOCK: Mutex<f32> = Mutex::new(1.0);
+thread_local!(static LOCAL: Cell<f32> = const { Cell::new(1.0) });
+
+struct Link(f32, &'static Link);
+static PING: Link = Link(1.0, &PONG);
+static PONG: Link = Link(2.0, &PING);
+
+unsafe extern "C" {
+    safe fn getpid() -> i32;
+}
+
+fn set_scale(value: f32) {
+    unsafe { SCALE = value };
+}
+
+fn outer_helper(n: usize) -> f32 {
+    inner_helper(n) + 1.0
+}
+
+fn inner_helper(n: usize) -> f32 {
+    let values: Vec<f32> = (0..n).map(|k| k as f32).collect();
+    values[n / 2]
+}
+
+#[offload]
+fn total(x: &[f32]) -> f32 {
+    let mut sum = 0.0;
+    #[target(reduction(+: sum))]
+    for i in 0..x.len() {
+        sum += x[i];
+    }
+    sum
+}
+
+#[offload]
+fn state(y: &mut [f32]) {
+    #[target]
+    for i in 0..y.len() {
+        y[i] = unsafe { SCALE }; // error: uses `errors::SCALE`, a static that can change
+    }
+    #[target]
+    for i in 0..y.len() {
+        set_scale(y[i]); // error: uses `errors::SCALE`, a static that can change
+        y[i] = 0.0;
+    }
+    #[target]
+    for i in 0..y.len() {
+        y[i] = COUNTER.load(Relaxed) as f32; // error: uses `errors::COUNTER`, a static that can change
+    }
+    #[target]
+    for i in 0..y.len() {
+        y[i] = *ONCE.get().unwrap(); // error: uses `errors::ONCE`, a static that can change
+    }
+    #[target]
+    for i in 0..y.len() {
+        y[i] = *LAZY; // error: uses `errors::LAZY`, a static that can change
+    }
+    #[target]
+    for i in 0..y.len() {
+        y[i] = *LOCK.lock().unwrap(); // error: uses `errors::LOCK`, a static that can change
+    }
+    #[target]
+    for i in 0..y.len() {
+        y[i] = LOCAL.get(); // error: uses a thread-local variable
+    }
+    #[target]
+    for i in 0..y.len() {
+        y[i] = (0..i).fold(&PING, |link, _| link.1).0; // error: a static that refers back to itself
+    }
+}
+
+#[offload]
+fn heap(y: &mut [f32]) {
+    #[target]
+    for i in 0..y.len() {
+        y[i] = outer_helper(i); // error: allocates on the heap
+    }
+    #[target]
+    for i in 0..y.len() {
+        y[i] = *std::hint::black_box(Box::new(1.0)); // error: allocates on the heap
+    }
+    #[target]
+    for i in 0..y.len() {
+        y[i] = format!("{i}").len() as f32; // error: allocates on the heap
+    }
+}
+
+#[offload]
+fn host(x: &[f32], y: &mut [f32]) {
+    #[target]
+    for i in 0..y.len() {
+        y[i] = std::time::Instant::now().elapsed().as_secs_f32(); // error: needs the operating system, for `std::time::Instant::
+    }
+    #[target]
+    for i in 0..y.len() {
+        y[i] = std::fs::read("input").map_or(0, |bytes| bytes.len()) as f32; // error: needs the operating system, for `std::fs::read`
+    }
+    #[target]
+    for i in 0..y.len() {
+        if y[i] < 0.0 {
+            std::process::exit(1); // error: needs the operating system, for `std::process::exit`
+        }
+        y[i] = 1.0;
+    }
+    #[target]
+    for i in 0..y.len() {
+        y[i] = getpid() as f32; // error: needs `getpid`, which is not written in Rust
+    }
+    #[target]
+    for i in 0..y.len() {
+        y[i] = offload::gpu_count() as f32; // error: works only on the host
+    }
+    #[target]
+    for i in 0..y.len() {
+        y[i] = total(x); // error: reaches another region
+    }
+    #[target]
+    for i in 0..y.len() {
+        y[i] = helpers::outlined(x[i]); // error: needs `helpers::outlined`, which is in another crate and was compiled without bitcode
+    }
+    #[target]
+    for i in 0..y.len() {
+        y[i] = helpers::TABLE[i]; // error: needs `helpers::TABLE`, which is in another crate and was compiled without bitcode
+    }
+}
+
+#[offload]
+fn processor(y: &mut [f32]) {
+    #[target]
+    for i in 0..y.len() {
+        unsafe { std::arch::asm!("nop") }; // error: uses the host's assembly language
+        y[i] = 0.0;
+    }
+    #[cfg(target_arch = "x86_64")]
+    #[target]
+    for i in 0..y.len() {
+        y[i] = unsafe { std::arch::x86_64::_rdtsc() } as f32; // x86 error: an instruction of the host's processor
+    }
+    #[target]
+    for i in 0..y.len() { // error: needs 1024 KiB of stack in each thread
+        let mut table = [0.0; 1 << 18];
+        table[y[i] as usize] = 1.0;
+        y[i] = table[i];
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C, align(256))]
+struct Page([u8; 256]);
+
+extern "C" fn turn(mut page: Page, times: usize) -> u8 {
+    page.0[times % 256] += 1;
+    if times == 0 { page.0[page.0[0] as usize] } else { turn(page, times - 1) ^ turn(page, times / 2) }
+}
+
+#[offload]
+fn calls(y: &mut [f32]) {
+    #[target]
+    for i in 0..y.len() {
+        y[i] = turn(Page([0; 256]), i).into(); // error: passes a value of an odd size or alignment
+    }
+    #[target]
+    for i in 0..y.len() {
+        let tally = AtomicU32::new(0);
+        y[i] = tally.fetch_add(i as u32, Relaxed) as f32; // error: operates atomically on a local variable
+    }
+}
+
+struct Model {
+    weights: std::collections::HashMap<usize, f32>,
+    hits: AtomicU32,
+    total: Mutex<f32>,
+}
+
+impl Model {
+    fn set_hits(&self, hits: u32) {
+        self.hits.store(hits, Relaxed);
+    }
+
+    fn hit(&self) -> f32 {
+        self.hits.fetch_add(1, Relaxed) as f32
+    }
+}
+
+#[offload]
+fn captures(model: &Model, y: &mut [f32]) {
+    #[target]
+    for i in 0..y.len() { // error: model.weights
+        y[i] = model.weights[&i];
+    }
+    #[target]
+    for i in 0..y.len() { // error: `model.hits` cannot be copied
+        model.set_hits(i as u32);
+    }
+    #[target]
+    for i in 0..y.len() { // error: `model.hits` cannot be copied
+        y[i] = model.hit();
+    }
+    #[target]
+    for i in 0..y.len() { // error: `model.total` cannot be copied
+        y[i] = *model.total.lock().unwrap();
+    }
+}
+
+/// What cannot run does no harm where it is dead on the GPU.
+#[offload]
+fn harmless(y: &mut [f32]) {
+    #[target]
+    for i in 0..y.len() {
+        y[i] = if offload::on_gpu() { 1.0 } else { outer_helper(i) + LOCAL.get() };
+    }
+}
+
+fn main() {
+    let (x, y) = (&[1.0], &mut [1.0]);
+    state(y);
+    heap(y);
+    host(x, y);
+    processor(y);
+    calls(y);
+    captures(&Model { weights: [(0, 1.0)].into(), hits: 0.into(), total: 0.0.into() }, y);
+    harmless(y);
+}
