@@ -1,4 +1,60 @@
-//! GPU programming by annotating loops.
+//! GPU programming for stable Rust. Put `#[target]` on a `for` loop, and it runs on an NVIDIA GPU, or on all CPU cores
+//! where there is none. A plain `cargo build` is enough: no nightly, no build script, no CUDA toolkit.
+//!
+//! ```
+//! use offload::{Buffer, offload};
+//!
+//! /// Adds `a * x` to `y`, and returns the square of its new length.
+//! #[offload]
+//! fn update(a: f64, x: &Buffer<f64>, y: &mut Buffer<f64>) -> f64 {
+//!     let mut norm = 0.0;
+//!     #[target(reduction(+: norm))]
+//!     for i in 0..y.len() {
+//!         y[i] += a * x[i];
+//!         norm += y[i] * y[i];
+//!     }
+//!     norm
+//! }
+//!
+//! let x = Buffer::from(vec![1.0, 2.0]);
+//! let mut y = Buffer::filled(0.0, 2);
+//! assert_eq!(update(1.0, &x, &mut y), 5.0);
+//! assert_eq!(update(2.0, &x, &mut y), 45.0); // Both arrays are on the GPU already.
+//! assert_eq!(y[..], [3.0, 6.0]);
+//! ```
+//!
+//! A marked loop is a *region*. [`#[offload]`](macro@offload) on the item around it expands it, and
+//! [`#[offload::target]`](macro@target) is the short form for a fn with one loop.
+//!
+//! # The rules
+//! **A region computes what the plain loop computes, or stops with an error that says why.** The main exceptions are
+//! the order in which a reduction combines values, and the last bits of functions such as `sin`.
+//!
+//! - The loop runs over a range or an array, with adaptors such as `zip` and `enumerate`.
+//! - The body is ordinary Rust, without the heap or the operating system. Its panic becomes a panic on the host.
+//! - It reads anything `Sync` that can be copied to the GPU: slices, `Vec`s, and structs and enums of those.
+//! - It writes arrays, of which each iteration owns a part such as `y[i]` or a row. Touching another's part panics.
+//! - A slice is copied for each region. A [`Buffer`] stays on the GPU.
+//!
+//! # Clauses
+//! | In `#[target(..)]` | Meaning |
+//! |---|---|
+//! | `reduction(+: sum)` | Combines into a value or an array, also with `*`, `&`, `\|`, `^`, `min`, `max` or a fn. |
+//! | `collapse(n)` | Joins up to four nested range loops. |
+//! | `shared(y)`, `unsafe(shared(y))` | Allows writes at any index, with or without a check for conflicts. |
+//! | `atomic(a)` | Allows the use of a std atomic, or an array of them. |
+//! | `map(to: x)`, `map(from: y)`, `map(tofrom: z)` | Optional: declares what is read and written. |
+//! | `nowait` | The region may finish later. `#[taskgroup]` on a block or a loop waits for those inside it. |
+//! | `if(condition)`, `device(n)` | Chooses the CPU when false, or a GPU by number. |
+//! | `num_teams(n)`, `thread_limit(n)` | Limits the blocks, and the threads in a block. |
+//! | `fast_math` | Allows fused multiply-add, reassociation and approximate functions. |
+//!
+//! # Running
+//! `OFFLOAD_TARGET=gpu` forbids falling back to the CPU, and `OFFLOAD_TARGET=cpu` forces it. `OFFLOAD_INFO=summary`
+//! prints each region's time and copies at exit. Without the default feature `cuda`, and off Linux, every region runs on
+//! the CPU.
+//!
+//! The manual is in the package's `docs` folder; its `README.md` lists the pages.
 
 pub use offload_macros::{offload, target};
 pub use offload_runtime::{Buffer, gpu_count};
@@ -40,6 +96,17 @@ macro_rules! embed_kernels {
             $crate::__private::image!($crate);
         };
     };
+}
+
+/// Runs the manual's code as doctests.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    mod readme {}
+    #[doc = include_str!("../docs/language.md")]
+    mod language {}
+    #[doc = include_str!("../docs/data.md")]
+    mod data {}
 }
 
 /// What expansions use. It may change in any release.
