@@ -9,8 +9,12 @@ use std::time::{Duration, Instant};
 
 /// Work that takes less than this stays on the calling thread.
 const TINY: Duration = Duration::from_micros(40);
-/// Enough blocks to even out iterations of unequal cost.
-const BLOCKS_PER_THREAD: usize = 8;
+/// Enough blocks for each thread to even out iterations of unequal cost: the more, if each then has [`LONG_BLOCK`].
+const BLOCKS_PER_THREAD: (usize, usize) = (8, 64);
+/// So many iterations outweigh the cost of a block, however light they are.
+const LONG_BLOCK: usize = 1024;
+/// A loop that is expected to be tiny reads the clock this many times.
+const STEPS: usize = 4;
 
 /// A division of a loop that depends only on its trip count and on the number of threads.
 #[derive(Clone, Copy)]
@@ -22,8 +26,9 @@ pub(super) struct Blocks {
 
 impl Blocks {
     pub fn new(iterations: usize) -> Self {
-        let size =
-            if iterations == 1 { 1 } else { iterations.div_ceil(BLOCKS_PER_THREAD * rayon::current_num_threads()) };
+        let threads = if iterations == 1 { 1 } else { rayon::current_num_threads() };
+        let wanted = (iterations / LONG_BLOCK).clamp(BLOCKS_PER_THREAD.0 * threads, BLOCKS_PER_THREAD.1 * threads);
+        let size = iterations.div_ceil(wanted);
         Self { count: iterations.div_ceil(size), size, iterations }
     }
 
@@ -50,7 +55,7 @@ pub(super) fn run(
         // The guess may be wrong, so the clock is read between steps, of which the first is small.
         let start = Instant::now();
         while done < blocks.count && spent < TINY {
-            let end = blocks.count.min(done + if done == 0 { 1 } else { blocks.count.div_ceil(BLOCKS_PER_THREAD / 2) });
+            let end = blocks.count.min(done + if done == 0 { 1 } else { blocks.count.div_ceil(STEPS) });
             work(done..end)?;
             (done, spent) = (end, start.elapsed());
         }
