@@ -116,8 +116,10 @@ impl Regions {
     }
 
     fn end_oldest(&mut self, count: usize) {
-        // In a chain, one wait for the last settles them all.
-        drop(self.running[count - 1].wait());
+        // In a chain, one wait for the last settles them all. Otherwise the first ones land while the last ones run.
+        if self.running[count - 1].is_chained {
+            drop(self.running[count - 1].wait());
+        }
         for _ in 0..count {
             let Some(task) = self.running.pop_front() else { break };
             self.bytes -= task.bytes;

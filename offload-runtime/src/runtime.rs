@@ -12,7 +12,7 @@ use std::sync::{LazyLock, Mutex, OnceLock};
 
 /// It is never dropped, because a driver may not be called once `main` has ended.
 static PROCESS: LazyLock<Result<Runtime, String>> = LazyLock::new(|| {
-    let runtime = Runtime::new(Settings::read(&|name| std::env::var_os(name))?, driver::connect)?;
+    let runtime = Runtime::new(Settings::read(&|name| std::env::var_os(name))?, embedded_kernels(), driver::connect)?;
     if runtime.tracer.is_some() {
         trace::at_exit(report_at_exit);
     }
@@ -51,14 +51,18 @@ pub(crate) enum Placement {
 
 impl Runtime {
     /// The error is a bad setting.
-    pub fn new(settings: Settings, connect: impl FnOnce() -> driver::Result<Box<dyn Driver>>) -> Result<Self, String> {
+    pub fn new(
+        settings: Settings,
+        kernels: impl Iterator<Item = &'static Kernel>,
+        connect: impl FnOnce() -> driver::Result<Box<dyn Driver>>,
+    ) -> Result<Self, String> {
         let tracer = Tracer::new(&settings)?;
         let driver = match settings.target {
             Target::Cpu => Err(driver::Error::new(ErrorKind::NoDriver, "OFFLOAD_TARGET is `cpu`")),
             Target::Auto | Target::Gpu => connect(),
         };
         let gpus = driver.map(|driver| {
-            let mut kernels: Box<[_]> = embedded_kernels().collect();
+            let mut kernels: Box<[_]> = kernels.collect();
             kernels.sort_by_key(|kernel| kernel.key);
             Gpus { devices: (0..driver.device_count()).map(|_| OnceLock::new()).collect(), driver, kernels }
         });

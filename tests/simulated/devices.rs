@@ -88,3 +88,20 @@ fn a_bad_setting_stops_every_region_and_spares_its_buffers() {
         assert_eq!(x[..], [1; 4]);
     });
 }
+
+#[test]
+fn a_missing_kernel_is_announced_once_or_else_refused() {
+    let advice = ["regions.rs", "has no kernel", "offload::embed_kernels!();"];
+    Config::new(0).without_kernels().run(|gpu| {
+        let mut x = Buffer::filled(0, 4);
+        (0..3).for_each(|_| start_increment(&mut x));
+        let log = gpu.take_log();
+        assert_mentions(&log, &advice);
+        assert_eq!((log.lines().count(), &x[..]), (1, &[3; 4][..]));
+    });
+    Config::new(0).without_kernels().set("OFFLOAD_TARGET", "gpu").run(|_| {
+        let mut x = Buffer::filled(0, 4);
+        assert_mentions(&panic_of(|| start_increment(&mut x)), &advice);
+        assert_eq!(x[..], [0; 4]);
+    });
+}

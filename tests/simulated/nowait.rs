@@ -59,6 +59,79 @@ fn a_host_access_waits_only_for_its_own_buffer() {
 }
 
 #[test]
+fn a_chain_of_brief_regions_shares_events() {
+    Config::new(8).lazy().set("OFFLOAD_NUM_STREAMS", "1").run(|gpu| {
+        let mut x = Buffer::filled(0, 8);
+        let mut chain = || {
+            let counts = gpu.count(|| (0..128).for_each(|_| start_increment(&mut x)));
+            (counts.calls, x.read(..1)[0])
+        };
+        chain();
+        assert_eq!(chain(), (128 + 4, 256));
+    });
+}
+
+#[test]
+fn a_brief_region_does_not_wait_for_a_long_one_behind_it() {
+    Config::new(9).lazy().set("OFFLOAD_NUM_STREAMS", "1").run(|gpu| {
+        let (mut brief, mut long) = (Buffer::filled(1, 8), Buffer::filled(1, 100_000));
+        start_increment(&mut brief);
+        start_increment(&mut long);
+        start_increment(&mut long);
+        assert_eq!((brief[0], gpu.pending_kernels()), (2, 2));
+        assert_eq!(long.read(..1), [3]);
+    });
+}
+
+#[test]
+fn a_brief_region_does_not_wait_for_what_the_next_one_waits_for() {
+    Config::new(10).lazy().run(|gpu| {
+        let [mut brief, mut both, mut apart] = [(); 3].map(|()| Buffer::filled(1, 8));
+        let mut long = Buffer::filled(1, 100_000);
+        start_increment(&mut long);
+        start_add(&both, &mut brief);
+        // This takes the stream of `long`'s writer, which leaves the next one that of `both`'s reader.
+        start_add(&long, &mut apart);
+        let counts = gpu.count(|| start_add(&long, &mut both));
+        assert_eq!((brief[0], gpu.pending_kernels(), counts.stream_waits), (2, 3, 1));
+        assert_eq!(both[0], 3);
+    });
+}
+
+#[test]
+fn a_region_that_prints_leaves_no_text_for_another_thread_to_print() {
+    #[offload]
+    fn start_report(x: &mut Buffer<u32>) {
+        #[target(nowait)]
+        for i in 0..x.len() {
+            x[i] += 1;
+            println!("{i}");
+        }
+    }
+    Config::new(11).lazy().run(|gpu| {
+        let mut x = Buffer::filled(1, 2);
+        start_report(&mut x);
+        assert_eq!((gpu.pending_kernels(), x[1]), (0, 2));
+    });
+}
+
+#[test]
+fn an_empty_loop_neither_raises_nor_clears_a_failure() {
+    for config in machines() {
+        config.run(|_| {
+            let mut x = Buffer::filled(6, 8);
+            start_division(0, &mut x);
+            for expected in ["attempt to divide by zero", "a Buffer is poisoned"] {
+                start_numbering(0..0, 1, &mut x);
+                start_add(&x, &mut Buffer::default());
+                let text = panic_of(|| x[0]);
+                assert!(text.starts_with(expected), "{text}");
+            }
+        });
+    }
+}
+
+#[test]
 fn forced_synchronisation_leaves_nothing_in_flight() {
     Config::new(3).lazy().set("OFFLOAD_FORCE_SYNCHRONIZE", "yes").run(|gpu| {
         let mut x = Buffer::filled(1, 8);

@@ -18,8 +18,9 @@ impl<T> Buffer<T> {
     /// Where regions run on the CPU it returns `None`, and does not call `work`.
     ///
     /// # Safety
-    /// The elements hold no pointers. `work` leaves valid values of `T`, stays within the `len()` elements, and uses
-    /// the pointer only on the given stream or in calls that end before it returns. It does not destroy the stream.
+    /// The elements hold no pointers, and no cells or atomics, whose changes on the host leave no trace. `work` leaves
+    /// valid values of `T`, stays within the `len()` elements, and uses the pointer only on the given stream or in calls
+    /// that end before it returns. It does not destroy the stream.
     ///
     /// # Panics
     /// If the `Buffer` is poisoned, there is no such GPU, or the GPU fails.

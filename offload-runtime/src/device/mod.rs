@@ -2,11 +2,13 @@
 
 mod kernels;
 mod memory;
+mod milestone;
 mod pool;
 mod slots;
 mod transfer;
 
 pub(crate) use memory::{Block, bytes, host_pointer};
+pub(crate) use milestone::Milestone;
 pub(crate) use slots::Slot;
 
 use crate::driver::{Context, Error, ErrorKind, Properties, Result, Stream};
@@ -38,6 +40,7 @@ pub(crate) struct Device {
     streams: Box<[OnceLock<Stream>]>,
     creating_stream: Mutex<()>,
     turn: AtomicUsize,
+    milestones: milestone::Milestones,
     device_pool: pool::Pool,
     pinned_pool: pool::Pool,
     slots: slots::Slots,
@@ -65,6 +68,7 @@ impl Device {
             streams: (0..=settings.streams).map(|_| OnceLock::new()).collect(),
             creating_stream: Mutex::new(()),
             turn: AtomicUsize::new(0),
+            milestones: milestone::Milestones::new(settings.streams),
             device_pool: pool::Pool::new(settings.pool_threshold),
             pinned_pool: pool::Pool::new(settings.pool_threshold),
             slots: slots::Slots::default(),
@@ -100,6 +104,9 @@ impl Device {
 
     /// Calls `poll` until it has an answer. Its argument says that it is time to ask the driver.
     pub fn spin<T>(&self, mut poll: impl FnMut(bool) -> Option<T>) -> T {
+        if let Some(answer) = poll(false) {
+            return answer;
+        }
         let (start, mut next_check) = (Instant::now(), CHECK_INTERVAL);
         loop {
             let waited = start.elapsed();

@@ -1,7 +1,7 @@
 //! The fixed part of launch environments. A launch has one slot to itself, from before it starts until it ends.
 
 use super::{Device, host_pointer};
-use crate::driver::{Error, Event, Memory, Pattern, Result, Stream};
+use crate::driver::{Error, Memory, Pattern, Result, Stream};
 use crate::lock;
 use offload_kernels::environment::{Report, Scratch};
 use std::sync::Mutex;
@@ -24,7 +24,6 @@ pub(super) struct Slots {
 struct Parts {
     scratch: u64,
     report: u64,
-    event: Option<Event>,
     /// The scratch is known to be zero.
     clean: bool,
 }
@@ -50,13 +49,6 @@ impl Slot {
 
     pub fn results(&self) -> u64 {
         self.parts.report + REPORT_BYTES as u64
-    }
-
-    pub fn event(&mut self) -> Result<Event> {
-        if let Some(event) = self.parts.event {
-            return Ok(event);
-        }
-        Ok(*self.parts.event.insert(self.device.context.create_event(false)?))
     }
 
     /// Readies it for a launch on `stream`. Until [`Self::mark_clean`], its scratch counts as soiled.
@@ -111,7 +103,6 @@ impl Device {
         let parts = |index: usize| Parts {
             scratch: scratch + (index * size_of::<Scratch>()) as u64,
             report: pinned + (index * PINNED_BYTES) as u64,
-            event: None,
             clean: false,
         };
         lock(&self.slots.idle).extend((1..SLAB).map(parts));

@@ -11,6 +11,7 @@ use crate::trace::Cause;
 use offload_kernels::binding::{ArrayBinding, Binding, BufferHeader, Home};
 use offload_kernels::captures::Captures;
 use offload_kernels::kernel::Kernel;
+use smallvec::SmallVec;
 use std::alloc::Layout;
 use std::ops::Range;
 
@@ -62,16 +63,16 @@ pub(super) struct Arrays<'a> {
     light: bool,
     nowait: bool,
     /// The address of element 0 for each `ArrayBinding::slot`.
-    slots: Vec<(*mut *mut u8, u64)>,
+    slots: SmallVec<[(*mut *mut u8, u64); 4]>,
     /// The packs that the kernel uses in pinned memory, and in device memory.
     mapped: Option<Pack>,
     staged: Option<Pack>,
     pinned_bytes: usize,
     before: Vec<Step>,
     after: Vec<Step>,
-    pub blocks: Vec<Block>,
-    pub returns: Vec<Return>,
-    pub buffers_read: Vec<&'a State>,
+    pub blocks: SmallVec<[Block; 1]>,
+    pub returns: SmallVec<[Return; 1]>,
+    pub buffers_read: SmallVec<[&'a State; 8]>,
     pub dependencies: Dependencies,
 }
 
@@ -82,15 +83,15 @@ impl<'a> Arrays<'a> {
             request,
             light: kernel.light,
             nowait,
-            slots: Vec::new(),
+            slots: SmallVec::new(),
             mapped: None,
             staged: None,
             pinned_bytes: 0,
             before: Vec::new(),
             after: Vec::new(),
-            blocks: Vec::new(),
-            returns: Vec::new(),
-            buffers_read: Vec::new(),
+            blocks: SmallVec::new(),
+            returns: SmallVec::new(),
+            buffers_read: SmallVec::new(),
             dependencies: Dependencies::default(),
         }
     }
@@ -135,6 +136,11 @@ impl<'a> Arrays<'a> {
     /// Zeroes device memory before the kernel.
     pub fn zero(&mut self, to: u64, bytes: usize) {
         self.before.push(Step::Zero { to, bytes });
+    }
+
+    /// Whether it puts nothing on the stream.
+    pub fn has_no_steps(&self) -> bool {
+        self.staged.is_none() && self.before.is_empty() && self.after.is_empty()
     }
 
     pub fn has_downloads(&self) -> bool {

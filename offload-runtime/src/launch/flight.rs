@@ -1,14 +1,16 @@
 //! A kernel on its stream: what it keeps alive, how its end is seen, and what it brings back.
 
 use super::output;
-use crate::device::{Block, Device, Slot, host_pointer};
-use crate::driver::{Direction, Event, Result, Stream};
+use crate::device::{Block, Device, Milestone, Slot, host_pointer};
+use crate::driver::{Direction, Result, Stream};
 use crate::fault::Fault;
 use crate::request::{Numbering, Site};
 use crate::trace::{Cause, Timer};
 use offload_kernels::environment::FaultRecord;
 use offload_kernels::geometry::Extent;
 use offload_kernels::kernel::Kernel;
+use smallvec::SmallVec;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Acquire;
 
 /// Bytes that go to borrowed host memory if the region succeeds.
@@ -33,17 +35,18 @@ pub(super) struct Flight {
     pub site: &'static Site,
     pub extent: Extent,
     pub numbering: Numbering,
+    pub stream_number: usize,
     pub stream: Stream,
     pub slot: Slot,
-    pub blocks: Vec<Block>,
-    pub returns: Vec<Return>,
+    pub blocks: SmallVec<[Block; 1]>,
+    pub returns: SmallVec<[Return; 1]>,
     /// Where the kernel prints.
     pub output: Option<u64>,
     /// The kernel raises `Report::done`, and nothing follows it.
     pub signals: bool,
-    /// Recorded after the region's work, and perhaps after later work too.
-    pub event: Option<Event>,
-    pub timer: Option<Timer>,
+    /// After the region's work, and perhaps after later work too.
+    pub milestone: Option<Arc<Milestone>>,
+    pub timer: Option<Box<Timer>>,
 }
 
 // SAFETY: only `land` follows the pointers to the host, and its caller holds the borrows.
@@ -54,19 +57,15 @@ pub(super) enum Progress {
     Ended(Result<()>),
     /// Its flag is not up yet.
     Running,
-    /// Only this event can tell.
-    Until(Event),
+    /// Only this can tell.
+    Until(Arc<Milestone>),
 }
 
 impl Flight {
-    /// An event that happens after the region's work.
-    pub fn event(&mut self) -> Result<Event> {
-        if let Some(event) = self.event {
-            return Ok(event);
-        }
-        let event = self.slot.event()?;
-        self.device.context.record(event, self.stream)?;
-        Ok(*self.event.insert(event))
+    /// A point after the region's work.
+    pub fn milestone(&mut self) -> Result<&Arc<Milestone>> {
+        let milestone = self.milestone.take().map_or_else(|| self.device.milestone(self.stream_number), Ok)?;
+        Ok(self.milestone.insert(milestone))
     }
 
     /// Looks at pinned memory. With `check` it also asks the driver whether the GPU still works.
@@ -79,7 +78,8 @@ impl Flight {
         // After a panic the flag means nothing: other threads may still run.
         if panicked || !self.signals {
             return self
-                .event()
+                .milestone()
+                .cloned()
                 .map_or_else(|_| Progress::Ended(self.device.synchronize(self.stream)), Progress::Until);
         }
         if done {
@@ -163,6 +163,6 @@ pub(super) fn wait(device: &Device, mut progress: impl FnMut(bool) -> Progress) 
     device.spin(|check| match progress(check) {
         Progress::Ended(result) => Some(result),
         Progress::Running => None,
-        Progress::Until(event) => Some(device.context.synchronize_event(event).map_err(|error| device.lose(error))),
+        Progress::Until(milestone) => Some(milestone.wait()),
     })
 }

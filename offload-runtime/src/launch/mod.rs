@@ -60,7 +60,8 @@ impl Launch<'_> {
     /// The request is valid, and `kernel` is its kernel.
     pub unsafe fn run(&self) -> Outcome {
         let Self { request, device, .. } = *self;
-        let nowait = request.clauses.nowait && !device.settings.force_synchronize;
+        // Text is printed by the region's own thread, under no lock: a thread that holds stdout's may want any of ours.
+        let nowait = request.clauses.nowait && !device.settings.force_synchronize && !self.kernel.prints;
         if nowait {
             device.in_flight.make_room(device);
         }
@@ -81,14 +82,14 @@ impl Launch<'_> {
             // SAFETY: the bindings are valid.
             Err(Stopped::Before(problem)) => return unsafe { problem.into_outcome(request) },
             Err(Stopped::After(error)) => Err(Fault::panicked(request.site, &error.text, None, None)),
-            Ok((flight, stream_number)) if nowait => {
-                let task = Task::new(flight, stream_number, sources);
+            Ok(flight) if nowait => {
+                let task = Task::new(flight, sources);
                 written.for_each(|state| state.written_by_task(&task));
                 arrays.buffers_read.iter().for_each(|state| state.read_by_task(&task));
                 device.in_flight.add(task.clone());
                 return Outcome::Running(task);
             }
-            Ok((mut flight, _)) => {
+            Ok(mut flight) => {
                 let ended = flight::wait(device, |check| flight.progress(check));
                 // SAFETY: the launch has not returned, so its places are borrowed.
                 task::conclude(&mut flight, ended, &sources).and_then(|()| unsafe { flight.land() })
@@ -98,11 +99,11 @@ impl Launch<'_> {
         verdict.map_or_else(Outcome::Panicked, |()| Outcome::Done)
     }
 
-    /// Returns the flight and the number of its stream. If it fails, none of its work is left on a stream.
+    /// If it fails, none of its work is left on a stream.
     ///
     /// # Safety
     /// As for [`Self::run`].
-    unsafe fn start(&self, arrays: &mut Arrays, copy: &mut DeepCopy, nowait: bool) -> Result<(Flight, usize), Stopped> {
+    unsafe fn start(&self, arrays: &mut Arrays, copy: &mut DeepCopy, nowait: bool) -> Result<Flight, Stopped> {
         let Self { request, device, kernel, .. } = *self;
         device.check()?;
         // SAFETY: the caller's promise.
@@ -118,32 +119,38 @@ impl Launch<'_> {
         let environment = self.environment(&slot, &geometry, arrays, nowait)?;
         let stream_number = arrays.dependencies.choose_stream(device);
         let stream = device.stream(stream_number)?;
+        let is_brief =
+            self.is_brief(&geometry) && arrays.has_no_steps() && arrays.dependencies.are_all_on(stream_number);
+        if !is_brief {
+            device.close_milestone(stream_number)?;
+        }
         let mut flight = Flight {
             device,
             kernel,
             site: request.site,
             extent: request.extent,
             numbering: request.numbering,
+            stream_number,
             stream,
             slot,
             blocks: std::mem::take(&mut arrays.blocks),
             returns: std::mem::take(&mut arrays.returns),
             output: kernel.prints.then(|| environment.output.addr() as u64),
             signals: environment.signal != 0,
-            event: None,
+            milestone: None,
             timer: None,
         };
         let parameters = copy.parameters(&environment);
         // SAFETY: the flight keeps all the memory until the stream is done with it, also on the paths that fail.
         let launched = unsafe {
-            self.enqueue_before(&mut flight, arrays, stream_number, &geometry)
+            self.enqueue_before(&mut flight, arrays, &geometry)
                 .and_then(|()| device.context.launch(self.function, &geometry, stream, parameters, request))
         };
         launched.map_err(|error| self.abandon(stream, error))?;
         // SAFETY: as above.
-        unsafe { self.enqueue_after(&mut flight, arrays) }
+        unsafe { self.enqueue_after(&mut flight, arrays, is_brief) }
             .map_err(|error| Stopped::After(self.abandon(stream, error)))?;
-        Ok((flight, stream_number))
+        Ok(flight)
     }
 
     fn geometry(&self) -> Geometry {
@@ -161,6 +168,13 @@ impl Launch<'_> {
         Geometry::new(request.extent, request.numbering.rank, self.kernel.group, request.needs, limits)
     }
 
+    /// Whether the kernel takes only microseconds: its body is light, and the GPU runs all iterations in one wave.
+    fn is_brief(&self, geometry: &Geometry) -> bool {
+        let threads = geometry.blocks().saturating_mul(geometry.block.iter().product::<u32>().into());
+        self.kernel.light
+            && self.request.extent.count() <= self.device.properties.resident_threads.min(threads as usize)
+    }
+
     fn environment(
         &self,
         slot: &Slot,
@@ -169,9 +183,10 @@ impl Launch<'_> {
         nowait: bool,
     ) -> driver::Result<Environment> {
         let needs = self.request.needs;
-        let partials = match geometry.partial_bytes {
-            0 => crate::copy::DANGLING,
-            size => arrays.scratch(Memory::Device, bytes(size))?,
+        // A single block has no others to leave its result for.
+        let partials = match geometry.partial_bytes > 0 && geometry.blocks() > 1 {
+            true => arrays.scratch(Memory::Device, bytes(geometry.partial_bytes))?,
+            false => crate::copy::DANGLING,
         };
         let results = match needs.result_bytes <= Slot::RESULT_BYTES {
             true => slot.results(),
@@ -188,7 +203,7 @@ impl Launch<'_> {
             output = arrays.scratch(Memory::Device, bytes(size_of::<Output>()))?;
             arrays.zero(output, output::HEADER_BYTES);
         }
-        // A flag shows the end soonest, but its fence delays the next kernel; in a chain an event costs less.
+        // A flag shows the end soonest, but its fence delays the next kernel; in a chain a milestone costs less.
         let awaited = !nowait || !arrays.returns.is_empty();
         let cheap = needs.partial_size > 0 || geometry.blocks() <= MOST_SIGNALLING_BLOCKS;
         let timed = self.device.tracer.is_some_and(|tracer| tracer.times());
@@ -204,26 +219,20 @@ impl Launch<'_> {
 
     /// # Safety
     /// The flight outlives the stream's work.
-    unsafe fn enqueue_before(
-        &self,
-        flight: &mut Flight,
-        arrays: &Arrays,
-        stream_number: usize,
-        geometry: &Geometry,
-    ) -> driver::Result<()> {
+    unsafe fn enqueue_before(&self, flight: &mut Flight, arrays: &Arrays, geometry: &Geometry) -> driver::Result<()> {
         flight.slot.reset(flight.stream)?;
         // SAFETY: the caller's promise.
         unsafe { arrays.enqueue_uploads(flight.stream) }?;
-        arrays.dependencies.enforce(stream_number, flight.stream)?;
+        arrays.dependencies.enforce(flight.stream_number, flight.stream)?;
         if let Some(tracer) = self.device.tracer {
-            flight.timer = tracer.launch(self.device, self.request.site, geometry, stream_number)?;
+            flight.timer = tracer.launch(self.device, self.request.site, geometry, flight.stream_number)?.map(Box::new);
         }
         Ok(())
     }
 
     /// # Safety
     /// The flight outlives the stream's work.
-    unsafe fn enqueue_after(&self, flight: &mut Flight, arrays: &Arrays) -> driver::Result<()> {
+    unsafe fn enqueue_after(&self, flight: &mut Flight, arrays: &Arrays, is_brief: bool) -> driver::Result<()> {
         if let Some(timer) = &flight.timer {
             timer.stop()?;
         }
@@ -232,7 +241,11 @@ impl Launch<'_> {
         }
         // SAFETY: the caller's promise.
         unsafe { arrays.enqueue_downloads(flight.stream) }?;
-        if flight.signals { Ok(()) } else { flight.event().map(drop) }
+        if flight.signals {
+            return Ok(());
+        }
+        let milestone = flight.milestone()?;
+        if is_brief { Ok(()) } else { milestone.event().map(drop) }
     }
 
     /// Waits for what is on the stream already, so that its memory can be freed.

@@ -2,13 +2,15 @@
 //!
 //! Any thread that sees a task's work end *settles* it: it prints the output, fixes the verdict and frees the memory.
 //! Only the task's guard *lands* it, by copying its results to the host; until then those keep their memory.
-//! Locks are taken in this order: a `Buffer`'s, a task's, a pool's. Nobody waits for a kernel under a task's lock.
+//! Locks are taken in this order: a `Buffer`'s, a task's, a milestone's or a pool's.
+//! Nobody waits for a kernel under a task's lock.
 
 use super::flight::{self, Flight, Progress};
-use crate::device::Device;
+use crate::device::{Device, Milestone};
 use crate::driver::{Result, Stream};
 use crate::fault::Fault;
 use crate::lock;
+use smallvec::SmallVec;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -22,10 +24,14 @@ pub(crate) fn is_crowded(tasks: usize, bytes: usize) -> bool {
     tasks >= MOST_TASKS || (tasks >= 2 && bytes >= MOST_BYTES)
 }
 
+type Tasks = SmallVec<[Arc<Task>; 2]>;
+
 pub(crate) struct Task {
     pub device: &'static Device,
     /// The memory that it keeps.
     pub bytes: usize,
+    /// It has sources, which a wait for it settles too.
+    pub is_chained: bool,
     stream_number: usize,
     /// A dependent region has taken its stream, so the next one had better run beside that.
     followed: AtomicBool,
@@ -36,15 +42,16 @@ pub(crate) struct Task {
 struct Work {
     flight: Option<Flight>,
     /// The writers of the `Buffer`s that it uses, until it is settled.
-    sources: Vec<Arc<Task>>,
+    sources: Tasks,
 }
 
 impl Task {
-    pub(super) fn new(flight: Flight, stream_number: usize, sources: Vec<Arc<Task>>) -> Arc<Self> {
+    pub(super) fn new(flight: Flight, sources: Tasks) -> Arc<Self> {
         Arc::new(Self {
             device: flight.device,
             bytes: flight.bytes(),
-            stream_number,
+            is_chained: !sources.is_empty(),
+            stream_number: flight.stream_number,
             followed: AtomicBool::new(false),
             work: Mutex::new(Work { flight: Some(flight), sources }),
             verdict: OnceLock::new(),
@@ -79,23 +86,22 @@ impl Task {
         flight.map_or(Ok(()), |flight| unsafe { flight.land() })
     }
 
-    /// Settles it if it has ended.
-    fn poll(self: &Arc<Self>, check: bool) {
+    /// Settles it if it has ended. `ahead` is the last milestone that was found not to be reached.
+    fn poll(self: &Arc<Self>, check: bool, ahead: &mut Option<Arc<Milestone>>) {
         if self.is_settled() {
             return;
         }
         match self.progress(check) {
             Progress::Ended(result) => self.settle(result),
             Progress::Running => {}
-            Progress::Until(event) => match self.device.context.query_event(event) {
-                Ok(false) => {}
-                Ok(true) => self.settle(Ok(())),
-                Err(error) => self.settle(Err(self.device.lose(error))),
+            Progress::Until(milestone) if ahead.as_ref().is_some_and(|ahead| Arc::ptr_eq(ahead, &milestone)) => {}
+            Progress::Until(milestone) => match milestone.is_reached() {
+                Ok(false) => *ahead = Some(milestone),
+                ended => self.settle(ended.map(drop)),
             },
         }
     }
 
-    /// An event that it gives is reused only once the task is settled, when the answer no longer matters.
     fn progress(&self, check: bool) -> Progress {
         match &mut lock(&self.work).flight {
             Some(flight) if !self.is_settled() => flight.progress(check),
@@ -155,9 +161,9 @@ pub(super) fn conclude(
 #[derive(Default)]
 pub(crate) struct Dependencies {
     /// They write a `Buffer` that it uses, so their failure is its failure.
-    pub(super) sources: Vec<Arc<Task>>,
+    pub(super) sources: Tasks,
     /// They read a `Buffer` that it writes.
-    readers: Vec<Arc<Task>>,
+    readers: Tasks,
 }
 
 impl Dependencies {
@@ -178,14 +184,22 @@ impl Dependencies {
             .map_or_else(|| device.next_stream(), |task| task.stream_number)
     }
 
+    pub(super) fn are_all_on(&self, stream_number: usize) -> bool {
+        self.elsewhere(stream_number).next().is_none()
+    }
+
     /// Makes `stream` wait for those that are on other streams.
     pub(super) fn enforce(&self, stream_number: usize, stream: Stream) -> Result<()> {
-        for task in self.sources.iter().chain(&self.readers).filter(|task| task.stream_number != stream_number) {
+        for task in self.elsewhere(stream_number) {
             if let Some(flight) = lock(&task.work).flight.as_mut().filter(|_| !task.is_settled()) {
-                task.device.context.wait_for_event(stream, flight.event()?)?;
+                task.device.context.wait_for_event(stream, flight.milestone()?.event()?)?;
             }
         }
         Ok(())
+    }
+
+    fn elsewhere(&self, stream_number: usize) -> impl Iterator<Item = &Arc<Task>> {
+        self.sources.iter().chain(&self.readers).filter(move |task| task.stream_number != stream_number)
     }
 }
 
@@ -213,7 +227,8 @@ impl InFlight {
         }
         device.spin(|check| {
             // The newest first: one that has ended settles its whole chain with no further query.
-            self.unsettled().iter().rev().for_each(|task| task.poll(check));
+            let mut ahead = None;
+            self.unsettled().iter().rev().for_each(|task| task.poll(check, &mut ahead));
             let mut list = lock(&self.0);
             list.forget_settled();
             (!is_crowded(list.tasks.len() * 4 / 3, list.bytes)).then_some(())

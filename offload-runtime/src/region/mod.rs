@@ -20,6 +20,7 @@ use offload_kernels::intrinsics::SHARED_ALIGN;
 use offload_kernels::part::{BinBudget, Item, Part};
 use offload_kernels::region::{Body, Closures, Done, Region};
 use offload_kernels::source::Source;
+use smallvec::SmallVec;
 use std::any::TypeId;
 use std::marker::PhantomData;
 
@@ -152,7 +153,7 @@ fn start<S: Source, W: Part, F: Body<S, W>>(
 
     // The bindings point into the region, so from here on it is reached through one raw pointer.
     let region = std::ptr::from_mut(region);
-    let mut bindings = Vec::new();
+    let mut bindings = SmallVec::<[_; 4]>::new();
     // SAFETY: the pointer is fresh.
     unsafe { (*region).bind(&mut |binding| bindings.push(binding)) };
     let request = Request {

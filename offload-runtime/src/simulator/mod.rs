@@ -12,6 +12,7 @@ pub use machine::{Counts, Failure};
 
 use crate::driver::{self, Driver, ErrorKind};
 use crate::lock;
+use crate::registry::embedded_kernels;
 use crate::runtime::Runtime;
 use crate::settings::Settings;
 use machine::Machine;
@@ -34,6 +35,7 @@ pub struct Config {
     device_memory: usize,
     pinned_memory: usize,
     lazy: bool,
+    has_kernels: bool,
     jit_log: Option<&'static str>,
     variables: Vec<(&'static str, OsString)>,
 }
@@ -42,7 +44,16 @@ impl Config {
     /// One GPU with 1 GiB, and no environment variable set.
     pub fn new(seed: u64) -> Self {
         let (device_memory, pinned_memory) = (1 << 30, usize::MAX);
-        Self { seed, devices: 1, device_memory, pinned_memory, lazy: false, jit_log: None, variables: Vec::new() }
+        Self {
+            seed,
+            devices: 1,
+            device_memory,
+            pinned_memory,
+            lazy: false,
+            has_kernels: true,
+            jit_log: None,
+            variables: Vec::new(),
+        }
     }
 
     /// The number of GPUs. With 0 the driver finds none.
@@ -63,6 +74,11 @@ impl Config {
     /// Streams run only when the host waits or asks.
     pub fn lazy(self) -> Self {
         Self { lazy: true, ..self }
+    }
+
+    /// The program has embedded no kernel.
+    pub fn without_kernels(self) -> Self {
+        Self { has_kernels: false, ..self }
     }
 
     /// No kernel compiles, and this is the compiler's log.
@@ -100,7 +116,8 @@ impl Config {
             0 => Err(driver::Error::new(ErrorKind::Unsupported, "the simulated driver finds no GPU")),
             count => Ok(Box::new(context::Simulated { machine: &simulation.machine, count }) as Box<dyn Driver>),
         };
-        simulation.runtime.get_or_init(|| Runtime::new(Settings::read(&lookup)?, connect));
+        let kernels = embedded_kernels().filter(|_| self.has_kernels);
+        simulation.runtime.get_or_init(|| Runtime::new(Settings::read(&lookup)?, kernels, connect));
         simulation
     }
 }

@@ -1,0 +1,124 @@
+//! Events that show the end of regions. A run of brief regions shares one, since it costs a good part of a launch.
+//!
+//! Each stream has at most one *open* milestone, whose event is not recorded yet. It is recorded when somebody asks for
+//! it, when it is full, and before anything that may take long joins the stream. So a waiter is never held up by more
+//! than brief regions beside its own work.
+
+use super::Device;
+use crate::driver::{Event, Result, Stream};
+use crate::lock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+
+/// The most regions that share an event.
+const MOST_REGIONS: usize = 32;
+
+pub(super) struct Milestones {
+    /// For each of the regions' streams.
+    open: Box<[Mutex<Open>]>,
+    spare_events: Mutex<Vec<Event>>,
+}
+
+#[derive(Default)]
+struct Open {
+    milestone: Weak<Milestone>,
+    regions: usize,
+}
+
+impl Milestones {
+    pub fn new(streams: usize) -> Self {
+        Self { open: (0..streams).map(|_| Mutex::default()).collect(), spare_events: Mutex::default() }
+    }
+}
+
+/// A point in a stream, after the work of all who hold it.
+pub(crate) struct Milestone {
+    device: &'static Device,
+    stream_number: usize,
+    stream: Stream,
+    event: OnceLock<Event>,
+    /// Spares all holders but the first a driver call.
+    is_reached: AtomicBool,
+}
+
+impl Device {
+    /// A point after all that is on the stream now.
+    pub fn milestone(&'static self, stream_number: usize) -> Result<Arc<Milestone>> {
+        let stream = self.stream(stream_number)?;
+        let open = &mut *lock(&self.milestones.open[stream_number]);
+        let milestone = open.milestone.upgrade().unwrap_or_else(|| {
+            let (event, is_reached) = Default::default();
+            let milestone = Arc::new(Milestone { device: self, stream_number, stream, event, is_reached });
+            *open = Open { milestone: Arc::downgrade(&milestone), regions: 0 };
+            milestone
+        });
+        open.regions += 1;
+        if open.regions >= MOST_REGIONS {
+            milestone.record(open)?;
+        }
+        Ok(milestone)
+    }
+
+    /// Keeps what the stream gets next from holding up those who wait for what it has now.
+    pub fn close_milestone(&self, stream_number: usize) -> Result<()> {
+        let open = &mut *lock(&self.milestones.open[stream_number]);
+        open.milestone.upgrade().map_or(Ok(()), |milestone| milestone.record(open).map(drop))
+    }
+}
+
+impl Milestone {
+    /// Its event, which is recorded now at the latest.
+    pub fn event(&self) -> Result<Event> {
+        match self.event.get() {
+            Some(&event) => Ok(event),
+            None => self.record(&mut lock(&self.device.milestones.open[self.stream_number])),
+        }
+    }
+
+    /// Blocks until the stream has reached it.
+    pub fn wait(&self) -> Result<()> {
+        self.ask(|event| self.device.context.synchronize_event(event).map(|()| true)).map(drop)
+    }
+
+    pub fn is_reached(&self) -> Result<bool> {
+        self.ask(|event| self.device.context.query_event(event))
+    }
+
+    /// An error means that the GPU has failed, so that the work has ended too.
+    fn ask(&self, has_happened: impl FnOnce(Event) -> Result<bool>) -> Result<bool> {
+        if self.is_reached.load(Acquire) {
+            return Ok(true);
+        }
+        let is_reached = match self.event() {
+            Ok(event) => has_happened(event).map_err(|error| self.device.lose(error))?,
+            Err(_) => self.device.synchronize(self.stream).map(|()| true)?,
+        };
+        self.is_reached.fetch_or(is_reached, Release);
+        Ok(is_reached)
+    }
+
+    /// The lock on `open` keeps a region from joining once the event is on the stream.
+    fn record(&self, open: &mut Open) -> Result<Event> {
+        if let Some(&event) = self.event.get() {
+            return Ok(event);
+        }
+        let Device { context, milestones, .. } = self.device;
+        // Even if the rest fails nobody may join, because a wait for the whole stream then takes the event's place.
+        if std::ptr::eq(open.milestone.as_ptr(), self) {
+            *open = Open::default();
+        }
+        let spare = lock(&milestones.spare_events).pop();
+        let event = spare.map_or_else(|| context.create_event(false), Ok)?;
+        context.record(event, self.stream).inspect_err(|_| lock(&milestones.spare_events).push(event))?;
+        Ok(*self.event.get_or_init(|| event))
+    }
+}
+
+impl Drop for Milestone {
+    fn drop(&mut self) {
+        if let Some(event) = self.event.take() {
+            lock(&self.device.milestones.spare_events).push(event);
+        }
+    }
+}
