@@ -1,4 +1,4 @@
-//! `Buffer` as a collection, and after a failed region.
+//! `Buffer` as a collection, and after a failed region; and arrays above 4 GiB.
 
 mod model;
 
@@ -154,4 +154,66 @@ fn a_callee_cannot_touch_the_buffer_that_its_region_writes() {
     assert_panics("Buffer that the region writes", || field.spread_first());
     field.values.fill(2);
     assert_eq!((field.first(), field.values.len()), (2, 10));
+}
+
+/// More bytes than 32 bits can count.
+const HUGE: usize = (1 << 32) + 12_345;
+
+/// It differs between positions that lie 2^32 apart.
+fn pattern(i: usize) -> u8 {
+    (i % 251) as u8
+}
+
+#[test]
+#[ignore = "needs 9 GiB on the host and on the GPU"]
+#[offload]
+fn huge_slices_travel_both_ways() {
+    let (x, mut y): (Vec<_>, _) = ((0..HUGE).map(pattern).collect(), vec![1u8; HUGE]);
+    #[target]
+    for i in 0..y.len() {
+        y[i] += x[i];
+    }
+    assert_eq!((0..HUGE).find(|&i| y[i] != pattern(i) + 1), None);
+}
+
+#[test]
+#[ignore = "needs 9 GiB on the host and on the GPU"]
+#[offload]
+fn huge_buffers_are_filled_cloned_and_copied() {
+    let mut x = Buffer::filled(1u8, HUGE);
+    x.write(HUGE - 1, &[2]);
+    #[target(nowait)]
+    for i in 0..x.len() {
+        x[i] += pattern(i);
+    }
+    assert_eq!(x.clone().read(HUGE - 2..), [pattern(HUGE - 2) + 1, pattern(HUGE - 1) + 2]);
+    x[HUGE - 1] -= 1;
+    assert_eq!((0..HUGE).find(|&i| x[i] != pattern(i) + 1), None);
+
+    let mut wrong = 0u64;
+    #[target(reduction(+: wrong))]
+    for i in 0..x.len() {
+        wrong += u64::from(x[i] != pattern(i) + 1);
+    }
+    assert_eq!(wrong, 0);
+}
+
+#[test]
+#[ignore = "slow without a GPU"]
+#[offload]
+fn huge_trip_counts_run_each_iteration_once() {
+    let (mut count, mut sum) = (0u64, 0u64);
+    #[target(reduction(+: count, sum))]
+    for i in 0..HUGE as u64 {
+        count += 1;
+        sum += i;
+    }
+    assert_eq!((count as usize, u128::from(sum)), (HUGE, HUGE as u128 * (HUGE as u128 - 1) / 2));
+
+    assert_panics("iteration i = 4294967300", || {
+        #[target]
+        for i in 0..HUGE {
+            assert!(i != (1 << 32) + 4);
+        }
+    });
 }

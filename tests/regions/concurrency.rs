@@ -89,3 +89,68 @@ fn arrays_of_every_way_of_travelling_from_several_threads() {
         }
     });
 }
+
+/// Runs one ignored test of this module in a process of its own, and tells whether this is that process.
+fn is_alone(test: &str) -> bool {
+    const CHILD: &str = "REGIONS_TEST_CHILD";
+    if std::env::var_os(CHILD).is_some() {
+        return true;
+    }
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    let output = command.args(["--ignored", "--exact", &format!("concurrency::{test}")]).env(CHILD, "1").output();
+    let output = output.unwrap();
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && report.contains("1 passed"), "{report}");
+    false
+}
+
+fn resident_kib() -> usize {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
+    line.trim_end_matches("kB").trim().parse().unwrap()
+}
+
+#[test]
+#[ignore = "slow, and only for Linux"]
+#[offload]
+fn a_million_regions_in_flight_take_bounded_memory() {
+    if !is_alone("a_million_regions_in_flight_take_bounded_memory") {
+        return;
+    }
+    let (mut x, mut sums) = (Buffer::filled(0, 100), vec![1; 1_000_000]);
+    let mut round = |count: usize| {
+        (0..count).for_each(|_| start_increment(&mut x));
+        #[taskgroup]
+        for _ in 0..count {
+            start_increment(&mut x);
+        }
+        sum_each(0, &mut sums[..count]);
+        resident_kib()
+    };
+    let (warm, after) = (round(10_000), round(1_000_000));
+    assert!(after < warm + (16 << 10), "{warm} KiB have grown to {after} KiB");
+    assert_eq!((x[99], sums[999_999]), (2_020_000, 1 + 4096 * 1_000_000));
+}
+
+#[test]
+#[ignore = "needs a GPU, and leaves it unusable for its process"]
+#[offload]
+fn a_stack_overflow_names_the_setting() {
+    fn descend(depth: u64) -> u64 {
+        let frame = std::hint::black_box([depth; 16]);
+        if depth == 0 { 0 } else { descend(depth - 1).rotate_left(1) ^ std::hint::black_box(&frame)[3] }
+    }
+    if !is_alone("a_stack_overflow_names_the_setting") {
+        return;
+    }
+    assert!(offload::gpu_count() > 0, "there is no GPU");
+    let mut depths = [10_000_000];
+    let overflow = std::panic::AssertUnwindSafe(|| {
+        #[target]
+        for i in 0..depths.len() {
+            depths[i] = descend(depths[i]);
+        }
+    });
+    let text = std::panic::catch_unwind(overflow).unwrap_err().downcast::<String>().unwrap();
+    assert!(text.contains("OFFLOAD_STACK_SIZE"), "{text}");
+}

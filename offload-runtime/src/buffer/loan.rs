@@ -19,8 +19,8 @@ impl<T> Buffer<T> {
     ///
     /// # Safety
     /// The elements hold no pointers, and no cells or atomics, whose changes on the host leave no trace. `work` leaves
-    /// valid values of `T`, stays within the `len()` elements, and uses the pointer only on the given stream or in calls
-    /// that end before it returns. It does not destroy the stream.
+    /// valid values of `T`, stays within the `len()` elements, and uses the pointer only on the given stream or in
+    /// calls that end before it returns. It does not destroy the stream.
     ///
     /// # Panics
     /// If the `Buffer` is poisoned, there is no such GPU, or the GPU fails.

@@ -1,6 +1,6 @@
 //! `nowait` regions in flight, and the order among them.
 //!
-//! Any thread that sees a task's work end *settles* it: it prints the output, fixes the verdict and frees the memory.
+//! Any thread that sees a task's work end *settles* it: it fixes the verdict and frees the memory.
 //! Only the task's guard *lands* it, by copying its results to the host; until then those keep their memory.
 //! Locks are taken in this order: a `Buffer`'s, a task's, a milestone's or a pool's.
 //! Nobody waits for a kernel under a task's lock.
