@@ -59,13 +59,13 @@ pub extern "C" fn shared_memory() -> *mut u8 {
     black_box(core::ptr::null_mut())
 }
 
-/// Waits for every thread of the block that has not exited, and orders their memory accesses (`barrier.sync`).
+/// Waits for every thread of the block that has not exited, and orders their memory accesses (`bar.sync`).
 #[inline(never)]
 pub extern "C" fn barrier() {
     black_box(());
 }
 
-/// A [`barrier`] that tells whether any thread passed `true` (`barrier.red.or`).
+/// A [`barrier`] that tells whether any thread passed `true` (`bar.red.or`).
 #[inline(never)]
 pub extern "C" fn barrier_any(vote: bool) -> bool {
     black_box(vote)

@@ -59,6 +59,9 @@ pub struct Region<S, W, F> {
     pub body: F,
 }
 
+/// See [`Region::for_thread`].
+pub type ThreadCopy<'a, S, W, F> = ManuallyDrop<Region<S, W, (&'a F, <F as Body<S, W>>::Found)>>;
+
 impl<S: Source, W: Part, F> Region<S, W, F> {
     /// Reports all that it writes, always in the same order. The extent is not empty.
     #[inline(always)]
@@ -72,7 +75,7 @@ impl<S: Source, W: Part, F> Region<S, W, F> {
     /// # Safety
     /// The copy does not outlive `self`.
     #[inline(always)]
-    pub unsafe fn for_thread(&self) -> ManuallyDrop<Region<S, W, (&F, F::Found)>>
+    pub unsafe fn for_thread(&self) -> ThreadCopy<'_, S, W, F>
     where
         F: Body<S, W>,
     {

@@ -53,6 +53,6 @@ fn pointer_sources(pointer: Value) -> Vec<Value> {
     match pointer.as_instruction().map(Instruction::opcode) {
         Some(Opcode::GetElementPtr | Opcode::AddrSpaceCast) => vec![pointer.operand(0)],
         Some(Opcode::Phi | Opcode::Select) => pointer.operands(),
-        _ => Vec::new(),
+        _ => pointer.passed_arguments(),
     }
 }

@@ -1,7 +1,8 @@
 //! What the `fast_math` clause allows. NaN and infinity keep their meaning.
 
 use crate::llvm::{Builder, FastMath, Function, Module, Opcode, TypeKind};
-use crate::maths;
+use crate::{graph, maths};
+use std::collections::HashSet;
 
 const FLAGS: FastMath = FastMath::KEEPING_NAN_AND_INFINITY;
 
@@ -11,11 +12,15 @@ const DELICATE: [&str; 4] = ["libm::", "compiler_builtins::", "core::num::", "co
 /// Relaxes the user's code and its callees. It comes before inlining, and before the library is linked.
 pub fn relax(module: &Module) {
     maths::prefer_library_to_libm(module);
-    for function in module.functions() {
+    let is_delicate = |function: &Function| {
         let path = function.path();
-        if !DELICATE.iter().any(|prefix| path.trim_start_matches('<').starts_with(prefix)) {
-            function.instructions().into_iter().for_each(|instruction| instruction.add_fast_math(FLAGS));
-        }
+        DELICATE.iter().any(|prefix| path.trim_start_matches('<').starts_with(prefix))
+    };
+    // Generic code does its arithmetic in calls such as `<f64 as Add>::add`, so their callees are spared too.
+    let spared = graph::search(module.functions().into_iter().filter(is_delicate), graph::defined_callees).order;
+    let spared: HashSet<_> = spared.into_iter().collect();
+    for function in module.functions().into_iter().filter(|function| !spared.contains(function)) {
+        function.instructions().into_iter().for_each(|instruction| instruction.add_fast_math(FLAGS));
     }
 }
 

@@ -43,6 +43,8 @@ pub fn bind<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<(), String>
     if published {
         let publish = module.declare("offload_publish_frame", context.void().function(&[context.pointer()]));
         start.call(publish, &[frame]);
+        // The optimiser has marked calls that see no local variable of the caller's, and would drop the frame's stores.
+        kernel.instructions().into_iter().for_each(Instruction::remove_tail_mark);
     }
     let find = |call: Instruction<'c>| match call.function() == kernel {
         true => frame,

@@ -55,15 +55,15 @@ define ptr @offload_shared_memory() alwaysinline {
   ret ptr addrspacecast (ptr addrspace(3) @offload_shared to ptr)
 }
 
-; Not `bar.sync`, which needs all of a warp's threads to arrive together.
+; Not the unaligned `barrier.sync`: in a loop that a warp enters divided, ptxas 13.0 makes code of it that deadlocks.
 define void @offload_barrier() alwaysinline convergent {
-  call void asm sideeffect "barrier.sync 0;", "~{memory}"() convergent nounwind
+  call void asm sideeffect "bar.sync 0;", "~{memory}"() convergent nounwind
   ret void
 }
 
 define zeroext i1 @offload_barrier_any(i1 zeroext %vote) alwaysinline convergent {
   %word = zext i1 %vote to i32
-  %any = call i32 asm sideeffect "{ .reg .pred p; setp.ne.u32 p, $1, 0; barrier.red.or.pred p, 0, p; selp.u32 $0, 1, 0, p; }", "=r,r,~{memory}"(i32 %word) convergent nounwind
+  %any = call i32 asm sideeffect "{ .reg .pred p; setp.ne.u32 p, $1, 0; bar.red.or.pred p, 0, p; selp.u32 $0, 1, 0, p; }", "=r,r,~{memory}"(i32 %word) convergent nounwind
   %result = icmp ne i32 %any, 0
   ret i1 %result
 }

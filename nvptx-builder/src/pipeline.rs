@@ -55,7 +55,7 @@ fn build_kernels(invocation: &Invocation, errors: &mut Vec<String>) -> Result<Ve
     for region in regions {
         match Layout::new(&debug_info, &region.symbol, region.has_placeholders()) {
             Ok(layout) => {
-                let wrapper = layout.wrapper(kernel::NAME, &region.symbol, "");
+                let wrapper = layout.wrapper(kernel::NAME, &region.symbol);
                 jobs.push(Job { region, wrapper, arrays: layout.array_parameters(), obstacles: layout.obstacles() });
                 layouts.push(layout);
             }

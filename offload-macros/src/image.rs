@@ -7,6 +7,11 @@ pub(crate) fn expand(krate: TokenStream) -> TokenStream {
     builder::expand(krate)
 }
 
+/// Whether this rustc is the one that the builder has started, for bitcode.
+pub(crate) fn in_device_pass() -> bool {
+    builder::in_device_pass()
+}
+
 /// The body of the builder's child process.
 pub(crate) fn worker(_input: TokenStream) -> TokenStream {
     builder::work();
@@ -21,13 +26,17 @@ mod builder {
         TokenStream::new()
     }
 
+    pub(super) fn in_device_pass() -> bool {
+        false
+    }
+
     pub(super) fn work() {}
 }
 
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod builder {
     use nvptx_builder::Image;
-    pub(super) use nvptx_builder::work;
+    pub(super) use nvptx_builder::{in_device_pass, work};
     use proc_macro2::TokenStream;
     use quote::quote;
     use std::sync::atomic::{AtomicBool, Ordering};

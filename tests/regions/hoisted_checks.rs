@@ -163,6 +163,86 @@ fn an_index_that_is_data_is_checked_at_every_step() {
     assert_out_of_bounds(0, 0, || sparse_product(&[0, 1], &[0], &[], &mut [0]));
 }
 
+/// It ends only at 1, and is not inlined.
+fn steps_to_one(n: u32) -> u64 {
+    if n == 1 { 0 } else { 1 + steps_to_one(n / 2) * steps_to_one(n.div_ceil(2)) }
+}
+
+#[offload]
+fn weigh_links(links: &[std::num::NonZeroU32], x: &[u64], y: &mut [u64]) {
+    #[target]
+    for i in 0..y.len() {
+        let mut sum = 0u64;
+        for link in links {
+            sum = sum.wrapping_add(x[link.get() as usize] ^ u64::from(60 / *link) ^ steps_to_one(link.get()));
+        }
+        y[i] = sum;
+    }
+}
+
+#[test]
+fn no_code_sees_an_index_that_the_data_does_not_hold() {
+    let links = |last| [1, 2, last].map(|to| std::num::NonZeroU32::new(to).unwrap());
+    let mut y = [0; 3];
+    weigh_links(&links(1), &[0; 3], &mut y);
+    assert_eq!(y, [60 + (30 ^ 1) + 60; 3]);
+    assert_out_of_bounds(3, 1 << 30, || weigh_links(&links(1 << 30), &[0; 3], &mut y));
+}
+
+#[offload]
+fn add_products(n: usize, a: &[u32], b: &[u32], c: &mut [u32]) {
+    #[target]
+    for i in 0..n {
+        for j in 0..n {
+            let mut sum = 0u32;
+            for k in 0..n {
+                sum = sum.wrapping_add(a[i * n + k].wrapping_mul(b[k * n + j]));
+            }
+            c[i * n + j] += sum;
+        }
+    }
+}
+
+#[test]
+fn a_check_leaves_two_loops_when_the_outer_one_writes() {
+    let (a, mut c) = ((0..25).collect::<Vec<u32>>(), [1; 25]);
+    add_products(5, &a, &[2; 25], &mut c);
+    assert!(c.into_iter().eq((0..25).map(|at| 21 + 50 * (at / 5))));
+    assert_out_of_bounds(24, 24, || add_products(5, &a, &[2; 24], &mut c));
+    assert_out_of_bounds(24, 24, || add_products(5, &a[..24], &[2; 25], &mut c));
+}
+
+struct Lazy(Option<Table>);
+
+struct Table {
+    values: [u32; 4],
+}
+
+impl std::ops::Deref for Lazy {
+    type Target = Table;
+
+    fn deref(&self) -> &Table {
+        self.0.as_ref().expect("the table is loaded")
+    }
+}
+
+#[offload]
+fn look_up_if(loaded: bool, table: &Lazy, y: &mut [u32]) {
+    #[target]
+    for i in 0..y.len() {
+        y[i] = if loaded { table.values[i] } else { 7 };
+    }
+}
+
+#[test]
+fn an_array_in_a_branch_is_not_looked_up_early() {
+    let mut y = [0; 4];
+    look_up_if(false, &Lazy(None), &mut y);
+    assert_eq!(y, [7; 4]);
+    look_up_if(true, &Lazy(Some(Table { values: [1, 2, 3, 4] })), &mut y);
+    assert_eq!(y, [1, 2, 3, 4]);
+}
+
 #[offload]
 fn count_bytes(bytes: &[u8], counts: &mut [u32]) {
     #[target(reduction(+: counts))]

@@ -1,14 +1,14 @@
 //! Regions as users write them. The same tests run on the CPU and, unchanged, on a GPU.
 
-mod captures;
-mod differential;
-mod language;
-mod reductions;
-mod math_accuracy;
-mod hoisted_checks;
 mod any_rust;
+mod buffers;
+mod captures;
+mod concurrency;
+mod differential;
+mod hoisted_checks;
+mod language;
+mod math_accuracy;
 mod other_crates;
 mod panic_messages;
 mod printing;
-mod buffers;
-mod concurrency;
+mod reductions;

@@ -274,3 +274,14 @@ fn fast_math_keeps_its_bounds_and_special_cases() {
         println!("fast {name}: {error:.1e}");
     }
 }
+
+#[test]
+#[offload::offload]
+fn fast_math_spares_the_exact_routines_of_libm() {
+    let mut y = [2.3, 2.5, -3.5, 1e300];
+    #[target(fast_math)]
+    for value in y.iter_mut() {
+        *value = libm::roundeven(*value);
+    }
+    assert_eq!(y, [2.0, 2.0, -4.0, 1e300]);
+}

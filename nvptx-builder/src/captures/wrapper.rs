@@ -12,10 +12,10 @@ use offload_kernels::environment::Environment;
 use std::mem::offset_of;
 
 impl Layout {
-    /// The IR that defines the kernel. It starts with the instructions in `prologue`, which may use `%environment`.
+    /// The IR that defines the kernel.
     ///
     /// It is a module of its own, which declares the entry.
-    pub fn wrapper(&self, kernel_name: &str, entry_name: &str, prologue: &str) -> String {
+    pub fn wrapper(&self, kernel_name: &str, entry_name: &str) -> String {
         let mut body = Body::default();
         let mut holders = vec![body.value("alloca ptr, align 8".into())];
         let mut sources = vec![String::new()];
@@ -27,7 +27,6 @@ impl Layout {
             holders.push(copy.unwrap_or_else(|| source.clone()));
             sources.push(source);
         }
-        body.line(prologue.trim_end().into());
         for (part, (copy, source)) in self.parts.iter().zip(holders.iter().zip(&sources).skip(1)) {
             let (size, align) = (self.types[part.ty].size, self.types[part.ty].align.min(Captures::ALIGN));
             if copy != source {

@@ -213,6 +213,9 @@ api! {
     LLVMBuildPhi(builder: Ref, ty: Ref, name: Text) -> Ref;
     LLVMSetMetadata(instruction: Ref, kind: u32, node: Ref);
     LLVMGetCallSiteEnumAttribute(call: Ref, index: u32, kind: u32) -> Ref;
+    LLVMSetTailCall(call: Ref, tail: Bool);
+    LLVMIsAArgument(value: Ref) -> Ref;
+    LLVMGetParamParent(parameter: Ref) -> Ref;
     LLVMCountIncoming(phi: Ref) -> u32;
     LLVMGetIncomingBlock(phi: Ref, edge: u32) -> Ref;
     LLVMGetCondition(branch: Ref) -> Ref;

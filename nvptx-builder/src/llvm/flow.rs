@@ -29,6 +29,17 @@ impl Predicate {
 }
 
 impl<'c> Value<'c> {
+    /// If it is a parameter, what the direct calls of its function pass for it.
+    pub fn passed_arguments(self) -> Vec<Value<'c>> {
+        if llvm!(LLVMIsAArgument(self.raw)).is_null() {
+            return Vec::new();
+        }
+        let function =
+            self.wrap(llvm!(LLVMGetParamParent(self.raw))).as_function().expect("a parameter has a function");
+        let position = function.parameters().iter().position(|&parameter| parameter == self);
+        function.calls().into_iter().filter_map(|call| call.arguments().get(position?).copied()).collect()
+    }
+
     /// The value of a constant integer of at most 64 bits, extended with its sign.
     pub fn as_signed(self) -> Option<i64> {
         let TypeKind::Integer(bits) = self.ty().kind() else { return None };
@@ -55,6 +66,13 @@ impl<'c> Instruction<'c> {
             && llvm!(LLVMGetVolatile(self.raw)) == 0
     }
 
+    /// Does nothing to an instruction that is not a call.
+    pub fn remove_tail_mark(self) {
+        if self.opcode() == Opcode::Call {
+            llvm!(LLVMSetTailCall(self.raw, 0));
+        }
+    }
+
     /// Whether it is a call that is known to be `memory(none)`.
     pub fn touches_no_memory(self) -> bool {
         let kind = attribute_kind("memory");
@@ -77,10 +95,6 @@ impl<'c> Instruction<'c> {
     pub fn add_incoming(self, value: Value<'c>, from: Block<'c>) {
         assert!(self.opcode() == Opcode::Phi && self.ty() == value.ty());
         llvm!(LLVMAddIncoming(self.raw, &value.raw, &from.0.raw, 1));
-    }
-
-    pub fn has_metadata(self, kind: &str) -> bool {
-        !llvm!(LLVMGetMetadata(self.raw, self.metadata_kind(kind))).is_null()
     }
 
     fn metadata_kind(self, kind: &str) -> u32 {

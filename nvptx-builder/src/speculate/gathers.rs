@@ -27,17 +27,27 @@ pub struct Gathers<'a, 'c> {
 }
 
 impl<'a, 'c> Gather<'a, 'c> {
-    fn of(check: &'a Check<'c>, body: &Loop<'c>) -> Option<Self> {
+    fn of(check: &'a Check<'c>, body: &Loop<'c>, flow: &Flow<'c>) -> Option<Self> {
         let (index, len) = check.index_and_len()?;
         let mut load = index.as_instruction()?;
         if load.opcode() == Opcode::ZExt {
             load = load.operand(0).as_instruction()?;
         }
         let is_inside = |value: Value| value.as_instruction().is_some_and(|it| body.blocks.contains(&it.block()));
-        // A type with a range of values might not allow 0.
-        let is_number = load.opcode() == Opcode::Load && load.is_plain_access() && !load.has_metadata("range");
-        (is_number && is_inside(load.value()) && !is_inside(len)).then_some(Self { check, load, len })
+        let is_number = load.opcode() == Opcode::Load && load.is_plain_access();
+        let fits = is_number && is_inside(load.value()) && !is_inside(len) && only_indexes(load.value(), flow);
+        fits.then_some(Self { check, load, len })
     }
+}
+
+/// Whether `value` serves only to check and to address elements. Other code might not allow 0, as `NonZero` does not.
+fn only_indexes<'c>(value: Value<'c>, flow: &Flow<'c>) -> bool {
+    value.users().into_iter().filter_map(Value::as_instruction).all(|user| match user.opcode() {
+        _ if flow.is_doomed(user.block()) => true,
+        Opcode::ICmp | Opcode::GetElementPtr => true,
+        Opcode::ZExt => only_indexes(user.value(), flow),
+        _ => false,
+    })
 }
 
 impl<'a, 'c> Gathers<'a, 'c> {
@@ -45,7 +55,8 @@ impl<'a, 'c> Gathers<'a, 'c> {
     pub fn find(flow: &Flow<'c>, body: &Loop<'c>, remaining: &[&'a Check<'c>]) -> Option<Self> {
         let (entry, latch) = body.edges?;
         let inside = remaining.iter().filter(|check| body.blocks.contains(&check.block));
-        let gather = |check: &&'a Check<'c>| Gather::of(check, body).filter(|_| flow.dominates(check.block, latch));
+        let gather =
+            |check: &&'a Check<'c>| Gather::of(check, body, flow).filter(|_| flow.dominates(check.block, latch));
         let gathers = inside.map(gather).collect::<Option<Vec<_>>>()?;
         let exit = latch.successors().into_iter().find(|&next| next != body.header)?;
         // With other data the loop must still end, and must have no other way to panic.
@@ -53,6 +64,7 @@ impl<'a, 'c> Gathers<'a, 'c> {
             flow.loop_around(block).is_some_and(|inner| inner.header == body.header)
                 && block.terminator().opcode() == Opcode::Br
                 && !flow.is_doomed(block)
+                && block.instructions().into_iter().all(|it| it.callee().is_none_or(|callee| callee.is_declaration()))
         });
         let fits = !gathers.is_empty() && is_simple && flow.predecessors(exit) == [latch] && flow.is_undoable(latch);
         (fits && super::guard::Guard::is_counted(flow, body)).then_some(Self {

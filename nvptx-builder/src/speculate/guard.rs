@@ -96,6 +96,7 @@ impl<'a, 'c> Guard<'a, 'c> {
         let (depth, operand) = (depth.checked_sub(1)?, |k| instruction.operand(k));
         let (is_and, left, right) = match instruction.opcode() {
             Opcode::ICmp => return self.compares_always(instruction, expected).map(|holds| self.builder.freeze(holds)),
+            Opcode::Freeze => return self.always(operand(0), expected, depth),
             Opcode::Xor if operand(1) == truth(true) => return self.always(operand(0), !expected, depth),
             Opcode::And | Opcode::Or => (instruction.opcode() == Opcode::And, operand(0), operand(1)),
             Opcode::Select if operand(2) == truth(false) => (true, operand(0), operand(1)),
@@ -182,6 +183,9 @@ impl<'a, 'c> Guard<'a, 'c> {
         let Some(instruction) = self.inside(value) else { return Some(Affine { first: value, step: None }) };
         let (depth, opcode) =
             (depth.checked_sub(1)?, if instruction.is_disjoint_or() { Opcode::Add } else { instruction.opcode() });
+        if opcode == Opcode::Select {
+            return self.fixed_choice(instruction, depth);
+        }
         if opcode == Opcode::Phi {
             return self.induction(instruction, depth);
         }
@@ -214,6 +218,19 @@ impl<'a, 'c> Guard<'a, 'c> {
             _ => return None,
         };
         Some(Affine { first: builder.binary(opcode, left.first, right.first), step })
+    }
+
+    /// A `select` that is the same in every turn, such as the count of an inner loop's turns.
+    fn fixed_choice(&mut self, select: Instruction<'c>, depth: u32) -> Option<Affine<'c>> {
+        let compare = select.operand(0).as_instruction()?;
+        let predicate = compare.predicate()?;
+        let mut fixed = |value| self.affine(value, depth).filter(|it| it.step.is_none()).map(|it| it.first);
+        let (left, right) = (fixed(compare.operand(0))?, fixed(compare.operand(1))?);
+        let (then, otherwise) = (fixed(select.operand(1))?, fixed(select.operand(2))?);
+        Some(Affine {
+            first: self.builder.select(self.builder.compare(predicate, left, right), then, otherwise),
+            step: None,
+        })
     }
 
     /// A phi of the header that gains the same amount in each turn.

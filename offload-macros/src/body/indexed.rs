@@ -5,14 +5,19 @@
 use super::walk::{Pass, Walker, walk};
 use crate::header::Nest;
 use crate::place::Place;
-use crate::syntax::{Crate, generated, identifiers, occurrences, start_of, text};
+use crate::syntax::{Crate, generated, identifiers, occurrences, start_of, text, variable};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote_spanned;
 use syn::visit::Visit;
-use syn::{Expr, parse_quote_spanned};
+use syn::{BinOp, Expr, parse_quote_spanned};
 
 /// Returns each new variable with its value. `given` are the iteration's other parameters.
-pub fn rewrite(nest: &mut Nest, given: Vec<Ident>, krate: &Crate) -> syn::Result<Vec<(Ident, TokenStream)>> {
+pub fn rewrite(
+    nest: &mut Nest,
+    given: Vec<Ident>,
+    runs_to_its_end: bool,
+    krate: &Crate,
+) -> syn::Result<Vec<(Ident, TokenStream)>> {
     let mut unsure = MacroNames(given);
     let statements = || nest.levels.iter().flat_map(|level| &level.lets).chain(&nest.body.stmts);
     if statements().any(|stmt| occurrences(stmt, "cfg") + occurrences(stmt, "cfg_attr") > 0) {
@@ -20,7 +25,7 @@ pub fn rewrite(nest: &mut Nest, given: Vec<Ident>, krate: &Crate) -> syn::Result
     }
     statements().for_each(|stmt| unsure.visit_stmt(stmt));
     nest.levels.iter().for_each(|level| unsure.visit_pat(&level.pattern));
-    Ok(walk(nest, Indexed { unsure: unsure.0, krate, found: Vec::new() })?.found)
+    Ok(walk(nest, Indexed { unsure: unsure.0, is_certain: runs_to_its_end, krate, found: Vec::new() })?.found)
 }
 
 /// The names that a macro might declare.
@@ -37,6 +42,8 @@ impl Visit<'_> for MacroNames {
 
 struct Indexed<'a> {
     unsure: Vec<Ident>,
+    /// Every iteration evaluates the expression that is being visited.
+    is_certain: bool,
     krate: &'a Crate,
     found: Vec<(Ident, TokenStream)>,
 }
@@ -46,10 +53,28 @@ impl Pass for Indexed<'_> {
         let element = match expr {
             Expr::Index(element) if !walker.in_macro => element,
             Expr::Async(_) | Expr::Const(_) | Expr::Unsafe(_) => return Ok(true),
+            Expr::Binary(binary) if !matches!(binary.op, BinOp::And(_) | BinOp::Or(_)) => return Ok(false),
+            Expr::Block(block) if block.label.is_none() => return Ok(false),
+            Expr::Binary(_)
+            | Expr::Block(_)
+            | Expr::Closure(_)
+            | Expr::ForLoop(_)
+            | Expr::If(_)
+            | Expr::Loop(_)
+            | Expr::Match(_)
+            | Expr::While(_) => {
+                let outer = std::mem::take(&mut walker.pass.is_certain);
+                syn::visit_mut::visit_expr_mut(walker, expr);
+                walker.pass.is_certain = outer;
+                return Ok(true);
+            }
             _ => return Ok(false),
         };
         let is_plain = |place: &Place| {
-            place.root.to_string().starts_with(char::is_lowercase) && !walker.pass.unsure.contains(&place.root)
+            // The way to a field may lead through a `Deref` of the user's, which must not run unless the loop runs it.
+            (walker.pass.is_certain || variable(&element.expr).is_some())
+                && place.root.to_string().starts_with(char::is_lowercase)
+                && !walker.pass.unsure.contains(&place.root)
         };
         let Some(place) = walker.scope.outer_place(&element.expr).filter(is_plain) else { return Ok(false) };
         // Each use has a variable of its own, because two names that look alike may differ in hygiene.

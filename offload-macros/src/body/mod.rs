@@ -47,7 +47,7 @@ pub fn analyse(nest: &mut Nest, clauses: &Clauses, krate: &Crate) -> syn::Result
     bounds::check(nest, written.iter().chain(reduced).chain(&clauses.atomics).collect())?;
     let (arrays, atomics, evaluator) = accesses::rewrite(nest, clauses, written, runs_to_its_end)?;
     let given = arrays.iter().map(|array| &array.alias).chain(atomics.iter().map(|atomic| &atomic.alias));
-    let look_ups = indexed::rewrite(nest, given.map(|alias| alias.0.clone()).collect(), krate)?;
+    let look_ups = indexed::rewrite(nest, given.map(|alias| alias.0.clone()).collect(), runs_to_its_end, krate)?;
     Ok(Analysis { exit, reductions, arrays, atomics, evaluator, assigned_items, look_ups })
 }
 

@@ -28,9 +28,10 @@ use std::marker::PhantomData;
 ///
 /// `K` is an empty closure beside the body: unlike the body it is `'static`, and it differs for each instantiation.
 /// `HASH`, of the loop's tokens, keeps apart regions that another macro puts in a different order each time it runs.
-pub struct Key<K, const HASH: u64, const FLAGS: u32>(PhantomData<K>);
+/// `RUNS` is false where the crate is compiled again for the GPU, which needs none of the host's code.
+pub struct Key<K, const HASH: u64, const FLAGS: u32, const RUNS: bool = true>(PhantomData<K>);
 
-impl<K: 'static, const HASH: u64, const FLAGS: u32> Key<K, HASH, FLAGS> {
+impl<K: 'static, const HASH: u64, const FLAGS: u32, const RUNS: bool> Key<K, HASH, FLAGS, RUNS> {
     /// Takes the closure's type.
     #[inline(always)]
     pub fn new(_: K) -> Self {
@@ -102,8 +103,8 @@ impl<'g> Guard<'g> {
 }
 
 /// Starts a region. It never unwinds, because a lifted `Buffer` must be put back: a panic travels in the result.
-pub fn launch<K: 'static, const HASH: u64, const FLAGS: u32, S: Source, W: Part, A: Copy, L, I>(
-    _key: Key<K, HASH, FLAGS>,
+pub fn launch<K: 'static, const HASH: u64, const FLAGS: u32, const RUNS: bool, S: Source, W: Part, A: Copy, L, I>(
+    _key: Key<K, HASH, FLAGS, RUNS>,
     site: &'static Site,
     clauses: Clauses,
     source: S,
@@ -120,6 +121,9 @@ where
     std::hint::black_box(
         offload_kernels::entry::entry::<Key<K, HASH, FLAGS>, FLAGS, S, W, Closures<L, I>> as *const (),
     );
+    if const { !RUNS } {
+        unreachable!("code that is compiled for the GPU is not linked");
+    }
     let mut region = Region { source, parts, bin_bytes: 0, body: Closures { look_up, iteration } };
     Launched(start(Key::<K, HASH, FLAGS>::bits(), site, clauses, &mut region), PhantomData)
 }
