@@ -50,7 +50,7 @@ fn build_kernels(invocation: &Invocation, errors: &mut Vec<String>) -> Result<Ve
     regions.sort_by(|a, b| (&a.source.file, a.source.line, a.key).cmp(&(&b.source.file, b.source.line, b.key)));
     let printed = program.to_string();
     let debug_info = DebugInfo::parse(&printed);
-    panics::annotate(&program, &debug_info);
+    panics::annotate(&program, &debug_info)?;
     let (mut jobs, mut layouts) = (Vec::new(), Vec::new());
     for region in regions {
         match Layout::new(&debug_info, &region.symbol, region.has_placeholders()) {

@@ -234,10 +234,14 @@ impl Level {
 #[test]
 fn buffers_at_any_depth() {
     let level = |k: u64| Level { values: Vec::from_iter(k..k + 20).into(), mask: (k == 1).then(|| vec![3; 20].into()) };
-    let levels: Vec<Level> = (0..3).map(level).collect();
-    for one in &levels {
-        agree(20, |i| 1000 * one.at(i) + levels[i % 3].at(i));
-    }
+    // A `Buffer` keeps its copy on a GPU, so these must end before a simulated one does.
+    crate::language::everywhere(|| {
+        let levels: Vec<Level> = (0..3).map(level).collect();
+        for one in &levels {
+            let value_at = |i: usize| 1000 * one.at(i) + levels[i % 3].at(i);
+            assert_eq!(tabulate(20, &value_at), Vec::from_iter((0..20).map(value_at)));
+        }
+    });
 }
 
 #[cfg(all(feature = "cuda", target_os = "linux"))]

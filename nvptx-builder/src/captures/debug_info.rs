@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 /// An index of a module's debug info. A node is parsed only when somebody asks for it.
 pub struct DebugInfo<'a> {
+    ir: &'a str,
     /// The text of each numbered node.
     nodes: Vec<&'a str>,
     /// The subprogram of each function that the module defines.
@@ -14,7 +15,7 @@ pub struct DebugInfo<'a> {
 impl<'a> DebugInfo<'a> {
     /// Indexes the textual IR of a module.
     pub fn parse(ir: &'a str) -> Self {
-        let mut this = Self { nodes: Vec::new(), functions: HashMap::new() };
+        let mut this = Self { ir, nodes: Vec::new(), functions: HashMap::new() };
         for line in ir.lines() {
             if let Some((id, text)) = line.strip_prefix('!').and_then(|line| line.split_once(' '))
                 && let Ok(id) = id.parse::<usize>()
@@ -37,6 +38,24 @@ impl<'a> DebugInfo<'a> {
             self.nodes.iter().position(|text| text.starts_with("!DISubprogram(") && text.contains(&name))
         };
         self.functions.get(symbol).copied().or_else(linked).map(|id| Node { info: self, id })
+    }
+
+    /// The type of the variable `name`, where the function with this symbol is called.
+    pub fn variable_at_call(&self, symbol: &str, name: &str) -> Option<Node<'_>> {
+        let start = format!("!DILocalVariable(name: \"{name}\",");
+        let ids = (0..self.nodes.len()).filter(|&id| self.nodes[id].starts_with(&start));
+        // A macro's variable has a scope of its own that only changes the file.
+        let block =
+            |scope: Node| Some(if scope.class() == "DILexicalBlockFile" { scope.child("scope")?.id } else { scope.id });
+        let variables = ids.map(|id| Node { info: self, id });
+        let types: HashMap<_, _> =
+            variables.filter_map(|it| Some((block(it.child("scope")?)?, it.child("type")?))).collect();
+        self.ir.match_indices(&format!("call void @{symbol}(")).find_map(|(at, _)| {
+            let (_, location) = self.ir[at..].lines().next()?.rsplit_once(" !dbg ")?;
+            let location = self.node(location.split(',').next()?)?;
+            std::iter::successors(location.child("scope"), |scope| scope.child("scope"))
+                .find_map(|scope| types.get(&scope.id).copied())
+        })
     }
 
     fn node(&self, reference: &str) -> Option<Node<'_>> {

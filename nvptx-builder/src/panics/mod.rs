@@ -3,6 +3,7 @@
 //! No formatting code reaches the kernel. While there is debug info, [`annotate`] notes how to read what each formatter
 //! shows. [`prepare`] makes each panic take those values, and [`lower`] stores the ones that are not constant.
 
+mod assertions;
 mod detach;
 mod formatter;
 mod message;

@@ -47,7 +47,8 @@ impl Reading {
 }
 
 /// Gives each formatter in `module`, which `info` describes, its reading.
-pub fn annotate(module: &Module, info: &DebugInfo) {
+pub fn annotate(module: &Module, info: &DebugInfo) -> Result<(), String> {
+    let stand_ins = super::assertions::replace(module, info)?;
     let formatters =
         module.functions().into_iter().filter(|function| !function.is_declaration()).filter_map(|function| {
             let formatter = Formatter::of(function)?;
@@ -58,11 +59,17 @@ pub fn annotate(module: &Module, info: &DebugInfo) {
         .iter()
         .filter(|(function, formatter, ty)| formatter.is_debug() && formatter::is_derived(*function, *ty));
     let derived = derived.map(|(.., ty)| identity(*ty)).collect();
-    for (function, formatter, ty) in &formatters {
+    let stand_ins = stand_ins.into_iter().filter_map(|(name, ty)| {
+        let function = module.function(&name)?;
+        Some((function, Formatter::of(function)?, ty?))
+    });
+    let stand_ins: Vec<_> = stand_ins.collect();
+    for (function, formatter, ty) in formatters.iter().chain(&stand_ins) {
         let mut reader = Reader::new(formatter, Some(&derived));
         let source = reader.value(*ty, &Spot::start(ty.align()));
         function.add_string_attribute(ATTRIBUTE, &format!("{source}\n{}", reader.instructions));
     }
+    Ok(())
 }
 
 /// Each unit of a crate has its own nodes for a type.

@@ -175,6 +175,20 @@ fn calls(y: &mut [f32]) {
         let tally = AtomicU32::new(0);
         y[i] = tally.fetch_add(i as u32, Relaxed) as f32; // error: operates atomically on a local variable
     }
+    #[target]
+    for i in 0..y.len() {
+        let tally = AtomicU32::new(0);
+        count_calls(i, &tally); // error: operates atomically on a local variable
+        y[i] = tally.into_inner() as f32;
+    }
+}
+
+fn count_calls(depth: usize, tally: &AtomicU32) {
+    if depth > 1 {
+        count_calls(depth - 1, tally);
+        count_calls(depth - 2, tally);
+    }
+    tally.fetch_add(1, Relaxed);
 }
 
 struct Model {

@@ -11,6 +11,11 @@ pub fn kernels_named(function: &str) -> usize {
     kernels.filter(|kernel| kernel.name.to_bytes().starts_with(prefix.as_bytes())).count()
 }
 
+/// Compiles the failure of `assert_eq!` for `f64`, which rustc then reuses in crates that depend on this one.
+pub fn assert_same(a: f64, b: f64) {
+    assert_eq!(a, b);
+}
+
 /// Adds each element's index to it.
 #[offload::target]
 pub fn plain(x: &mut [u32]) {

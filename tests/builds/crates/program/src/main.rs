@@ -20,6 +20,7 @@ fn in_a_unit_test() {
 fn waves(x: &[f64], y: &mut [f64]) {
     #[target]
     for i in 0..y.len() {
+        assert_ne!(x[i], 7.0);
         y[i] += 2.0 * x[i].cos();
     }
 }
@@ -32,7 +33,10 @@ fn main() {
     library::inlined(&mut x);
     library::generic(&mut x, |x| x + 1);
     library::generic(&mut y, |y| y * y);
-    assert_eq!((x, y), ([3, 5], [9.0]));
+    assert_eq!(x, [3, 5]);
+    library::assert_same(y[0], 9.0);
+    let mut panics = offload::__private::embedded_kernels().flat_map(|kernel| kernel.panics);
+    assert!(panics.any(|panic| format!("{:?}", panic.pieces).contains("Scalar(F64")), "no assertion shows its values");
 
     assert!(kernels_named("inlined") > 0);
     assert_eq!(["waves", "plain", "generic"].map(kernels_named), [1, 1, 2]);
