@@ -91,6 +91,7 @@ fn padded_constant() {
     assert_eq!(out, [200, 0x7d25_933d_7073_03e5, 515].repeat(32));
 }
 
+#[allow(clippy::unnecessary_literal_unwrap, reason = "the constant `None` is what is tested")]
 #[offload]
 fn look_up_or_default(known: &[u32], out: &mut [[u32; 2]]) {
     #[target]
