@@ -240,7 +240,7 @@ lone_atomics!(AtomicBool AtomicU8 AtomicU16 AtomicU32 AtomicU64 AtomicUsize Atom
 /// Methods, so that a `&mut` variable is reborrowed without being `mut` itself. Every type has them, so that the
 /// search never goes on through a `Deref`, and a wrong type gets its trait's message.
 pub trait Place {
-    /// See [`ArrayMut::written`].
+    /// See `ArrayMut::written`.
     #[inline]
     fn offload_write<N>(&mut self, name: N) -> Written<'_, Self::Element, Self::Hold<'_>, N>
     where
@@ -249,7 +249,7 @@ pub trait Place {
         self.written(name)
     }
 
-    /// See [`AtomicPlace::part`].
+    /// See `AtomicPlace::part`.
     #[inline]
     fn offload_atomic<N>(&mut self, name: N) -> Self::Part<'_, N>
     where
@@ -340,7 +340,7 @@ impl<'a, A: ArrayMut<Element: Send + Sync> + ?Sized, N: Name> IntoSequence<N> fo
     }
 }
 
-/// See [`IntoSequence`].
+/// See `IntoSequence`.
 #[inline]
 #[track_caller]
 pub fn sequence<S: IntoSequence<N>, N>(source: S, name: N) -> S::Sequence {
