@@ -28,7 +28,7 @@ pub trait Number: Copy + Send + Sync {
     /// so that it can panic on overflow.
     ///
     /// # Safety
-    /// As [`Word::load`].
+    /// As `Word::load`.
     #[inline(always)]
     unsafe fn add_natively(_place: *mut Self, _value: Self, _add: impl Fn(&mut Self, Self), _: Block<'_>) -> bool {
         false
