@@ -72,20 +72,13 @@ machine() {
   echo "# ${gpu:-no GPU}; $(nproc) cores"
 }
 
-once() { # PROGRAM [NAME=VALUE...]
-  PEERS_T0=$EPOCHREALTIME timeout "${LIMIT:-120}" env "${@:2}" "${!1}" "$workload" ||
-    printf '%s\tFAILED\t%s\tstatus\n' "$workload" $?
-}
-
 # Each workload gets a process of its own. Prints: program and settings, workload, variant, median, unit.
 run() { # PROGRAM [NAME=VALUE...]
   [ -n "${!1}" ] || return 0
-  if [ "$workload" = startup ]; then # The median of five processes, after one to warm up.
-    once "$@" >/dev/null
-    for _ in 1 2 3 4 5; do once "$@"; done | sort -t$'\t' -k2,2 -k3,3g | awk -F'\t' '++n[$2] == 3 || /FAILED|WRONG/'
-  else
-    once "$@"
-  fi | sed "s/^/$*\t/"
+  {
+    PEERS_T0=$EPOCHREALTIME timeout "${LIMIT:-120}" env "${@:2}" "${!1}" "$workload" ||
+      printf '%s\tFAILED\t%s\tstatus\n' "$workload" $?
+  } | sed "s/^/$*\t/"
 }
 
 # By default, and with the settings that have been fastest for the workload. The table takes the best.
@@ -115,8 +108,7 @@ if [ -z "$saved" ]; then
   cp "$out/ours.tsv" "$peers"
 fi
 
-for workload in "${workloads[@]}"; do
-  started=$SECONDS
+run_all_programs() {
   case $workload in
   cpu) OFFLOAD_TARGET=cpu run ours ;;
   *) run ours ;;
@@ -124,6 +116,13 @@ for workload in "${workloads[@]}"; do
   if [ -z "$saved" ] && [ "$workload" != cpu ] && [ "$workload" != growth ]; then
     { run cuda && run_openmp; } >>"$peers"
   fi
+}
+
+for workload in "${workloads[@]}"; do
+  started=$SECONDS rounds=1
+  # Times that the host bounds drift from one second to the next, so the programs take turns and the median counts.
+  case $workload in startup | launch | map-small | reduce-small | cpu) rounds=5 ;; esac
+  for _ in $(seq $rounds); do run_all_programs; done
   echo "$workload: $((SECONDS - started)) s" >&2
 done
 

@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections import namedtuple
+from collections import defaultdict, namedtuple
+from statistics import median
 
 Figure = namedtuple("Figure", "program workload variant value unit")
 
@@ -57,19 +58,22 @@ ROWS = [
 
 
 def read(path):
-    """The description of the machine, and the figures."""
+    """The description of the machine, and the figures, each the median of its rounds."""
     with open(path) as file:
         machine, *lines = file.read().splitlines() or [""]
     if not machine.startswith("# "):
         sys.exit(f"{path} was not written by compare.sh")
-    figures = []
+    rounds = defaultdict(list)
     for line in lines:
         fields = line.split("\t")
         if len(fields) != 5:
             sys.exit(f"{path}: not a figure: {line}")
         program, workload, variant, value, unit = fields
-        figures.append(Figure(program.split()[0], workload, variant, float(value), unit))
-    return machine[2:], figures
+        rounds[program, workload, variant, unit].append(float(value))
+    return machine[2:], [
+        Figure(program.split()[0], workload, variant, median(values), unit)
+        for (program, workload, variant, unit), values in rounds.items()
+    ]
 
 
 def cost(figure):
