@@ -28,8 +28,8 @@ use std::{ptr, slice, thread};
 /// An array that stays on the GPU between regions.
 ///
 /// A slice is copied for each region. A `Buffer` has a host copy and one on each GPU that uses it, and refreshes a
-/// copy only when it is stale and needed. It derefs to `[T]`, and can be a field of any struct. With no GPU it costs
-/// what a `Vec` does.
+/// copy only when it is stale and needed. It derefs to `[T]`, and can be a field of any struct. With no GPU it is
+/// stored as a `Vec` is, and each deref adds one test.
 ///
 /// ```
 /// use offload::{Buffer, offload};
@@ -358,7 +358,8 @@ impl<T> Drop for Buffer<T> {
     }
 }
 
-/// A host loop comes here for every element.
+/// With a GPU, a host loop comes here for every element. Without one it never does, and must not spill for the call.
+#[cold]
 #[inline(never)]
 #[track_caller]
 fn elements_on_host(state: *const ()) -> *mut u8 {
