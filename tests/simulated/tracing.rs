@@ -8,6 +8,7 @@ use serde_json::Value;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 fn scratch_file(name: &str) -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{}-{name}", std::process::id()))
@@ -119,4 +120,26 @@ fn a_process_on_the_cpu_reports_when_it_exits() {
     let cells = row(&String::from_utf8(output.stderr).unwrap(), "increment_slice");
     assert_eq!((cells[0], cells[1], cells[3]), (3.0, 0.0, 0.0));
     assert_eq!(take_events(&path).iter().filter(|event| event["ph"] == "X").count(), 3);
+}
+
+/// The next test runs this one in a process of its own.
+#[test]
+fn a_region_ends_while_another_thread_holds_standard_error() {
+    let (sender, ended) = std::sync::mpsc::channel();
+    let _held = std::io::stderr().lock();
+    std::thread::spawn(move || {
+        let mut x = [0; 4];
+        increment_slice(&mut x);
+        sender.send(x)
+    });
+    assert_eq!(ended.recv_timeout(Duration::from_secs(60)), Ok([1; 4]));
+}
+
+#[test]
+fn reports_do_not_wait_for_a_thread_that_is_printing() {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args(["--nocapture", "--exact", "tracing::a_region_ends_while_another_thread_holds_standard_error"]);
+    let output = command.env("OFFLOAD_TARGET", "cpu").env("OFFLOAD_INFO", "1").output().unwrap();
+    let report = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success() && report.contains("increment_slice"), "{report}");
 }

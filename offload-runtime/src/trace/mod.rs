@@ -16,7 +16,8 @@ use crate::settings::{Info, Settings};
 use offload_kernels::geometry::Geometry;
 use profile::{Profile, Track};
 use std::fmt::{self, Display};
-use std::panic::{self, AssertUnwindSafe, Location};
+use std::io::{self, Write};
+use std::panic::Location;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use summary::Summary;
@@ -191,7 +192,19 @@ pub(crate) fn say(message: fmt::Arguments) {
     if crate::simulator::capture(&line) {
         return;
     }
-    let _ = panic::catch_unwind(AssertUnwindSafe(|| eprint!("{line}")));
+    let _ = standard_error().and_then(|mut stream| stream.write_all(line.as_bytes()));
+}
+
+/// It bypasses std's lock: the caller may hold a `Buffer`'s, which a thread in `dbg!(&buffer)` wants under that one.
+#[cfg(unix)]
+fn standard_error() -> io::Result<impl Write> {
+    std::os::fd::AsFd::as_fd(&io::stderr()).try_clone_to_owned().map(std::fs::File::from)
+}
+
+/// With no GPU, a `Buffer` reports nothing.
+#[cfg(not(unix))]
+fn standard_error() -> io::Result<impl Write> {
+    Ok(io::stderr())
 }
 
 /// Has `report` called when the process exits.
