@@ -13,7 +13,7 @@ use offload_kernels::binding::{ArrayBinding, Binding, Home};
 use std::alloc::{self, Layout};
 
 /// Runs the region on the host, once every `ArrayBinding::slot` holds the host's address.
-type OnCpu<'a> = &'a mut dyn FnMut(&[Binding]) -> Result<(), Fault>;
+type OnCpu<'a> = &'a mut dyn FnMut() -> Result<(), Fault>;
 
 /// Starts a region. Without `nowait`, and on the CPU, it also ends it.
 ///
@@ -96,7 +96,7 @@ unsafe fn run_on_cpu(runtime: &'static Runtime, request: &Request, on_cpu: OnCpu
         unsafe { *array.slot = address };
     }
     let _span = runtime.tracer.as_ref().map(|tracer| tracer.run_on_cpu(request.site, request.extent.count()));
-    match on_cpu(request.bindings) {
+    match on_cpu() {
         Ok(()) => Outcome::Done,
         // SAFETY: the caller's promise.
         Err(fault) => unsafe { buffer::fail(request.bindings, fault) },

@@ -173,7 +173,7 @@ fn start<S: Source, W: Part, F: Body<S, W>>(
         host_entry: cpu::simulate::<S, W, F>,
     };
     // SAFETY: the region is planned and outlives the call, and `dispatch` binds it before it runs it on the CPU.
-    unsafe { dispatch::dispatch(&request, &mut |_| cpu::run(site, &numbering, &mut *region)) }
+    unsafe { dispatch::dispatch(&request, &mut || cpu::run(site, &numbering, &mut *region)) }
 }
 
 #[cold]
