@@ -14,7 +14,12 @@ pub fn source() -> String {
     )
 }
 
-impl Random {
+trait Choose {
+    fn pick<T: Clone>(&mut self, choices: &[T]) -> T;
+    fn shuffled<T>(&mut self, items: Vec<T>) -> Vec<T>;
+}
+
+impl Choose for Random {
     fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
         choices[self.below(choices.len())].clone()
     }
