@@ -64,6 +64,9 @@ pub struct ArrayBinding {
     pub written: Range<usize>,
     /// Unless the region panics, it assigns all of `touched` and reads none of it.
     pub overwritten: bool,
+    /// Unless this is 0, the outermost loop's first turn touches only the first so many of `touched`, its second turn
+    /// only the next so many, and so on; and `written` is all of `touched`.
+    pub per_turn: usize,
     /// It is updated atomically, which needs device memory.
     pub atomic: bool,
 }

@@ -31,6 +31,12 @@ impl Extent {
     }
 }
 
+/// The axis of the grid along which the outermost of `rank` loops lies.
+#[inline]
+pub const fn outer_axis(rank: usize) -> usize {
+    if rank < 3 { rank - 1 } else { 2 }
+}
+
 /// The memory that a region's reductions need.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Needs {
@@ -125,6 +131,15 @@ impl Geometry {
     /// The number of blocks.
     pub fn blocks(&self) -> u64 {
         self.grid.iter().map(|&blocks| u64::from(blocks)).product()
+    }
+
+    /// How many consecutive turns of the outermost loop each block along its axis runs, if those are all that it runs.
+    pub fn turns_per_block(&self, extent: Extent, rank: usize, group: u32) -> Option<usize> {
+        let axis = outer_axis(rank);
+        let (blocks, threads, turns) = (self.grid[axis] as usize, self.block[axis] as usize, extent.0[axis]);
+        let group = if rank > 2 || blocks * threads >= turns { 1 } else { group as usize };
+        let whole_warps = rank > 1 || threads.is_multiple_of(WARP as usize);
+        (rank < MAX_RANK && whole_warps && blocks * threads * group >= turns).then_some(threads * group)
     }
 
     fn block_threads(wanted: [u64; 3], reduces: bool, needs: Needs, limits: Limits) -> u64 {

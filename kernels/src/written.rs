@@ -2,8 +2,8 @@
 
 use crate::binding::{ArrayBinding, AtomicPointer, Home, OwnedPointer};
 use crate::hold::Detached;
+use crate::ownership::Reach;
 use core::marker::PhantomData;
-use core::ops::Range;
 
 /// An array's name. As an empty closure it is a constant of the kernel, and so is never copied to the device.
 pub trait Name: Fn() -> &'static str + Copy + Sync {}
@@ -83,7 +83,8 @@ impl<T, H, N: Name, P: Pointer<T>> Written<'_, T, H, N, P> {
     }
 
     #[inline(always)]
-    pub(crate) fn binding(&mut self, touched: Range<usize>, written: Range<usize>, overwritten: bool) -> ArrayBinding {
+    pub(crate) fn binding(&mut self, reach: Reach) -> ArrayBinding {
+        let Reach { touched, written, overwritten, per_turn } = reach;
         ArrayBinding {
             name: (self.name)(),
             slot: (&raw mut self.pointer).cast(),
@@ -95,13 +96,14 @@ impl<T, H, N: Name, P: Pointer<T>> Written<'_, T, H, N, P> {
             written,
             // An assignment drops, and so reads, the old value.
             overwritten: overwritten && !core::mem::needs_drop::<T>(),
+            per_turn,
             atomic: P::ATOMIC,
         }
     }
 
     #[inline(always)]
     pub(crate) fn whole_binding(&mut self) -> ArrayBinding {
-        self.binding(0..self.len, 0..self.len, false)
+        self.binding(Reach::whole(self.len))
     }
 }
 

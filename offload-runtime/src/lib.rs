@@ -11,6 +11,7 @@ mod fault;
 mod guard;
 mod launch;
 mod outcome;
+mod parcel;
 pub mod region;
 mod registry;
 mod request;
@@ -22,6 +23,7 @@ mod trace;
 
 pub use buffer::Buffer;
 pub use guard::Guard;
+pub use parcel::ptx_with_parcel;
 pub use registry::{Image, embedded_kernels};
 pub use request::{Clauses, Site};
 pub use runtime::gpu_count;

@@ -82,10 +82,14 @@ impl Numbering {
     }
 }
 
-/// Runs all iterations on this thread, as the kernel would, given the region rebuilt on simulated memory.
+/// Runs some iterations on this thread, as the kernel would, given the region rebuilt on simulated memory.
 /// It fills the environment's results or its fault record, and leaves `Report::done` to its caller.
 #[cfg(feature = "simulator")]
-pub(crate) type HostEntry = unsafe fn(region: *const u8, environment: &offload_kernels::environment::Environment);
+pub(crate) type HostEntry = unsafe fn(
+    region: *const u8,
+    environment: &offload_kernels::environment::Environment,
+    iterations: std::ops::Range<usize>,
+);
 
 /// A region that has passed its checks and has at least one iteration.
 pub(crate) struct Request<'a> {

@@ -12,3 +12,4 @@ mod other_crates;
 mod panic_messages;
 mod printing;
 mod reductions;
+mod slices;

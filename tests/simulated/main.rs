@@ -9,6 +9,8 @@ mod launches;
 mod model;
 mod nowait;
 mod regions;
+#[path = "../regions/slices/routes.rs"]
+mod routes;
 mod tracing;
 mod transfers;
 

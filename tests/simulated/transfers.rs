@@ -1,12 +1,14 @@
 //! The bytes that ordinary slices move.
 
 use crate::regions::*;
-use offload::__private::simulator::{Config, Counts};
+use crate::routes::{self, LARGE};
+use crate::{assert_mentions, attempt};
+use offload::__private::simulator::{Config, Counts, Failure};
 use offload::offload;
 use std::ops::Range;
 
-/// Too large for one pinned piece, and not a whole number of chunks.
-const LARGE: usize = (9 << 18) + 3;
+/// The pinned memory of the first launch environments.
+const ENVIRONMENTS: usize = 192 << 10;
 
 fn moved(counts: Counts) -> (usize, usize) {
     (counts.uploaded, counts.downloaded)
@@ -47,6 +49,86 @@ fn a_light_kernel_needs_no_copy_call_up_to_a_mebibyte() {
 }
 
 #[test]
+fn small_slices_go_as_kernel_arguments() {
+    Config::new(7).run(|gpu| {
+        let carried = |work: &mut dyn FnMut()| {
+            let counts = gpu.count(work);
+            assert_eq!(counts.copies, 0);
+            counts.carried
+        };
+        for (len, bytes) in [(1, 4), (128, 512), (256, 1024), (257, 0)] {
+            let (mut x, mut y) = (numbers(len), vec![0; len]);
+            assert_eq!(carried(&mut || increment_slice(&mut x)), bytes);
+            assert_eq!(carried(&mut || double_into(&x, &mut y)), bytes);
+            assert!(y.into_iter().eq((1..=len as u32).map(|v| 2 * v)));
+        }
+        // A heavy kernel's too. The span brings the padding before it.
+        let mut x = [3; 200];
+        assert_eq!(carried(&mut || churn(21..149, 1, &mut x)), 5 + 128);
+        assert!(x.iter().enumerate().all(|(i, &v)| v == if (21..149).contains(&i) { 9 } else { 3 }));
+        for len in routes::SMALL_LENS {
+            routes::ALL.iter().for_each(|check| check(len));
+        }
+    });
+}
+
+#[test]
+fn large_slices_move_once_in_pieces_where_iterations_own_them_in_order() {
+    let side = LARGE.isqrt();
+    let (span, several, interior, layers) = (4 * LARGE, 12 * LARGE - 8, 4 * (side * (side + 1) - 1), LARGE / 35 * 140);
+    let cases: [(fn(usize), _, _); 6] = [
+        (routes::update_span, true, (span + 4 * (LARGE + 5), span)),
+        (routes::update_several, true, (several, several + 8 * LARGE + LARGE)),
+        (routes::update_interior, true, (interior, interior)),
+        (routes::update_layers, true, (layers, layers)),
+        (routes::update_backwards, false, (span, span)),
+        (routes::update_and_reduce, false, (span + 24, span + 24)),
+    ];
+    for (seed, (check, in_pieces, bytes)) in (0..).zip(cases) {
+        Config::new(seed).run(|gpu| {
+            let counts = gpu.count(|| check(LARGE));
+            assert_eq!(counts.launches.len() > 8, in_pieces, "case {seed}");
+            assert_eq!(moved(counts), bytes, "case {seed}");
+        });
+    }
+}
+
+#[test]
+fn a_piece_that_panics_does_not_land() {
+    for config in [Config::new(1), Config::new(2).lazy(), Config::new(3).pinned_memory(ENVIRONMENTS)] {
+        config.run(|gpu| {
+            sum_each(1, &mut [0]);
+            assert!(gpu.count(|| routes::panic_half_way(LARGE)).launches.len() > 8);
+            routes::update_span(1);
+        });
+    }
+}
+
+#[test]
+fn a_region_in_pieces_is_right_or_panics_whichever_call_fails() {
+    for (call, failure) in (0..70).step_by(3).zip([Failure::Once, Failure::OutOfMemory, Failure::Sticky].iter().cycle())
+    {
+        Config::new(call).set("OFFLOAD_TARGET", "gpu").run(|gpu| {
+            let mut x = vec![[1u32; 8]; 160_000];
+            gpu.fail_after(call, *failure);
+            match attempt(|| increment_first(&mut x)) {
+                Ok(()) => assert!(x.iter().all(|row| row[0] == 2)),
+                Err(text) => assert_mentions(&text, &[if text.contains("out of") { "memory" } else { "simulated" }]),
+            }
+            assert!(x.iter().all(|row| matches!(row, [1 | 2, 1, .., 1])));
+        });
+    }
+}
+
+#[offload]
+fn increment_first(rows: &mut [[u32; 8]]) {
+    #[target]
+    for row in rows {
+        row[0] += 1;
+    }
+}
+
+#[test]
 fn what_is_read_only_goes_up_and_what_is_overwritten_only_comes_down() {
     Config::new(2).run(|gpu| {
         for len in [3 << 18, LARGE] {
@@ -62,7 +144,7 @@ fn what_is_read_only_goes_up_and_what_is_overwritten_only_comes_down() {
 #[test]
 fn only_the_touched_span_moves_at_any_alignment() {
     Config::new(3).run(|gpu| {
-        for span in [0..1, 5..38, 16..32, 1001..21_002, 99_999..100_000] {
+        for span in [0..129, 5..138, 16..160, 1001..21_002, 99_801..100_000] {
             let mut x = vec![3; 100_000];
             let counts = gpu.count(|| churn(span.clone(), 1, &mut x));
             // A packed span brings the padding before it.
@@ -84,7 +166,7 @@ fn add_rows(rows: &[Vec<u32>], totals: &mut [u32]) {
 #[test]
 fn many_small_pieces_go_up_in_one_copy() {
     Config::new(4).run(|gpu| {
-        for (count, copies) in [(100, 2), (3000, 3)] {
+        for (count, copies) in [(200, 2), (3000, 3)] {
             let (rows, mut totals) = ((0..count).map(|k| vec![k; 5]).collect::<Vec<_>>(), vec![1; count as usize]);
             assert_eq!(gpu.count(|| add_rows(&rows, &mut totals)).copies, copies);
             assert!(totals.into_iter().eq((0..count).map(|k| 1 + 5 * k)));
@@ -94,9 +176,9 @@ fn many_small_pieces_go_up_in_one_copy() {
 
 #[test]
 fn copies_work_with_no_pinned_memory_but_the_environments() {
-    Config::new(5).pinned_memory(128 << 10).run(|gpu| {
+    Config::new(5).pinned_memory(ENVIRONMENTS).run(|gpu| {
         sum_each(1, &mut [0]);
-        for len in [100, 100_000, LARGE] {
+        for len in [300, 100_000, LARGE] {
             let mut x = numbers(len);
             assert_eq!(moved(gpu.count(|| increment_slice(&mut x))), (4 * len, 4 * len));
             assert!(x.into_iter().eq(1..=len as u32));

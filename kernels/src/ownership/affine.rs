@@ -246,7 +246,7 @@ unsafe impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RAN
         if SHAPE == shape::LANE {
             self.plan_lanes()?;
             self.distinct_parts()?;
-            return Ok(Reach { touched: 0..len, written: 0..len, overwritten: false });
+            return Ok(Reach::whole(len));
         }
 
         let start = lowest - self.descent as isize;
@@ -256,7 +256,10 @@ unsafe impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RAN
         let clamp = |index: isize| index.clamp(0, len as isize) as usize;
         let written = clamp(start)..clamp(start + length as isize);
         let overwritten = SHAPE == shape::ELEMENT && OWN_READS && self.indices.assigned && dense;
-        Ok(Reach { touched: anywhere(written.clone()), written, overwritten })
+        let outer = strides[RANK - 1].max(0) as usize;
+        let in_order = OWN_READS && start >= 0 && length <= outer.saturating_mul(extent.0[RANK - 1]);
+        let per_turn = if in_order { outer } else { 0 };
+        Ok(Reach { touched: anywhere(written.clone()), written, overwritten, per_turn })
     }
 
     #[inline(always)]

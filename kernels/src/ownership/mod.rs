@@ -26,6 +26,16 @@ pub struct Reach {
     pub written: Range<usize>,
     /// As `ArrayBinding::overwritten`.
     pub overwritten: bool,
+    /// As `ArrayBinding::per_turn`.
+    pub per_turn: usize,
+}
+
+impl Reach {
+    /// Any iteration may read or write any of `len` elements.
+    #[inline(always)]
+    pub(crate) fn whole(len: usize) -> Self {
+        Self { touched: 0..len, written: 0..len, overwritten: false, per_turn: 0 }
+    }
 }
 
 /// Why an array cannot be shared out.

@@ -52,7 +52,7 @@ unsafe impl<const CHECKED: bool> Rule for Tags<CHECKED> {
             return Err(Conflict::TooLarge);
         }
         (self.len, self.extent) = (len, extent);
-        Ok(Reach { touched: 0..len, written: 0..len, overwritten: false })
+        Ok(Reach::whole(len))
     }
 
     #[inline(always)]
@@ -68,6 +68,7 @@ unsafe impl<const CHECKED: bool> Rule for Tags<CHECKED> {
                 touched: 0..self.len,
                 written: 0..self.len,
                 overwritten: false,
+                per_turn: 0,
                 atomic: true,
             }));
         }

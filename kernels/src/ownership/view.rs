@@ -42,8 +42,7 @@ unsafe impl<T: Send + Sync, H: Hold, N: Name, R: Rule> Part for Checked<'_, T, H
 
     #[inline(always)]
     fn bind(&mut self, visit: &mut impl FnMut(Binding)) {
-        let Reach { touched, written, overwritten } = self.reach.clone();
-        visit(Binding::Array(self.array.binding(touched, written, overwritten)));
+        visit(Binding::Array(self.array.binding(self.reach.clone())));
         self.rule.bind((self.array.name)(), visit);
     }
 

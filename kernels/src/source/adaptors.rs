@@ -32,9 +32,10 @@ pub struct Rev<S> {
     pub(super) last: usize,
 }
 
-/// An adaptor that picks items, given its count and an increasing or decreasing map to its inner positions.
+/// An adaptor that picks items, given its count, a linear map to its inner positions, and how much that rises with
+/// each item, which is 0 if it falls.
 macro_rules! selection {
-    ($name:ident, |$this:ident, $position:ident| $count:expr, $inner:expr) => {
+    ($name:ident, |$this:ident, $position:ident| $count:expr, $inner:expr, $rise:expr) => {
         impl<S> $name<S> {
             #[inline(always)]
             fn inner_position(&self, $position: usize) -> usize {
@@ -79,7 +80,10 @@ macro_rules! selection {
             fn bind(&mut self, used: Used, visit: &mut impl FnMut(Binding)) {
                 let (first, last) = (self.inner_position(used.start), self.inner_position(used.end - 1));
                 let (start, end) = (first.min(last), first.max(last) + 1);
-                self.inner.bind(Used { start, end, dense: used.dense && end - start == used.end - used.start }, visit);
+                let dense = used.dense && end - start == used.end - used.start;
+                let $this = &*self;
+                let per_turn = used.per_turn.saturating_mul($rise);
+                self.inner.bind(Used { start, end, dense, per_turn }, visit);
             }
         }
 
@@ -87,10 +91,10 @@ macro_rules! selection {
         unsafe impl<S: Repeatable> Repeatable for $name<S> {}
     };
 }
-selection!(Skip, |this, position| this.inner.count().saturating_sub(this.skipped), position.wrapping_add(this.skipped));
-selection!(Take, |_this, position| _this.inner.count().min(_this.taken), position);
-selection!(StepBy, |this, position| this.count, position.wrapping_mul(this.step));
-selection!(Rev, |this, position| this.inner.count(), this.last.wrapping_sub(position));
+selection!(Skip, |_this, at| _this.inner.count().saturating_sub(_this.skipped), at.wrapping_add(_this.skipped), 1);
+selection!(Take, |_this, at| _this.inner.count().min(_this.taken), at, 1);
+selection!(StepBy, |this, at| this.count, at.wrapping_mul(this.step), this.step);
+selection!(Rev, |_this, at| _this.inner.count(), _this.last.wrapping_sub(at), 0);
 
 /// See [`Sequence::zip`].
 pub struct Zip<A, B>(pub(super) A, pub(super) B);

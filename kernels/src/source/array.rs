@@ -3,7 +3,7 @@
 use super::{NotALoopVariable, Sequence, Used};
 use crate::binding::Binding;
 use crate::hold::Hold;
-use crate::ownership::RangeIndex;
+use crate::ownership::{RangeIndex, Reach};
 use crate::written::{Name, Written};
 use core::ops::{Deref, Range};
 
@@ -219,7 +219,13 @@ unsafe impl<'a, T: Send + Sync, H: Hold, N: Name> Storage for Exclusive<'a, T, H
     #[inline(always)]
     fn bind(&mut self, used: Used, visit: &mut impl FnMut(Binding)) {
         let span = self.range.start + used.start..self.range.start + used.end;
-        visit(Binding::Array(self.array.binding(span.clone(), span, self.overwritten && used.dense)));
+        let (overwritten, per_turn) = (self.overwritten && used.dense, used.per_turn);
+        visit(Binding::Array(self.array.binding(Reach {
+            touched: span.clone(),
+            written: span,
+            overwritten,
+            per_turn,
+        })));
     }
 }
 
@@ -302,7 +308,8 @@ unsafe impl<S: Storage, const EXACT: bool> Sequence for Chunks<S, EXACT> {
     #[inline(always)]
     fn bind(&mut self, used: Used, visit: &mut impl FnMut(Binding)) {
         let end = used.end.saturating_mul(self.size).min(self.storage.size());
-        self.storage.bind(Used { start: used.start * self.size, end, dense: used.dense }, visit);
+        let per_turn = used.per_turn.saturating_mul(self.size);
+        self.storage.bind(Used { start: used.start * self.size, end, dense: used.dense, per_turn }, visit);
     }
 }
 

@@ -20,6 +20,8 @@ pub struct Used {
     start: usize,
     end: usize,
     dense: bool,
+    /// As `ArrayBinding::per_turn`.
+    per_turn: usize,
 }
 
 /// Stands for an item that is no loop variable.

@@ -41,7 +41,7 @@ unsafe impl<S: Sequence> Source for Single<S> {
 
     #[inline(always)]
     fn bind(&mut self, visit: &mut impl FnMut(Binding)) {
-        self.0.bind(Used { start: 0, end: self.0.count(), dense: true }, visit);
+        self.0.bind(Used { start: 0, end: self.0.count(), dense: true, per_turn: 1 }, visit);
     }
 }
 
@@ -170,6 +170,6 @@ unsafe impl<S: Sequence, F: Fn(&S::Item) -> bool + Sync> Source for Filter<'_, S
 
     #[inline(always)]
     fn bind(&mut self, visit: &mut impl FnMut(Binding)) {
-        self.all.0.bind(Used { start: 0, end: self.all.0.count(), dense: false }, visit);
+        self.all.0.bind(Used { start: 0, end: self.all.0.count(), dense: false, per_turn: 1 }, visit);
     }
 }

@@ -1,7 +1,7 @@
 //! Launch shapes against a model of the loops in `entry`.
 
 use crate::{Random, points};
-use offload_kernels::geometry::{Extent, Geometry, Limits, Needs, Point};
+use offload_kernels::geometry::{Extent, Geometry, Limits, Needs, Point, outer_axis};
 
 const WARP: u64 = 32;
 
@@ -57,7 +57,7 @@ fn launch(extent: Extent, rank: usize, group: u32, random: &mut Random) -> Geome
 
 #[test]
 fn every_point_is_run_once() {
-    let mut random = Random(1);
+    let (mut random, mut in_order) = (Random(1), 0);
     for round in 0..1200 {
         let (rank, group) = (1 + round % 4, random.pick(&[1, 2, 4, 16]));
         let mut extent = random.extent(rank, [1, 9, 5, 4][rank - 1]);
@@ -65,12 +65,21 @@ fn every_point_is_run_once() {
         let geometry = launch(extent, rank, group, &mut random);
         let threads: [u64; 3] = std::array::from_fn(|axis| u64::from(geometry.grid[axis] * geometry.block[axis]));
         let all = points(Extent([threads[0] as usize, threads[1] as usize, threads[2] as usize, 1]));
-        let run = |[x, y, z, _]: Point| visits(extent, rank, group.into(), [x as u64, y as u64, z as u64], threads);
+        let (axis, turns) = (outer_axis(rank), geometry.turns_per_block(extent, rank, group));
+        let taken = if threads[usize::from(rank > 1)] >= extent.0[usize::from(rank > 1)] as u64 { 1 } else { group };
+        in_order += usize::from(turns.is_some());
+        let run = |thread: Point| {
+            let found = visits(extent, rank, taken.into(), [0, 1, 2].map(|axis| thread[axis] as u64), threads);
+            let block = thread[axis] / geometry.block[axis] as usize;
+            assert!(turns.is_none_or(|turns| found.iter().all(|at| at[axis] / turns == block)), "{geometry:?}");
+            found
+        };
         let mut found: Vec<Point> = all.into_iter().flat_map(run).collect();
         found.sort_unstable_by_key(|&[x, y, z, w]| [w, z, y, x]);
         assert!(found == points(extent), "{geometry:?} for {extent:?} in groups of {group}");
         assert!(found.iter().all(|&at| extent.point(extent.coordinates(at)) == at));
     }
+    assert!(in_order > 200, "few grids could run in pieces: {in_order}");
 }
 
 #[test]

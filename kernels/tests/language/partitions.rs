@@ -116,6 +116,7 @@ impl<const N: usize> Case<N> {
 
 fn check<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usize, const N: usize>() {
     let (mut random, mut accepted, mut refused, mut overwritten) = (Random((RANK * 10 + N) as u64), 0, 0, 0);
+    let mut in_order = 0;
     for _ in 0..400 {
         let case = Case::<N>::new(SHAPE, RANK, STEP, &mut random);
         let loops = Loops::<RANK>(case.extent);
@@ -147,6 +148,11 @@ fn check<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: 
                 let allowed = unsafe { rule.allows(at, index, write) };
                 assert_eq!(allowed, is_allowed(index), "{index} from {at:?}, write: {write}, {case:?}");
                 assert!(!allowed || reach.touched.contains(&index), "{case:?}");
+                if allowed && reach.per_turn > 0 {
+                    in_order += 1;
+                    assert_eq!((index - reach.touched.start) / reach.per_turn, at[RANK - 1], "{case:?}");
+                    assert_eq!(reach.touched, reach.written);
+                }
                 let range = index..case.len.min(index + 1 + random.below(4));
                 assert!(!rule.surely_allows(at, &range, write) || range.clone().all(is_allowed), "{range:?}, {case:?}");
             }
@@ -154,6 +160,7 @@ fn check<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: 
     }
     assert!(accepted >= 20 && refused > 0 || STEP != 0 && accepted > 0, "{accepted} accepted, {refused} refused");
     assert!(overwritten > 0 || SHAPE != ELEMENT || !OWN_READS, "no upload was skipped");
+    assert!(in_order > 0 || SHAPE == LANE || !OWN_READS, "no turns took their elements in order");
 }
 
 fn check_all<const SHAPE: u8>() {
@@ -178,11 +185,14 @@ fn elements() {
 #[test]
 fn rows() {
     check_all::<ROW>();
+    check::<ROW, 0, true, 1, 2>();
+    check::<ROW, 0, true, 2, 1>();
 }
 
 #[test]
 fn lanes() {
     check_all::<LANE>();
+    check::<LANE, 0, true, 2, 1>();
 }
 
 fn plan<const N: usize>(count: usize, indices: impl Fn(isize) -> [isize; N]) -> Result<(), Conflict> {

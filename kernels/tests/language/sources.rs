@@ -4,6 +4,7 @@ use crate::{Random, points};
 use offload_kernels::binding::{ArrayBinding, Binding};
 use offload_kernels::source::{Counter, Exclusive, Sequence, Single, Source, Storage};
 use offload_kernels::written::Written;
+use std::slice::from_ref;
 
 /// The items in the order of the sequential loops, and what was bound.
 fn run<S: Source>(mut source: S) -> (Vec<S::Item>, Vec<ArrayBinding>) {
@@ -42,15 +43,18 @@ fn exclusive(array: &mut [usize]) -> impl Storage<One = &mut usize, Many = &mut 
     Exclusive::new(Written::slice(array, || "y"), true)
 }
 
-/// The array's elements are their own indices, so `visited` tells which the loop was given.
+/// The array's elements are their own indices, so `turns` tells which the loop was given.
 #[track_caller]
-fn check_binding(bindings: &[ArrayBinding], visited: impl Iterator<Item = usize>) {
-    let mut visited: Vec<usize> = visited.collect();
+fn check_binding(bindings: &[ArrayBinding], turns: &[&[usize]]) {
+    let mut visited = turns.concat();
     visited.sort_unstable();
     let Some((first, last)) = visited.first().zip(visited.last()) else { return assert!(bindings.is_empty()) };
     let ([binding], hull) = (bindings, *first..last + 1) else { panic!("one array is written") };
     assert_eq!((&binding.touched, &binding.written), (&hull, &hull));
     assert!(!binding.overwritten || visited.len() == hull.len(), "{binding:?} for {visited:?}");
+    for (turn, elements) in turns.iter().enumerate().filter(|_| binding.per_turn > 0) {
+        assert!(elements.iter().all(|index| (index - first) / binding.per_turn == turn), "{binding:?} for {turns:?}");
+    }
 }
 
 #[test]
@@ -67,7 +71,7 @@ fn chains_of_adaptors() {
                 let (found, bindings) = run(Single(elements.zip(Counter::exclusive(-5..other)).enumerate() $($chain)*));
                 let found = Vec::from_iter(found.into_iter().map(|(k, (element, value))| (k, (*element, value))));
                 assert_eq!(found, expected, "{}", stringify!($($chain)*));
-                check_binding(&bindings, found.iter().map(|(_, (element, _))| *element));
+                check_binding(&bindings, &Vec::from_iter(found.iter().map(|(_, (element, _))| from_ref(element))));
             };
         }
         each_chain!(check, a, b, s);
@@ -95,7 +99,7 @@ fn chunks_and_windows() {
                 let chunks = exclusive(&mut array).narrow(1..=end).chunks::<$exact>(size);
                 let (found, bindings) = run(Single(chunks $($chain)*));
                 assert_eq!(found, expected);
-                check_binding(&bindings, expected.concat().into_iter());
+                check_binding(&bindings, &expected);
             };
         }
         check!(false, chunks, .skip(a).step_by(s));
@@ -111,6 +115,13 @@ fn only_a_loop_that_gets_every_element_overwrites() {
     let keep = |element: &&mut usize| **element != 4;
     let (found, bindings) = run(Single(exclusive(&mut array).elements()).filter(&keep));
     assert!(found.len() == 8 && !bindings[0].overwritten);
+}
+
+#[test]
+fn only_a_loop_that_goes_forwards_takes_its_elements_in_order() {
+    let mut array = Vec::from_iter(0..99);
+    assert_eq!(run(Single(exclusive(&mut array).chunks::<false>(4).skip(1).step_by(3))).1[0].per_turn, 12);
+    assert_eq!(run(Single(exclusive(&mut array).elements().rev())).1[0].per_turn, 0);
 }
 
 #[test]

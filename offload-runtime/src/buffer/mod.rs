@@ -11,6 +11,7 @@ mod traits;
 
 pub(crate) use state::{Access, Problem, State, bring_home, fail, written_by};
 
+use crate::driver::HAS_DRIVER;
 use crate::runtime::Runtime;
 use crate::trace::Cause;
 use copies::Copies;
@@ -154,7 +155,13 @@ impl<T> Buffer<T> {
         } else if intrinsics::on_gpu() {
             touched_placeholder()
         } else {
-            elements_on_host(self.header.state).cast()
+            let data = elements_on_host(self.header.state);
+            // A call that returns keeps a loop from vectorising.
+            if HAS_DRIVER {
+                data.cast()
+            } else {
+                unreachable!("with no GPU, only a Buffer that must panic has a state")
+            }
         };
         // SAFETY: the elements are fresh, and go stale only under `&mut`.
         unsafe { slice::from_raw_parts(data, self.header.len) }

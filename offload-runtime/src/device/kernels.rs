@@ -3,15 +3,19 @@
 use super::Device;
 use crate::driver::{Error, ErrorKind, Function, Result};
 use crate::lock;
+use crate::parcel::Parcel;
 use offload_kernels::kernel::Kernel;
 use std::sync::{Mutex, OnceLock};
 
 /// Unless the user says otherwise, stacks take about a sixteenth of the GPU's memory, within these sizes each.
 const STACK_SIZES: (usize, usize) = (2 << 10, 32 << 10);
 
+/// The function, or why the driver cannot compile it.
+type Version = OnceLock<Result<Function>>;
+
 pub(super) struct Functions {
-    /// For each of the runtime's kernels, the function or why the driver cannot compile it.
-    loaded: Box<[OnceLock<Result<Function>>]>,
+    /// For each of the runtime's kernels, its version without a parcel and then those with one.
+    loaded: Box<[[Version; 1 + Parcel::CAPACITIES.len()]]>,
     loading: Mutex<()>,
     /// Set with the first kernel that recurses.
     pub stack_size: OnceLock<usize>,
@@ -19,24 +23,26 @@ pub(super) struct Functions {
 
 impl Functions {
     pub fn new(kernels: usize) -> Self {
-        let loaded = (0..kernels).map(|_| OnceLock::new()).collect();
+        let loaded = (0..kernels).map(|_| Default::default()).collect();
         Self { loaded, loading: Mutex::new(()), stack_size: OnceLock::new() }
     }
 }
 
 impl Device {
-    /// `index` is the kernel's place in the runtime's list.
+    /// `index` is the kernel's place in the runtime's list, and `parcel` one of `Parcel::CAPACITIES`.
     #[inline]
-    pub fn function(&self, index: usize, kernel: &'static Kernel) -> Result<Function> {
-        match self.functions.loaded[index].get() {
+    pub fn function(&self, index: usize, kernel: &'static Kernel, parcel: Option<usize>) -> Result<Function> {
+        let version = Parcel::CAPACITIES.iter().filter(|&&capacity| Some(capacity) <= parcel).count();
+        let entry = &self.functions.loaded[index][version];
+        match entry.get() {
             Some(known) => known.clone(),
-            None => self.load(index, kernel),
+            None => self.load(entry, kernel, parcel),
         }
     }
 
     #[cold]
-    fn load(&self, index: usize, kernel: &'static Kernel) -> Result<Function> {
-        let (_alone, entry) = (lock(&self.functions.loading), &self.functions.loaded[index]);
+    fn load(&self, entry: &Version, kernel: &'static Kernel, parcel: Option<usize>) -> Result<Function> {
+        let _alone = lock(&self.functions.loading);
         if let Some(known) = entry.get() {
             return known.clone();
         }
@@ -44,7 +50,7 @@ impl Device {
             let size = self.enlarge_stacks()?;
             self.functions.stack_size.get_or_init(|| size);
         }
-        let result = self.with_room(|| self.context.load(kernel)).map_err(|error| {
+        let result = self.with_room(|| self.context.load(kernel, parcel)).map_err(|error| {
             Error::new(
                 error.kind,
                 format_args!("GPU {} cannot load the kernel {:?}: {error}", self.number, kernel.name),

@@ -4,12 +4,15 @@ mod kernels;
 mod memory;
 mod milestone;
 mod pool;
+mod relay;
 mod slots;
 mod transfer;
 
 pub(crate) use memory::{Block, bytes, host_pointer};
 pub(crate) use milestone::Milestone;
+pub(crate) use relay::{Piece, Relay, piece_bytes};
 pub(crate) use slots::Slot;
+pub(crate) use transfer::Twins;
 
 use crate::driver::{Context, Error, ErrorKind, Properties, Result, Stream};
 use crate::launch::InFlight;
@@ -44,7 +47,7 @@ pub(crate) struct Device {
     device_pool: pool::Pool,
     pinned_pool: pool::Pool,
     slots: slots::Slots,
-    lanes: transfer::Lanes,
+    lanes: relay::Lanes,
     functions: kernels::Functions,
     /// Why nothing runs on it any more.
     lost: OnceLock<Error>,
@@ -72,7 +75,7 @@ impl Device {
             device_pool: pool::Pool::new(settings.pool_threshold),
             pinned_pool: pool::Pool::new(settings.pool_threshold),
             slots: slots::Slots::default(),
-            lanes: transfer::Lanes::default(),
+            lanes: relay::Lanes::default(),
             functions: kernels::Functions::new(kernels),
             lost: OnceLock::new(),
         }

@@ -1,16 +1,19 @@
 //! The fixed part of launch environments. A launch has one slot to itself, from before it starts until it ends.
 
 use super::{Device, host_pointer};
-use crate::driver::{Error, Memory, Pattern, Result, Stream};
+use crate::driver::{ALIGN, Error, Memory, Pattern, Result, Stream};
 use crate::lock;
+use crate::parcel::Parcel;
 use offload_kernels::environment::{Report, Scratch};
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 /// Slots are allocated this many at a time, and never freed.
 const SLAB: usize = 64;
-const REPORT_BYTES: usize = size_of::<Report>().next_multiple_of(256);
-const PINNED_BYTES: usize = REPORT_BYTES + Slot::RESULT_BYTES;
+const REPORT_BYTES: usize = size_of::<Report>().next_multiple_of(ALIGN);
+const PINNED_BYTES: usize = REPORT_BYTES + Slot::RESULT_BYTES + Parcel::MOST;
+const SCRATCH_BYTES: usize = size_of::<Scratch>().next_multiple_of(ALIGN);
+const DEVICE_BYTES: usize = SCRATCH_BYTES + Parcel::MOST;
 
 /// A device's idle slots.
 #[derive(Default)]
@@ -49,6 +52,26 @@ impl Slot {
 
     pub fn results(&self) -> u64 {
         self.parts.report + REPORT_BYTES as u64
+    }
+
+    /// Where a parcel is unpacked, and where it comes back to.
+    pub fn parcel_places(&self) -> (u64, u64) {
+        (self.parts.scratch + SCRATCH_BYTES as u64, self.results() + Self::RESULT_BYTES as u64)
+    }
+
+    /// The address of `Report::done`.
+    pub fn done_flag(&self) -> u64 {
+        self.parts.report + std::mem::offset_of!(Report, done) as u64
+    }
+
+    pub fn is_done(&self) -> bool {
+        // SAFETY: the memory is this slot's, and the field is atomic.
+        unsafe { (*self.report()).done.load(Acquire) != 0 }
+    }
+
+    pub fn has_panicked(&self) -> bool {
+        // SAFETY: as above.
+        unsafe { (*self.report()).fault.site.load(Acquire) != 0 }
     }
 
     /// Readies it for a launch on `stream`. Until [`Self::mark_clean`], its scratch counts as soiled.
@@ -94,14 +117,14 @@ impl Device {
         if let Some(parts) = self.idle_slot() {
             return Ok(parts);
         }
-        let scratch = self.context.allocate(Memory::Device, SLAB * size_of::<Scratch>())?;
+        let scratch = self.context.allocate(Memory::Device, SLAB * DEVICE_BYTES)?;
         let pinned = self.context.allocate(Memory::Pinned, SLAB * PINNED_BYTES).inspect_err(|_| {
             // SAFETY: nothing has used it.
             let _ = unsafe { self.context.free(Memory::Device, scratch) };
         })?;
         slabs.extend([(Memory::Device, scratch), (Memory::Pinned, pinned)]);
         let parts = |index: usize| Parts {
-            scratch: scratch + (index * size_of::<Scratch>()) as u64,
+            scratch: scratch + (index * DEVICE_BYTES) as u64,
             report: pinned + (index * PINNED_BYTES) as u64,
             clean: false,
         };

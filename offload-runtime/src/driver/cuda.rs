@@ -5,11 +5,12 @@
 use super::{
     Context, Direction, Driver, Error, ErrorKind, Event, Function, Memory, Pattern, Properties, Result, Stream,
 };
+use crate::parcel::ptx_with_parcel;
 use crate::request::Request;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use offload_kernels::geometry::Geometry;
 use offload_kernels::kernel::Kernel;
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr;
 use std::time::Duration;
 
@@ -139,12 +140,12 @@ impl Gpu {
         calls()
     }
 
-    fn load_module(kernel: &Kernel) -> Result<sys::CUmodule> {
+    fn load_module(ptx: &CStr) -> Result<sys::CUmodule> {
         let (mut module, mut log) = (ptr::null_mut(), vec![0u8; 16 << 10]);
         let mut options =
             [sys::CUjit_option::CU_JIT_ERROR_LOG_BUFFER, sys::CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values = [log.as_mut_ptr().cast::<c_void>(), ptr::without_provenance_mut(log.len() - 1)];
-        let ptx = kernel.ptx.as_ptr().cast();
+        let ptx = ptx.as_ptr().cast();
         // SAFETY: the PTX ends in NUL, and the log has room for as much as its option says.
         match unsafe { cu!(cuModuleLoadDataEx(&mut module, ptx, 2, options.as_mut_ptr(), values.as_mut_ptr())) } {
             Ok(()) => Ok(module),
@@ -262,9 +263,14 @@ impl Context for Gpu {
         })
     }
 
-    fn load(&self, kernel: &'static Kernel) -> Result<Function> {
+    fn load(&self, kernel: &'static Kernel, parcel: Option<usize>) -> Result<Function> {
+        let with_parcel = |capacity| {
+            let ptx = ptx_with_parcel(&kernel.ptx.to_string_lossy(), capacity).and_then(|ptx| CString::new(ptx).ok());
+            ptx.ok_or_else(|| Error::new(ErrorKind::Unsupported, "its PTX has no entry"))
+        };
+        let changed = parcel.map(with_parcel).transpose()?;
         self.enter(|| {
-            let module = Self::load_module(kernel)?;
+            let module = Self::load_module(changed.as_deref().unwrap_or(kernel.ptx))?;
             let (mut function, mut most, mut blocks) = (ptr::null_mut(), 0, 0);
             // SAFETY: the module is never unloaded, the name ends in NUL, and the pointers are to locals.
             unsafe {
@@ -277,6 +283,7 @@ impl Context for Gpu {
                     handle: function.expose_provenance(),
                     block_threads: threads as u32,
                     resident_threads: (blocks.max(1) * threads) as u32,
+                    parcel,
                 })
             }
         })

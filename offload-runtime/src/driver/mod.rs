@@ -13,6 +13,9 @@ use std::ffi::c_void;
 use std::fmt::{self, Display};
 use std::time::Duration;
 
+/// Whether this build can reach any GPU.
+pub(crate) const HAS_DRIVER: bool = cfg!(any(all(feature = "cuda", target_os = "linux"), feature = "simulator"));
+
 /// The alignment of every allocation.
 pub(crate) const ALIGN: usize = 256;
 
@@ -65,6 +68,8 @@ pub(crate) struct Function {
     pub block_threads: u32,
     /// How many of its threads a multiprocessor holds at once.
     pub resident_threads: u32,
+    /// The capacity of the parcel that it takes as its last parameter.
+    pub parcel: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -146,7 +151,8 @@ pub(crate) trait Context: Send + Sync {
     /// As for [`Self::copy`]. The range is in device memory.
     unsafe fn set(&self, to: u64, pattern: Pattern, bytes: usize, stream: Stream) -> Result<()>;
 
-    fn load(&self, kernel: &'static Kernel) -> Result<Function>;
+    /// With `parcel`, the version of the kernel that takes one of this capacity.
+    fn load(&self, kernel: &'static Kernel, parcel: Option<usize>) -> Result<Function>;
 
     /// Sets the size of every thread's stack.
     fn set_stack_size(&self, bytes: usize) -> Result<()>;

@@ -1,11 +1,14 @@
 //! Finds a place on the device for each array of a launch, and plans the copies around its kernel.
 
 use super::flight::{Origin, Return};
+use super::pieces::Strip;
+use super::span::{Pack, Place, Route, Span};
 use super::task::Dependencies;
 use crate::buffer::{Access, Problem, State};
 use crate::copy::{Addresses, DANGLING};
-use crate::device::{Block, Device, host_pointer};
+use crate::device::{Block, Device, Slot, Twins, host_pointer};
 use crate::driver::{self, Direction, Memory, Pattern, Result, Stream};
+use crate::parcel::Parcel;
 use crate::request::Request;
 use crate::trace::Cause;
 use offload_kernels::binding::{ArrayBinding, Binding, BufferHeader, Home};
@@ -26,31 +29,6 @@ const PINNED_BUDGET: usize = 16 << 20;
 /// Small arrays share a block of this size, and one upload.
 const PACK: usize = 32 << 10;
 
-/// Bytes that need a place.
-struct Span {
-    name: &'static str,
-    host: *const u8,
-    len: usize,
-    align: usize,
-    /// The place lies this far past a multiple of `align`.
-    phase: usize,
-    upload: bool,
-    atomic: bool,
-}
-
-/// Where a span is for the kernel, and the pinned memory that mirrors it or is it.
-#[derive(Clone, Copy)]
-struct Place {
-    device: u64,
-    pinned: Option<u64>,
-}
-
-/// A block that small spans share. Those that are uploaded fill it from the front, the others from the back.
-struct Pack {
-    start: Place,
-    free: Range<usize>,
-}
-
 /// An operation on the region's stream.
 enum Step {
     Copy { direction: Direction, to: u64, from: u64, bytes: usize },
@@ -64,12 +42,16 @@ pub(super) struct Arrays<'a> {
     nowait: bool,
     /// The address of element 0 for each `ArrayBinding::slot`.
     slots: SmallVec<[(*mut *mut u8, u64); 4]>,
-    /// The packs that the kernel uses in pinned memory, and in device memory.
+    parcel: Parcel,
+    /// The packs that the kernel uses in the parcel, in pinned memory, and in device memory.
+    carried: Option<Pack>,
     mapped: Option<Pack>,
     staged: Option<Pack>,
     pinned_bytes: usize,
     before: Vec<Step>,
     after: Vec<Step>,
+    /// What has a place, but is not on its way there yet.
+    pub strips: Vec<Strip>,
     pub blocks: SmallVec<[Block; 1]>,
     pub returns: SmallVec<[Return; 1]>,
     pub buffers_read: SmallVec<[&'a State; 8]>,
@@ -84,16 +66,31 @@ impl<'a> Arrays<'a> {
             light: kernel.light,
             nowait,
             slots: SmallVec::new(),
+            parcel: Parcel::empty(),
+            carried: None,
             mapped: None,
             staged: None,
             pinned_bytes: 0,
             before: Vec::new(),
             after: Vec::new(),
+            strips: Vec::new(),
             blocks: SmallVec::new(),
             returns: SmallVec::new(),
             buffers_read: SmallVec::new(),
             dependencies: Dependencies::default(),
         }
+    }
+
+    /// Lets small arrays travel in a parcel, by way of the slot's memory.
+    pub fn open_parcel(&mut self, capacity: usize, slot: &Slot) {
+        (self.parcel.device, self.parcel.mirror) = slot.parcel_places();
+        self.carried = Some(Pack::in_parcel(&self.parcel, capacity));
+    }
+
+    /// The parcel, if there is one, once everything has its place.
+    pub fn close_parcel(&mut self) -> Option<&mut Parcel> {
+        self.parcel.len = self.carried.as_ref()?.free.start as u32;
+        Some(&mut self.parcel)
     }
 
     /// # Safety
@@ -127,6 +124,18 @@ impl<'a> Arrays<'a> {
         unsafe { self.fill(&span, place) }
     }
 
+    /// Uploads the strips, and has them downloaded after the kernel.
+    pub fn move_strips_whole(&mut self) -> Result<()> {
+        while let Some(Strip { name, whole: Twins { host, device, bytes }, upload, .. }) = self.strips.pop() {
+            if upload {
+                // SAFETY: `written_slice` made the strip of a borrowed slice and a block of this launch's.
+                unsafe { self.device.upload(device, host_pointer(host), bytes, self.cause(name)) }?;
+            }
+            self.returns.push(Return { name: Some(name), to: host_pointer(host), from: Origin::Device(device), bytes });
+        }
+        Ok(())
+    }
+
     /// Memory that lives as long as the launch.
     pub fn scratch(&mut self, memory: Memory, layout: Layout) -> Result<u64> {
         let block = self.device.allocate(memory, layout)?;
@@ -151,7 +160,8 @@ impl<'a> Arrays<'a> {
     /// The blocks outlive the stream's work.
     pub unsafe fn enqueue_uploads(&self, stream: Stream) -> Result<()> {
         let packed = self.staged.as_ref().filter(|pack| pack.free.start > 0).and_then(|Pack { start, free }| {
-            Some(Step::Copy { direction: Direction::Up, to: start.device, from: start.pinned?, bytes: free.start })
+            let Route::Pinned(from) = start.route else { return None };
+            Some(Step::Copy { direction: Direction::Up, to: start.device, from, bytes: free.start })
         });
         // SAFETY: the caller's promise.
         packed.iter().chain(&self.before).try_for_each(|step| unsafe { self.enqueue(step, stream) })
@@ -209,22 +219,45 @@ impl<'a> Arrays<'a> {
             atomic: array.atomic,
         };
         let place = self.find_place(&span)?;
+        let first_element = place.device.wrapping_sub(touched.start as u64);
+        if span.len > MOST_STAGED && array.per_turn > 0 {
+            let whole = Twins { host: span.host.expose_provenance() as u64, device: place.device, bytes: span.len };
+            let bytes_per_turn = array.per_turn.saturating_mul(array.size);
+            self.strips.push(Strip { name: array.name, whole, bytes_per_turn, upload: span.upload });
+            return Ok(first_element);
+        }
         // SAFETY: the touched elements lie inside the array.
         unsafe { self.fill(&span, place) }?;
         if !written.is_empty() {
-            let (offset, bytes) = ((written.start - touched.start) as u64, written.len());
-            let from = place.device + offset;
-            let pinned = place.pinned.map(|pinned| pinned + offset);
-            if let Some(to) = pinned.filter(|&pinned| pinned != from) {
-                self.after.push(Step::Copy { direction: Direction::Down, to, from, bytes });
-            }
-            let from = pinned.map_or(Origin::Device(from), Origin::Pinned);
-            self.returns.push(Return { name: Some(array.name), to: host.wrapping_add(written.start), from, bytes });
+            let from = self.plan_download(place.offset(written.start - touched.start), written.len());
+            let to = host.wrapping_add(written.start);
+            self.returns.push(Return { name: Some(array.name), to, from, bytes: written.len() });
         }
-        Ok(place.device.wrapping_sub(touched.start as u64))
+        Ok(first_element)
+    }
+
+    /// Where the host will find what the kernel leaves at `place`.
+    fn plan_download(&mut self, place: Place, bytes: usize) -> Origin {
+        match place.route {
+            Route::Parcel(offset) => {
+                self.parcel.returned = self.parcel.returned.max((offset + bytes) as u32);
+                Origin::Pinned(self.parcel.mirror + offset as u64)
+            }
+            Route::Pinned(to) => {
+                if to != place.device {
+                    self.after.push(Step::Copy { direction: Direction::Down, to, from: place.device, bytes });
+                }
+                Origin::Pinned(to)
+            }
+            Route::Lanes => Origin::Device(place.device),
+        }
     }
 
     fn find_place(&mut self, span: &Span) -> Result<Place> {
+        let parcel = self.carried.as_mut().filter(|_| span.upload && span.align <= driver::ALIGN);
+        if let Some(place) = parcel.and_then(|pack| pack.reserve(span)) {
+            return Ok(place);
+        }
         let mapped = !span.atomic
             && (self.light || !span.upload)
             && span.len <= MOST_MAPPED
@@ -238,10 +271,10 @@ impl<'a> Arrays<'a> {
             false => None,
         };
         let Some(start) = start else {
-            return Ok(Place { device: self.scratch(Memory::Device, layout)?, pinned: None }.offset(span.phase));
+            return Ok(Place { device: self.scratch(Memory::Device, layout)?, route: Route::Lanes }.offset(span.phase));
         };
         let place = start.offset(span.phase);
-        if let Some(from) = place.pinned.filter(|_| span.upload && !mapped) {
+        if let (Route::Pinned(from), true) = (place.route, span.upload && !mapped) {
             self.before.push(Step::Copy { direction: Direction::Up, to: place.device, from, bytes: span.len });
         }
         Ok(place)
@@ -270,23 +303,27 @@ impl<'a> Arrays<'a> {
         self.pinned_bytes += layout.size();
         let pinned = self.keep(pinned);
         let device = if mapped { pinned } else { self.scratch(Memory::Device, layout)? };
-        Ok(Some(Place { device, pinned: Some(pinned) }))
+        Ok(Some(Place { device, route: Route::Pinned(pinned) }))
     }
 
     /// Takes the span's bytes, if the kernel needs them.
     ///
     /// # Safety
     /// The span is readable, and `find_place` gave `place` for it.
-    unsafe fn fill(&self, span: &Span, place: Place) -> Result<()> {
+    unsafe fn fill(&mut self, span: &Span, place: Place) -> Result<()> {
         if !span.upload {
             return Ok(());
         }
         let (device, cause) = (self.device, self.cause(span.name));
         // SAFETY: the caller's promise.
         unsafe {
-            let Some(pinned) = place.pinned else { return device.upload(place.device, span.host, span.len, cause) };
+            let to: *mut u8 = match place.route {
+                Route::Parcel(offset) => self.parcel.bytes[offset..offset + span.len].as_mut_ptr().cast(),
+                Route::Pinned(pinned) => host_pointer(pinned),
+                Route::Lanes => return device.upload(place.device, span.host, span.len, cause),
+            };
             let _span = device.tracer.map(|tracer| tracer.copy(device.number, Direction::Up, span.len, cause));
-            span.host.copy_to_nonoverlapping(host_pointer(pinned), span.len);
+            span.host.copy_to_nonoverlapping(to, span.len);
         }
         Ok(())
     }
@@ -338,35 +375,6 @@ impl Addresses for Arrays<'_> {
         // SAFETY: the caller's promise.
         unsafe { self.fill(&span, place) }?;
         Ok(place.device)
-    }
-}
-
-impl Span {
-    fn read(name: &'static str, host: *const u8, layout: Layout) -> Self {
-        let align = layout.align().max(Captures::ALIGN);
-        Self { name, host, len: layout.size(), align, phase: 0, upload: true, atomic: false }
-    }
-}
-
-impl Place {
-    fn offset(self, bytes: usize) -> Self {
-        Self { device: self.device + bytes as u64, pinned: self.pinned.map(|pinned| pinned + bytes as u64) }
-    }
-}
-
-impl Pack {
-    /// Spans start in different units of their alignment, so a narrow atomic never shares a word with another span.
-    fn reserve(&mut self, span: &Span) -> Option<Place> {
-        let size = span.phase + span.len;
-        let start = match span.upload {
-            true => self.free.start.next_multiple_of(span.align),
-            false => self.free.end.checked_sub(size)? / span.align * span.align,
-        };
-        if start < self.free.start || start + size > self.free.end {
-            return None;
-        }
-        self.free = if span.upload { start + size..self.free.end } else { self.free.start..start };
-        Some(self.start.offset(start + span.phase))
     }
 }
 

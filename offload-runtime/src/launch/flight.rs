@@ -70,11 +70,7 @@ impl Flight {
 
     /// Looks at pinned memory. With `check` it also asks the driver whether the GPU still works.
     pub fn progress(&mut self, check: bool) -> Progress {
-        // SAFETY: the slot is this flight's, and both fields are atomic.
-        let (done, panicked) = unsafe {
-            let report = self.slot.report();
-            ((*report).done.load(Acquire) != 0, (*report).fault.site.load(Acquire) != 0)
-        };
+        let (done, panicked) = (self.slot.is_done(), self.slot.has_panicked());
         // After a panic the flag means nothing: other threads may still run.
         if panicked || !self.signals {
             return self

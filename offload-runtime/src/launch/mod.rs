@@ -6,8 +6,12 @@
 mod arrays;
 mod flight;
 mod output;
+mod pieces;
+mod shape;
+mod span;
 mod task;
 
+pub(crate) use shape::parcel_capacity;
 pub(crate) use task::{Dependencies, InFlight, Task, is_crowded};
 
 use crate::buffer::{self, Problem, State};
@@ -20,9 +24,10 @@ use crate::request::Request;
 use arrays::Arrays;
 use flight::{Flight, Origin, Return};
 use offload_kernels::binding::Binding;
-use offload_kernels::environment::{Environment, Output};
-use offload_kernels::geometry::{Geometry, Limits};
+use offload_kernels::environment::{Environment, Output, Share};
+use offload_kernels::geometry::{Geometry, outer_axis};
 use offload_kernels::kernel::Kernel;
+use pieces::Plan;
 use std::cell::Cell;
 
 /// Up to this many blocks, counting them as they end costs less than an event does.
@@ -106,6 +111,10 @@ impl Launch<'_> {
     unsafe fn start(&self, arrays: &mut Arrays, copy: &mut DeepCopy, nowait: bool) -> Result<Flight, Stopped> {
         let Self { request, device, kernel, .. } = *self;
         device.check()?;
+        let slot = device.slot()?;
+        if let Some(capacity) = self.function.parcel {
+            arrays.open_parcel(capacity, &slot);
+        }
         // SAFETY: the caller's promise.
         unsafe {
             arrays.place_written()?;
@@ -115,8 +124,11 @@ impl Launch<'_> {
             arrays.place_image(layout, |address| copy.relocate(address).as_ptr().cast())?;
         }
         let geometry = self.geometry();
-        let slot = device.slot()?;
-        let environment = self.environment(&slot, &geometry, arrays, nowait)?;
+        let pieces = self.plan_pieces(geometry, arrays, nowait)?;
+        let mut environment = self.environment(&slot, &geometry, arrays, nowait)?;
+        if pieces.is_some() {
+            environment.signal = 0;
+        }
         let stream_number = arrays.dependencies.choose_stream(device);
         let stream = device.stream(stream_number)?;
         let is_brief =
@@ -140,39 +152,41 @@ impl Launch<'_> {
             milestone: None,
             timer: None,
         };
-        let parameters = copy.parameters(&environment);
         // SAFETY: the flight keeps all the memory until the stream is done with it, also on the paths that fail.
-        let launched = unsafe {
-            self.enqueue_before(&mut flight, arrays, &geometry)
-                .and_then(|()| device.context.launch(self.function, &geometry, stream, parameters, request))
-        };
-        launched.map_err(|error| self.abandon(stream, error))?;
+        unsafe { self.enqueue_before(&mut flight, arrays, &geometry) }.map_err(|error| self.abandon(stream, error))?;
+        let mut parcel = arrays.close_parcel();
+        if let Some(parcel) = parcel.as_mut().filter(|_| flight.signals) {
+            // The host must not hear of the end before the parcel is back.
+            (parcel.done, environment.signal) = (flight.slot.done_flag(), 0);
+        }
+        let parameters = copy.parameters(&environment, parcel.as_deref());
+        if let Some(pieces) = pieces {
+            device.synchronize(stream)?;
+            // SAFETY: the caller's promise, and the other uploads have ended.
+            let panicked = unsafe { pieces.run(self, &environment, parameters) }.map_err(Stopped::After)?;
+            if let Some(slot) = panicked {
+                flight.slot = slot;
+            }
+        } else {
+            // SAFETY: as above.
+            unsafe { device.context.launch(self.function, &geometry, stream, parameters, request) }
+                .map_err(|error| self.abandon(stream, error))?;
+        }
         // SAFETY: as above.
         unsafe { self.enqueue_after(&mut flight, arrays, is_brief) }
             .map_err(|error| Stopped::After(self.abandon(stream, error)))?;
         Ok(flight)
     }
 
-    fn geometry(&self) -> Geometry {
-        let Self { request, device, function, .. } = *self;
-        let least = |clause: Option<i128>, setting: Option<u64>| {
-            clause.and_then(|limit| u64::try_from(limit).ok()).unwrap_or(u64::MAX).min(setting.unwrap_or(u64::MAX))
-        };
-        let threads = least(request.clauses.thread_limit, device.settings.thread_limit);
-        let limits = Limits {
-            threads: threads.min(function.block_threads.into()) as u32,
-            blocks: least(request.clauses.num_teams, device.settings.num_teams),
-            multiprocessors: device.properties.multiprocessors,
-            resident_threads: function.resident_threads,
-        };
-        Geometry::new(request.extent, request.numbering.rank, self.kernel.group, request.needs, limits)
-    }
-
-    /// Whether the kernel takes only microseconds: its body is light, and the GPU runs all iterations in one wave.
-    fn is_brief(&self, geometry: &Geometry) -> bool {
-        let threads = geometry.blocks().saturating_mul(geometry.block.iter().product::<u32>().into());
-        self.kernel.light
-            && self.request.extent.count() <= self.device.properties.resident_threads.min(threads as usize)
+    /// Unless it returns a plan for them, it sees to the large slices itself.
+    fn plan_pieces(&self, geometry: Geometry, arrays: &mut Arrays, nowait: bool) -> driver::Result<Option<Plan>> {
+        if arrays.strips.is_empty() {
+            return Ok(None);
+        }
+        // Pieces land as they end, which is too early if a region that this one follows may yet fail.
+        let may_land = !nowait && arrays.dependencies.sources.is_empty();
+        let plan = may_land.then(|| Plan::new(self, geometry, &mut arrays.strips)).flatten();
+        arrays.move_strips_whole().map(|()| plan)
     }
 
     fn environment(
@@ -214,6 +228,7 @@ impl Launch<'_> {
             results: host_pointer(results),
             output: host_pointer(output),
             signal: u32::from(awaited && cheap && !timed && !arrays.has_downloads()),
+            share: Share { first_block: 0, blocks: geometry.grid[outer_axis(self.request.numbering.rank)] },
         })
     }
 

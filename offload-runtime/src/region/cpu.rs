@@ -69,14 +69,15 @@ pub(super) unsafe fn run<S: Source, W: Part, F: Body<S, W>>(
 pub(super) unsafe fn simulate<S: Source, W: Part, F: Body<S, W>>(
     region: *const u8,
     environment: &offload_kernels::environment::Environment,
+    iterations: Range<usize>,
 ) {
     use offload_kernels::environment::FaultRecord;
     // SAFETY: the caller's promise. The copy is never dropped.
     let mut region = std::mem::ManuallyDrop::new(unsafe { region.cast::<Region<S, W, F>>().read_unaligned() });
     let region = &mut *region;
     let (extent, anchors) = (region.source.extent(), Anchors::of(region));
-    // SAFETY: one block holds every iteration.
-    let outcome = unsafe { run_block(region, &anchors, 0..extent.count()) }.and_then(|total| {
+    // SAFETY: no other launch has these iterations.
+    let outcome = unsafe { run_block(region, &anchors, iterations) }.and_then(|total| {
         // SAFETY: the environment has room for the results.
         let finish = &mut || unsafe { region.parts.finish(total, Some(environment.results)) };
         panics::catch(finish).map_err(|caught| (caught, None))

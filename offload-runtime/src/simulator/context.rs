@@ -1,16 +1,19 @@
 //! The driver's interface to the simulated machine.
 
-use super::machine::{EventState, Machine, Mark, Operation, out_of_memory};
+use super::machine::{EventState, KernelRun, Machine, Mark, Operation, out_of_memory};
 use super::memory::owner;
 use crate::copy::rebuild::Rebuilt;
 use crate::driver::{
     Context, Direction, Driver, Error, ErrorKind, Event, Function, Memory, Pattern, Properties, Result, Stream,
 };
 use crate::lock;
+use crate::parcel::Parcel;
 use crate::request::Request;
-use offload_kernels::geometry::Geometry;
+use offload_kernels::environment::Share;
+use offload_kernels::geometry::{Geometry, outer_axis};
 use offload_kernels::kernel::Kernel;
 use std::ffi::c_void;
+use std::ops::Range;
 use std::ptr;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
@@ -153,13 +156,18 @@ impl Context for Gpu {
         Ok(())
     }
 
-    fn load(&self, kernel: &'static Kernel) -> Result<Function> {
+    fn load(&self, kernel: &'static Kernel, parcel: Option<usize>) -> Result<Function> {
         let mut machine = self.call()?;
         machine.counts.loads += 1;
         let handle = ptr::from_ref(kernel).expose_provenance();
         match machine.config.jit_log {
             Some(log) => Err(Error::new(ErrorKind::Unsupported, log)),
-            None => Ok(Function { handle, block_threads: Geometry::BLOCK_THREADS, resident_threads: RESIDENT_THREADS }),
+            None => Ok(Function {
+                handle,
+                block_threads: Geometry::BLOCK_THREADS,
+                resident_threads: RESIDENT_THREADS,
+                parcel,
+            }),
         }
     }
 
@@ -186,13 +194,26 @@ impl Context for Gpu {
             let kernel = &*ptr::with_exposed_provenance::<Kernel>(function.handle);
             (kernel, Rebuilt::new(&kernel.captures, parameters.as_ptr()))
         };
-        // SAFETY: after the environment and the block, each parameter is an address.
-        let aligned = parameters[2..].iter().all(|parameter| unsafe { *parameter.cast::<u64>() }.is_multiple_of(16));
+        let (arrays, rest) = parameters[2..].split_at(kernel.captures.arrays.len());
+        // SAFETY: after the environment and the block, these parameters are addresses.
+        let aligned = arrays.iter().all(|parameter| unsafe { *parameter.cast::<u64>() }.is_multiple_of(16));
         machine.note(if aligned { Ok(()) } else { Err("an array that is not aligned to 16") });
         machine.note(if kernel.key == request.key { Ok(()) } else { Err("a launch of another region's kernel") });
         let threads = geometry.block.iter().product::<u32>();
         machine.counts.launches.push([self.number, stream.0, geometry.blocks() as usize, threads as usize]);
-        machine.enqueue(self.number, stream.0, Operation::Kernel(request.host_entry, rebuilt));
+        // SAFETY: only a parcel follows the arrays.
+        let parcel = rest.first().map(|parcel| Box::new(unsafe { parcel.cast::<Parcel>().read() }));
+        let fits = match (&parcel, function.parcel) {
+            (Some(parcel), Some(capacity)) => {
+                parcel.returned <= parcel.len && parcel.len as usize <= capacity && geometry.blocks() == 1
+            }
+            (parcel, capacity) => parcel.is_none() && capacity.is_none(),
+        };
+        machine.note(if fits { Ok(()) } else { Err("a parcel that does not fit its launch") });
+        machine.counts.carried += parcel.as_ref().map_or(0, |parcel| parcel.len as usize);
+        let iterations = iterations(kernel, geometry, rebuilt.environment().share, request);
+        let run = KernelRun { entry: request.host_entry, rebuilt, iterations, parcel };
+        machine.enqueue(self.number, stream.0, Operation::Kernel(run));
         Ok(())
     }
 
@@ -205,4 +226,17 @@ impl Context for Gpu {
     fn make_progress(&self) {
         lock(self.machine).advance_any();
     }
+}
+
+/// The iterations that a launch runs, numbered in the order of the sequential loops.
+fn iterations(kernel: &Kernel, geometry: &Geometry, share: Share, request: &Request) -> Range<usize> {
+    let (count, rank, mut whole) = (request.extent.count(), request.numbering.rank, *geometry);
+    let axis = outer_axis(rank);
+    whole.grid[axis] = share.blocks;
+    if whole == *geometry && share.first_block == 0 {
+        return 0..count;
+    }
+    let turns = whole.turns_per_block(request.extent, rank, kernel.group).expect("a grid in pieces does not stride");
+    let before = |block: u32| count.min(block as usize * turns * (count / request.extent.0[axis]));
+    before(share.first_block)..before(share.first_block + geometry.grid[axis])
 }

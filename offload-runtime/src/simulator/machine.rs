@@ -5,9 +5,11 @@ use super::{Config, Random};
 use crate::copy::rebuild::Rebuilt;
 use crate::device::host_pointer;
 use crate::driver::{Direction, Error, ErrorKind, Pattern, Result};
+use crate::parcel::Parcel;
 use crate::request::HostEntry;
 use offload_kernels::environment::{Environment, Report, Scratch};
 use std::collections::{BTreeSet, VecDeque};
+use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::Instant;
 
@@ -30,6 +32,8 @@ pub struct Counts {
     pub uploaded: usize,
     /// Bytes copied to the host.
     pub downloaded: usize,
+    /// Bytes that went to a GPU as kernel arguments, in parcels.
+    pub carried: usize,
     /// Times that a stream was made to wait for an event.
     pub stream_waits: u64,
     /// Each launch's GPU, stream, blocks and threads in a block.
@@ -72,7 +76,7 @@ pub(super) enum Operation {
         pattern: Pattern,
         bytes: usize,
     },
-    Kernel(HostEntry, Rebuilt),
+    Kernel(KernelRun),
     /// The threads of a kernel that are still running when one has panicked.
     Stragglers {
         scratch: u64,
@@ -81,6 +85,14 @@ pub(super) enum Operation {
         event: usize,
     },
     Wait(Mark),
+}
+
+/// A launch, with its own copies of the parameters.
+pub(super) struct KernelRun {
+    pub entry: HostEntry,
+    pub rebuilt: Rebuilt,
+    pub iterations: Range<usize>,
+    pub parcel: Option<Box<Parcel>>,
 }
 
 struct Queue {
@@ -247,7 +259,7 @@ impl Machine {
                 }
                 Pattern::Word(_) => {}
             },
-            Operation::Kernel(entry, rebuilt) => return self.run_kernel(device, entry, &rebuilt),
+            Operation::Kernel(run) => return self.run_kernel(device, run),
             // SAFETY: slots are freed only when no work is left.
             Operation::Stragglers { scratch } => unsafe {
                 (*host_pointer::<Scratch>(scratch)).blocks_done.store(1, Relaxed)
@@ -258,11 +270,16 @@ impl Machine {
         None
     }
 
-    fn run_kernel(&mut self, device: usize, entry: HostEntry, rebuilt: &Rebuilt) -> Option<Operation> {
+    fn run_kernel(&mut self, device: usize, run: KernelRun) -> Option<Operation> {
+        let KernelRun { entry, rebuilt, iterations, parcel } = run;
         let environment @ &Environment { scratch, report, signal, .. } = rebuilt.environment();
         let scratch_address = scratch.addr() as u64;
         if !self.require_memory(Some(device), scratch_address, size_of::<Scratch>())
             || !self.require_memory(None, report.addr() as u64, size_of::<Report>())
+            || parcel.as_ref().is_some_and(|parcel| {
+                !self.require_memory(Some(device), parcel.device, Parcel::MOST)
+                    || !self.require_memory(None, parcel.mirror, Parcel::MOST)
+            })
         {
             return None;
         }
@@ -271,7 +288,18 @@ impl Machine {
             let is_zero = *scratch.cast::<[u8; size_of::<Scratch>()]>() == [0; _];
             let is_blank = (*report).done.load(Relaxed) == 0 && (*report).fault.site.load(Relaxed) == 0;
             self.require(is_zero && is_blank, "a launch with a used environment");
-            entry(rebuilt.region(), environment);
+            let in_units = |bytes: u32| (bytes as usize).next_multiple_of(Parcel::UNIT);
+            if let Some(Parcel { device, len, bytes, .. }) = parcel.as_deref() {
+                bytes.as_ptr().copy_to_nonoverlapping(host_pointer(*device), in_units(*len));
+            }
+            entry(rebuilt.region(), environment, iterations);
+            let mut signal = signal;
+            if let Some(&Parcel { device, mirror, returned, done, .. }) = parcel.as_deref() {
+                host_pointer::<u8>(mirror).copy_from_nonoverlapping(host_pointer(device), in_units(returned));
+                let is_flag = done == 0 || done == (&raw const (*report).done).addr() as u64;
+                self.require(signal == 0 && is_flag, "a signal before a parcel is back");
+                signal = u32::from(done != 0);
+            }
             let panicked = (*report).fault.site.load(Relaxed) != 0;
             if signal != 0 && (!panicked || self.random.below(2) == 0) {
                 (*report).done.store(signal, Release);

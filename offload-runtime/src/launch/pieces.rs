@@ -1,0 +1,162 @@
+//! Runs a region over large slices as many launches, so that one part comes down while the next goes up.
+//!
+//! The link carries both directions at once. Each piece is some consecutive blocks of the region's grid, with the
+//! elements that their iterations own.
+
+use super::Launch;
+use crate::device::{Piece, Relay, Slot, Twins, piece_bytes};
+use crate::driver::{Direction, Result};
+use crate::lock;
+use offload_kernels::binding::Binding;
+use offload_kernels::environment::{Environment, Share};
+use offload_kernels::geometry::{Geometry, outer_axis};
+use std::ffi::c_void;
+use std::ops::ControlFlow;
+use std::sync::Mutex;
+
+/// A large written slice, of which each turn of the outermost loop owns the next part.
+pub(super) struct Strip {
+    pub name: &'static str,
+    pub whole: Twins,
+    pub bytes_per_turn: usize,
+    pub upload: bool,
+}
+
+/// How a region is cut.
+pub(super) struct Plan {
+    strips: Vec<Strip>,
+    geometry: Geometry,
+    /// What a piece has of each.
+    blocks: u32,
+    turns: usize,
+}
+
+impl Plan {
+    /// Takes the strips, if the region can run in pieces and gains from it.
+    pub fn new(launch: &Launch, geometry: Geometry, strips: &mut Vec<Strip>) -> Option<Self> {
+        let Launch { request, device, kernel, .. } = *launch;
+        // A piece alone is too small for the GPU, which only a light kernel can afford.
+        let gains = strips.iter().any(|strip| strip.upload) && kernel.light;
+        // Reductions and printing work within one launch, and these settings ask to see or to limit that.
+        let owns = |binding: &Binding| matches!(binding, Binding::Array(array) if !array.atomic);
+        let is_watched = device.tracer.is_some() || device.settings.force_synchronize;
+        let is_limited = request.clauses.num_teams.is_some() || device.settings.num_teams.is_some();
+        if !gains || !request.bindings.iter().all(owns) || kernel.prints || is_watched || is_limited {
+            return None;
+        }
+        let turns_per_block = geometry.turns_per_block(request.extent, request.numbering.rank, kernel.group)?;
+        let bytes_per_turn = strips.iter().fold(0usize, |sum, strip| sum.saturating_add(strip.bytes_per_turn));
+        let blocks = piece_bytes(total_bytes(strips)) / bytes_per_turn / turns_per_block;
+        (blocks > 0).then(|| Self {
+            strips: std::mem::take(strips),
+            geometry,
+            blocks: blocks as u32,
+            turns: blocks * turns_per_block,
+        })
+    }
+
+    /// Runs all pieces, and lands each that succeeds. If one panics, it returns the slot that says how.
+    ///
+    /// # Safety
+    /// The launch's request is valid, `parameters` are its own, and all but its strips is on the device.
+    pub unsafe fn run(&self, launch: &Launch, whole: &Environment, parameters: &[*mut c_void]) -> Result<Option<Slot>> {
+        let run = Run { plan: self, launch, whole, parameters, panicked: Mutex::new(None) };
+        launch.device.relay(&run)?;
+        Ok(lock(&run.panicked).take())
+    }
+
+    /// Each strip's part in a piece, unless that is empty, with the piece's pinned memory narrowed to it.
+    fn parts(&self, piece: Piece) -> impl Iterator<Item = (&Strip, Twins, Piece)> {
+        let mut offset = 0;
+        self.strips.iter().filter_map(move |strip| {
+            let part = strip.whole.part(piece.number, self.turns * strip.bytes_per_turn);
+            let pinned = piece.pinned.map(|pinned| pinned + offset);
+            offset += part.bytes as u64;
+            (part.bytes > 0).then_some((strip, part, Piece { pinned, ..piece }))
+        })
+    }
+}
+
+fn total_bytes(strips: &[Strip]) -> usize {
+    strips.iter().map(|strip| strip.whole.bytes).sum()
+}
+
+/// A call of [`Plan::run`].
+struct Run<'a> {
+    plan: &'a Plan,
+    launch: &'a Launch<'a>,
+    whole: &'a Environment,
+    parameters: &'a [*mut c_void],
+    panicked: Mutex<Option<Slot>>,
+}
+
+// SAFETY: the threads only read the request and the parameters, and each piece has elements of its own.
+unsafe impl Sync for Run<'_> {}
+
+impl Run<'_> {
+    /// # Safety
+    /// The piece's elements are on their way, and the slot outlives the kernel.
+    unsafe fn launch(&self, piece: Piece, slot: &Slot) -> Result<()> {
+        let Launch { request, device, function, .. } = *self.launch;
+        let share = Share { first_block: piece.number as u32 * self.plan.blocks, ..self.whole.share };
+        let environment = Environment { scratch: slot.scratch(), report: slot.report(), share, ..*self.whole };
+        let mut geometry = self.plan.geometry;
+        geometry.grid[outer_axis(request.numbering.rank)] = self.plan.blocks.min(share.blocks - share.first_block);
+        let mut parameters = self.parameters.to_vec();
+        parameters[0] = (&raw const environment).cast_mut().cast();
+        // SAFETY: the caller's promise, and that of `Plan::run`'s.
+        unsafe { device.context.launch(function, &geometry, piece.stream, &mut parameters, request) }
+    }
+}
+
+impl Relay for Run<'_> {
+    /// With a shared fault record, a piece could end before another had written down the panic that both have had.
+    type Kit = Option<Slot>;
+
+    fn bytes(&self) -> usize {
+        total_bytes(&self.plan.strips)
+    }
+
+    fn pieces(&self) -> usize {
+        self.whole.share.blocks.div_ceil(self.plan.blocks) as usize
+    }
+
+    unsafe fn send(&self, piece: Piece, kit: &mut Option<Slot>) -> Result<()> {
+        let device = self.launch.device;
+        let slot = kit.take().map_or_else(|| device.slot(), Ok)?;
+        let slot = kit.insert(slot);
+        slot.reset(piece.stream)?;
+        // SAFETY: the caller's promise, and no other piece touches these parts.
+        unsafe {
+            for (_, part, piece) in self.plan.parts(piece).filter(|(strip, ..)| strip.upload) {
+                part.start_copy(device, Direction::Up, piece)?;
+            }
+            self.launch(piece, slot)?;
+            for (_, part, piece) in self.plan.parts(piece).filter(|_| piece.pinned.is_some()) {
+                part.start_copy(device, Direction::Down, piece)?;
+            }
+        }
+        Ok(())
+    }
+
+    unsafe fn receive(&self, piece: Piece, kit: &mut Option<Slot>) -> Result<ControlFlow<()>> {
+        // After a panic, an element that was not uploaded may hold anything, so nothing of the piece lands.
+        if let Some(slot) = kit.take_if(|slot| slot.has_panicked()) {
+            lock(&self.panicked).get_or_insert(slot);
+            return Ok(ControlFlow::Break(()));
+        }
+        kit.iter_mut().for_each(Slot::mark_clean);
+        let device = self.launch.device;
+        for (_, part, piece) in self.plan.parts(piece) {
+            // SAFETY: the piece's work has ended, and the region borrows the slice.
+            unsafe {
+                if piece.pinned.is_none() {
+                    part.start_copy(device, Direction::Down, piece)?;
+                    device.synchronize(piece.stream)?;
+                }
+                part.finish_download(piece);
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+}

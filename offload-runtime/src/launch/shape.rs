@@ -1,0 +1,73 @@
+//! Chooses the version of its kernel that a launch uses, and its grid.
+
+use super::Launch;
+use crate::device::Device;
+use crate::parcel::Parcel;
+use crate::request::Request;
+use offload_kernels::binding::{Binding, Home};
+use offload_kernels::captures::{Captures, Kind};
+use offload_kernels::environment::Environment;
+use offload_kernels::geometry::{Geometry, Limits};
+use offload_kernels::kernel::Kernel;
+
+/// So many iterations of a single loop get one block anyway.
+const ONE_BLOCK: usize = 128;
+
+/// The capacity of the parcel for a launch, if it can have one and may have something to put in it.
+#[inline]
+pub(crate) fn parcel_capacity(request: &Request, device: &Device, kernel: &Kernel) -> Option<usize> {
+    // A parcel needs a single block, which must not make the kernel slow.
+    let most_iterations = match (kernel.light, request.numbering.rank) {
+        (true, _) => 2 * ONE_BLOCK,
+        (false, 1) => ONE_BLOCK,
+        (false, _) => 0,
+    };
+    if request.extent.count() > most_iterations || thread_limit(request, device) < ONE_BLOCK as u64 {
+        return None;
+    }
+    let uploads = request.bindings.iter().filter_map(|binding| match binding {
+        Binding::Array(array) if matches!(array.home, Home::Slice) && !array.overwritten => {
+            let phase = array.touched.start * array.size % Parcel::UNIT;
+            Some((phase + array.touched.len() * array.size).next_multiple_of(Parcel::UNIT))
+        }
+        _ => None,
+    });
+    let written: usize = uploads.filter(|&bytes| bytes <= Parcel::MOST).sum();
+    // The size of what is only read is not known yet.
+    let Captures { arrays, block_size, .. } = kernel.captures;
+    let reads = arrays.iter().any(|array| array.used && matches!(array.field.kind, Kind::Pointer { .. }));
+    let wanted = if reads { Parcel::MOST } else { written.min(Parcel::MOST) };
+
+    let others = size_of::<Environment>() + block_size + size_of::<u64>() * arrays.len() + 3 * Captures::ALIGN;
+    let fits = |capacity: &usize| others + Parcel::HEADER + capacity <= Captures::PARAMETER_LIMIT;
+    Parcel::CAPACITIES.into_iter().find(|&capacity| (1..=capacity).contains(&wanted)).filter(fits)
+}
+
+fn thread_limit(request: &Request, device: &Device) -> u64 {
+    least(request.clauses.thread_limit, device.settings.thread_limit)
+}
+
+fn least(clause: Option<i128>, setting: Option<u64>) -> u64 {
+    clause.and_then(|limit| u64::try_from(limit).ok()).unwrap_or(u64::MAX).min(setting.unwrap_or(u64::MAX))
+}
+
+impl Launch<'_> {
+    pub(super) fn geometry(&self) -> Geometry {
+        let Self { request, device, function, .. } = *self;
+        let blocks = least(request.clauses.num_teams, device.settings.num_teams);
+        let limits = Limits {
+            threads: thread_limit(request, device).min(function.block_threads.into()) as u32,
+            blocks: if function.parcel.is_some() { 1 } else { blocks },
+            multiprocessors: device.properties.multiprocessors,
+            resident_threads: function.resident_threads,
+        };
+        Geometry::new(request.extent, request.numbering.rank, self.kernel.group, request.needs, limits)
+    }
+
+    /// Whether the kernel takes only microseconds: its body is light, and the GPU runs all iterations in one wave.
+    pub(super) fn is_brief(&self, geometry: &Geometry) -> bool {
+        let threads = geometry.blocks().saturating_mul(geometry.block.iter().product::<u32>().into());
+        self.kernel.light
+            && self.request.extent.count() <= self.device.properties.resident_threads.min(threads as usize)
+    }
+}

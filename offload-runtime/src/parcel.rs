@@ -1,0 +1,151 @@
+//! Small arrays that travel as a kernel argument.
+//!
+//! Reading pinned memory costs a kernel a round trip over the link, while its arguments arrive with it. So a launch
+//! of one block can use a version of its kernel that takes a [`Parcel`]. That unpacks the bytes into device memory,
+//! runs the region, and sends what was written to pinned memory.
+
+use std::fmt::Write;
+use std::mem::{MaybeUninit, offset_of};
+
+/// A kernel's last parameter, of which it takes the header and one of [`Self::CAPACITIES`].
+#[repr(C, align(16))]
+pub(crate) struct Parcel {
+    /// Where the bytes are unpacked.
+    pub device: u64,
+    /// The pinned memory to which the first `returned` of them go in the end.
+    pub mirror: u64,
+    /// The flag that is then set to 1, or 0 for none.
+    pub done: u64,
+    pub len: u32,
+    pub returned: u32,
+    pub bytes: [MaybeUninit<u8>; Self::MOST],
+}
+
+impl Parcel {
+    /// Each byte of a parameter makes a launch slower. Above this, pinned memory is as quick.
+    pub const MOST: usize = 1024;
+    pub const CAPACITIES: [usize; 2] = [Self::MOST / 2, Self::MOST];
+    pub const HEADER: usize = offset_of!(Self, bytes);
+    /// A thread moves this many bytes at a time.
+    pub const UNIT: usize = 16;
+
+    #[inline]
+    pub fn empty() -> Self {
+        Self { device: 0, mirror: 0, done: 0, len: 0, returned: 0, bytes: [const { MaybeUninit::uninit() }; _] }
+    }
+}
+
+/// The module `ptx`, with a parcel of `capacity` bytes added to its kernel. `None` if it holds no kernel.
+///
+/// This is done to the finished PTX, because the optimiser is told that nothing else writes a kernel's arrays, and
+/// could move their loads before the unpacking.
+pub fn ptx_with_parcel(ptx: &str, capacity: usize) -> Option<String> {
+    // The read-only cache need not see what its own kernel has stored.
+    let ptx = ptx.replace("ld.global.nc.", "ld.global.");
+    let after = |start: usize, text: &str| Some(start + ptx[start..].find(text)?);
+    let parameters_end = after(after(0, ".entry ")?, ")")?;
+    let body_start = after(parameters_end, "{")? + 1;
+    let body_end = body_start + closing_brace(&ptx[body_start..])?;
+
+    let mut module = ptx[..parameters_end].trim_end().to_owned();
+    write!(module, ",\n\t.param .align 16 .b8 offload_parcel[{}]\n", Parcel::HEADER + capacity).ok()?;
+    module += &ptx[parameters_end..body_start];
+    module += &unpack();
+    for line in ptx[body_start..body_end].lines() {
+        match line.split_whitespace().next_back() {
+            Some(last @ ("ret;" | "ret.uni;")) => module += &line.replace(last, "bra $offload_send;"),
+            _ => module += line,
+        }
+        module.push('\n');
+    }
+    Some(module + &send_back() + &ptx[body_end..])
+}
+
+fn closing_brace(text: &str) -> Option<usize> {
+    let mut depth = 1;
+    text.bytes().position(|byte| {
+        depth += i32::from(byte == b'{') - i32::from(byte == b'}');
+        depth == 0
+    })
+}
+
+fn unpack() -> String {
+    let source = format!("mov.u64 %from, offload_parcel;\nadd.u64 %from, %from, {};", Parcel::HEADER);
+    format!("\n{{\n{}}}\n", copy_together("param", &source, offset_of!(Parcel, device), offset_of!(Parcel, len)))
+}
+
+fn send_back() -> String {
+    let source = format!("ld.param.u64 %from, [offload_parcel+{}];", offset_of!(Parcel, device));
+    let copy = copy_together("global", &source, offset_of!(Parcel, mirror), offset_of!(Parcel, returned));
+    let done = offset_of!(Parcel, done);
+    format!(
+        "$offload_send:
+        {{
+        barrier.sync 1;
+        {copy}
+        ld.param.u64 %to, [offload_parcel+{done}];
+        setp.eq.u32 %stop, %thread, 0;
+        setp.ne.and.u64 %stop, %to, 0, %stop;
+        @!%stop ret;
+        fence.acq_rel.sys;
+        st.volatile.global.u32 [%to], 1;
+        ret;
+        }}\n"
+    )
+}
+
+/// The block's threads copy from `%from` in `space`, which `source` sets, and wait for each other. `to` and `len` are
+/// the offsets of the parcel's fields that say where to and how much.
+///
+/// Threads get here at different times, so the barrier is one that needs no whole warps, and that a region never uses.
+fn copy_together(space: &str, source: &str, to: usize, len: usize) -> String {
+    let unit = Parcel::UNIT;
+    format!(
+        ".reg .pred %stop;
+        .reg .u32 %thread, %threads, %axis, %size, %word<4>;
+        .reg .u64 %from, %to, %len, %at, %step, %place;
+        {source}
+        ld.param.u64 %to, [offload_parcel+{to}];
+        ld.param.u32 %len, [offload_parcel+{len}];
+        mov.u32 %thread, %tid.z;
+        mov.u32 %threads, %ntid.z;
+        mov.u32 %axis, %tid.y;
+        mov.u32 %size, %ntid.y;
+        mad.lo.u32 %thread, %thread, %size, %axis;
+        mul.lo.u32 %threads, %threads, %size;
+        mov.u32 %axis, %tid.x;
+        mov.u32 %size, %ntid.x;
+        mad.lo.u32 %thread, %thread, %size, %axis;
+        mul.lo.u32 %threads, %threads, %size;
+        mul.wide.u32 %at, %thread, {unit};
+        mul.wide.u32 %step, %threads, {unit};
+        $offload_copy_{space}:
+        setp.ge.u64 %stop, %at, %len;
+        @%stop bra $offload_copied_{space};
+        add.u64 %place, %from, %at;
+        ld.{space}.v4.u32 {{%word0, %word1, %word2, %word3}}, [%place];
+        add.u64 %place, %to, %at;
+        st.global.v4.u32 [%place], {{%word0, %word1, %word2, %word3}};
+        add.u64 %at, %at, %step;
+        bra $offload_copy_{space};
+        $offload_copied_{space}:
+        barrier.sync 1;\n"
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::ptx_with_parcel;
+
+    #[test]
+    fn only_the_kernels_returns_lead_to_the_sending() {
+        let function = |name| format!(".func {name}()\n{{\n\tld.global.nc.b32 %r1, [%rd1];\n\tret;\n}}\n");
+        let kernel = ".visible .entry k(\n\t.param .u64 p\n)\n{\n\t@%p1 ret;\n\t{\n\tcall no_ret;\n\t}\n\tret;\n}\n";
+        let module = ptx_with_parcel(&(function("before") + kernel + &function("after")), 512).unwrap();
+        assert!(module.starts_with(&function("before").replace(".nc", "")));
+        assert!(module.ends_with(&function("after").replace(".nc", "")));
+        assert!(module.contains("p,\n\t.param .align 16 .b8 offload_parcel[544]\n)"));
+        assert!(module.contains("@%p1 bra $offload_send;\n\t{\n\tcall no_ret;\n\t}\n\tbra $offload_send;\n"));
+        assert_eq!(ptx_with_parcel(&function("alone"), 512), None);
+    }
+}
