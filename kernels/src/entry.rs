@@ -1,7 +1,7 @@
 //! A kernel's entry: one GPU thread's share of a region.
 
-use crate::environment::{Environment, FaultRecord, Share};
-use crate::geometry::{Point, WARP, outer_axis};
+use crate::environment::{Environment, FaultRecord};
+use crate::geometry::{Point, WARP};
 use crate::intrinsics::{self, barrier, block_index, block_size, grid_size, thread_index};
 use crate::part::{Block, Part};
 use crate::region::{Body, Region};
@@ -36,7 +36,7 @@ pub unsafe extern "C" fn entry<K: 'static, const FLAGS: u32, S: Source, W: Part,
             region.parts.open(block);
             barrier();
         }
-        iterate(region, environment.share, &mut partial, block);
+        iterate(region, &mut partial, block);
         outside_iterations();
         if W::HAS_BINS {
             barrier();
@@ -66,10 +66,10 @@ fn flatten<S: Source, I: Fn(u32) -> u32, N: Fn(u32) -> u32>(index: I, size: N) -
 
 /// This thread's position in the whole grid along an axis, and the number of threads along it.
 #[inline(always)]
-fn in_grid(axis: u32, outer_axis: u32, share: Share) -> (u64, u64) {
-    let (first, blocks) = if axis == outer_axis { (share.first_block, share.blocks) } else { (0, grid_size(axis)) };
-    let (block, size) = (u64::from(block_index(axis).wrapping_add(first)), u64::from(block_size(axis)));
-    (block.wrapping_mul(size).wrapping_add(u64::from(thread_index(axis))), u64::from(blocks).wrapping_mul(size))
+fn along(axis: u32) -> (u64, u64) {
+    let size = u64::from(block_size(axis));
+    let position = u64::from(block_index(axis)).wrapping_mul(size).wrapping_add(u64::from(thread_index(axis)));
+    (position, u64::from(grid_size(axis)).wrapping_mul(size))
 }
 
 /// Visits this thread's points. A grid too small for the extent strides over it.
@@ -79,14 +79,12 @@ fn in_grid(axis: u32, outer_axis: u32, share: Share) -> (u64, u64) {
 #[inline(always)]
 unsafe fn iterate<S: Source, W: Part, F: Body<S, W>>(
     region: &Region<S, W, F>,
-    share: Share,
     partial: &mut W::Partial,
     block: Block<'_>,
 ) {
     // SAFETY: the copy ends with this function.
     let region = unsafe { region.for_thread() };
     let extent = region.source.extent();
-    let outermost = const { outer_axis(S::RANK) as u32 };
     let (width, height) = (extent.0[0] as u64, extent.0[1] as u64);
     let mut run = |[x, y, z]: [u64; 3], outer: Point| {
         intrinsics::enter_iteration(x, y, z);
@@ -95,7 +93,7 @@ unsafe fn iterate<S: Source, W: Part, F: Body<S, W>>(
     };
 
     if S::RANK == 1 {
-        let (mut thread, threads) = in_grid(0, outermost, share);
+        let (mut thread, threads) = along(0);
         let group = group_for(threads, width);
         loop {
             let first = (thread & !(WARP - 1)).wrapping_mul(group) | (thread % WARP);
@@ -110,7 +108,6 @@ unsafe fn iterate<S: Source, W: Part, F: Body<S, W>>(
     // One loop that carries from axis to axis. Given three, the optimiser would spend registers on making their
     // later turns cheap, and most threads have none.
     let depth = extent.0[2].wrapping_mul(extent.0[3]) as u64;
-    let along = |axis| in_grid(axis, outermost, share);
     let group = group_for(along(1).1, height);
     let (mut x, mut y, mut z) = (along(0).0, along(1).0.wrapping_mul(group), if S::RANK == 2 { 0 } else { along(2).0 });
     if x >= width || y >= height || z >= depth {

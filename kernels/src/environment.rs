@@ -25,20 +25,6 @@ pub struct Environment {
     pub output: *mut Output,
     /// What to store in [`Report::done`]. With 0 nothing is stored, which spares a large grid its counting.
     pub signal: u32,
-    /// The part of the region's grid that this launch runs.
-    pub share: Share,
-}
-
-/// Places a launch in its region's grid, along the outermost loop's axis. Most launches are the whole grid.
-///
-/// One that is not neither signals nor reduces, and its region's grid covers all iterations without striding.
-#[repr(C)]
-#[derive(Clone, Copy, Debug)]
-pub struct Share {
-    /// The number that its first block has in the whole grid.
-    pub first_block: u32,
-    /// The blocks of the whole grid.
-    pub blocks: u32,
 }
 
 /// Counters and locks. All zero when a launch starts, and again when it has ended without a panic.

@@ -5,7 +5,7 @@ pub(crate) use crate::outcome::Outcome;
 use crate::buffer;
 use crate::driver::ErrorKind;
 use crate::fault::Fault;
-use crate::launch::{Launch, parcel_capacity};
+use crate::launch::{Launch, choose_version};
 use crate::request::{Clauses, Request, Site};
 use crate::runtime::{Placement, Runtime};
 use crate::trace::Cause;
@@ -61,7 +61,7 @@ fn choose<'a>(runtime: &'static Runtime, request: &'a Request) -> Result<Option<
         );
         return runtime.fall_back(reason).map(|()| None);
     };
-    match device.function(index, kernel, parcel_capacity(request, device, kernel)) {
+    match device.function(index, kernel, choose_version(request, device, kernel)) {
         Ok(function) => Ok(Some(Launch { request, device, kernel, function })),
         Err(error) if error.kind == ErrorKind::Unsupported => runtime.fall_back(error.text).map(|()| None),
         Err(error) => Err(device.explain(error).text),

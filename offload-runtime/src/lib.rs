@@ -11,7 +11,6 @@ mod fault;
 mod guard;
 mod launch;
 mod outcome;
-mod parcel;
 pub mod region;
 mod registry;
 mod request;
@@ -20,13 +19,14 @@ mod settings;
 #[cfg(feature = "simulator")]
 pub mod simulator;
 mod trace;
+mod version;
 
 pub use buffer::Buffer;
 pub use guard::Guard;
-pub use parcel::ptx_with_parcel;
 pub use registry::{Image, embedded_kernels};
 pub use request::{Clauses, Site};
 pub use runtime::gpu_count;
+pub use version::Version;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

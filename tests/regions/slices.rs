@@ -20,28 +20,31 @@ fn huge_slices() {
     routes::ALL.iter().for_each(|check| check((1 << 27) + 77));
 }
 
-/// The runtime adds a parcel to a kernel's PTX, where the check of the builder's output does not see it.
+/// The runtime derives these from a kernel's PTX, where the check of the builder's output does not see them.
 #[test]
 #[cfg(all(feature = "cuda", target_os = "linux"))]
-fn kernels_assemble_with_a_parcel() {
-    use offload::__private::{embedded_kernels, ptx_with_parcel};
+fn other_versions_of_kernels_assemble() {
+    use offload::__private::{Version, embedded_kernels};
     use std::process::Command;
+    let mut modules = Vec::new();
+    for kernel in embedded_kernels() {
+        let plain = kernel.ptx.to_str().unwrap();
+        let [parcel, share] = [Version::Parcel, Version::Share].map(|version| version.derive(plain).unwrap());
+        assert_eq!(share.matches("ctaid.").count(), 3, "{:?} reads its place outside the entry", kernel.name);
+        if kernel.name.to_bytes().starts_with(b"update_") {
+            modules.extend([parcel, share]);
+        }
+    }
+    assert!(modules.len() > 10);
     if Command::new("ptxas").arg("--version").output().is_err() {
         assert!(std::env::var_os("CI").is_none(), "ptxas is not on the PATH, and CI may not skip this check");
         return eprintln!("SKIPPED: ptxas is not on the PATH");
     }
-    let file = std::env::temp_dir().join(format!("offload-parcel-{}.ptx", std::process::id()));
-    let mut assembled = 0;
-    for (number, kernel) in embedded_kernels().enumerate() {
-        let ptx = ptx_with_parcel(kernel.ptx.to_str().unwrap(), 512).expect("it has an entry");
-        if number % 16 == 0 || kernel.recursive {
-            std::fs::write(&file, ptx).unwrap();
-            let output =
-                Command::new("ptxas").args(["--gpu-name=sm_75", "-o", "/dev/null"]).arg(&file).output().unwrap();
-            assert!(output.status.success(), "{:?}: {}", kernel.name, String::from_utf8_lossy(&output.stderr));
-            assembled += 1;
-        }
+    let file = std::env::temp_dir().join(format!("offload-version-{}.ptx", std::process::id()));
+    for ptx in modules {
+        std::fs::write(&file, &ptx).unwrap();
+        let output = Command::new("ptxas").args(["--gpu-name=sm_75", "-o", "/dev/null"]).arg(&file).output().unwrap();
+        assert!(output.status.success(), "{}\n{ptx}", String::from_utf8_lossy(&output.stderr));
     }
     std::fs::remove_file(file).unwrap();
-    assert!(assembled > 10);
 }

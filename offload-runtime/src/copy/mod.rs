@@ -8,7 +8,6 @@ mod field;
 pub(crate) mod rebuild;
 mod seen;
 
-use crate::parcel::Parcel;
 use field::{is_live, read};
 use offload_kernels::binding::{BufferHeader, PLACEHOLDER};
 use offload_kernels::captures::{Captures, Field, Kind, Type};
@@ -176,12 +175,13 @@ impl DeepCopy {
     }
 
     /// The address of each parameter's value, as `cuLaunchKernel` takes them. They are valid until an argument changes.
-    pub fn parameters(&mut self, environment: &Environment, parcel: Option<&Parcel>) -> &mut [*mut c_void] {
+    /// `last` is what the kernel's version adds.
+    pub fn parameters(&mut self, environment: &Environment, last: Option<*mut c_void>) -> &mut [*mut c_void] {
         assert!(self.relative_arrays.is_empty(), "the image of the captures has no address yet");
         self.parameters.clear();
         self.parameters.extend([(&raw const *environment).cast_mut().cast(), self.block.as_mut_ptr().cast()]);
         self.parameters.extend(self.arrays.iter_mut().map(|array| (&raw mut *array).cast::<c_void>()));
-        self.parameters.extend(parcel.map(|parcel| (&raw const *parcel).cast_mut().cast()));
+        self.parameters.extend(last);
         &mut self.parameters
     }
 

@@ -3,7 +3,7 @@
 use super::Device;
 use crate::driver::{Error, ErrorKind, Function, Result};
 use crate::lock;
-use crate::parcel::Parcel;
+use crate::version::Version;
 use offload_kernels::kernel::Kernel;
 use std::sync::{Mutex, OnceLock};
 
@@ -11,11 +11,11 @@ use std::sync::{Mutex, OnceLock};
 const STACK_SIZES: (usize, usize) = (2 << 10, 32 << 10);
 
 /// The function, or why the driver cannot compile it.
-type Version = OnceLock<Result<Function>>;
+type Entry = OnceLock<Result<Function>>;
 
 pub(super) struct Functions {
-    /// For each of the runtime's kernels, its version without a parcel and then those with one.
-    loaded: Box<[[Version; 1 + Parcel::CAPACITIES.len()]]>,
+    /// For each of the runtime's kernels, each version.
+    loaded: Box<[[Entry; Version::COUNT]]>,
     loading: Mutex<()>,
     /// Set with the first kernel that recurses.
     pub stack_size: OnceLock<usize>,
@@ -29,28 +29,26 @@ impl Functions {
 }
 
 impl Device {
-    /// `index` is the kernel's place in the runtime's list, and `parcel` one of `Parcel::CAPACITIES`.
+    /// `index` is the kernel's place in the runtime's list.
     #[inline]
-    pub fn function(&self, index: usize, kernel: &'static Kernel, parcel: Option<usize>) -> Result<Function> {
-        let version = Parcel::CAPACITIES.iter().filter(|&&capacity| Some(capacity) <= parcel).count();
-        let entry = &self.functions.loaded[index][version];
-        match entry.get() {
-            Some(known) => known.clone(),
-            None => self.load(entry, kernel, parcel),
-        }
+    pub fn function(&self, index: usize, kernel: &'static Kernel, version: Version) -> Result<&Function> {
+        let entry = &self.functions.loaded[index][version as usize];
+        let known = entry.get().map_or_else(|| self.load(entry, kernel, version), Ok)?;
+        known.as_ref().map_err(Error::clone)
     }
 
+    /// It fills the entry, unless it fails in a way that may pass.
     #[cold]
-    fn load(&self, entry: &Version, kernel: &'static Kernel, parcel: Option<usize>) -> Result<Function> {
+    fn load<'e>(&self, entry: &'e Entry, kernel: &'static Kernel, version: Version) -> Result<&'e Result<Function>> {
         let _alone = lock(&self.functions.loading);
         if let Some(known) = entry.get() {
-            return known.clone();
+            return Ok(known);
         }
         if kernel.recursive && self.functions.stack_size.get().is_none() {
             let size = self.enlarge_stacks()?;
             self.functions.stack_size.get_or_init(|| size);
         }
-        let result = self.with_room(|| self.context.load(kernel, parcel)).map_err(|error| {
+        let result = self.with_room(|| self.context.load(kernel, version)).map_err(|error| {
             Error::new(
                 error.kind,
                 format_args!("GPU {} cannot load the kernel {:?}: {error}", self.number, kernel.name),
@@ -58,7 +56,7 @@ impl Device {
         });
         match result {
             Err(error) if error.kind != ErrorKind::Unsupported => Err(error),
-            lasting => entry.get_or_init(|| lasting).clone(),
+            lasting => Ok(entry.get_or_init(|| lasting)),
         }
     }
 

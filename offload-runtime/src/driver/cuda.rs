@@ -5,8 +5,8 @@
 use super::{
     Context, Direction, Driver, Error, ErrorKind, Event, Function, Memory, Pattern, Properties, Result, Stream,
 };
-use crate::parcel::ptx_with_parcel;
 use crate::request::Request;
+use crate::version::Version;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use offload_kernels::geometry::Geometry;
 use offload_kernels::kernel::Kernel;
@@ -263,14 +263,11 @@ impl Context for Gpu {
         })
     }
 
-    fn load(&self, kernel: &'static Kernel, parcel: Option<usize>) -> Result<Function> {
-        let with_parcel = |capacity| {
-            let ptx = ptx_with_parcel(&kernel.ptx.to_string_lossy(), capacity).and_then(|ptx| CString::new(ptx).ok());
-            ptx.ok_or_else(|| Error::new(ErrorKind::Unsupported, "its PTX has no entry"))
-        };
-        let changed = parcel.map(with_parcel).transpose()?;
+    fn load(&self, kernel: &'static Kernel, version: Version) -> Result<Function> {
+        let ptx = version.derive(&kernel.ptx.to_string_lossy()).and_then(|ptx| CString::new(ptx).ok());
+        let ptx = ptx.ok_or_else(|| Error::new(ErrorKind::Unsupported, "its PTX has no entry"))?;
         self.enter(|| {
-            let module = Self::load_module(changed.as_deref().unwrap_or(kernel.ptx))?;
+            let module = Self::load_module(&ptx)?;
             let (mut function, mut most, mut blocks) = (ptr::null_mut(), 0, 0);
             // SAFETY: the module is never unloaded, the name ends in NUL, and the pointers are to locals.
             unsafe {
@@ -283,7 +280,7 @@ impl Context for Gpu {
                     handle: function.expose_provenance(),
                     block_threads: threads as u32,
                     resident_threads: (blocks.max(1) * threads) as u32,
-                    parcel,
+                    version,
                 })
             }
         })
@@ -296,7 +293,7 @@ impl Context for Gpu {
 
     unsafe fn launch(
         &self,
-        function: Function,
+        function: &Function,
         geometry: &Geometry,
         stream: Stream,
         parameters: &mut [*mut c_void],

@@ -7,6 +7,7 @@
 mod cuda;
 
 use crate::request::Request;
+use crate::version::Version;
 use offload_kernels::geometry::Geometry;
 use offload_kernels::kernel::Kernel;
 use std::ffi::c_void;
@@ -68,8 +69,7 @@ pub(crate) struct Function {
     pub block_threads: u32,
     /// How many of its threads a multiprocessor holds at once.
     pub resident_threads: u32,
-    /// The capacity of the parcel that it takes as its last parameter.
-    pub parcel: Option<usize>,
+    pub version: Version,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -151,8 +151,7 @@ pub(crate) trait Context: Send + Sync {
     /// As for [`Self::copy`]. The range is in device memory.
     unsafe fn set(&self, to: u64, pattern: Pattern, bytes: usize, stream: Stream) -> Result<()>;
 
-    /// With `parcel`, the version of the kernel that takes one of this capacity.
-    fn load(&self, kernel: &'static Kernel, parcel: Option<usize>) -> Result<Function>;
+    fn load(&self, kernel: &'static Kernel, version: Version) -> Result<Function>;
 
     /// Sets the size of every thread's stack.
     fn set_stack_size(&self, bytes: usize) -> Result<()>;
@@ -161,7 +160,7 @@ pub(crate) trait Context: Send + Sync {
     /// `parameters` point to the function's parameters, and the memory that those name is valid until it ends.
     unsafe fn launch(
         &self,
-        function: Function,
+        function: &Function,
         geometry: &Geometry,
         stream: Stream,
         parameters: &mut [*mut c_void],

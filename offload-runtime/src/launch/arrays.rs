@@ -8,9 +8,9 @@ use crate::buffer::{Access, Problem, State};
 use crate::copy::{Addresses, DANGLING};
 use crate::device::{Block, Device, Slot, Twins, host_pointer};
 use crate::driver::{self, Direction, Memory, Pattern, Result, Stream};
-use crate::parcel::Parcel;
 use crate::request::Request;
 use crate::trace::Cause;
+use crate::version::Parcel;
 use offload_kernels::binding::{ArrayBinding, Binding, BufferHeader, Home};
 use offload_kernels::captures::Captures;
 use offload_kernels::kernel::Kernel;
@@ -23,7 +23,7 @@ const MOST_MAPPED: usize = 2 << 20;
 /// Each access to pinned memory crosses the link, so there may be one iteration for each word, or this many.
 const FEW_ITERATIONS: usize = 4096;
 /// Up to this size an array is staged in one piece, on the region's stream. A larger one goes by lanes.
-const MOST_STAGED: usize = 4 << 20;
+pub(super) const MOST_STAGED: usize = 4 << 20;
 /// The most pinned memory that one launch takes.
 const PINNED_BUDGET: usize = 16 << 20;
 /// Small arrays share a block of this size, and one upload.
@@ -220,7 +220,7 @@ impl<'a> Arrays<'a> {
         };
         let place = self.find_place(&span)?;
         let first_element = place.device.wrapping_sub(touched.start as u64);
-        if span.len > MOST_STAGED && array.per_turn > 0 {
+        if Strip::suits(array) {
             let whole = Twins { host: span.host.expose_provenance() as u64, device: place.device, bytes: span.len };
             let bytes_per_turn = array.per_turn.saturating_mul(array.size);
             self.strips.push(Strip { name: array.name, whole, bytes_per_turn, upload: span.upload });

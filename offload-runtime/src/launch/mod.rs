@@ -11,7 +11,7 @@ mod shape;
 mod span;
 mod task;
 
-pub(crate) use shape::parcel_capacity;
+pub(crate) use shape::choose_version;
 pub(crate) use task::{Dependencies, InFlight, Task, is_crowded};
 
 use crate::buffer::{self, Problem, State};
@@ -21,11 +21,12 @@ use crate::driver::{self, Function, Memory, Stream};
 use crate::fault::Fault;
 use crate::outcome::Outcome;
 use crate::request::Request;
+use crate::version::{Share, Version};
 use arrays::Arrays;
 use flight::{Flight, Origin, Return};
 use offload_kernels::binding::Binding;
-use offload_kernels::environment::{Environment, Output, Share};
-use offload_kernels::geometry::{Geometry, outer_axis};
+use offload_kernels::environment::{Environment, Output};
+use offload_kernels::geometry::Geometry;
 use offload_kernels::kernel::Kernel;
 use pieces::Plan;
 use std::cell::Cell;
@@ -43,7 +44,7 @@ pub(crate) struct Launch<'a> {
     pub request: &'a Request<'a>,
     pub device: &'static Device,
     pub kernel: &'static Kernel,
-    pub function: Function,
+    pub function: &'static Function,
 }
 
 /// Why a kernel is not in flight.
@@ -112,7 +113,7 @@ impl Launch<'_> {
         let Self { request, device, kernel, .. } = *self;
         device.check()?;
         let slot = device.slot()?;
-        if let Some(capacity) = self.function.parcel {
+        if let Some(capacity) = self.function.version.capacity() {
             arrays.open_parcel(capacity, &slot);
         }
         // SAFETY: the caller's promise.
@@ -124,11 +125,8 @@ impl Launch<'_> {
             arrays.place_image(layout, |address| copy.relocate(address).as_ptr().cast())?;
         }
         let geometry = self.geometry();
-        let pieces = self.plan_pieces(geometry, arrays, nowait)?;
-        let mut environment = self.environment(&slot, &geometry, arrays, nowait)?;
-        if pieces.is_some() {
-            environment.signal = 0;
-        }
+        let pieces = self.plan_pieces(geometry, arrays)?;
+        let environment = self.environment(&slot, &geometry, arrays, nowait)?;
         let stream_number = arrays.dependencies.choose_stream(device);
         let stream = device.stream(stream_number)?;
         let is_brief =
@@ -154,22 +152,16 @@ impl Launch<'_> {
         };
         // SAFETY: the flight keeps all the memory until the stream is done with it, also on the paths that fail.
         unsafe { self.enqueue_before(&mut flight, arrays, &geometry) }.map_err(|error| self.abandon(stream, error))?;
-        let mut parcel = arrays.close_parcel();
-        if let Some(parcel) = parcel.as_mut().filter(|_| flight.signals) {
-            // The host must not hear of the end before the parcel is back.
-            (parcel.done, environment.signal) = (flight.slot.done_flag(), 0);
-        }
-        let parameters = copy.parameters(&environment, parcel.as_deref());
         if let Some(pieces) = pieces {
             device.synchronize(stream)?;
             // SAFETY: the caller's promise, and the other uploads have ended.
-            let panicked = unsafe { pieces.run(self, &environment, parameters) }.map_err(Stopped::After)?;
-            if let Some(slot) = panicked {
+            let panicked = unsafe { pieces.run(self, &environment, copy.parameters(&environment, None)) };
+            if let Some(slot) = panicked.map_err(Stopped::After)? {
                 flight.slot = slot;
             }
         } else {
             // SAFETY: as above.
-            unsafe { device.context.launch(self.function, &geometry, stream, parameters, request) }
+            unsafe { self.enqueue_kernel(&flight, arrays, copy, &geometry, environment) }
                 .map_err(|error| self.abandon(stream, error))?;
         }
         // SAFETY: as above.
@@ -179,12 +171,12 @@ impl Launch<'_> {
     }
 
     /// Unless it returns a plan for them, it sees to the large slices itself.
-    fn plan_pieces(&self, geometry: Geometry, arrays: &mut Arrays, nowait: bool) -> driver::Result<Option<Plan>> {
+    fn plan_pieces(&self, geometry: Geometry, arrays: &mut Arrays) -> driver::Result<Option<Plan>> {
         if arrays.strips.is_empty() {
             return Ok(None);
         }
         // Pieces land as they end, which is too early if a region that this one follows may yet fail.
-        let may_land = !nowait && arrays.dependencies.sources.is_empty();
+        let may_land = self.function.version == Version::Share && arrays.dependencies.sources.is_empty();
         let plan = may_land.then(|| Plan::new(self, geometry, &mut arrays.strips)).flatten();
         arrays.move_strips_whole().map(|()| plan)
     }
@@ -221,14 +213,14 @@ impl Launch<'_> {
         let awaited = !nowait || !arrays.returns.is_empty();
         let cheap = needs.partial_size > 0 || geometry.blocks() <= MOST_SIGNALLING_BLOCKS;
         let timed = self.device.tracer.is_some_and(|tracer| tracer.times());
+        let is_last = !arrays.has_downloads() && self.function.version != Version::Share;
         Ok(Environment {
             scratch: slot.scratch(),
             report: slot.report(),
             partials: host_pointer(partials),
             results: host_pointer(results),
             output: host_pointer(output),
-            signal: u32::from(awaited && cheap && !timed && !arrays.has_downloads()),
-            share: Share { first_block: 0, blocks: geometry.grid[outer_axis(self.request.numbering.rank)] },
+            signal: u32::from(awaited && cheap && !timed && is_last),
         })
     }
 
@@ -243,6 +235,30 @@ impl Launch<'_> {
             flight.timer = tracer.launch(self.device, self.request.site, geometry, flight.stream_number)?.map(Box::new);
         }
         Ok(())
+    }
+
+    /// # Safety
+    /// The flight outlives the stream's work.
+    unsafe fn enqueue_kernel(
+        &self,
+        flight: &Flight,
+        arrays: &mut Arrays,
+        copy: &mut DeepCopy,
+        geometry: &Geometry,
+        mut environment: Environment,
+    ) -> driver::Result<()> {
+        let mut share = Share::whole(geometry.grid);
+        let last = match arrays.close_parcel() {
+            Some(parcel) => {
+                // The host must not hear of the end before the parcel is back.
+                parcel.done = if std::mem::take(&mut environment.signal) == 0 { 0 } else { flight.slot.done_flag() };
+                Some(std::ptr::from_mut(parcel).cast())
+            }
+            None => (self.function.version == Version::Share).then_some((&raw mut share).cast()),
+        };
+        let parameters = copy.parameters(&environment, last);
+        // SAFETY: the caller's promise.
+        unsafe { self.device.context.launch(self.function, geometry, flight.stream, parameters, self.request) }
     }
 
     /// # Safety

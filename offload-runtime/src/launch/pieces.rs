@@ -4,12 +4,17 @@
 //! elements that their iterations own.
 
 use super::Launch;
-use crate::device::{Piece, Relay, Slot, Twins, piece_bytes};
+use super::arrays::MOST_STAGED;
+use super::shape::has_room;
+use crate::device::{Device, Piece, Relay, Slot, Twins, piece_bytes};
 use crate::driver::{Direction, Result};
 use crate::lock;
-use offload_kernels::binding::Binding;
-use offload_kernels::environment::{Environment, Share};
+use crate::request::Request;
+use crate::version::Share;
+use offload_kernels::binding::{ArrayBinding, Binding, Home};
+use offload_kernels::environment::Environment;
 use offload_kernels::geometry::{Geometry, outer_axis};
+use offload_kernels::kernel::Kernel;
 use std::ffi::c_void;
 use std::ops::ControlFlow;
 use std::sync::Mutex;
@@ -22,34 +27,49 @@ pub(super) struct Strip {
     pub upload: bool,
 }
 
+impl Strip {
+    pub fn suits(array: &ArrayBinding) -> bool {
+        matches!(array.home, Home::Slice) && array.per_turn > 0 && array.touched.len() * array.size > MOST_STAGED
+    }
+}
+
+/// Whether a region can run in pieces, and gains from it.
+#[inline]
+pub(super) fn are_possible(request: &Request, device: &Device, kernel: &Kernel) -> bool {
+    let goes_both_ways = |binding: &Binding| matches!(binding, Binding::Array(a) if Strip::suits(a) && !a.overwritten);
+    // A piece alone is too small for the GPU, which only a light kernel can afford.
+    if !kernel.light || request.clauses.nowait || !request.bindings.iter().any(goes_both_ways) {
+        return false;
+    }
+    let is_owned = |binding: &Binding| matches!(binding, Binding::Array(array) if !array.atomic);
+    let needs_one_launch = kernel.prints || !request.bindings.iter().all(is_owned);
+    let is_watched = device.tracer.is_some() || device.settings.force_synchronize;
+    let is_limited = request.clauses.num_teams.is_some() || device.settings.num_teams.is_some();
+    !needs_one_launch && !is_watched && !is_limited && has_room(kernel, size_of::<Share>())
+}
+
 /// How a region is cut.
 pub(super) struct Plan {
     strips: Vec<Strip>,
     geometry: Geometry,
+    /// Along which the grid is cut.
+    axis: usize,
     /// What a piece has of each.
     blocks: u32,
     turns: usize,
 }
 
 impl Plan {
-    /// Takes the strips, if the region can run in pieces and gains from it.
+    /// Takes the strips, unless the grid cannot be cut finely enough.
     pub fn new(launch: &Launch, geometry: Geometry, strips: &mut Vec<Strip>) -> Option<Self> {
-        let Launch { request, device, kernel, .. } = *launch;
-        // A piece alone is too small for the GPU, which only a light kernel can afford.
-        let gains = strips.iter().any(|strip| strip.upload) && kernel.light;
-        // Reductions and printing work within one launch, and these settings ask to see or to limit that.
-        let owns = |binding: &Binding| matches!(binding, Binding::Array(array) if !array.atomic);
-        let is_watched = device.tracer.is_some() || device.settings.force_synchronize;
-        let is_limited = request.clauses.num_teams.is_some() || device.settings.num_teams.is_some();
-        if !gains || !request.bindings.iter().all(owns) || kernel.prints || is_watched || is_limited {
-            return None;
-        }
+        let Launch { request, kernel, .. } = *launch;
         let turns_per_block = geometry.turns_per_block(request.extent, request.numbering.rank, kernel.group)?;
         let bytes_per_turn = strips.iter().fold(0usize, |sum, strip| sum.saturating_add(strip.bytes_per_turn));
         let blocks = piece_bytes(total_bytes(strips)) / bytes_per_turn / turns_per_block;
         (blocks > 0).then(|| Self {
             strips: std::mem::take(strips),
             geometry,
+            axis: outer_axis(request.numbering.rank),
             blocks: blocks as u32,
             turns: blocks * turns_per_block,
         })
@@ -58,7 +78,7 @@ impl Plan {
     /// Runs all pieces, and lands each that succeeds. If one panics, it returns the slot that says how.
     ///
     /// # Safety
-    /// The launch's request is valid, `parameters` are its own, and all but its strips is on the device.
+    /// The launch's request is valid, `parameters` are its own but for the share, and all but its strips is on the device.
     pub unsafe fn run(&self, launch: &Launch, whole: &Environment, parameters: &[*mut c_void]) -> Result<Option<Slot>> {
         let run = Run { plan: self, launch, whole, parameters, panicked: Mutex::new(None) };
         launch.device.relay(&run)?;
@@ -98,12 +118,13 @@ impl Run<'_> {
     /// The piece's elements are on their way, and the slot outlives the kernel.
     unsafe fn launch(&self, piece: Piece, slot: &Slot) -> Result<()> {
         let Launch { request, device, function, .. } = *self.launch;
-        let share = Share { first_block: piece.number as u32 * self.plan.blocks, ..self.whole.share };
-        let environment = Environment { scratch: slot.scratch(), report: slot.report(), share, ..*self.whole };
-        let mut geometry = self.plan.geometry;
-        geometry.grid[outer_axis(request.numbering.rank)] = self.plan.blocks.min(share.blocks - share.first_block);
-        let mut parameters = self.parameters.to_vec();
-        parameters[0] = (&raw const environment).cast_mut().cast();
+        let Plan { mut geometry, axis, blocks, .. } = *self.plan;
+        let mut share = Share::whole(geometry.grid);
+        share.first[axis] = piece.number as u32 * blocks;
+        geometry.grid[axis] = blocks.min(share.grid[axis] - share.first[axis]);
+        let mut environment = Environment { scratch: slot.scratch(), report: slot.report(), ..*self.whole };
+        let mut parameters = [self.parameters, &[(&raw mut share).cast()]].concat();
+        parameters[0] = (&raw mut environment).cast();
         // SAFETY: the caller's promise, and that of `Plan::run`'s.
         unsafe { device.context.launch(function, &geometry, piece.stream, &mut parameters, request) }
     }
@@ -118,7 +139,7 @@ impl Relay for Run<'_> {
     }
 
     fn pieces(&self) -> usize {
-        self.whole.share.blocks.div_ceil(self.plan.blocks) as usize
+        self.plan.geometry.grid[self.plan.axis].div_ceil(self.plan.blocks) as usize
     }
 
     unsafe fn send(&self, piece: Piece, kit: &mut Option<Slot>) -> Result<()> {

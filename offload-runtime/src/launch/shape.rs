@@ -1,9 +1,9 @@
 //! Chooses the version of its kernel that a launch uses, and its grid.
 
-use super::Launch;
+use super::{Launch, pieces};
 use crate::device::Device;
-use crate::parcel::Parcel;
 use crate::request::Request;
+use crate::version::{Parcel, Version};
 use offload_kernels::binding::{Binding, Home};
 use offload_kernels::captures::{Captures, Kind};
 use offload_kernels::environment::Environment;
@@ -13,9 +13,18 @@ use offload_kernels::kernel::Kernel;
 /// So many iterations of a single loop get one block anyway.
 const ONE_BLOCK: usize = 128;
 
-/// The capacity of the parcel for a launch, if it can have one and may have something to put in it.
+/// It is chosen before the arrays are known, so that a launch loads only one.
 #[inline]
-pub(crate) fn parcel_capacity(request: &Request, device: &Device, kernel: &Kernel) -> Option<usize> {
+pub(crate) fn choose_version(request: &Request, device: &Device, kernel: &Kernel) -> Version {
+    match parcel_version(request, device, kernel) {
+        Some(version) => version,
+        None if pieces::are_possible(request, device, kernel) => Version::Share,
+        None => Version::Plain,
+    }
+}
+
+/// `None` if the launch cannot have a parcel, or has nothing to put in it.
+fn parcel_version(request: &Request, device: &Device, kernel: &Kernel) -> Option<Version> {
     // A parcel needs a single block, which must not make the kernel slow.
     let most_iterations = match (kernel.light, request.numbering.rank) {
         (true, _) => 2 * ONE_BLOCK,
@@ -34,13 +43,22 @@ pub(crate) fn parcel_capacity(request: &Request, device: &Device, kernel: &Kerne
     });
     let written: usize = uploads.filter(|&bytes| bytes <= Parcel::MOST).sum();
     // The size of what is only read is not known yet.
-    let Captures { arrays, block_size, .. } = kernel.captures;
-    let reads = arrays.iter().any(|array| array.used && matches!(array.field.kind, Kind::Pointer { .. }));
-    let wanted = if reads { Parcel::MOST } else { written.min(Parcel::MOST) };
+    let reads =
+        kernel.captures.arrays.iter().any(|array| array.used && matches!(array.field.kind, Kind::Pointer { .. }));
+    let version = match written {
+        0 if !reads => return None,
+        _ if reads || written > Parcel::MOST / 2 => Version::Parcel,
+        _ => Version::HalfParcel,
+    };
+    has_room(kernel, Parcel::HEADER + version.capacity()?).then_some(version)
+}
 
-    let others = size_of::<Environment>() + block_size + size_of::<u64>() * arrays.len() + 3 * Captures::ALIGN;
-    let fits = |capacity: &usize| others + Parcel::HEADER + capacity <= Captures::PARAMETER_LIMIT;
-    Parcel::CAPACITIES.into_iter().find(|&capacity| (1..=capacity).contains(&wanted)).filter(fits)
+/// Whether the kernel can take another parameter of this size.
+pub(super) fn has_room(kernel: &Kernel, bytes: usize) -> bool {
+    let Captures { arrays, block_size, .. } = kernel.captures;
+    let padding = 3 * Captures::ALIGN;
+    size_of::<Environment>() + block_size + size_of::<u64>() * arrays.len() + padding + bytes
+        <= Captures::PARAMETER_LIMIT
 }
 
 fn thread_limit(request: &Request, device: &Device) -> u64 {
@@ -57,7 +75,7 @@ impl Launch<'_> {
         let blocks = least(request.clauses.num_teams, device.settings.num_teams);
         let limits = Limits {
             threads: thread_limit(request, device).min(function.block_threads.into()) as u32,
-            blocks: if function.parcel.is_some() { 1 } else { blocks },
+            blocks: if function.version.capacity().is_some() { 1 } else { blocks },
             multiprocessors: device.properties.multiprocessors,
             resident_threads: function.resident_threads,
         };

@@ -7,9 +7,8 @@ use crate::driver::{
     Context, Direction, Driver, Error, ErrorKind, Event, Function, Memory, Pattern, Properties, Result, Stream,
 };
 use crate::lock;
-use crate::parcel::Parcel;
 use crate::request::Request;
-use offload_kernels::environment::Share;
+use crate::version::{Parcel, Share, Version};
 use offload_kernels::geometry::{Geometry, outer_axis};
 use offload_kernels::kernel::Kernel;
 use std::ffi::c_void;
@@ -156,7 +155,7 @@ impl Context for Gpu {
         Ok(())
     }
 
-    fn load(&self, kernel: &'static Kernel, parcel: Option<usize>) -> Result<Function> {
+    fn load(&self, kernel: &'static Kernel, version: Version) -> Result<Function> {
         let mut machine = self.call()?;
         machine.counts.loads += 1;
         let handle = ptr::from_ref(kernel).expose_provenance();
@@ -166,7 +165,7 @@ impl Context for Gpu {
                 handle,
                 block_threads: Geometry::BLOCK_THREADS,
                 resident_threads: RESIDENT_THREADS,
-                parcel,
+                version,
             }),
         }
     }
@@ -182,7 +181,7 @@ impl Context for Gpu {
 
     unsafe fn launch(
         &self,
-        function: Function,
+        function: &Function,
         geometry: &Geometry,
         stream: Stream,
         parameters: &mut [*mut c_void],
@@ -201,17 +200,18 @@ impl Context for Gpu {
         machine.note(if kernel.key == request.key { Ok(()) } else { Err("a launch of another region's kernel") });
         let threads = geometry.block.iter().product::<u32>();
         machine.counts.launches.push([self.number, stream.0, geometry.blocks() as usize, threads as usize]);
-        // SAFETY: only a parcel follows the arrays.
-        let parcel = rest.first().map(|parcel| Box::new(unsafe { parcel.cast::<Parcel>().read() }));
-        let fits = match (&parcel, function.parcel) {
-            (Some(parcel), Some(capacity)) => {
-                parcel.returned <= parcel.len && parcel.len as usize <= capacity && geometry.blocks() == 1
-            }
-            (parcel, capacity) => parcel.is_none() && capacity.is_none(),
+        assert_eq!(rest.len(), usize::from(function.version != Version::Plain), "a launch with the wrong parameters");
+        // SAFETY: the version says what follows the arrays.
+        let (parcel, share) = unsafe {
+            let parcel = function.version.capacity().map(|_| Box::new(rest[0].cast::<Parcel>().read()));
+            (parcel, (function.version == Version::Share).then(|| rest[0].cast::<Share>().read()))
         };
+        let fits = parcel.as_ref().zip(function.version.capacity()).is_none_or(|(parcel, capacity)| {
+            parcel.returned <= parcel.len && parcel.len as usize <= capacity && geometry.blocks() == 1
+        });
         machine.note(if fits { Ok(()) } else { Err("a parcel that does not fit its launch") });
         machine.counts.carried += parcel.as_ref().map_or(0, |parcel| parcel.len as usize);
-        let iterations = iterations(kernel, geometry, rebuilt.environment().share, request);
+        let iterations = iterations(kernel, geometry, share, request);
         let run = KernelRun { entry: request.host_entry, rebuilt, iterations, parcel };
         machine.enqueue(self.number, stream.0, Operation::Kernel(run));
         Ok(())
@@ -229,14 +229,11 @@ impl Context for Gpu {
 }
 
 /// The iterations that a launch runs, numbered in the order of the sequential loops.
-fn iterations(kernel: &Kernel, geometry: &Geometry, share: Share, request: &Request) -> Range<usize> {
-    let (count, rank, mut whole) = (request.extent.count(), request.numbering.rank, *geometry);
-    let axis = outer_axis(rank);
-    whole.grid[axis] = share.blocks;
-    if whole == *geometry && share.first_block == 0 {
-        return 0..count;
-    }
+fn iterations(kernel: &Kernel, geometry: &Geometry, share: Option<Share>, request: &Request) -> Range<usize> {
+    let (count, rank) = (request.extent.count(), request.numbering.rank);
+    let Some(Share { first, grid }) = share.filter(|share| share.grid != geometry.grid) else { return 0..count };
+    let (axis, whole) = (outer_axis(rank), Geometry { grid, ..*geometry });
     let turns = whole.turns_per_block(request.extent, rank, kernel.group).expect("a grid in pieces does not stride");
     let before = |block: u32| count.min(block as usize * turns * (count / request.extent.0[axis]));
-    before(share.first_block)..before(share.first_block + geometry.grid[axis])
+    before(first[axis])..before(first[axis] + geometry.grid[axis])
 }

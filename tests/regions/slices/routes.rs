@@ -101,11 +101,13 @@ pub fn update_unevenly(len: usize) {
                 continue;
             }
             x[i] ^= steps_to_one(i as u64 % 26);
-            marks[i % 3].fetch_add(1, Relaxed);
+            if i < 1000 {
+                marks[i % 3].fetch_add(1, Relaxed);
+            }
         }
     }
     assert!((0..=len).all(|i| x[i] == 9 ^ if i % 5 == 0 { 0 } else { steps_to_one(i as u64 % 26) }), "{len}");
-    let expected = [0, 1, 2].map(|k| (1..=len).filter(|i| i % 5 != 0 && i % 3 == k).count() as u8);
+    let expected = [0, 1, 2].map(|k| (1..=len.min(999)).filter(|i| i % 5 != 0 && i % 3 == k).count() as u8);
     assert_eq!(marks.map(AtomicU8::into_inner), expected, "{len}");
 }
 

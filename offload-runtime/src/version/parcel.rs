@@ -4,10 +4,9 @@
 //! of one block can use a version of its kernel that takes a [`Parcel`]. That unpacks the bytes into device memory,
 //! runs the region, and sends what was written to pinned memory.
 
-use std::fmt::Write;
 use std::mem::{MaybeUninit, offset_of};
 
-/// A kernel's last parameter, of which it takes the header and one of [`Self::CAPACITIES`].
+/// A kernel's last parameter, of which it takes the header and its version's capacity.
 #[repr(C, align(16))]
 pub(crate) struct Parcel {
     /// Where the bytes are unpacked.
@@ -24,7 +23,6 @@ pub(crate) struct Parcel {
 impl Parcel {
     /// Each byte of a parameter makes a launch slower. Above this, pinned memory is as quick.
     pub const MOST: usize = 1024;
-    pub const CAPACITIES: [usize; 2] = [Self::MOST / 2, Self::MOST];
     pub const HEADER: usize = offset_of!(Self, bytes);
     /// A thread moves this many bytes at a time.
     pub const UNIT: usize = 16;
@@ -35,43 +33,23 @@ impl Parcel {
     }
 }
 
-/// The module `ptx`, with a parcel of `capacity` bytes added to its kernel. `None` if it holds no kernel.
-///
-/// This is done to the finished PTX, because the optimiser is told that nothing else writes a kernel's arrays, and
-/// could move their loads before the unpacking.
-pub fn ptx_with_parcel(ptx: &str, capacity: usize) -> Option<String> {
+/// The optimiser could not be trusted with this: it is told that nothing else writes a kernel's arrays, and might move
+/// their loads before the unpacking.
+pub(super) fn add(ptx: &str, capacity: usize) -> Option<String> {
     // The read-only cache need not see what its own kernel has stored.
     let ptx = ptx.replace("ld.global.nc.", "ld.global.");
-    let after = |start: usize, text: &str| Some(start + ptx[start..].find(text)?);
-    let parameters_end = after(after(0, ".entry ")?, ")")?;
-    let body_start = after(parameters_end, "{")? + 1;
-    let body_end = body_start + closing_brace(&ptx[body_start..])?;
-
-    let mut module = ptx[..parameters_end].trim_end().to_owned();
-    write!(module, ",\n\t.param .align 16 .b8 offload_parcel[{}]\n", Parcel::HEADER + capacity).ok()?;
-    module += &ptx[parameters_end..body_start];
-    module += &unpack();
-    for line in ptx[body_start..body_end].lines() {
-        match line.split_whitespace().next_back() {
-            Some(last @ ("ret;" | "ret.uni;")) => module += &line.replace(last, "bra $offload_send;"),
-            _ => module += line,
-        }
-        module.push('\n');
-    }
-    Some(module + &send_back() + &ptx[body_end..])
-}
-
-fn closing_brace(text: &str) -> Option<usize> {
-    let mut depth = 1;
-    text.bytes().position(|byte| {
-        depth += i32::from(byte == b'{') - i32::from(byte == b'}');
-        depth == 0
+    super::extend(&ptx, &format!(".param .align 16 .b8 offload_parcel[{}]", Parcel::HEADER + capacity), |body| {
+        let lines = body.lines().map(|line| match line.split_whitespace().next_back() {
+            Some(last @ ("ret;" | "ret.uni;")) => line.replace(last, "bra $offload_send;") + "\n",
+            _ => format!("{line}\n"),
+        });
+        unpack() + &lines.collect::<String>() + &send_back()
     })
 }
 
 fn unpack() -> String {
     let source = format!("mov.u64 %from, offload_parcel;\nadd.u64 %from, %from, {};", Parcel::HEADER);
-    format!("\n{{\n{}}}\n", copy_together("param", &source, offset_of!(Parcel, device), offset_of!(Parcel, len)))
+    format!("{{\n{}}}\n", copy_together("param", &source, offset_of!(Parcel, device), offset_of!(Parcel, len)))
 }
 
 fn send_back() -> String {
@@ -81,7 +59,7 @@ fn send_back() -> String {
     format!(
         "$offload_send:
         {{
-        barrier.sync 1;
+        bar.sync 0;
         {copy}
         ld.param.u64 %to, [offload_parcel+{done}];
         setp.eq.u32 %stop, %thread, 0;
@@ -96,8 +74,6 @@ fn send_back() -> String {
 
 /// The block's threads copy from `%from` in `space`, which `source` sets, and wait for each other. `to` and `len` are
 /// the offsets of the parcel's fields that say where to and how much.
-///
-/// Threads get here at different times, so the barrier is one that needs no whole warps, and that a region never uses.
 fn copy_together(space: &str, source: &str, to: usize, len: usize) -> String {
     let unit = Parcel::UNIT;
     format!(
@@ -129,23 +105,6 @@ fn copy_together(space: &str, source: &str, to: usize, len: usize) -> String {
         add.u64 %at, %at, %step;
         bra $offload_copy_{space};
         $offload_copied_{space}:
-        barrier.sync 1;\n"
+        bar.sync 0;\n"
     )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::ptx_with_parcel;
-
-    #[test]
-    fn only_the_kernels_returns_lead_to_the_sending() {
-        let function = |name| format!(".func {name}()\n{{\n\tld.global.nc.b32 %r1, [%rd1];\n\tret;\n}}\n");
-        let kernel = ".visible .entry k(\n\t.param .u64 p\n)\n{\n\t@%p1 ret;\n\t{\n\tcall no_ret;\n\t}\n\tret;\n}\n";
-        let module = ptx_with_parcel(&(function("before") + kernel + &function("after")), 512).unwrap();
-        assert!(module.starts_with(&function("before").replace(".nc", "")));
-        assert!(module.ends_with(&function("after").replace(".nc", "")));
-        assert!(module.contains("p,\n\t.param .align 16 .b8 offload_parcel[544]\n)"));
-        assert!(module.contains("@%p1 bra $offload_send;\n\t{\n\tcall no_ret;\n\t}\n\tbra $offload_send;\n"));
-        assert_eq!(ptx_with_parcel(&function("alone"), 512), None);
-    }
 }
