@@ -90,11 +90,23 @@ const ONE_BLOCK: usize = 4096;
 impl Geometry {
     /// The threads in a block, unless something limits them. The builder may count on no block having more.
     pub const BLOCK_THREADS: u32 = 256;
+    /// The threads in a block where there is little work. A single loop of at most so many iterations gets one block.
+    pub const SMALL_BLOCK: usize = 128;
 
     /// Covers `extent`, which is not empty, with threads that each run up to `group` iterations at a time.
+    #[inline]
     pub fn new(extent: Extent, rank: usize, group: u32, needs: Needs, limits: Limits) -> Self {
-        let [x, y, z, w] = extent.0.map(|count| count as u64);
         let reduces = needs.partial_size + needs.bin_bytes > 0;
+        // Only a launch this small notices the time that the general case takes.
+        if rank == 1 && !reduces && extent.0[0] <= Self::SMALL_BLOCK && limits.threads as usize >= Self::SMALL_BLOCK {
+            let threads = (extent.0[0] as u32).next_multiple_of(WARP as u32);
+            return Self { grid: [1; 3], block: [threads, 1, 1], shared_bytes: 0, partial_bytes: 0 };
+        }
+        Self::general(extent, rank, group, reduces, needs, limits)
+    }
+
+    fn general(extent: Extent, rank: usize, group: u32, reduces: bool, needs: Needs, limits: Limits) -> Self {
+        let [x, y, z, w] = extent.0.map(|count| count as u64);
         // A group saves time only once the GPU is full, or if it saves a reduction blocks to combine.
         let full = u64::from(limits.multiprocessors) * u64::from(limits.resident_threads);
         let is_small = extent.count() as u64 <= if reduces { u64::from(Self::BLOCK_THREADS) } else { full };
@@ -148,7 +160,7 @@ impl Geometry {
         // With too little work for several blocks on each multiprocessor, smaller ones share it out more evenly.
         let total = wanted.iter().fold(1u64, |total, &count| total.saturating_mul(count));
         let few = total < 4 * u64::from(limits.multiprocessors) * most;
-        if few && !reduces { most.min(128) } else { most }
+        if few && !reduces { most.min(Self::SMALL_BLOCK as u64) } else { most }
     }
 
     /// Fills x first, so that neighbouring threads take neighbouring values of the innermost variable.

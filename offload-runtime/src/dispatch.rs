@@ -53,7 +53,7 @@ fn place(runtime: &'static Runtime, clauses: Clauses) -> Result<Placement, Strin
 #[inline]
 fn choose<'a>(runtime: &'static Runtime, request: &'a Request) -> Result<Option<Launch<'a>>, String> {
     let Placement::Gpu(device) = place(runtime, request.clauses)? else { return Ok(None) };
-    let Some((index, kernel)) = runtime.kernel(request.key) else {
+    let Some((index, kernel)) = runtime.kernel(request) else {
         let reason = format!(
             "the region at {} has no kernel; if it is in a generic function, the crate that calls it must say \
              `offload::embed_kernels!();`",
@@ -95,7 +95,7 @@ unsafe fn run_on_cpu(runtime: &'static Runtime, request: &Request, on_cpu: OnCpu
         // SAFETY: the slot is valid, and the region is not running.
         unsafe { *array.slot = address };
     }
-    let _span = runtime.tracer.as_ref().map(|tracer| tracer.run_on_cpu(request.site, request.extent.count()));
+    let _span = runtime.tracer.as_ref().map(|tracer| tracer.run_on_cpu(request.site, request.iterations));
     match on_cpu() {
         Ok(()) => Outcome::Done,
         // SAFETY: the caller's promise.

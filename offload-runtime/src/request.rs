@@ -3,7 +3,7 @@
 use offload_kernels::binding::Binding;
 use offload_kernels::geometry::{Extent, MAX_RANK, Needs, Point};
 use std::fmt::{self, Display};
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 /// A `#[target]` loop in the source.
 #[derive(Debug)]
@@ -17,6 +17,8 @@ pub struct Site {
     pub(crate) variables: &'static [&'static str],
     /// How long an iteration took on the CPU last time, in picoseconds; 0 until then.
     pub(crate) cpu_cost: AtomicU64,
+    /// Where its kernel was in the runtime's list last time. A generic region has several.
+    pub(crate) kernel_hint: AtomicUsize,
 }
 
 impl Site {
@@ -28,7 +30,7 @@ impl Site {
         function: &'static str,
         variables: &'static [&'static str],
     ) -> Self {
-        Self { file, line, column, function, variables, cpu_cost: AtomicU64::new(0) }
+        Self { file, line, column, function, variables, cpu_cost: AtomicU64::new(0), kernel_hint: AtomicUsize::new(0) }
     }
 }
 
@@ -99,7 +101,9 @@ pub(crate) struct Request<'a> {
     /// The value that the kernel's `Captures` describe. It and all that it borrows live until the launch returns.
     pub region: *const u8,
     pub extent: Extent,
-    pub numbering: Numbering,
+    /// `extent.count()`.
+    pub iterations: usize,
+    pub numbering: &'a Numbering,
     pub needs: Needs,
     pub clauses: Clauses,
     pub bindings: &'a [Binding],

@@ -4,10 +4,12 @@ use crate::device::Device;
 use crate::driver::{self, Driver, ErrorKind};
 use crate::lock;
 use crate::registry::embedded_kernels;
+use crate::request::Request;
 use crate::settings::{DefaultDevice, Settings, Target};
 use crate::trace::{self, Tracer};
 use offload_kernels::kernel::Kernel;
 use std::collections::BTreeSet;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, Mutex, OnceLock};
 
 /// It is never dropped, because a driver may not be called once `main` has ended.
@@ -104,10 +106,16 @@ impl Runtime {
         }
     }
 
-    /// The kernel with this key, and its index.
-    pub fn kernel(&self, key: [u64; 2]) -> Option<(usize, &'static Kernel)> {
-        let kernels = &self.gpus.as_ref().ok()?.kernels;
-        kernels.binary_search_by_key(&key, |kernel| kernel.key).ok().map(|index| (index, kernels[index]))
+    /// The region's kernel, and its index.
+    #[inline]
+    pub fn kernel(&self, request: &Request) -> Option<(usize, &'static Kernel)> {
+        let (kernels, hint) = (&self.gpus.as_ref().ok()?.kernels, &request.site.kernel_hint);
+        let mut index = hint.load(Relaxed);
+        if kernels.get(index).is_none_or(|kernel| kernel.key != request.key) {
+            index = kernels.binary_search_by_key(&request.key, |kernel| kernel.key).ok()?;
+            hint.store(index, Relaxed);
+        }
+        Some((index, kernels[index]))
     }
 
     /// Allows the CPU to take over, and says why once, unless a GPU is mandatory.

@@ -261,7 +261,7 @@ impl<'a> Arrays<'a> {
         let mapped = !span.atomic
             && (self.light || !span.upload)
             && span.len <= MOST_MAPPED
-            && self.request.extent.count() <= (span.len / 4).max(FEW_ITERATIONS);
+            && self.request.iterations <= (span.len / 4).max(FEW_ITERATIONS);
         if let Some(place) = self.place_in_pack(span, mapped)? {
             return Ok(place);
         }

@@ -21,6 +21,7 @@ use crate::driver::{self, Function, Memory, Stream};
 use crate::fault::Fault;
 use crate::outcome::Outcome;
 use crate::request::Request;
+use crate::trace::Timer;
 use crate::version::{Share, Version};
 use arrays::Arrays;
 use flight::{Flight, Origin, Return};
@@ -71,14 +72,16 @@ impl Launch<'_> {
         if nowait {
             device.in_flight.make_room(device);
         }
-        let mut arrays = Arrays::new(device, request, self.kernel, nowait);
-        let mut copy = SPARE_COPY.try_with(Cell::take).ok().flatten().unwrap_or_default();
-        // SAFETY: the caller's promise.
-        let started = unsafe { self.start(&mut arrays, &mut copy, nowait) };
-        copy.clear();
-        let _ = SPARE_COPY.try_with(|spare| spare.set(Some(copy)));
-
-        let sources = arrays.dependencies.sources;
+        let (started, sources, buffers_read);
+        {
+            let mut arrays = Arrays::new(device, request, self.kernel, nowait);
+            let mut copy = SPARE_COPY.try_with(Cell::take).ok().flatten().unwrap_or_default();
+            // SAFETY: the caller's promise.
+            unsafe { started = self.start(&mut arrays, &mut copy, nowait) };
+            copy.clear();
+            let _ = SPARE_COPY.try_with(|spare| spare.set(Some(copy)));
+            (sources, buffers_read) = (arrays.dependencies.sources, arrays.buffers_read);
+        }
         // SAFETY: the region borrows the `Buffer`s that it writes.
         let written = unsafe { buffer::written_by(request.bindings) };
         let verdict = match started {
@@ -91,7 +94,7 @@ impl Launch<'_> {
             Ok(flight) if nowait => {
                 let task = Task::new(flight, sources);
                 written.for_each(|state| state.written_by_task(&task));
-                arrays.buffers_read.iter().for_each(|state| state.read_by_task(&task));
+                buffers_read.iter().for_each(|state| state.read_by_task(&task));
                 device.in_flight.add(task.clone());
                 return Outcome::Running(task);
             }
@@ -112,7 +115,7 @@ impl Launch<'_> {
     unsafe fn start(&self, arrays: &mut Arrays, copy: &mut DeepCopy, nowait: bool) -> Result<Flight, Stopped> {
         let Self { request, device, kernel, .. } = *self;
         device.check()?;
-        let slot = device.slot()?;
+        let mut slot = device.slot()?;
         if let Some(capacity) = self.function.version.capacity() {
             arrays.open_parcel(capacity, &slot);
         }
@@ -134,12 +137,27 @@ impl Launch<'_> {
         if !is_brief {
             device.close_milestone(stream_number)?;
         }
+        let abandon = |error| self.abandon(stream, error);
+        // SAFETY: the slot and the arrays, and then the flight, keep all the memory until the stream is done with it,
+        // also on the paths that fail.
+        let timer =
+            unsafe { self.enqueue_before(&mut slot, arrays, &geometry, stream_number, stream) }.map_err(abandon)?;
+        if let Some(pieces) = pieces {
+            device.synchronize(stream)?;
+            // SAFETY: the caller's promise, and the other uploads have ended.
+            let panicked = unsafe { pieces.run(self, &environment, copy.parameters(&environment, None)) };
+            slot = panicked.map_err(Stopped::After)?.unwrap_or(slot);
+        } else {
+            // SAFETY: as above.
+            unsafe { self.enqueue_kernel(&slot, arrays, copy, &geometry, stream, environment) }.map_err(abandon)?;
+        }
+        // What is done from here on delays nothing, since the GPU takes longer to start.
         let mut flight = Flight {
             device,
             kernel,
             site: request.site,
             extent: request.extent,
-            numbering: request.numbering,
+            numbering: *request.numbering,
             stream_number,
             stream,
             slot,
@@ -148,25 +166,10 @@ impl Launch<'_> {
             output: kernel.prints.then(|| environment.output.addr() as u64),
             signals: environment.signal != 0,
             milestone: None,
-            timer: None,
+            timer,
         };
-        // SAFETY: the flight keeps all the memory until the stream is done with it, also on the paths that fail.
-        unsafe { self.enqueue_before(&mut flight, arrays, &geometry) }.map_err(|error| self.abandon(stream, error))?;
-        if let Some(pieces) = pieces {
-            device.synchronize(stream)?;
-            // SAFETY: the caller's promise, and the other uploads have ended.
-            let panicked = unsafe { pieces.run(self, &environment, copy.parameters(&environment, None)) };
-            if let Some(slot) = panicked.map_err(Stopped::After)? {
-                flight.slot = slot;
-            }
-        } else {
-            // SAFETY: as above.
-            unsafe { self.enqueue_kernel(&flight, arrays, copy, &geometry, environment) }
-                .map_err(|error| self.abandon(stream, error))?;
-        }
         // SAFETY: as above.
-        unsafe { self.enqueue_after(&mut flight, arrays, is_brief) }
-            .map_err(|error| Stopped::After(self.abandon(stream, error)))?;
+        unsafe { self.enqueue_after(&mut flight, arrays, is_brief) }.map_err(abandon).map_err(Stopped::After)?;
         Ok(flight)
     }
 
@@ -224,41 +227,51 @@ impl Launch<'_> {
         })
     }
 
+    /// Returns the kernel's timer, if it is timed.
+    ///
     /// # Safety
-    /// The flight outlives the stream's work.
-    unsafe fn enqueue_before(&self, flight: &mut Flight, arrays: &Arrays, geometry: &Geometry) -> driver::Result<()> {
-        flight.slot.reset(flight.stream)?;
-        // SAFETY: the caller's promise.
-        unsafe { arrays.enqueue_uploads(flight.stream) }?;
-        arrays.dependencies.enforce(flight.stream_number, flight.stream)?;
-        if let Some(tracer) = self.device.tracer {
-            flight.timer = tracer.launch(self.device, self.request.site, geometry, flight.stream_number)?.map(Box::new);
+    /// The slot and the arrays outlive the stream's work.
+    unsafe fn enqueue_before(
+        &self,
+        slot: &mut Slot,
+        arrays: &Arrays,
+        geometry: &Geometry,
+        stream_number: usize,
+        stream: Stream,
+    ) -> driver::Result<Option<Box<Timer>>> {
+        slot.reset(stream)?;
+        if !arrays.has_no_steps() {
+            // SAFETY: the caller's promise.
+            unsafe { arrays.enqueue_uploads(stream) }?;
         }
-        Ok(())
+        arrays.dependencies.enforce(stream_number, stream)?;
+        let Some(tracer) = self.device.tracer else { return Ok(None) };
+        Ok(tracer.launch(self.device, self.request.site, geometry, stream_number)?.map(Box::new))
     }
 
     /// # Safety
-    /// The flight outlives the stream's work.
+    /// The slot and the arrays outlive the stream's work.
     unsafe fn enqueue_kernel(
         &self,
-        flight: &Flight,
+        slot: &Slot,
         arrays: &mut Arrays,
         copy: &mut DeepCopy,
         geometry: &Geometry,
+        stream: Stream,
         mut environment: Environment,
     ) -> driver::Result<()> {
         let mut share = Share::whole(geometry.grid);
         let last = match arrays.close_parcel() {
             Some(parcel) => {
                 // The host must not hear of the end before the parcel is back.
-                parcel.done = if std::mem::take(&mut environment.signal) == 0 { 0 } else { flight.slot.done_flag() };
+                parcel.done = if std::mem::take(&mut environment.signal) == 0 { 0 } else { slot.done_flag() };
                 Some(std::ptr::from_mut(parcel).cast())
             }
             None => (self.function.version == Version::Share).then_some((&raw mut share).cast()),
         };
         let parameters = copy.parameters(&environment, last);
         // SAFETY: the caller's promise.
-        unsafe { self.device.context.launch(self.function, geometry, flight.stream, parameters, self.request) }
+        unsafe { self.device.context.launch(self.function, geometry, stream, parameters, self.request) }
     }
 
     /// # Safety

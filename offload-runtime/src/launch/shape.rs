@@ -10,9 +10,6 @@ use offload_kernels::environment::Environment;
 use offload_kernels::geometry::{Geometry, Limits};
 use offload_kernels::kernel::Kernel;
 
-/// So many iterations of a single loop get one block anyway.
-const ONE_BLOCK: usize = 128;
-
 /// It is chosen before the arrays are known, so that a launch loads only one.
 #[inline]
 pub(crate) fn choose_version(request: &Request, device: &Device, kernel: &Kernel) -> Version {
@@ -24,20 +21,21 @@ pub(crate) fn choose_version(request: &Request, device: &Device, kernel: &Kernel
 }
 
 /// `None` if the launch cannot have a parcel, or has nothing to put in it.
+#[inline]
 fn parcel_version(request: &Request, device: &Device, kernel: &Kernel) -> Option<Version> {
     // A parcel needs a single block, which must not make the kernel slow.
     let most_iterations = match (kernel.light, request.numbering.rank) {
-        (true, _) => 2 * ONE_BLOCK,
-        (false, 1) => ONE_BLOCK,
+        (true, _) => 2 * Geometry::SMALL_BLOCK,
+        (false, 1) => Geometry::SMALL_BLOCK,
         (false, _) => 0,
     };
-    if request.extent.count() > most_iterations || thread_limit(request, device) < ONE_BLOCK as u64 {
+    if request.iterations > most_iterations || thread_limit(request, device) < Geometry::SMALL_BLOCK as u64 {
         return None;
     }
     let uploads = request.bindings.iter().filter_map(|binding| match binding {
         Binding::Array(array) if matches!(array.home, Home::Slice) && !array.overwritten => {
-            let phase = array.touched.start * array.size % Parcel::UNIT;
-            Some((phase + array.touched.len() * array.size).next_multiple_of(Parcel::UNIT))
+            let phase = array.touched.start * array.size % Captures::ALIGN;
+            Some((phase + array.touched.len() * array.size).next_multiple_of(Captures::ALIGN))
         }
         _ => None,
     });
@@ -85,7 +83,6 @@ impl Launch<'_> {
     /// Whether the kernel takes only microseconds: its body is light, and the GPU runs all iterations in one wave.
     pub(super) fn is_brief(&self, geometry: &Geometry) -> bool {
         let threads = geometry.blocks().saturating_mul(geometry.block.iter().product::<u32>().into());
-        self.kernel.light
-            && self.request.extent.count() <= self.device.properties.resident_threads.min(threads as usize)
+        self.kernel.light && self.request.iterations <= self.device.properties.resident_threads.min(threads as usize)
     }
 }

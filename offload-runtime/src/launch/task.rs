@@ -189,6 +189,7 @@ impl Dependencies {
     }
 
     /// Makes `stream` wait for those that are on other streams.
+    #[inline]
     pub(super) fn enforce(&self, stream_number: usize, stream: Stream) -> Result<()> {
         for task in self.elsewhere(stream_number) {
             if let Some(flight) = lock(&task.work).flight.as_mut().filter(|_| !task.is_settled()) {

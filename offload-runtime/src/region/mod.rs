@@ -140,7 +140,8 @@ fn start<S: Source, W: Part, F: Body<S, W>>(
         assert!(fits, "the values in `reduction(..)` are too large for a GPU; reduce into an array instead");
     }
     let extent = region.source.extent();
-    if extent.count() == 0 {
+    let iterations = extent.count();
+    if iterations == 0 {
         return dispatch::skip(site, clauses);
     }
     if let Err((array, conflict)) = region.parts.plan(extent) {
@@ -150,7 +151,7 @@ fn start<S: Source, W: Part, F: Body<S, W>>(
     let partial_size = size_of::<W::Partial>();
     let mut needs = Needs { partial_size, ..Needs::default() };
     let room = (Needs::SHARED_LIMIT - partial_size).min(Needs::BIN_LIMIT) / SHARED_ALIGN * SHARED_ALIGN;
-    region.parts.lay_out(&mut needs, BinBudget { bytes: room, elements: extent.count() });
+    region.parts.lay_out(&mut needs, BinBudget { bytes: room, elements: iterations });
     needs.bin_bytes = needs.bin_bytes.next_multiple_of(SHARED_ALIGN);
     region.bin_bytes = needs.bin_bytes;
     let numbering = numbering(site, &region.source);
@@ -165,7 +166,8 @@ fn start<S: Source, W: Part, F: Body<S, W>>(
         key,
         region: region.cast_const().cast(),
         extent,
-        numbering,
+        iterations,
+        numbering: &numbering,
         needs,
         clauses,
         bindings: &bindings,

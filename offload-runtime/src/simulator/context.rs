@@ -230,7 +230,7 @@ impl Context for Gpu {
 
 /// The iterations that a launch runs, numbered in the order of the sequential loops.
 fn iterations(kernel: &Kernel, geometry: &Geometry, share: Option<Share>, request: &Request) -> Range<usize> {
-    let (count, rank) = (request.extent.count(), request.numbering.rank);
+    let (count, rank) = (request.iterations, request.numbering.rank);
     let Some(Share { first, grid }) = share.filter(|share| share.grid != geometry.grid) else { return 0..count };
     let (axis, whole) = (outer_axis(rank), Geometry { grid, ..*geometry });
     let turns = whole.turns_per_block(request.extent, rank, kernel.group).expect("a grid in pieces does not stride");

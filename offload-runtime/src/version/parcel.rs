@@ -24,8 +24,8 @@ impl Parcel {
     /// Each byte of a parameter makes a launch slower. Above this, pinned memory is as quick.
     pub const MOST: usize = 1024;
     pub const HEADER: usize = offset_of!(Self, bytes);
-    /// A thread moves this many bytes at a time.
-    pub const UNIT: usize = 16;
+    /// The bytes that a thread moves at a time. With more, fewer warps would share the wait for the parameters.
+    pub const UNIT: usize = 4;
 
     #[inline]
     pub fn empty() -> Self {
@@ -78,7 +78,7 @@ fn copy_together(space: &str, source: &str, to: usize, len: usize) -> String {
     let unit = Parcel::UNIT;
     format!(
         ".reg .pred %stop;
-        .reg .u32 %thread, %threads, %axis, %size, %word<4>;
+        .reg .u32 %thread, %threads, %axis, %size, %word;
         .reg .u64 %from, %to, %len, %at, %step, %place;
         {source}
         ld.param.u64 %to, [offload_parcel+{to}];
@@ -99,9 +99,9 @@ fn copy_together(space: &str, source: &str, to: usize, len: usize) -> String {
         setp.ge.u64 %stop, %at, %len;
         @%stop bra $offload_copied_{space};
         add.u64 %place, %from, %at;
-        ld.{space}.v4.u32 {{%word0, %word1, %word2, %word3}}, [%place];
+        ld.{space}.u32 %word, [%place];
         add.u64 %place, %to, %at;
-        st.global.v4.u32 [%place], {{%word0, %word1, %word2, %word3}};
+        st.global.u32 [%place], %word;
         add.u64 %at, %at, %step;
         bra $offload_copy_{space};
         $offload_copied_{space}:
