@@ -150,21 +150,16 @@ impl<T> Buffer<T> {
     #[inline]
     #[track_caller]
     fn elements(&self) -> &[T] {
-        let data = if self.header.state.is_null() {
-            self.header.data
-        } else if intrinsics::on_gpu() {
-            touched_placeholder()
-        } else {
-            let data = elements_on_host(self.header.state);
-            // A call that returns keeps a loop from vectorising.
-            if HAS_DRIVER {
-                data.cast()
-            } else {
-                unreachable!("with no GPU, only a Buffer that must panic has a state")
-            }
-        };
+        // A load that came after the test could not move out of a loop.
+        let BufferHeader { mut data, len, state } = self.header;
+        if !state.is_null() {
+            data = elements_with_state(state);
+            // A call that can return keeps a loop from vectorising.
+            // SAFETY: without a driver, that one does not.
+            unsafe { std::hint::assert_unchecked(HAS_DRIVER) };
+        }
         // SAFETY: the elements are fresh, and go stale only under `&mut`.
-        unsafe { slice::from_raw_parts(data, self.header.len) }
+        unsafe { slice::from_raw_parts(data, len) }
     }
 
     #[inline]
@@ -365,9 +360,17 @@ impl<T> Drop for Buffer<T> {
     }
 }
 
+/// One call, so that a function that derefs stays small enough to inline. It is generic, so kernels have it too.
+///
 /// With a GPU, a host loop comes here for every element. Without one it never does, and must not spill for the call.
 #[cold]
 #[inline(never)]
+#[track_caller]
+fn elements_with_state<T>(state: *const ()) -> *mut T {
+    let data = if intrinsics::on_gpu() { touched_placeholder() } else { elements_on_host(state) };
+    if HAS_DRIVER { data.cast() } else { unreachable!("with no GPU, only a Buffer that must panic has a state") }
+}
+
 #[track_caller]
 fn elements_on_host(state: *const ()) -> *mut u8 {
     if state == PLACEHOLDER {
