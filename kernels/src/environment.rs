@@ -2,7 +2,8 @@
 //!
 //! # How a launch ends
 //! With `signal` set, the kernel's last block stores it in [`Report::done`], after everything that the kernel
-//! wrote has become visible to the host and [`Scratch`] is zero again.
+//! wrote has become visible to the host and [`Scratch`] is zero again. A version of the kernel that sends small
+//! arrays back gets no `signal`, and raises the flag itself after them.
 //!
 //! A thread that panics claims [`Scratch::fault_claimed`]. The winner fills [`Report::fault`], whose `site` it
 //! writes last; winner or not, it then exits. After a panic `done` may never be set, and `Scratch` holds anything.

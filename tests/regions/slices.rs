@@ -26,13 +26,14 @@ fn huge_slices() {
 fn other_versions_of_kernels_assemble() {
     use offload::__private::{Version, embedded_kernels};
     use std::process::Command;
+    let shortest_that_prints = embedded_kernels().filter(|kernel| kernel.prints).min_by_key(|k| k.ptx.count_bytes());
     let mut modules = Vec::new();
     for kernel in embedded_kernels() {
         let plain = kernel.ptx.to_str().unwrap();
-        let [parcel, share] = [Version::Parcel, Version::Share].map(|version| version.derive(plain).unwrap());
-        assert_eq!(share.matches("ctaid.").count(), 3, "{:?} reads its place outside the entry", kernel.name);
-        if kernel.name.to_bytes().starts_with(b"update_") {
-            modules.extend([parcel, share]);
+        let versions = [Version::HalfParcel, Version::Parcel, Version::Share].map(|version| version.derive(plain));
+        assert!(!versions.contains(&None), "{:?}", kernel.name);
+        if kernel.name.to_bytes().starts_with(b"update_") || shortest_that_prints.is_some_and(|k| k.key == kernel.key) {
+            modules.extend(versions.into_iter().flatten());
         }
     }
     assert!(modules.len() > 10);

@@ -69,7 +69,7 @@ fn any_other_fallback_is_announced_once_or_refused() {
             let printed = gpu.take_log();
             assert_mentions(&printed, &["using the CPU", reason]);
             assert_eq!((x, printed.lines().count()), ([3; 4], 1));
-            assert!(gpu.take_counts().loads <= 1);
+            assert!(gpu.take_counts().loads <= 2, "the chosen version and the plain one are each tried once");
         });
         let refusal = config.set("OFFLOAD_TARGET", "gpu").run(|_| panic_of(|| increment_slice(&mut [0])));
         assert_mentions(&refusal, &["OFFLOAD_TARGET", reason, "regions.rs"]);

@@ -94,12 +94,22 @@ fn large_slices_move_once_in_pieces_where_iterations_own_them_in_order() {
 }
 
 #[test]
+fn the_plain_kernel_stands_in_for_a_version_that_does_not_compile() {
+    Config::new(1).only_plain_kernels().set("OFFLOAD_TARGET", "gpu").run(|gpu| {
+        for len in [10, LARGE] {
+            let counts = gpu.count(|| routes::update_span(len));
+            assert_eq!((counts.launches.len(), counts.carried), (1, 0));
+        }
+    });
+}
+
+#[test]
 fn a_piece_that_panics_does_not_land() {
     for config in [Config::new(1), Config::new(2).lazy(), Config::new(3).pinned_memory(ENVIRONMENTS)] {
         config.run(|gpu| {
             sum_each(1, &mut [0]);
             assert!(gpu.count(|| routes::panic_half_way(LARGE)).launches.len() > 8);
-            routes::update_span(1);
+            routes::panic_while_swapping(LARGE);
         });
     }
 }

@@ -23,14 +23,19 @@ pub(crate) fn piece_bytes(total: usize) -> usize {
 }
 
 /// Work in pieces, of which each thread has two in flight.
-pub(crate) trait Relay: Sync {
+///
+/// # Safety
+/// No piece uses more pinned memory than [`Self::bytes`], or than [`piece_bytes`] of that.
+pub(crate) unsafe trait Relay: Sync {
     /// What a piece in flight needs of its own. It passes from one to the next.
-    type Kit: Default;
+    type Kit;
 
-    /// The size of all pieces together. None is larger than [`piece_bytes`] of this.
+    /// The size of all pieces together.
     fn bytes(&self) -> usize;
 
     fn pieces(&self) -> usize;
+
+    fn kit(&self) -> Result<Self::Kit>;
 
     /// Puts a piece's work on its stream.
     ///
@@ -86,18 +91,23 @@ impl Device {
     /// Sends and receives each piece once. When it returns, also with an error, none is in flight.
     pub fn relay(&'static self, relay: &impl Relay) -> Result<()> {
         let claimed = AtomicUsize::new(0);
-        let work = || self.work_on(relay, &claimed);
+        let call_off = || _ = claimed.fetch_max(relay.pieces(), Relaxed);
+        let work = |kits| self.work_on(relay, kits, &claimed).inspect_err(|_| call_off());
+        // A kit may need pinned memory, so this thread takes its own before the pieces take what is left.
+        let kits = || Ok([relay.kit()?, relay.kit()?]);
+        let own_kits = kits()?;
         let wanted = (relay.bytes() / BYTES_PER_THREAD).saturating_sub(1);
         if wanted == 0 {
-            return work();
+            return work(own_kits);
         }
         let granted = |busy: usize| wanted.min((*MOST_THREADS - 1).saturating_sub(busy));
         let helpers = granted(self.lanes.helpers.update(Relaxed, Relaxed, |busy| busy + granted(busy)));
         let result = thread::scope(|scope| {
-            // The others take the share of a thread that cannot be started.
-            let spawn = |_| thread::Builder::new().name("offload-copy".into()).spawn_scoped(scope, work).ok();
+            // The others take the share of a thread that cannot be started or equipped.
+            let help = || kits().map_or(Ok(()), work);
+            let spawn = |_| thread::Builder::new().name("offload-copy".into()).spawn_scoped(scope, help).ok();
             let threads: Vec<_> = (0..helpers).filter_map(spawn).collect();
-            let own = work();
+            let own = work(own_kits);
             threads.into_iter().map(|thread| thread.join().expect("copying does not panic")).fold(own, Result::and)
         });
         self.lanes.helpers.fetch_sub(helpers, Relaxed);
@@ -105,10 +115,10 @@ impl Device {
     }
 
     /// Takes pieces until none is left. It fills or empties one half of its pinned memory while the link moves the other.
-    fn work_on<R: Relay>(&'static self, relay: &R, claimed: &AtomicUsize) -> Result<()> {
+    fn work_on<R: Relay>(&'static self, relay: &R, mut kits: [R::Kit; 2], claimed: &AtomicUsize) -> Result<()> {
         let half = piece_bytes(relay.bytes());
-        let halves = self.try_allocate(Memory::Pinned, bytes(relay.bytes().min(2 * half))).ok();
-        let mut kits: [R::Kit; 2] = Default::default();
+        let room = if relay.pieces() > 1 { 2 * half } else { relay.bytes().min(half) };
+        let halves = self.try_allocate(Memory::Pinned, bytes(room)).ok();
         self.on_lane(|lane| {
             let mut moving: [Option<Piece>; 2] = [None, None];
             for turn in (0..2).cycle() {
@@ -123,8 +133,7 @@ impl Device {
                 if number < relay.pieces() {
                     let pinned = halves.as_ref().map(|halves| halves.address() + (turn * half) as u64);
                     let piece = Piece { number, stream: lane.stream, pinned };
-                    // SAFETY: the half and the kit are idle, and outlive the lane's work. Pieces are claimed in order,
-                    // so a second half that is short gets only the last.
+                    // SAFETY: the half and the kit are idle, and outlive the lane's work.
                     unsafe { relay.send(piece, &mut kits[turn]) }?;
                     self.context.record(lane.events[turn], lane.stream)?;
                     moving[turn] = Some(piece);

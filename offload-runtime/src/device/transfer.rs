@@ -67,7 +67,8 @@ impl Transfer {
     }
 }
 
-impl Relay for Transfer {
+// SAFETY: `part` cuts it so.
+unsafe impl Relay for Transfer {
     type Kit = ();
 
     fn bytes(&self) -> usize {
@@ -76,6 +77,10 @@ impl Relay for Transfer {
 
     fn pieces(&self) -> usize {
         self.whole.bytes.div_ceil(piece_bytes(self.whole.bytes))
+    }
+
+    fn kit(&self) -> Result<()> {
+        Ok(())
     }
 
     unsafe fn send(&self, piece: Piece, (): &mut ()) -> Result<()> {

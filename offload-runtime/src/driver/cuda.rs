@@ -265,7 +265,7 @@ impl Context for Gpu {
 
     fn load(&self, kernel: &'static Kernel, version: Version) -> Result<Function> {
         let ptx = version.derive(&kernel.ptx.to_string_lossy()).and_then(|ptx| CString::new(ptx).ok());
-        let ptx = ptx.ok_or_else(|| Error::new(ErrorKind::Unsupported, "its PTX has no entry"))?;
+        let ptx = ptx.ok_or_else(|| Error::new(ErrorKind::Unsupported, "its PTX cannot be given another parameter"))?;
         self.enter(|| {
             let module = Self::load_module(&ptx)?;
             let (mut function, mut most, mut blocks) = (ptr::null_mut(), 0, 0);

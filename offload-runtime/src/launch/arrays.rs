@@ -267,7 +267,7 @@ impl<'a> Arrays<'a> {
         }
         let layout = array_layout(span.phase + span.len, span.align);
         let start = match span.len <= MOST_STAGED {
-            true => self.allocate_twins(layout, mapped)?,
+            true => self.allocate_pinned(layout, mapped)?,
             false => None,
         };
         let Some(start) = start else {
@@ -286,7 +286,7 @@ impl<'a> Arrays<'a> {
         }
         let mut pack = if mapped { self.mapped.take() } else { self.staged.take() };
         if pack.is_none() {
-            let start = self.allocate_twins(array_layout(PACK, driver::ALIGN), mapped)?;
+            let start = self.allocate_pinned(array_layout(PACK, driver::ALIGN), mapped)?;
             pack = start.map(|start| Pack { start, free: 0..PACK });
         }
         let place = pack.as_mut().and_then(|pack| pack.reserve(span));
@@ -295,7 +295,7 @@ impl<'a> Arrays<'a> {
     }
 
     /// Pinned memory and, unless it is `mapped`, as much on the device. `None` if nothing can be pinned.
-    fn allocate_twins(&mut self, layout: Layout, mapped: bool) -> Result<Option<Place>> {
+    fn allocate_pinned(&mut self, layout: Layout, mapped: bool) -> Result<Option<Place>> {
         if self.pinned_bytes + layout.size() > PINNED_BUDGET {
             return Ok(None);
         }

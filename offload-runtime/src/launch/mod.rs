@@ -145,13 +145,13 @@ impl Launch<'_> {
         if let Some(pieces) = pieces {
             device.synchronize(stream)?;
             // SAFETY: the caller's promise, and the other uploads have ended.
-            let panicked = unsafe { pieces.run(self, &environment, copy.parameters(&environment, None)) };
-            slot = panicked.map_err(Stopped::After)?.unwrap_or(slot);
+            unsafe { pieces.run(self, &environment, copy.parameters(&environment, None), &mut slot) }
+                .map_err(Stopped::After)?;
         } else {
             // SAFETY: as above.
             unsafe { self.enqueue_kernel(&slot, arrays, copy, &geometry, stream, environment) }.map_err(abandon)?;
         }
-        // What is done from here on delays nothing, since the GPU takes longer to start.
+        // This comes after the launch, where it does not delay a small region.
         let mut flight = Flight {
             device,
             kernel,

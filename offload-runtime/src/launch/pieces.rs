@@ -41,8 +41,12 @@ pub(super) fn are_possible(request: &Request, device: &Device, kernel: &Kernel) 
     if !kernel.light || request.clauses.nowait || !request.bindings.iter().any(goes_both_ways) {
         return false;
     }
-    let is_owned = |binding: &Binding| matches!(binding, Binding::Array(array) if !array.atomic);
-    let needs_one_launch = kernel.prints || !request.bindings.iter().all(is_owned);
+    // After a panic, a slice that lands whole would lack what the pieces' iterations have moved into it.
+    let lands_in_pieces = |binding: &Binding| match binding {
+        Binding::Array(array) => !array.atomic && (Strip::suits(array) || matches!(array.home, Home::Buffer(_))),
+        Binding::Result(_) => false,
+    };
+    let needs_one_launch = kernel.prints || !request.bindings.iter().all(lands_in_pieces);
     let is_watched = device.tracer.is_some() || device.settings.force_synchronize;
     let is_limited = request.clauses.num_teams.is_some() || device.settings.num_teams.is_some();
     !needs_one_launch && !is_watched && !is_limited && has_room(kernel, size_of::<Share>())
@@ -75,14 +79,19 @@ impl Plan {
         })
     }
 
-    /// Runs all pieces, and lands each that succeeds. If one panics, it returns the slot that says how.
+    /// Runs all pieces, and lands each that succeeds. If one panics, `slot` becomes the one that says how.
     ///
     /// # Safety
-    /// The launch's request is valid, `parameters` are its own but for the share, and all but its strips is on the device.
-    pub unsafe fn run(&self, launch: &Launch, whole: &Environment, parameters: &[*mut c_void]) -> Result<Option<Slot>> {
-        let run = Run { plan: self, launch, whole, parameters, panicked: Mutex::new(None) };
-        launch.device.relay(&run)?;
-        Ok(lock(&run.panicked).take())
+    /// The launch's request is valid, `parameters` are its own but for the share, all but its strips is on the device,
+    /// and no work uses `slot`.
+    pub unsafe fn run(
+        &self,
+        launch: &Launch,
+        whole: &Environment,
+        parameters: &[*mut c_void],
+        slot: &mut Slot,
+    ) -> Result<()> {
+        launch.device.relay(&Run { plan: self, launch, whole, parameters, slot: Mutex::new(slot) })
     }
 
     /// Each strip's part in a piece, unless that is empty, with the piece's pinned memory narrowed to it.
@@ -107,7 +116,8 @@ struct Run<'a> {
     launch: &'a Launch<'a>,
     whole: &'a Environment,
     parameters: &'a [*mut c_void],
-    panicked: Mutex<Option<Slot>>,
+    /// The region's.
+    slot: Mutex<&'a mut Slot>,
 }
 
 // SAFETY: the threads only read the request and the parameters, and each piece has elements of its own.
@@ -130,9 +140,10 @@ impl Run<'_> {
     }
 }
 
-impl Relay for Run<'_> {
+// SAFETY: `Plan::new` gives a piece no more turns than fit, and its parts lie inside the strips.
+unsafe impl Relay for Run<'_> {
     /// With a shared fault record, a piece could end before another had written down the panic that both have had.
-    type Kit = Option<Slot>;
+    type Kit = Slot;
 
     fn bytes(&self) -> usize {
         total_bytes(&self.plan.strips)
@@ -142,10 +153,12 @@ impl Relay for Run<'_> {
         self.plan.geometry.grid[self.plan.axis].div_ceil(self.plan.blocks) as usize
     }
 
-    unsafe fn send(&self, piece: Piece, kit: &mut Option<Slot>) -> Result<()> {
+    fn kit(&self) -> Result<Slot> {
+        self.launch.device.slot()
+    }
+
+    unsafe fn send(&self, piece: Piece, slot: &mut Slot) -> Result<()> {
         let device = self.launch.device;
-        let slot = kit.take().map_or_else(|| device.slot(), Ok)?;
-        let slot = kit.insert(slot);
         slot.reset(piece.stream)?;
         // SAFETY: the caller's promise, and no other piece touches these parts.
         unsafe {
@@ -160,13 +173,13 @@ impl Relay for Run<'_> {
         Ok(())
     }
 
-    unsafe fn receive(&self, piece: Piece, kit: &mut Option<Slot>) -> Result<ControlFlow<()>> {
+    unsafe fn receive(&self, piece: Piece, slot: &mut Slot) -> Result<ControlFlow<()>> {
         // After a panic, an element that was not uploaded may hold anything, so nothing of the piece lands.
-        if let Some(slot) = kit.take_if(|slot| slot.has_panicked()) {
-            lock(&self.panicked).get_or_insert(slot);
+        if slot.has_panicked() {
+            std::mem::swap(*lock(&self.slot), slot);
             return Ok(ControlFlow::Break(()));
         }
-        kit.iter_mut().for_each(Slot::mark_clean);
+        slot.mark_clean();
         let device = self.launch.device;
         for (_, part, piece) in self.plan.parts(piece) {
             // SAFETY: the piece's work has ended, and the region borrows the slice.

@@ -20,7 +20,7 @@ pub(crate) fn choose_version(request: &Request, device: &Device, kernel: &Kernel
     }
 }
 
-/// `None` if the launch cannot have a parcel, or has nothing to put in it.
+/// `None` if the launch cannot have a parcel, or is sure to have nothing for it.
 #[inline]
 fn parcel_version(request: &Request, device: &Device, kernel: &Kernel) -> Option<Version> {
     // A parcel needs a single block, which must not make the kernel slow.

@@ -159,7 +159,8 @@ impl Context for Gpu {
         let mut machine = self.call()?;
         machine.counts.loads += 1;
         let handle = ptr::from_ref(kernel).expose_provenance();
-        match machine.config.jit_log {
+        let is_refused = machine.config.only_plain_kernels && version != Version::Plain;
+        match machine.config.jit_log.or(is_refused.then_some("the simulated driver refuses this version")) {
             Some(log) => Err(Error::new(ErrorKind::Unsupported, log)),
             None => Ok(Function {
                 handle,

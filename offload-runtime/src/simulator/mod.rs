@@ -36,6 +36,7 @@ pub struct Config {
     pinned_memory: usize,
     lazy: bool,
     has_kernels: bool,
+    only_plain_kernels: bool,
     jit_log: Option<&'static str>,
     variables: Vec<(&'static str, OsString)>,
 }
@@ -51,6 +52,7 @@ impl Config {
             pinned_memory,
             lazy: false,
             has_kernels: true,
+            only_plain_kernels: false,
             jit_log: None,
             variables: Vec::new(),
         }
@@ -84,6 +86,11 @@ impl Config {
     /// No kernel compiles, and this is the compiler's log.
     pub fn jit_fails(self, log: &'static str) -> Self {
         Self { jit_log: Some(log), ..self }
+    }
+
+    /// Only the plain version of a kernel compiles.
+    pub fn only_plain_kernels(self) -> Self {
+        Self { only_plain_kernels: true, ..self }
     }
 
     /// Sets an environment variable.

@@ -32,7 +32,7 @@ impl Version {
         }
     }
 
-    /// This version of the module `plain`. `None` if that holds no kernel.
+    /// This version of the module `plain`. `None` if it can have none.
     pub fn derive(self, plain: &str) -> Option<String> {
         match (self, self.capacity()) {
             (_, Some(capacity)) => parcel::add(plain, capacity),
@@ -86,5 +86,6 @@ mod tests {
     fn a_share_sees_only_the_whole_grid() {
         let ptx = Version::Share.derive(&module("mov.u32 %r1, %ctaid.y;\nmov.u32 %r2, %nctaid.x;\n")).unwrap();
         assert!(ptx.contains("mov.u32 %r1, %offload_block_y;\nmov.u32 %r2, %offload_blocks_x;\n"));
+        assert_eq!(Version::Share.derive(&module("").replace("ret;", "mov.u32 %r1, %ctaid.x;")), None);
     }
 }

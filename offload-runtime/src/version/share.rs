@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-/// The last parameter of a launch that neither signals nor reduces, unless it is the whole grid.
+/// A kernel's last parameter. A launch that takes it neither signals nor reduces.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub(crate) struct Share {
@@ -17,9 +17,9 @@ impl Share {
     }
 }
 
-/// The builder inlines all that asks for a block's place into the kernel.
+/// `None` if a function that was not inlined asks for its block's place, since that would get the wrong answer.
 pub(super) fn add(ptx: &str) -> Option<String> {
-    super::extend(ptx, &format!(".param .align 4 .b8 offload_share[{}]", size_of::<Share>()), |body| {
+    let module = super::extend(ptx, &format!(".param .align 4 .b8 offload_share[{}]", size_of::<Share>()), |body| {
         let each = [(0, 'x'), (4, 'y'), (8, 'z')].map(|(at, axis)| {
             let (first, grid) = (offset_of!(Share, first) + at, offset_of!(Share, grid) + at);
             format!(
@@ -31,5 +31,6 @@ pub(super) fn add(ptx: &str) -> Option<String> {
             )
         });
         each.concat() + &body.replace("%ctaid.", "%offload_block_").replace("%nctaid.", "%offload_blocks_")
-    })
+    })?;
+    (module.matches("ctaid.").count() == 3).then_some(module)
 }

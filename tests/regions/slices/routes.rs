@@ -131,7 +131,23 @@ pub fn panic_half_way(len: usize) {
     assert!((0..=len).all(|i| i == bad || matches!((divisors[i], quotients[i]), (4, 1) | (5, 250))), "{len}");
 }
 
-pub const ALL: [fn(usize); 8] = [
+#[offload]
+fn swap_with_reverse(bad: u32, a: &mut [u32], b: &mut [u32]) {
+    #[target]
+    for (x, y) in a.iter_mut().zip(b.iter_mut().rev()) {
+        assert!(*x != bad);
+        std::mem::swap(x, y);
+    }
+}
+
+/// If only one of the arrays came back, a value with a destructor would be dropped twice.
+pub fn panic_while_swapping(len: usize) {
+    let (mut a, mut b) = (Vec::from_iter(0..len as u32), vec![u32::MAX; len]);
+    assert!(catch_unwind(AssertUnwindSafe(|| swap_with_reverse(len as u32 - 1, &mut a, &mut b))).is_err());
+    assert!(a.iter().zip(b.iter().rev()).all(|(&x, &y)| (x == u32::MAX) != (y == u32::MAX)), "{len}");
+}
+
+pub const ALL: [fn(usize); 9] = [
     update_span,
     update_several,
     update_backwards,
@@ -140,6 +156,7 @@ pub const ALL: [fn(usize); 8] = [
     update_and_reduce,
     update_unevenly,
     panic_half_way,
+    panic_while_swapping,
 ];
 
 /// On either side of what fits a kernel's arguments or one block.
