@@ -20,7 +20,7 @@ pub unsafe extern "C" fn entry<K: 'static, const FLAGS: u32, S: Source, W: Part,
 ) {
     intrinsics::mark(const { &TypeId::of::<K>() }, FLAGS);
     outside_iterations();
-    let (thread, threads) = flatten::<S, _, _>(|axis| thread_index(axis), |axis| block_size(axis));
+    let (thread, threads) = thread_in_block(S::RANK);
     // SAFETY: the scratch lives as long as the launch.
     let locks = unsafe { &(*environment.scratch).locks };
     let block = Block { bins: intrinsics::shared_memory(), thread, threads, locks, on_gpu: true };
@@ -51,13 +51,24 @@ fn outside_iterations() {
     intrinsics::enter_iteration(FaultRecord::NO_ITERATION, 0, 0);
 }
 
-/// A position along the axes that `S` uses as one number, and how many positions there are.
+// These two are not generic, so that rustc instantiates them once and not for each region.
 #[inline(always)]
-fn flatten<S: Source, I: Fn(u32) -> u32, N: Fn(u32) -> u32>(index: I, size: N) -> (usize, usize) {
+fn thread_in_block(rank: usize) -> (usize, usize) {
+    flatten(rank, |axis| thread_index(axis), |axis| block_size(axis))
+}
+
+#[inline(always)]
+fn block_in_grid(rank: usize) -> (usize, usize) {
+    flatten(rank, |axis| block_index(axis), |axis| grid_size(axis))
+}
+
+/// A position along the axes that a source of this rank uses as one number, and how many positions there are.
+#[inline(always)]
+fn flatten(rank: usize, index: impl Fn(u32) -> u32, size: impl Fn(u32) -> u32) -> (usize, usize) {
     let step = |(position, count): (usize, usize), axis| {
         (position.wrapping_add(count.wrapping_mul(index(axis) as usize)), count.wrapping_mul(size(axis) as usize))
     };
-    match S::RANK {
+    match rank {
         1 => step((0, 1), 0),
         2 => step(step((0, 1), 0), 1),
         _ => step(step(step((0, 1), 0), 1), 2),
@@ -92,7 +103,7 @@ unsafe fn iterate<S: Source, W: Part, F: Body<S, W>>(
         unsafe { region.run([x as usize, y as usize, outer[2], outer[3]], partial, block) }
     };
 
-    if S::RANK == 1 {
+    if const { S::RANK == 1 } {
         let (mut thread, threads) = along(0);
         let group = group_for(threads, width);
         loop {
@@ -218,7 +229,7 @@ impl<W: Part> Team<'_, W> {
             return;
         }
         let Block { thread, threads, .. } = self.block;
-        let (number, blocks) = flatten::<S, _, _>(|axis| block_index(axis), |axis| grid_size(axis));
+        let (number, blocks) = block_in_grid(S::RANK);
         let partials = environment.partials.cast::<W::Partial>();
         // SAFETY: the environment has a partial for each block. Each is written before its block is counted, and
         // read only after all are, with a fence on either side of the count.

@@ -82,6 +82,12 @@ impl Invocation {
         links && suits && self.value("-").is_none()
     }
 
+    /// Without `--crate-type`, an attribute in the source may still make it a library.
+    pub fn is_executable(&self) -> bool {
+        let mut types = self.values("--crate-type").peekable();
+        self.value("--test").is_some() || types.peek().is_some() && types.all(|kind| kind == "bin")
+    }
+
     pub fn crate_name(&self) -> &str {
         self.value("--crate-name").unwrap_or("main")
     }
@@ -123,6 +129,14 @@ mod tests {
         assert_eq!(invocation.value("-D"), Some("warnings"));
         assert_eq!(invocation.value("--cfg"), Some("a=\"b\""));
         assert_eq!(invocation.value("-Cdebug-assertions"), Some("on"));
+    }
+
+    #[test]
+    fn what_may_be_a_library_is_no_executable() {
+        assert!(parse("a.rs --crate-type bin").is_executable() && parse("a.rs --test").is_executable());
+        for line in ["a.rs", "a.rs --crate-type lib", "a.rs --crate-type cdylib --crate-type rlib"] {
+            assert!(!parse(line).is_executable(), "{line}");
+        }
     }
 
     #[test]

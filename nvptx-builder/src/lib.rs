@@ -59,6 +59,12 @@ pub enum Image {
     DevicePassFailed(String),
 }
 
+/// Whether the device pass of another crate may instantiate regions of the one that is being compiled.
+pub fn serves_other_crates() -> bool {
+    static SERVES: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
+    *SERVES.get_or_init(|| !invocation::Invocation::current().is_some_and(|invocation| invocation.is_executable()))
+}
+
 /// Compiles the regions of the crate that the running rustc is compiling.
 pub fn build() -> Image {
     let invocation = invocation::Invocation::current().filter(invocation::Invocation::wants_kernels);

@@ -60,8 +60,8 @@ impl Region<'_> {
 
         let flags = [(self.clauses.fast_math, "FAST_MATH"), (!lifts.is_empty(), "PLACEHOLDERS")];
         let flags = flags.iter().filter(|(set, _)| *set).map(|(_, name)| Ident::new(name, span));
-        let runs = !crate::image::in_device_pass();
-        let key = quote_spanned!(span=> #private::Key::<_, #hash, { 0 #(| #private::kernels::intrinsics::flags::#flags)* }, #runs>::new(|| {}));
+        let compilation = Ident::new(crate::image::compilation(), span);
+        let key = quote_spanned!(span=> #private::Key::<_, #hash, { 0 #(| #private::kernels::intrinsics::flags::#flags)* }, #private::compilation::#compilation>::new(|| {}));
         let filter = self.nest.filter.as_ref().map(|predicate| {
             let name = local("predicate");
             quote_spanned!(span=> let #name = #source.predicate(#predicate); let #source = #source.filter(&#name);)

@@ -12,6 +12,15 @@ pub(crate) fn in_device_pass() -> bool {
     builder::in_device_pass()
 }
 
+/// The type in the runtime's module `compilation` that stands for this rustc.
+pub(crate) fn compilation() -> &'static str {
+    match (in_device_pass(), builder::serves_other_crates()) {
+        (true, _) => "Device",
+        (false, true) => "Library",
+        (false, false) => "Host",
+    }
+}
+
 /// The body of the builder's child process.
 pub(crate) fn worker(_input: TokenStream) -> TokenStream {
     builder::work();
@@ -30,13 +39,17 @@ mod builder {
         false
     }
 
+    pub(super) fn serves_other_crates() -> bool {
+        false
+    }
+
     pub(super) fn work() {}
 }
 
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod builder {
     use nvptx_builder::Image;
-    pub(super) use nvptx_builder::{in_device_pass, work};
+    pub(super) use nvptx_builder::{in_device_pass, serves_other_crates, work};
     use proc_macro2::TokenStream;
     use quote::quote;
     use std::sync::atomic::{AtomicBool, Ordering};

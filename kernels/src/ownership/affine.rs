@@ -50,6 +50,12 @@ impl<const RANK: usize, const N: usize> Indices<RANK, N> {
         this
     }
 
+    /// Stands for [`Self::sample`] where the crate is compiled again for the GPU, which needs only the types.
+    #[inline]
+    pub fn unsampled<S: Source>(_: &S, _: impl Fn(S::Counters) -> [Wrapping<isize>; N]) -> Self {
+        unreachable!("code that is compiled for the GPU is not linked")
+    }
+
     /// Sets a row's length or a lane's pitch to the smallest of `factors`, evaluated in the first iteration.
     #[inline]
     pub fn sized<S: Source, const M: usize>(

@@ -1,5 +1,6 @@
 //! What an expansion calls: a region with its types, up to where they are erased.
 
+pub mod compilation;
 mod cpu;
 mod indexed;
 mod panics;
@@ -13,6 +14,7 @@ use crate::dispatch::{self, Outcome};
 use crate::fault::Fault;
 use crate::guard::Guard;
 use crate::request::{Clauses, Numbering, Request, Site, Variable};
+use compilation::Compilation;
 use offload_kernels::geometry::{MAX_RANK, Needs};
 use offload_kernels::hold::Hold;
 use offload_kernels::integer::Term;
@@ -21,27 +23,20 @@ use offload_kernels::part::{BinBudget, Item, Part};
 use offload_kernels::region::{Body, Closures, Done, Region};
 use offload_kernels::source::Source;
 use smallvec::SmallVec;
-use std::any::TypeId;
 use std::marker::PhantomData;
 
 /// The type whose `TypeId` finds a region's kernel.
 ///
 /// `K` is an empty closure beside the body: unlike the body it is `'static`, and it differs for each instantiation.
 /// `HASH`, of the loop's tokens, keeps apart regions that another macro puts in a different order each time it runs.
-/// `RUNS` is false where the crate is compiled again for the GPU, which needs none of the host's code.
-pub struct Key<K, const HASH: u64, const FLAGS: u32, const RUNS: bool = true>(PhantomData<K>);
+/// `C` says what this compilation needs of the region, and is no part of the key.
+pub struct Key<K, const HASH: u64, const FLAGS: u32, C = ()>(PhantomData<(K, C)>);
 
-impl<K: 'static, const HASH: u64, const FLAGS: u32, const RUNS: bool> Key<K, HASH, FLAGS, RUNS> {
+impl<K: 'static, const HASH: u64, const FLAGS: u32, C> Key<K, HASH, FLAGS, C> {
     /// Takes the closure's type.
     #[inline(always)]
     pub fn new(_: K) -> Self {
         Self(PhantomData)
-    }
-
-    #[inline(always)]
-    fn bits() -> [u64; 2] {
-        // SAFETY: a `TypeId` is a 128-bit hash, and any bits are valid integers.
-        unsafe { std::mem::transmute(TypeId::of::<Self>()) }
     }
 }
 
@@ -103,8 +98,8 @@ impl<'g> Guard<'g> {
 }
 
 /// Starts a region. It never unwinds, because a lifted `Buffer` must be put back: a panic travels in the result.
-pub fn launch<K: 'static, const HASH: u64, const FLAGS: u32, const RUNS: bool, S: Source, W: Part, A: Copy, L, I>(
-    _key: Key<K, HASH, FLAGS, RUNS>,
+pub fn launch<K: 'static, const HASH: u64, const FLAGS: u32, C: Compilation, S: Source, W: Part, A: Copy, L, I>(
+    _key: Key<K, HASH, FLAGS, C>,
     site: &'static Site,
     clauses: Clauses,
     source: S,
@@ -116,16 +111,8 @@ where
     L: Fn() -> A + Sync,
     I: for<'i> Fn(A, S::Item, Item<'i, W>) -> Done + Sync,
 {
-    // The builder finds the entry in the crate's bitcode, so rustc must instantiate it.
-    #[cfg(all(feature = "cuda", target_os = "linux"))]
-    std::hint::black_box(
-        offload_kernels::entry::entry::<Key<K, HASH, FLAGS>, FLAGS, S, W, Closures<L, I>> as *const (),
-    );
-    if const { !RUNS } {
-        unreachable!("code that is compiled for the GPU is not linked");
-    }
     let mut region = Region { source, parts, bin_bytes: 0, body: Closures { look_up, iteration } };
-    Launched(start(Key::<K, HASH, FLAGS>::bits(), site, clauses, &mut region), PhantomData)
+    C::start::<Key<K, HASH, FLAGS>, FLAGS, _, _, _>(site, clauses, &mut region)
 }
 
 #[inline]
