@@ -4,11 +4,11 @@ use crate::invocation::Invocation;
 use crate::process;
 use object::read::archive::{ArchiveFile, ArchiveOffset};
 use object::{Object, ObjectSection, ReadCache, ReadRef};
-use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 /// Metadata starts with the list of the crate's own dependencies, which this much is sure to cover.
@@ -19,7 +19,7 @@ pub struct Archive {
     /// Cargo starts a library as soon as its dependencies have metadata, so this rlib may not be written yet.
     may_be_late: bool,
     /// Each symbol's member.
-    index: OnceCell<HashMap<String, u64>>,
+    index: OnceLock<HashMap<String, u64>>,
 }
 
 /// An object file in an archive.
@@ -47,7 +47,7 @@ pub fn dependencies(invocation: &Invocation) -> Vec<Archive> {
     paths.sort();
     paths.dedup();
     let may_be_late = direct.iter().all(|path| path.extension().is_some_and(|extension| extension == "rmeta"));
-    paths.into_iter().map(|path| Archive { path, may_be_late, index: OnceCell::new() }).collect()
+    paths.into_iter().map(|path| Archive { path, may_be_late, index: OnceLock::new() }).collect()
 }
 
 pub fn standard_library(invocation: &Invocation) -> Result<Vec<Archive>, String> {
@@ -62,7 +62,7 @@ pub fn standard_library(invocation: &Invocation) -> Result<Vec<Archive>, String>
     let mut paths = files(Path::new(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n')));
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "rlib"));
     paths.sort();
-    Ok(paths.into_iter().map(|path| Archive { path, may_be_late: false, index: OnceCell::new() }).collect())
+    Ok(paths.into_iter().map(|path| Archive { path, may_be_late: false, index: OnceLock::new() }).collect())
 }
 
 /// The member that defines `symbol`. Crates that the symbol names are searched first, so most are never opened.

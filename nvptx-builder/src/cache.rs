@@ -40,8 +40,8 @@ impl Cache {
     }
 
     /// Deletes the other entries, so that the folder does not grow with each edit.
-    pub fn keep_only(&self, keys: &[Key]) {
-        let kept: HashSet<_> = keys.iter().map(|key| &key.file).collect();
+    pub fn keep_only<'a>(&self, keys: impl Iterator<Item = &'a Key>) {
+        let kept: HashSet<_> = keys.map(|key| &key.file).collect();
         for file in fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
             if !kept.contains(&file) {
                 // One that stays does no harm.

@@ -108,11 +108,17 @@ impl<'a> Definitions<'a> {
         kept.hash(&mut hasher);
         // Later stages know functions and missing variables by name.
         if text.starts_with('d') || text[definition.name.len()..].starts_with(" = external") {
-            let name = definition.name.trim_matches('"');
-            name.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix('.').unwrap_or(name).hash(&mut hasher);
+            without_number(definition.name[1..].trim_matches('"')).hash(&mut hasher);
         }
         (hasher.finish(), references)
     }
+}
+
+/// Takes off the number that the linker adds to a name that is taken. It follows a dot, or the `E` that ends a path.
+fn without_number(name: &str) -> &str {
+    let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    let is_whole_path = stem.ends_with('E') && stem.starts_with("_ZN");
+    stem.strip_suffix('.').unwrap_or(if is_whole_path { stem } else { name })
 }
 
 /// The end of the string, or of the name with its sigil, that starts at `start`. LLVM escapes quotes as `\22`.
@@ -179,6 +185,13 @@ attributes #1 = { cold }
             ("ptr @text, ptr @here", "ptr @here, ptr @text"),
         ] {
             assert_ne!(hash(&MODULE.replace(old, new)), hash(MODULE), "{old}");
+        }
+    }
+
+    #[test]
+    fn only_the_linkers_number_leaves_a_name() {
+        for (name, plain) in [("_ZN1a1bE12", "_ZN1a1bE"), ("a.7", "a"), ("log10", "log10"), ("E2", "E2")] {
+            assert_eq!(without_number(name), plain);
         }
     }
 

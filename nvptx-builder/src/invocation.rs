@@ -98,6 +98,11 @@ impl Invocation {
         let parent = self.value("--out-dir").map(Path::new).or(beside).unwrap_or(Path::new("."));
         parent.join(format!("{}{}.offload", self.crate_name(), self.value("-Cextra-filename").unwrap_or_default()))
     }
+
+    /// Where compiled kernels are kept. The first worker creates it.
+    pub fn cache_folder(&self) -> PathBuf {
+        self.folder().join("kernels")
+    }
 }
 
 impl Argument {

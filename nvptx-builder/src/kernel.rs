@@ -41,15 +41,50 @@ pub struct Compiled {
     pub holds_locations: bool,
 }
 
-/// `program` is bitcode in which every definition is linked on demand.
-pub fn compile(program: &[u8], job: &Job) -> Result<Compiled, Vec<Problem>> {
+impl Job {
+    /// Whether its first stages can run once for several kernels. What `fast_math` relaxes is for it alone.
+    pub fn can_share(&self) -> bool {
+        !self.region.has_fast_math()
+    }
+}
+
+pub fn entries<'a>(jobs: &[&'a Job]) -> Vec<&'a str> {
+    jobs.iter().map(|job| job.region.symbol.as_str()).collect()
+}
+
+/// The code of several regions.
+pub struct Program {
+    /// In it, every definition is linked on demand.
+    bitcode: Vec<u8>,
+    /// Whether it has been through [`lower`].
+    lowered: bool,
+}
+
+impl Program {
+    pub fn linked(module: &Module) -> Self {
+        link::offer(module);
+        Self { bitcode: module.to_bitcode(), lowered: false }
+    }
+
+    /// Takes `module` through the first stages, so that what the jobs have in common goes through them once.
+    pub fn lowered(module: &Module, jobs: &[&Job]) -> Result<Self, String> {
+        let entries = entries(jobs);
+        link::keep_only(module, &entries)?;
+        translate(module)?;
+        lower(module, &entries)?;
+        Ok(Self { lowered: true, ..Self::linked(module) })
+    }
+}
+
+pub fn compile(program: &Program, job: &Job) -> Result<Compiled, Vec<Problem>> {
     let rejected = |message| vec![Problem { cause: Cause::Compiler(message), chain: Vec::new() }];
     let context = Context::new();
     let module = extract(&context, program, job).map_err(rejected)?;
-    // The optimiser takes the position from what it moves out of a loop, so there is a look before it runs.
-    let has_debug_info = module.function(&job.region.symbol).is_some_and(|entry| entry.frame().is_some());
-    let suspects = if has_debug_info { validate::check(&module, kernel_function(&module)) } else { Vec::new() };
-    let panics = prepare(&module, job).map_err(rejected)?;
+    let (closures, suspects) = match program.lowered {
+        true => (job.region.closures.clone(), Vec::new()),
+        false => lower_alone(&module, job).map_err(rejected)?,
+    };
+    let panics = prepare(&module, job, &closures).map_err(rejected)?;
     let speculate::Version { module, group, light } = speculate::version(module).map_err(rejected)?;
     optimise(&module, &job.region).map_err(rejected)?;
 
@@ -81,27 +116,45 @@ fn kernel_function<'c>(module: &Module<'c>) -> Function<'c> {
 }
 
 /// The wrapper, and what it reaches.
-fn extract<'c>(context: &'c Context, program: &[u8], job: &Job) -> Result<Module<'c>, String> {
+fn extract<'c>(context: &'c Context, program: &Program, job: &Job) -> Result<Module<'c>, String> {
     let module = context.parse(&job.wrapper)?;
-    module.link(context.parse_lazily(program)?)?;
+    module.link(context.parse_lazily(&program.bitcode)?)?;
     kernel_function(&module).add_string_attribute("nvvm.maxntid", &Geometry::BLOCK_THREADS.to_string());
-    host_code::translate(&module)?;
-    validate::flag_assembly(&module);
+    kernel_function(&module).add_attribute("convergent");
     Ok(module)
 }
 
-/// Inlines the calls and lowers the panics, and leaves the choice between the loop's versions open.
-fn prepare(module: &Module, job: &Job) -> Result<Vec<Site>, String> {
-    let entry = module.function(&job.region.symbol).ok_or("the region's entry is missing")?;
-    let closures: Vec<String> = regions::closures(entry).iter().map(|closure| closure.name()).collect();
-    let closures = || closures.iter().filter_map(|name| module.function(name)).collect::<Vec<_>>();
+fn translate(module: &Module) -> Result<(), String> {
+    host_code::translate(module)?;
+    validate::flag_assembly(module);
+    Ok(())
+}
 
+/// The stages whose effect on a function does not depend on the kernel that it is in.
+fn lower(module: &Module, roots: &[&str]) -> Result<(), String> {
+    intrinsics::define(module)?;
+    link::internalise(module, roots)?;
+    panics::prepare(module)
+}
+
+/// Does the work of [`Program::lowered`] for one kernel. Gives its closures, and where its problems may be.
+fn lower_alone(module: &Module, job: &Job) -> Result<(Vec<String>, Vec<Problem>), String> {
+    translate(module)?;
+    let entry = module.function(&job.region.symbol).ok_or("the region's entry is missing")?;
+    // The optimiser takes the position from what it moves out of a loop, so there is a look before it runs.
+    let suspects = if entry.frame().is_some() { validate::check(module, kernel_function(module)) } else { Vec::new() };
+    let closures = regions::closures(entry).iter().map(|closure| closure.name()).collect();
     if job.region.has_fast_math() {
         fast_math::relax(module);
     }
-    intrinsics::define(module)?;
+    lower(module, &[NAME])?;
+    Ok((closures, suspects))
+}
+
+/// Inlines the calls and lowers the panics, and leaves the choice between the loop's versions open.
+fn prepare(module: &Module, job: &Job, closures: &[String]) -> Result<Vec<Site>, String> {
+    let closures = || closures.iter().filter_map(|name| module.function(name)).collect::<Vec<_>>();
     link::internalise(module, &[NAME])?;
-    panics::prepare(module)?;
     print::keep_small(module);
 
     // The entry calls the body from two places. This way it is simplified once.

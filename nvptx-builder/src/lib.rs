@@ -5,7 +5,8 @@
 //! | Where | Stages |
 //! |---|---|
 //! | In the macro | `invocation` reads rustc's command line, `device_pass` repeats it for bitcode, and `worker` starts a child process for all that follows. |
-//! | For the crate, in `pipeline` | `link` gathers code from the crate and from `archives`, `print` redirects its output, and `isolate` cuts its ties to the host. `regions` finds the entries and `captures` describes what they borrow. `fingerprint` and `locations` key the `cache`. |
+//! | For the crate, in `pipeline` | `catalogue` lists the symbols of the crate and of `archives`. The later stages run in `parallel`. |
+//! | For each `batch` of regions | `link` gathers their code, `print` redirects its output, and `isolate` cuts its ties to the host. `regions` reads the entries and `captures` describes what they borrow. `fingerprint` and `locations` key the `cache`. |
 //! | For each kernel, in `kernel` | `host_code`, `fast_math`, `intrinsics`, `inline`, `panics`, `frame`, `in_place`, `maths`, `speculate`, LLVM's optimiser, `validate`, `atomics` and LLVM's code generator. |
 //! | At the end | `image` writes the kernels as Rust source, or `problem` words the errors. |
 #![cfg(target_os = "linux")]
@@ -13,8 +14,10 @@
 
 mod archives;
 mod atomics;
+mod batch;
 mod cache;
 mod captures;
+mod catalogue;
 mod device_pass;
 mod fast_math;
 mod fingerprint;
@@ -33,6 +36,7 @@ mod llvm;
 mod locations;
 mod maths;
 mod panics;
+mod parallel;
 mod pipeline;
 mod print;
 mod problem;

@@ -1,20 +1,9 @@
 //! Gathers what the regions reach into one module, from the crate's own bitcode and from that of its dependencies.
 
-use crate::archives::{self, Archive, Member};
-use crate::invocation::Invocation;
-use crate::llvm::{Context, Linkage, Module, Symbol, demangle};
-use crate::{device_pass, isolate, maths, print, regions};
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::fs;
-use std::path::PathBuf;
-
-/// Where a symbol is defined.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Home {
-    Unit(PathBuf),
-    Dependency(Member),
-    Standard(Member),
-}
+use crate::catalogue::{Catalogue, Home};
+use crate::llvm::{Context, Linkage, Module, Symbol};
+use crate::{isolate, print, regions};
+use std::collections::{BTreeMap, HashSet};
 
 /// How far to follow calls.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,117 +14,69 @@ pub enum Reach {
     Everything,
 }
 
-pub struct Linker<'c> {
-    pub context: &'c Context,
-    /// The crate's own symbols.
-    units: HashMap<String, PathBuf>,
-    /// Units that were read for their symbols. Linking uses a module up.
-    unused: HashMap<PathBuf, Module<'c>>,
-    dependencies: Vec<Archive>,
-    standard: Vec<Archive>,
-    /// The regions' entry functions.
-    pub entries: Vec<String>,
-}
-
-impl<'c> Linker<'c> {
-    pub fn new(context: &'c Context, invocation: &Invocation) -> Result<Self, String> {
-        let (mut units, mut unused, mut entries) = (HashMap::new(), HashMap::new(), Vec::new());
-        for path in device_pass::bitcode_files(invocation).map_err(|error| error.to_string())? {
-            let module = context.parse_lazily(&read(&path)?)?;
-            for symbol in definitions(&module) {
-                let name = symbol.name();
-                let is_entry = regions::is_entry(&name);
-                entries.extend(is_entry.then(|| name.clone()));
-                if is_entry || !symbol.is_local() {
-                    units.insert(name, path.clone());
-                }
-            }
-            unused.insert(path, module);
+/// Leaves in `program` what `entries` reach and nothing else. What has no bitcode stays a declaration.
+pub fn complete(
+    catalogue: &Catalogue,
+    program: &Module,
+    entries: &[&str],
+    reach: Reach,
+    debug: bool,
+) -> Result<(), String> {
+    let (context, mut tried) = (program.context(), HashSet::new());
+    loop {
+        keep_only(program, entries)?;
+        let is_empty = program.symbols().is_empty();
+        for entry in entries {
+            program.declare(entry, context.void().function(&[context.pointer(), context.pointer()]));
         }
-        entries.sort();
-        entries.dedup();
-        let (dependencies, standard) = (archives::dependencies(invocation), archives::standard_library(invocation)?);
-        Ok(Self { context, units, unused, dependencies, standard, entries })
-    }
-
-    /// Leaves in `program` what `entries` reach and nothing else. What has no bitcode stays a declaration.
-    pub fn complete(
-        &mut self,
-        program: &Module<'c>,
-        entries: &[&str],
-        reach: Reach,
-        debug: bool,
-    ) -> Result<(), String> {
-        let mut tried = HashSet::new();
-        loop {
-            keep_only(program, entries)?;
-            let pointer = self.context.pointer();
-            for entry in entries {
-                program.declare(entry, self.context.void().function(&[pointer, pointer]));
-            }
-            let missing = program.symbols().into_iter().filter(|symbol| symbol.is_declaration());
-            let wanted = missing.filter(|symbol| tried.insert(symbol.name()) && isolate::is_followed(*symbol));
-            let mut homes: BTreeSet<Home> = wanted.filter_map(|symbol| self.home(&symbol.name())).collect();
-            homes.retain(|home| reach == Reach::Everything || !matches!(home, Home::Standard(_)));
-            if homes.is_empty() {
-                return Ok(());
-            }
-            for home in homes {
-                let Some(module) = self.load(&home)? else { continue };
-                if !debug {
-                    module.strip_debug_info();
-                }
-                offer(&module);
-                program.link(module)?;
-            }
-            print::redirect(program)?;
-            isolate::run(program)?;
-            // A definition that is dropped as unused may be wanted again.
-            for symbol in definitions(program) {
-                tried.remove(&symbol.name());
+        let mut wanted: BTreeMap<Home, Vec<String>> = BTreeMap::new();
+        for symbol in program.symbols().into_iter().filter(|symbol| symbol.is_declaration()) {
+            let name = symbol.name();
+            if tried.insert(name.clone())
+                && isolate::is_followed(symbol)
+                && let Some(home) = catalogue.home(&name)
+                && (reach == Reach::Everything || !matches!(home, Home::Standard(_)))
+            {
+                wanted.entry(home).or_default().push(name);
             }
         }
-    }
-
-    /// Whether `symbol` is in a dependency that was compiled without bitcode. A C library never has any.
-    pub fn lacks_bitcode(&self, symbol: &str) -> bool {
-        let is_rust = demangle(symbol) != symbol;
-        is_rust && matches!(self.home(symbol), Some(Home::Dependency(member)) if member.bitcode().is_none())
-    }
-
-    fn home(&self, symbol: &str) -> Option<Home> {
-        if let Some(unit) = self.units.get(symbol) {
-            return Some(Home::Unit(unit.clone()));
+        if wanted.is_empty() {
+            return Ok(());
         }
-        if maths::is_supplied(symbol) || is_host_only(symbol) {
-            return None;
-        }
-        let standard = archives::find(&self.standard, symbol).map(Home::Standard);
-        standard.or_else(|| archives::find(&self.dependencies, symbol).map(Home::Dependency))
-    }
 
-    fn load(&mut self, home: &Home) -> Result<Option<Module<'c>>, String> {
-        match home {
-            Home::Unit(path) => {
-                self.unused.remove(path).map_or_else(|| self.context.parse_lazily(&read(path)?), Ok).map(Some)
+        // Each link walks all of its destination, so several sources are gathered in a small module first.
+        let gathered =
+            (wanted.len() > 1 && !is_empty).then(|| asking_for(context, wanted.values().flatten())).transpose()?;
+        let destination = gathered.as_ref().unwrap_or(program);
+        let mut wanted: Vec<_> = wanted.iter().collect();
+        wanted.sort_by_key(|(_, names)| names.len());
+        for (home, _) in wanted {
+            let Some(bitcode) = catalogue.bitcode(home) else { continue };
+            let module = context.parse_lazily(&bitcode)?;
+            if !debug {
+                module.strip_debug_info();
             }
-            Home::Dependency(member) | Home::Standard(member) => {
-                member.bitcode().map(|bitcode| self.context.parse_lazily(&bitcode)).transpose()
-            }
+            offer(&module);
+            destination.link(module)?;
         }
+        gathered.map_or(Ok(()), |gathered| program.link(gathered))?;
+        print::redirect(program)?;
+        isolate::run(program)?;
+        // A definition that is dropped as unused may be wanted again.
+        tried.retain(|name| program.symbol_named(name).is_none_or(Symbol::is_declaration));
     }
 }
 
-/// What this project's crates have for kernels is generic or inline, and so is in the crate's own units.
-pub fn is_host_only(symbol: &str) -> bool {
-    ["offload", "offload_runtime"].contains(&regions::crate_of(&demangle(symbol)))
+/// A module into which a link brings these symbols. The linker goes by name alone, so a function can ask for a variable.
+fn asking_for<'c, 'n>(context: &'c Context, names: impl Iterator<Item = &'n String>) -> Result<Module<'c>, String> {
+    let module = context.parse("")?;
+    for name in names {
+        module.add_function(name, context.void().function(&[]));
+    }
+    Ok(module)
 }
 
-fn read(path: &PathBuf) -> Result<Vec<u8>, String> {
-    fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
-}
-
-fn definitions<'c>(module: &Module<'c>) -> Vec<Symbol<'c>> {
+pub fn definitions<'c>(module: &Module<'c>) -> Vec<Symbol<'c>> {
     let mut symbols = module.symbols();
     symbols.retain(|symbol| !symbol.is_declaration());
     symbols.extend(module.aliases().into_iter().map(|(alias, _)| alias));
@@ -156,7 +97,7 @@ pub fn offer(module: &Module) {
 }
 
 /// Drops what `roots` do not reach. The rest can still be linked against.
-fn keep_only(module: &Module, roots: &[&str]) -> Result<(), String> {
+pub fn keep_only(module: &Module, roots: &[&str]) -> Result<(), String> {
     offer(module);
     for root in roots.iter().filter_map(|root| module.function(root)) {
         root.set_linkage(Linkage::External);

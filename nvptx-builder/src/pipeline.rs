@@ -1,18 +1,14 @@
 //! The stages that a crate goes through in the worker, from the device pass's bitcode to the image.
 
-use crate::cache::{Cache, Key};
-use crate::captures::{DebugInfo, Layout};
-use crate::fingerprint::Definitions;
+use crate::batch::{self, Plan, Start};
+use crate::cache::Cache;
+use crate::catalogue::{self, Catalogue};
 use crate::invocation::Invocation;
-use crate::kernel::{self, Compiled, Job};
-use crate::link::{self, Linker, Reach};
-use crate::llvm::{self, Context, Module};
+use crate::kernel::{self, Compiled, Job, Program};
+use crate::link::{self, Reach};
+use crate::llvm::{self, Context};
 use crate::problem::{self, Cause, Problem};
-use crate::regions::Region;
-use crate::{image, locations, panics, worker};
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
+use crate::{image, parallel, worker};
 
 /// The source of the image's kernels with commas between them, or every error.
 pub fn build(invocation: &Invocation) -> Result<String, Vec<String>> {
@@ -38,44 +34,23 @@ fn unusable_llvm(reason: &str) -> String {
 
 /// What is wrong with a region goes into `errors`, and the others carry on.
 fn build_kernels(invocation: &Invocation, errors: &mut Vec<String>) -> Result<Vec<String>, String> {
-    // The process ends soon, and freeing all that is in it would take long.
-    let context: &Context = Box::leak(Box::new(Context::new()));
-    let mut linker = Linker::new(context, invocation)?;
-    let entries = linker.entries.clone();
-    let entries: Vec<&str> = entries.iter().map(String::as_str).collect();
-    let program = context.parse("")?;
-    linker.complete(&program, &entries, Reach::Crates, true)?;
-
-    let mut regions = entries.iter().map(|entry| Region::read(&program, entry)).collect::<Result<Vec<_>, _>>()?;
-    regions.sort_by(|a, b| (&a.source.file, a.source.line, a.key).cmp(&(&b.source.file, b.source.line, b.key)));
-    let printed = program.to_string();
-    let debug_info = DebugInfo::parse(&printed);
-    panics::annotate(&program, &debug_info)?;
-    let (mut jobs, mut layouts) = (Vec::new(), Vec::new());
-    for region in regions {
-        match Layout::new(&debug_info, &region.symbol, region.has_placeholders()) {
-            Ok(layout) => {
-                let wrapper = layout.wrapper(kernel::NAME, &region.symbol);
-                jobs.push(Job { region, wrapper, arrays: layout.array_parameters(), obstacles: layout.obstacles() });
-                layouts.push(layout);
-            }
-            Err(error) => errors.push(format!("{}: {error}", region.place())),
-        }
+    let catalogue = Catalogue::new(invocation)?;
+    let cache = Cache::open(invocation.cache_folder())?;
+    let (mut plans, mut failures) = (Vec::new(), Vec::new());
+    let batches = batch::divide(&catalogue.entries);
+    for batch in parallel::map(&batches, |entries| batch::prepare(&catalogue, &cache, entries))? {
+        let batch = batch?;
+        plans.extend(batch.plans);
+        failures.extend(batch.failures);
     }
-
-    program.strip_debug_info();
-    let keys = cache_keys(invocation, &program, &jobs)?;
-    let mut results: Vec<_> = keys.iter().map(|key| key.load().map(Ok)).collect();
-    let missing: Vec<usize> = (0..jobs.len()).filter(|&number| results[number].is_none()).collect();
-    let missing_jobs: Vec<_> = missing.iter().map(|&number| &jobs[number]).collect();
-    for (number, result) in missing.into_iter().zip(compile(&mut linker, program, &missing_jobs, false)?) {
-        result.iter().for_each(|compiled| keys[number].store(compiled));
-        results[number] = Some(result);
-    }
+    plans.sort_by(|a, b| a.job.region.order().cmp(&b.job.region.order()));
+    failures.sort_by(|(a, _), (b, _)| a.order().cmp(&b.order()));
+    errors.extend(failures.iter().map(|(region, error)| format!("{}: {error}", region.place())));
+    cache.keep_only(plans.iter().map(|plan| &plan.key));
 
     let (mut kernels, mut failed) = (Vec::new(), Vec::new());
-    for ((job, layout), result) in jobs.iter().zip(layouts).zip(results.into_iter().flatten()) {
-        let compiled = match result {
+    for (Plan { job, layout, .. }, outcome) in plans.iter().zip(parallel::map(&plans, obtain)?) {
+        let compiled = match outcome {
             Ok(compiled) => compiled,
             Err(problems) => {
                 failed.push((job, problems));
@@ -88,72 +63,42 @@ fn build_kernels(invocation: &Invocation, errors: &mut Vec<String>) -> Result<Ve
             Err(messages) => errors.extend(messages.iter().map(|message| format!("{}: {message}", job.region.place()))),
         }
     }
-    errors.extend(explain(&mut linker, failed)?);
+    if !failed.is_empty() {
+        errors.extend(explain(&catalogue, failed)?);
+    }
     Ok(kernels)
-}
-
-fn cache_keys(invocation: &Invocation, program: &Module, jobs: &[Job]) -> Result<Vec<Key>, String> {
-    let cache = Cache::open(invocation.folder().join("kernels"))?;
-    program.run("globaldce")?;
-    let locations = locations::conceal(program).into_iter().map(|(variable, location)| (variable.name(), location));
-    let (locations, printed) = (locations.collect(), program.to_string());
-    let definitions = Definitions::new(&printed, locations);
-    let key = |job: &Job| Some(cache.key(job, definitions.fingerprint(&job.region.symbol)?));
-    let keys = jobs.iter().map(key).collect::<Option<Vec<_>>>().ok_or("an entry is missing from the printed module")?;
-    cache.keep_only(&keys);
-    Ok(keys)
 }
 
 type Outcome = Result<Compiled, Vec<Problem>>;
 
-/// Completes `program`, and compiles the jobs on all cores.
-fn compile<'c>(
-    linker: &mut Linker<'c>,
-    program: Module<'c>,
-    jobs: &[&Job],
-    debug: bool,
-) -> Result<Vec<Outcome>, String> {
-    /// LLVM recurses deeply.
-    const STACK: usize = 64 << 20;
-    /// Cargo is running other compilers too.
-    const MOST_THREADS: usize = 8;
-    if jobs.is_empty() {
-        return Ok(Vec::new());
+fn obtain(plan: &Plan) -> Outcome {
+    match &plan.start {
+        Start::Cached(compiled) => Ok(compiled.clone()),
+        Start::Program(program) => compile(program, &plan.job).inspect(|compiled| plan.key.store(compiled)),
     }
-    linker.complete(&program, &symbols(jobs), Reach::Everything, debug)?;
-    link::offer(&program);
-    let (bitcode, next) = (program.to_bitcode(), AtomicUsize::new(0));
-    let outcomes: Vec<OnceLock<Outcome>> = jobs.iter().map(|_| OnceLock::new()).collect();
-    let work = || {
-        while let Some((job, outcome)) = jobs.iter().zip(&outcomes).nth(next.fetch_add(1, Ordering::Relaxed)) {
-            outcome.get_or_init(|| worker::while_compiling(&job.region.place(), || kernel::compile(&bitcode, job)));
-        }
-    };
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS).min(jobs.len());
-    thread::scope(|scope| {
-        (0..threads).try_for_each(|_| thread::Builder::new().stack_size(STACK).spawn_scoped(scope, work).map(drop))
-    })
-    .map_err(|error| format!("cannot start a thread: {error}"))?;
-    Ok(outcomes.into_iter().filter_map(OnceLock::into_inner).collect())
 }
 
-fn symbols<'a>(jobs: &[&'a Job]) -> Vec<&'a str> {
-    jobs.iter().map(|job| job.region.symbol.as_str()).collect()
+fn compile(program: &Program, job: &Job) -> Outcome {
+    worker::while_compiling(&job.region.place(), || kernel::compile(program, job))
 }
 
 /// Compiles the regions that failed again, this time with the debug info that tells where their problems are.
-fn explain(linker: &mut Linker, failed: Vec<(&Job, Vec<Problem>)>) -> Result<Vec<String>, String> {
+fn explain(catalogue: &Catalogue, failed: Vec<(&Job, Vec<Problem>)>) -> Result<Vec<String>, String> {
     let jobs: Vec<&Job> = failed.iter().map(|(job, _)| *job).collect();
-    let outcomes = compile(linker, linker.context.parse("")?, &jobs, true)?;
+    let context = Context::new();
+    let module = context.parse("")?;
+    link::complete(catalogue, &module, &kernel::entries(&jobs), Reach::Everything, true)?;
+    let program = Program::linked(&module);
+    let outcomes = parallel::map(&jobs, |job| compile(&program, job))?;
     let mut messages = Vec::new();
     for ((job, unplaced), outcome) in failed.into_iter().zip(outcomes) {
         let mut problems = outcome.err().unwrap_or(unplaced);
         for problem in &mut problems {
             problem.cause = match &problem.cause {
-                Cause::Undefined(symbol) | Cause::Mutable(symbol) if linker.lacks_bitcode(symbol) => {
+                Cause::Undefined(symbol) | Cause::Mutable(symbol) if catalogue.lacks_bitcode(symbol) => {
                     Cause::NoBitcode(llvm::demangle(symbol))
                 }
-                Cause::Undefined(symbol) if link::is_host_only(symbol) => Cause::HostOnly(llvm::demangle(symbol)),
+                Cause::Undefined(symbol) if catalogue::is_host_only(symbol) => Cause::HostOnly(llvm::demangle(symbol)),
                 Cause::Undefined(symbol) => Cause::Foreign(llvm::demangle(symbol)),
                 Cause::Mutable(symbol) => Cause::Mutable(llvm::demangle(symbol)),
                 other => other.clone(),

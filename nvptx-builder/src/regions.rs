@@ -5,7 +5,7 @@ use crate::llvm::{Frame, Function, Module, Value, demangle};
 use offload_kernels::intrinsics::flags;
 use std::collections::HashSet;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Region {
     /// Its entry function.
     pub symbol: String,
@@ -14,6 +14,8 @@ pub struct Region {
     pub flags: u32,
     /// Where its body starts.
     pub source: Frame,
+    /// The symbols of its [`closures`], in the program that it was read from.
+    pub closures: Vec<String>,
 }
 
 pub fn is_entry(symbol: &str) -> bool {
@@ -32,9 +34,11 @@ impl Region {
         let mark = entry.instructions().into_iter().find(|call| call.callee().is_some_and(marks));
         let [key, flags] = mark.ok_or_else(malformed)?.arguments()[..] else { return Err(malformed()) };
         let (key, flags) = type_id(key).zip(flags.as_integer()).ok_or_else(malformed)?;
-        let frames = closures(entry).into_iter().filter_map(Function::frame);
+        let closures = closures(entry);
+        let frames = closures.iter().filter_map(|closure| closure.frame());
         let source = frames.min_by_key(|frame| frame.line).or(entry.frame()).unwrap_or_default();
-        Ok(Self { symbol: symbol.to_owned(), key, flags: flags as u32, source })
+        let closures = closures.iter().map(|closure| closure.name()).collect();
+        Ok(Self { symbol: symbol.to_owned(), key, flags: flags as u32, source, closures })
     }
 
     pub fn has_fast_math(&self) -> bool {
@@ -43,6 +47,11 @@ impl Region {
 
     pub fn has_placeholders(&self) -> bool {
         self.flags & flags::PLACEHOLDERS != 0
+    }
+
+    /// Sorts regions as they stand in the source.
+    pub fn order(&self) -> (&str, u32, [u64; 2]) {
+        (&self.source.file, self.source.line, self.key)
     }
 
     pub fn place(&self) -> String {
@@ -79,15 +88,23 @@ fn type_id(reference: Value) -> Option<[u64; 2]> {
 pub fn closures(entry: Function) -> Vec<Function> {
     let (mut seen, mut pending, mut found) = (HashSet::new(), vec![entry], Vec::new());
     while let Some(function) = pending.pop() {
-        let path = function.path();
-        let last = path.rsplit("::").next().unwrap_or_default();
-        if last.starts_with('{') && last.contains("closure") && !is_ours(&path) && !is_standard(&path) {
+        if is_users_closure(&function.name()) {
             found.push(function);
         } else {
             pending.extend(function.callees().into_iter().filter(|callee| seen.insert(*callee)));
         }
     }
     found
+}
+
+fn is_users_closure(symbol: &str) -> bool {
+    // Demangling every symbol would take long. These are how the paths of ours and of `core` start in one mangling.
+    if ["_ZN15offload_kernels", "_ZN4core"].iter().any(|start| symbol.starts_with(start)) {
+        return false;
+    }
+    let path = demangle(symbol);
+    let last = path.rsplit("::").next().unwrap_or_default();
+    last.starts_with('{') && last.contains("closure") && !is_ours(&path) && !is_standard(&path)
 }
 
 /// Whether a path is that of a function in one of this project's crates.
@@ -118,7 +135,7 @@ mod tests {
             ("app::größe::{{closure}}", "gr__e_line7"),
         ] {
             let source = Frame { function: function.into(), line: 7, ..Frame::default() };
-            assert_eq!(Region { symbol: String::new(), key: [0; 2], flags: 0, source }.name(), expected);
+            assert_eq!(Region { source, ..Region::default() }.name(), expected);
         }
     }
 

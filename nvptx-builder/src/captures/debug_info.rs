@@ -1,13 +1,17 @@
 //! The metadata of a printed module. Its named fields are stable, where the positions of operands are not.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::collections::HashMap;
+use std::ops::Range;
 
 /// An index of a module's debug info. A node is parsed only when somebody asks for it.
 pub struct DebugInfo<'a> {
     ir: &'a str,
     /// The text of each numbered node.
     nodes: Vec<&'a str>,
+    /// Where their fields' names and texts are in that.
+    fields: Vec<OnceCell<Vec<[Range<usize>; 2]>>>,
     /// The subprogram of each function that the module defines.
     functions: HashMap<&'a str, usize>,
 }
@@ -15,7 +19,7 @@ pub struct DebugInfo<'a> {
 impl<'a> DebugInfo<'a> {
     /// Indexes the textual IR of a module.
     pub fn parse(ir: &'a str) -> Self {
-        let mut this = Self { ir, nodes: Vec::new(), functions: HashMap::new() };
+        let mut this = Self { ir, nodes: Vec::new(), fields: Vec::new(), functions: HashMap::new() };
         for line in ir.lines() {
             if let Some((id, text)) = line.strip_prefix('!').and_then(|line| line.split_once(' '))
                 && let Ok(id) = id.parse::<usize>()
@@ -28,6 +32,7 @@ impl<'a> DebugInfo<'a> {
                 this.functions.extend(definition(line));
             }
         }
+        this.fields.resize(this.nodes.len(), OnceCell::new());
         this
     }
 
@@ -72,6 +77,31 @@ fn definition(line: &str) -> Option<(&str, usize)> {
     Some((symbol, id.split(' ').next()?.parse().ok()?))
 }
 
+/// Where each field's name and text are. A string's text is what its quotes enclose, and holds no quote.
+///
+/// This runs unoptimised, where plain loops over bytes are much quicker than searches for patterns.
+fn fields(node: &str) -> Vec<[Range<usize>; 2]> {
+    let (bytes, len) = (node.as_bytes(), node.len());
+    let next = |mut at: usize, one: u8, other: u8| {
+        while at < len && bytes[at] != one && bytes[at] != other {
+            at += 1;
+        }
+        at
+    };
+    let (mut fields, mut name) = (Vec::new(), next(0, b'(', b'(') + 1);
+    loop {
+        let colon = next(name, b':', b':');
+        let quoted = colon + 2 < len && bytes[colon + 2] == b'"';
+        let start = colon + 2 + usize::from(quoted);
+        let end = if quoted { next(start, b'"', b'"') } else { next(start, b',', b')') };
+        if end >= len {
+            return fields;
+        }
+        fields.push([name..colon, start..end]);
+        name = end + usize::from(quoted) + ", ".len();
+    }
+}
+
 /// A metadata node: a type, a member, a function or a list.
 #[derive(Clone, Copy)]
 pub struct Node<'a> {
@@ -92,18 +122,13 @@ impl<'a> Node<'a> {
 
     /// The text of a field. That of a string is still escaped.
     pub fn field(self, key: &str) -> Option<&'a str> {
-        let (_, mut rest) = self.info.nodes[self.id].split_once('(')?;
-        loop {
-            let (name, value) = rest.split_once(": ")?;
-            let (value, after) = match value.strip_prefix('"') {
-                Some(quoted) => quoted.split_once('"')?,
-                None => value.split_at(value.find([',', ')'])?),
-            };
-            if name == key {
-                return Some(value);
+        let text = self.info.nodes[self.id];
+        for [name, value] in self.info.fields[self.id].get_or_init(|| fields(text)) {
+            if name.end - name.start == key.len() && text[name.clone()] == *key {
+                return Some(&text[value.clone()]);
             }
-            rest = after.strip_prefix(", ")?;
         }
+        None
     }
 
     /// The node that a field refers to.

@@ -54,13 +54,18 @@ impl Context {
         let (raw, layout) = (llvm!(LLVMContextCreate()), llvm!(LLVMCreateTargetDataLayout(machine)));
         let errors = Box::<RefCell<Vec<String>>>::default();
         llvm!(LLVMContextSetDiagnosticHandler(raw, collect_error, (&raw const *errors).cast_mut().cast()));
+        // Unoptimised Rust names most of its values, and keeping those names apart slows every stage.
+        llvm!(LLVMContextSetDiscardValueNames(raw, 1));
         Self { raw, machine, layout, errors }
     }
 
     /// Reads bitcode or textual IR, and retargets it.
     pub fn parse(&self, source: impl AsRef<[u8]>) -> Result<Module<'_>, String> {
         let (mut module, mut error) = (null_mut(), null());
+        // Text refers to values by their names.
+        llvm!(LLVMContextSetDiscardValueNames(self.raw, 0));
         let failed = llvm!(LLVMParseIRInContext(self.raw, buffer(source.as_ref()), &mut module, &mut error)) != 0;
+        llvm!(LLVMContextSetDiscardValueNames(self.raw, 1));
         if failed { Err(take_message(error)) } else { Ok(Module::retargeted(self, module)) }
     }
 

@@ -1,7 +1,7 @@
 //! Source positions, from debug info.
 
 use super::ffi::{self, Ref};
-use super::{Function, Instruction, copy_text, demangle, list};
+use super::{Context, Function, Instruction, Module, copy_text, demangle, list};
 use std::env;
 use std::path::PathBuf;
 use std::ptr::null_mut;
@@ -27,6 +27,19 @@ impl Function<'_> {
             line: llvm!(LLVMDISubprogramGetLine(subprogram)),
             column: 0,
         })
+    }
+}
+
+impl Context {
+    /// A module that is good only for printing: the debug info of these functions, without their code.
+    pub fn outline(&self, functions: &[Function]) -> Result<Module<'_>, String> {
+        let outline = self.parse("")?;
+        for function in functions.iter().filter(|function| !function.is_declaration()) {
+            let stub = outline.add_function(&function.name(), self.void().function(&[]));
+            stub.append_block();
+            llvm!(LLVMSetSubprogram(stub.raw, ffi::LLVMGetSubprogram(function.raw)));
+        }
+        Ok(outline)
     }
 }
 

@@ -39,6 +39,7 @@ macro_rules! api {
 api! {
     // Contexts, messages and buffers.
     LLVMContextCreate() -> Ref;
+    LLVMContextSetDiscardValueNames(context: Ref, discard: Bool);
     LLVMContextDispose(context: Ref);
     LLVMContextSetDiagnosticHandler(context: Ref, handler: unsafe extern "C" fn(Ref, Ref), data: Ref);
     LLVMGetDiagInfoDescription(diagnostic: Ref) -> Text;
@@ -65,6 +66,7 @@ api! {
     LLVMTargetMachineEmitToMemoryBuffer(machine: Ref, module: Ref, kind: u32, error: *mut Text, out: *mut Ref) -> Bool;
     LLVMCreatePassBuilderOptions() -> Ref;
     LLVMDisposePassBuilderOptions(options: Ref);
+    LLVMRunPassesOnFunction(function: Ref, passes: Text, machine: Ref, options: Ref) -> Ref;
     LLVMRunPasses(module: Ref, passes: Text, machine: Ref, options: Ref) -> Ref;
 
     // Modules.
@@ -89,6 +91,7 @@ api! {
     LLVMGetNamedGlobal(module: Ref, name: Text) -> Ref;
     LLVMAddGlobal(module: Ref, ty: Ref, name: Text) -> Ref;
     LLVMGetFirstGlobalAlias(module: Ref) -> Ref;
+    LLVMGetNamedGlobalAlias(module: Ref, name: *const u8, len: usize) -> Ref;
     LLVMGetNextGlobalAlias(alias: Ref) -> Ref;
     LLVMAliasGetAliasee(alias: Ref) -> Ref;
 
@@ -243,6 +246,7 @@ api! {
 
     // Debug info.
     LLVMGetSubprogram(function: Ref) -> Ref;
+    LLVMSetSubprogram(function: Ref, subprogram: Ref);
     LLVMDISubprogramGetLine(subprogram: Ref) -> u32;
     LLVMInstructionGetDebugLoc(instruction: Ref) -> Ref;
     LLVMDILocationGetLine(location: Ref) -> u32;

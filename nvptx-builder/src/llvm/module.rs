@@ -59,6 +59,14 @@ impl<'c> Module<'c> {
         (!raw.is_null()).then(|| Variable(self.symbol(raw)))
     }
 
+    /// The function, variable or alias with this name.
+    pub fn symbol_named(&self, name: &str) -> Option<Symbol<'c>> {
+        let (start, len) = (name.as_ptr(), name.len());
+        let alias = || Some(llvm!(LLVMGetNamedGlobalAlias(self.raw, start, len))).filter(|raw| !raw.is_null());
+        let function = self.function(name).map(|function| *function);
+        function.or_else(|| self.variable(name).map(|variable| *variable)).or_else(|| Some(self.symbol(alias()?)))
+    }
+
     /// The function with this name, which is declared if it is new.
     pub fn declare(&self, name: &str, signature: Type<'c>) -> Function<'c> {
         self.function(name).unwrap_or_else(|| self.add_function(name, signature))
@@ -77,17 +85,26 @@ impl<'c> Module<'c> {
 
     /// Runs passes, named as for `opt -passes`.
     pub fn run(&self, passes: &str) -> Result<(), String> {
-        self.run_for(self.context.machine, passes)
+        self.run_for(None, self.context.machine, passes)
     }
 
     /// Runs passes that do not know that the target is a GPU.
     pub fn run_without_target(&self, passes: &str) -> Result<(), String> {
-        self.run_for(null_mut(), passes)
+        self.run_for(None, null_mut(), passes)
     }
 
-    fn run_for(&self, machine: Ref, passes: &str) -> Result<(), String> {
+    /// Runs function passes on one function.
+    pub fn run_on(&self, function: Function<'c>, passes: &str) -> Result<(), String> {
+        self.run_for(Some(function), self.context.machine, passes)
+    }
+
+    fn run_for(&self, function: Option<Function<'c>>, machine: Ref, passes: &str) -> Result<(), String> {
         let options = llvm!(LLVMCreatePassBuilderOptions());
-        let error = llvm!(LLVMRunPasses(self.raw, c_string(passes).as_ptr(), machine, options));
+        let passes = c_string(passes);
+        let error = match function {
+            Some(function) => llvm!(LLVMRunPassesOnFunction(function.raw, passes.as_ptr(), machine, options)),
+            None => llvm!(LLVMRunPasses(self.raw, passes.as_ptr(), machine, options)),
+        };
         llvm!(LLVMDisposePassBuilderOptions(options));
         self.context.check(!error.is_null(), || {
             let message = llvm!(LLVMGetErrorMessage(error));

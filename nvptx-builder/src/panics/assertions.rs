@@ -57,9 +57,13 @@ pub fn replace<'c, 'i>(module: &Module<'c>, info: &'i DebugInfo) -> Result<Vec<(
 }
 
 /// The standard library's own instances have their types in their names, and always have bitcode.
-fn is_foreign(function: Function, info: &DebugInfo) -> bool {
+pub fn is_foreign(function: Function, info: &DebugInfo) -> bool {
     let has_types = || info.function(&function.name()).is_some_and(|it| it.items("templateParams").next().is_some());
-    function.name().contains("13assert_failed") && function.path() == "core::panicking::assert_failed" && !has_types()
+    is_assertion(function) && !has_types()
+}
+
+pub fn is_assertion(function: Function) -> bool {
+    function.has_attribute("noreturn") && function.path() == "core::panicking::assert_failed"
 }
 
 fn formatter_symbol(number: usize) -> String {

@@ -7,18 +7,21 @@ use super::reading::ZEROS;
 use super::template::{self, Count, Item};
 use crate::llvm::{Builder, Function, Instruction, Module, Opcode, TypeKind, Value};
 use crate::locations::Location;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 /// A declaration with this attribute is a detached panic. The attribute is its message's source, and its parameters
 /// are a `&Location` or null, then what fills the holes.
 pub const MESSAGE: &str = "offload-message";
 
-const DISSOLVE: &str = "always-inline,function(dce,sroa<modify-cfg>,sccp,early-cse)";
+const DISSOLVE: &str = "dce,sroa<modify-cfg>,sccp,early-cse";
 
 /// Detaches the calls of panicking functions. Unless this is the `last` time, those with an unknown template wait.
+///
+/// Several kernels may share the module, so what happens to a function must not depend on the others in it.
 pub fn run(module: &Module, last: bool) -> Result<(), String> {
-    if !last && inline_helpers(module) {
-        module.run(DISSOLVE)?;
+    if !last {
+        inline_helpers(module);
+        module.run(&format!("always-inline,function({DISSOLVE})"))?;
     }
     let mut stubs = Stubs {
         module,
@@ -26,12 +29,15 @@ pub fn run(module: &Module, last: bool) -> Result<(), String> {
         ir: String::new(),
         known: HashMap::new(),
     };
-    let mut gathered = Vec::new();
+    let (mut gathered, mut with_values, mut changed) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
     for (panic, path) in super::panic_functions(module) {
         for call in panic.calls() {
+            changed.insert(call.function().name());
             let position = message::arguments_position(&path).filter(|&at| at + 1 < call.arguments().len());
             match position.map(|at| (at, read_template(call, at))) {
                 Some((at, Some(items))) => {
+                    let has_values = items.iter().any(|item| matches!(item, Item::Placeholder(_)));
+                    with_values.extend(has_values.then(|| call.function().name()));
                     let values_from = call.arguments().len();
                     gathered.push((gather(module, call, at, &items), path.clone(), items, values_from));
                 }
@@ -40,9 +46,10 @@ pub fn run(module: &Module, last: bool) -> Result<(), String> {
             }
         }
     }
-    if gathered.iter().any(|(_, _, items, _)| items.iter().any(|item| matches!(item, Item::Placeholder(_)))) {
-        module.run(DISSOLVE)?;
-    }
+    let run_on = |names: &BTreeSet<String>, passes| {
+        names.iter().filter_map(|name| module.function(name)).try_for_each(|function| module.run_on(function, passes))
+    };
+    run_on(&with_values, DISSOLVE)?;
     for (name, path, items, values_from) in gathered {
         for call in module.function(&name).map_or(Vec::new(), Function::calls) {
             stubs.replace(call, &path, Some(Template { items: &items, values_from }));
@@ -55,11 +62,12 @@ pub fn run(module: &Module, last: bool) -> Result<(), String> {
     crate::link::offer(&definitions);
     module.link(definitions)?;
     // Formatters go here, before any time is spent on them.
-    module.run("always-inline,globaldce,function(sroa<modify-cfg>)")
+    module.run("always-inline,globaldce")?;
+    run_on(&changed, "sroa<modify-cfg>")
 }
 
-/// Marks what builds `fmt::Arguments`, and what only passes them on to a panic. Tells whether there is any.
-fn inline_helpers(module: &Module) -> bool {
+/// Marks what builds `fmt::Arguments`, and what only passes them on to a panic.
+fn inline_helpers(module: &Module) {
     let builds = |path: String| {
         ["core::fmt::rt::", "core::fmt::Arguments"].iter().any(|start| path.trim_start_matches('<').starts_with(start))
     };
@@ -73,7 +81,6 @@ fn inline_helpers(module: &Module) -> bool {
         helper.add_attribute("alwaysinline");
         helper.calls().into_iter().for_each(|call| call.remove_call_attribute("noinline"));
     }
-    !helpers.is_empty()
 }
 
 /// The items of the `fmt::Arguments` that start at argument `at`.

@@ -11,7 +11,7 @@ mod reading;
 mod record;
 mod template;
 
-pub use reading::annotate;
+pub use reading::{annotate, described_functions, needs_bodies};
 
 use crate::llvm::{Builder, Function, Module, Predicate, Value};
 use crate::locations::Location;

@@ -3,6 +3,7 @@
 //! Only debug info knows the value's type, and kernels are compiled without it. So each formatter is given its
 //! [`Reading`] as an attribute beforehand, which also makes it a part of the key under which a kernel is cached.
 
+use super::assertions;
 use super::formatter::{self, Formatter};
 use super::message::hole;
 use crate::captures::DebugInfo;
@@ -46,9 +47,21 @@ impl Reading {
     }
 }
 
+/// The functions whose debug info [`annotate`] reads.
+pub fn described_functions<'c>(module: &Module<'c>) -> Vec<Function<'c>> {
+    let mut functions = module.functions();
+    functions.retain(|&function| assertions::is_assertion(function) || Formatter::of(function).is_some());
+    functions
+}
+
+/// Whether [`annotate`] needs all of the printed module, where `outline` has only the [`described_functions`].
+pub fn needs_bodies(module: &Module, outline: &DebugInfo) -> bool {
+    module.functions().into_iter().any(|function| assertions::is_foreign(function, outline))
+}
+
 /// Gives each formatter in `module`, which `info` describes, its reading.
 pub fn annotate(module: &Module, info: &DebugInfo) -> Result<(), String> {
-    let stand_ins = super::assertions::replace(module, info)?;
+    let stand_ins = assertions::replace(module, info)?;
     let formatters =
         module.functions().into_iter().filter(|function| !function.is_declaration()).filter_map(|function| {
             let formatter = Formatter::of(function)?;
