@@ -1,18 +1,46 @@
 //! This process, and the compilers that it starts.
 
-use std::env;
-use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
+use std::ffi::{CStr, OsStr, c_char, c_int, c_ulong, c_void};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 use std::ptr::null;
+use std::{env, io};
 
 /// The running compiler itself: not its wrapper, and not rustup's proxy.
+fn compiler() -> Command {
+    Command::new(env::current_exe().expect("`Invocation::current` has read this path"))
+}
+
+/// A compiler for a task of ours, which takes no part in cargo's jobserver.
 pub fn rustc() -> Command {
-    let mut command = Command::new(env::current_exe().expect("`Invocation::current` has read this path"));
-    // These name a jobserver by descriptors that a child does not inherit.
+    let mut command = compiler();
     command.env_remove("CARGO_MAKEFLAGS").env_remove("MAKEFLAGS").env_remove("MFLAGS").stdin(Stdio::null());
     command
+}
+
+/// This process, as it was started.
+pub fn same_command() -> Command {
+    let mut command = compiler();
+    command.args(env::args_os().skip(1));
+    command
+}
+
+/// Keeps the child from writing output after this compiler has been killed.
+pub fn end_with_this_thread(command: &mut Command) {
+    const SET_PARENT_DEATH_SIGNAL: c_int = 1;
+    const KILL: c_ulong = 9;
+    unsafe extern "C" {
+        fn prctl(option: c_int, ...) -> c_int;
+    }
+    // SAFETY: the closure makes one system call, with the argument that its option takes.
+    unsafe {
+        command.pre_exec(|| match prctl(SET_PARENT_DEATH_SIGNAL, KILL) {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        });
+    }
 }
 
 /// How a child ended, and the start of what it said.
