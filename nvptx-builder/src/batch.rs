@@ -49,7 +49,7 @@ pub fn prepare(catalogue: &Catalogue, cache: &Cache, entries: &[String]) -> Resu
     link::complete(catalogue, &program, &entries, Reach::Crates, true)?;
 
     let mut batch = Batch::default();
-    let (jobs, layouts) = describe(&program, &entries, &mut batch.failures)?;
+    let (jobs, layouts) = describe(catalogue, &program, &entries, &mut batch.failures)?;
     program.strip_debug_info();
     let keys = cache_keys(cache, &program, &jobs)?;
     let cached: Vec<_> = keys.iter().map(Key::load).collect();
@@ -66,6 +66,7 @@ pub fn prepare(catalogue: &Catalogue, cache: &Cache, entries: &[String]) -> Resu
 
 /// Does all that needs debug info.
 fn describe(
+    catalogue: &Catalogue,
     program: &Module,
     entries: &[&str],
     failures: &mut Vec<(Region, String)>,
@@ -74,11 +75,11 @@ fn describe(
     let mut subjects = panics::described_functions(program);
     subjects.extend(entries.iter().filter_map(|entry| program.function(entry)));
     let mut printed = program.context().outline(&subjects)?.to_string();
-    if panics::needs_bodies(program, &DebugInfo::parse(&printed)) {
+    if panics::needs_bodies(program, &DebugInfo::parse(&printed), catalogue) {
         printed = program.to_string();
     }
     let debug_info = DebugInfo::parse(&printed);
-    panics::annotate(program, &debug_info)?;
+    panics::annotate(program, &debug_info, catalogue)?;
 
     let (mut jobs, mut layouts) = (Vec::new(), Vec::new());
     for region in regions {

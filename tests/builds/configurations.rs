@@ -55,6 +55,11 @@ fn coverage_and_the_native_processor() {
 }
 
 #[test]
+fn the_symbol_mangling_of_nightly() {
+    assert_embedded(Scratch::new().cargo("run -p program").env("RUSTFLAGS", "-Csymbol-mangling-version=v0"));
+}
+
+#[test]
 fn a_wrapper_around_rustc_sees_each_crate_once() {
     let scratch = Scratch::new();
     scratch.write("wrapper", "#!/bin/sh\necho \"$*\" >>\"$0.log\"\nexec \"$@\"\n");

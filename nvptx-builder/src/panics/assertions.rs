@@ -5,15 +5,20 @@
 
 use crate::captures::DebugInfo;
 use crate::captures::debug_info::Node;
+use crate::catalogue::{Catalogue, Home};
 use crate::llvm::{Function, Module};
 
 /// A name that demangles as the function to which `assert_failed` leads.
 const INNER: &str = "_ZN4core9panicking19assert_failed_inner17h0000000000000000E";
 
 /// Returns the formatters that the replacements name, each with the type that it stands for. They have no code.
-pub fn replace<'c, 'i>(module: &Module<'c>, info: &'i DebugInfo) -> Result<Vec<(String, Option<Node<'i>>)>, String> {
+pub fn replace<'c, 'i>(
+    module: &Module<'c>,
+    info: &'i DebugInfo,
+    catalogue: &Catalogue,
+) -> Result<Vec<(String, Option<Node<'i>>)>, String> {
     let (mut ir, mut formatters, mut replaced) = (String::new(), Vec::new(), Vec::new());
-    for function in module.functions().into_iter().filter(|function| is_foreign(*function, info)) {
+    for function in module.functions().into_iter().filter(|function| is_foreign(*function, info, catalogue)) {
         let (number, symbol) = (replaced.len(), function.name());
         let types: Vec<_> = function.parameters().iter().map(|parameter| parameter.ty().to_string()).collect();
         // The kind, then two references of one or two words each, then the message's two words and the location.
@@ -57,13 +62,14 @@ pub fn replace<'c, 'i>(module: &Module<'c>, info: &'i DebugInfo) -> Result<Vec<(
 }
 
 /// The standard library's own instances have their types in their names, and always have bitcode.
-pub fn is_foreign(function: Function, info: &DebugInfo) -> bool {
+pub fn is_foreign(function: Function, info: &DebugInfo, catalogue: &Catalogue) -> bool {
     let has_types = || info.function(&function.name()).is_some_and(|it| it.items("templateParams").next().is_some());
-    is_assertion(function) && !has_types()
+    is_assertion(function) && !has_types() && !matches!(catalogue.home(&function.name()), Some(Home::Standard(_)))
 }
 
+/// In the v0 mangling, the path goes on with the types.
 pub fn is_assertion(function: Function) -> bool {
-    function.has_attribute("noreturn") && function.path() == "core::panicking::assert_failed"
+    function.has_attribute("noreturn") && function.path().split("::<").next() == Some("core::panicking::assert_failed")
 }
 
 fn formatter_symbol(number: usize) -> String {

@@ -8,6 +8,7 @@ use super::formatter::{self, Formatter};
 use super::message::hole;
 use crate::captures::DebugInfo;
 use crate::captures::debug_info::Node;
+use crate::catalogue::Catalogue;
 use crate::llvm::{Function, Module};
 use std::collections::HashSet;
 
@@ -55,13 +56,13 @@ pub fn described_functions<'c>(module: &Module<'c>) -> Vec<Function<'c>> {
 }
 
 /// Whether [`annotate`] needs all of the printed module, where `outline` has only the [`described_functions`].
-pub fn needs_bodies(module: &Module, outline: &DebugInfo) -> bool {
-    module.functions().into_iter().any(|function| assertions::is_foreign(function, outline))
+pub fn needs_bodies(module: &Module, outline: &DebugInfo, catalogue: &Catalogue) -> bool {
+    module.functions().into_iter().any(|function| assertions::is_foreign(function, outline, catalogue))
 }
 
 /// Gives each formatter in `module`, which `info` describes, its reading.
-pub fn annotate(module: &Module, info: &DebugInfo) -> Result<(), String> {
-    let stand_ins = assertions::replace(module, info)?;
+pub fn annotate(module: &Module, info: &DebugInfo, catalogue: &Catalogue) -> Result<(), String> {
+    let stand_ins = assertions::replace(module, info, catalogue)?;
     let formatters =
         module.functions().into_iter().filter(|function| !function.is_declaration()).filter_map(|function| {
             let formatter = Formatter::of(function)?;
