@@ -150,16 +150,17 @@ impl<T> Buffer<T> {
     #[inline]
     #[track_caller]
     fn elements(&self) -> &[T] {
-        // A load that came after the test could not move out of a loop.
-        let BufferHeader { mut data, len, state } = self.header;
-        if !state.is_null() {
-            data = elements_with_state(state);
-            // A call that can return keeps a loop from vectorising.
-            // SAFETY: without a driver, that one does not.
-            unsafe { std::hint::assert_unchecked(HAS_DRIVER) };
-        }
+        let data = if self.header.state.is_null() {
+            self.header.data
+        } else if !HAS_DRIVER {
+            refuse_elements(self.header.state)
+        } else if intrinsics::on_gpu() {
+            touched_placeholder()
+        } else {
+            elements_on_host(self.header.state).cast()
+        };
         // SAFETY: the elements are fresh, and go stale only under `&mut`.
-        unsafe { slice::from_raw_parts(data, len) }
+        unsafe { slice::from_raw_parts(data, self.header.len) }
     }
 
     #[inline]
@@ -360,17 +361,9 @@ impl<T> Drop for Buffer<T> {
     }
 }
 
-/// One call, so that a function that derefs stays small enough to inline. It is generic, so kernels have it too.
-///
 /// With a GPU, a host loop comes here for every element. Without one it never does, and must not spill for the call.
 #[cold]
 #[inline(never)]
-#[track_caller]
-fn elements_with_state<T>(state: *const ()) -> *mut T {
-    let data = if intrinsics::on_gpu() { touched_placeholder() } else { elements_on_host(state) };
-    if HAS_DRIVER { data.cast() } else { unreachable!("with no GPU, only a Buffer that must panic has a state") }
-}
-
 #[track_caller]
 fn elements_on_host(state: *const ()) -> *mut u8 {
     if state == PLACEHOLDER {
@@ -382,6 +375,15 @@ fn elements_on_host(state: *const ()) -> *mut u8 {
         Some(data) => data,
         None => or_raise(state.host(Cause::caller())),
     }
+}
+
+/// A build without a driver calls this instead, since a call that can return keeps a loop from vectorising.
+#[cold]
+#[inline(never)]
+#[track_caller]
+fn refuse_elements(state: *const ()) -> ! {
+    elements_on_host(state);
+    unreachable!("with no GPU, only a Buffer that must panic has a state")
 }
 
 #[cold]
