@@ -1,4 +1,4 @@
-//! Every way of building embeds the kernels.
+//! Every way of building with the `cuda` feature embeds the kernels, and a build without it works.
 
 use crate::scratch::{Scratch, succeed};
 use std::fs;
@@ -15,6 +15,11 @@ fn dev_and_release() {
     let scratch = Scratch::new();
     assert_embedded(&mut scratch.cargo("run -p program"));
     assert_embedded(&mut scratch.cargo("run -p program --release"));
+}
+
+#[test]
+fn without_the_cuda_feature() {
+    succeed(&mut Scratch::new().cargo("run -p cpu_only"));
 }
 
 #[test]
