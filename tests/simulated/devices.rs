@@ -62,14 +62,16 @@ fn the_cpu_is_used_quietly_when_it_is_asked_for() {
 #[test]
 fn any_other_fallback_is_announced_once_or_refused() {
     let log = "line 7: unknown instruction";
-    for (config, reason) in [(Config::new(3).devices(0), "finds no GPU"), (Config::new(3).jit_fails(log), log)] {
+    // With a GPU, the chosen version and the plain one are each tried once.
+    let cases = [(Config::new(3).devices(0), "finds no GPU", 0), (Config::new(3).jit_fails(log), log, 2)];
+    for (config, reason, loads) in cases {
         config.clone().run(|gpu| {
             let mut x = [0; 4];
             (0..3).for_each(|_| increment_slice(&mut x));
             let printed = gpu.take_log();
             assert_mentions(&printed, &["using the CPU", reason]);
             assert_eq!((x, printed.lines().count()), ([3; 4], 1));
-            assert!(gpu.take_counts().loads <= 2, "the chosen version and the plain one are each tried once");
+            assert_eq!(gpu.take_counts().loads, loads);
         });
         let refusal = config.set("OFFLOAD_TARGET", "gpu").run(|_| panic_of(|| increment_slice(&mut [0])));
         assert_mentions(&refusal, &["OFFLOAD_TARGET", reason, "regions.rs"]);

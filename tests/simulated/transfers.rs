@@ -153,8 +153,9 @@ fn what_is_read_only_goes_up_and_what_is_overwritten_only_comes_down() {
 
 #[test]
 fn only_the_touched_span_moves_at_any_alignment() {
-    Config::new(3).run(|gpu| {
-        for span in [0..129, 5..138, 16..160, 1001..21_002, 99_801..100_000] {
+    // The short spans would otherwise go as kernel arguments.
+    Config::new(3).only_plain_kernels().run(|gpu| {
+        for span in [0..1, 5..38, 16..32, 0..129, 5..138, 16..160, 1001..21_002, 99_801..100_000, 99_999..100_000] {
             let mut x = vec![3; 100_000];
             let counts = gpu.count(|| churn(span.clone(), 1, &mut x));
             // A packed span brings the padding before it.
@@ -175,8 +176,8 @@ fn add_rows(rows: &[Vec<u32>], totals: &mut [u32]) {
 
 #[test]
 fn many_small_pieces_go_up_in_one_copy() {
-    Config::new(4).run(|gpu| {
-        for (count, copies) in [(200, 2), (3000, 3)] {
+    Config::new(4).only_plain_kernels().run(|gpu| {
+        for (count, copies) in [(100, 2), (200, 2), (3000, 3)] {
             let (rows, mut totals) = ((0..count).map(|k| vec![k; 5]).collect::<Vec<_>>(), vec![1; count as usize]);
             assert_eq!(gpu.count(|| add_rows(&rows, &mut totals)).copies, copies);
             assert!(totals.into_iter().eq((0..count).map(|k| 1 + 5 * k)));
@@ -186,7 +187,14 @@ fn many_small_pieces_go_up_in_one_copy() {
 
 #[test]
 fn copies_work_with_no_pinned_memory_but_the_environments() {
-    Config::new(5).pinned_memory(ENVIRONMENTS).run(|gpu| {
+    let config = Config::new(5).pinned_memory(ENVIRONMENTS);
+    config.clone().only_plain_kernels().run(|gpu| {
+        sum_each(1, &mut [0]);
+        let mut x = numbers(100);
+        assert_eq!(moved(gpu.count(|| increment_slice(&mut x))), (400, 400));
+        assert!(x.into_iter().eq(1..=100));
+    });
+    config.run(|gpu| {
         sum_each(1, &mut [0]);
         for len in [300, 100_000, LARGE] {
             let mut x = numbers(len);
