@@ -3,15 +3,12 @@
 mod model;
 
 use offload::{Buffer, offload};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 #[track_caller]
 fn assert_panics<R>(expected: &str, work: impl FnOnce() -> R) {
-    let payload = catch_unwind(AssertUnwindSafe(work)).err().expect("it should panic");
-    let text =
-        payload.downcast_ref::<String>().map_or_else(|| *payload.downcast_ref::<&str>().unwrap(), String::as_str);
+    let text = crate::panic_of(work);
     assert!(text.contains(expected), "{text}");
 }
 

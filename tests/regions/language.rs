@@ -42,10 +42,3 @@ pub(crate) fn data(len: usize) -> Vec<i64> {
 pub(crate) fn reals(len: usize) -> Vec<f64> {
     data(len).into_iter().map(|k| k as f64 / 8.0).collect()
 }
-
-/// The message of the panic of `action`.
-pub(crate) fn panic_of(action: impl FnOnce()) -> String {
-    let payload = std::panic::catch_unwind(std::panic::AssertUnwindSafe(action)).expect_err("it should panic");
-    let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-    text.expect("a text payload").into()
-}

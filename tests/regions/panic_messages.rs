@@ -2,7 +2,7 @@
 
 use offload::offload;
 use std::cell::RefCell;
-use std::panic::{self, AssertUnwindSafe};
+use std::panic;
 use std::sync::Once;
 
 const FAILING: usize = 37;
@@ -29,9 +29,7 @@ fn caught(action: impl FnOnce()) -> (String, String) {
             previous(info);
         }));
     });
-    let payload = panic::catch_unwind(AssertUnwindSafe(action)).expect_err("it should panic");
-    let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-    (text.expect("a text payload").into(), PLACE.take())
+    (crate::panic_of(action), PLACE.take())
 }
 
 #[track_caller]

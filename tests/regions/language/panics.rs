@@ -1,6 +1,7 @@
 //! What a region says when it stops: the array, the index, the iteration, the line, and the clauses that would help.
 
-use super::{data, panic_of};
+use super::data;
+use crate::panic_of;
 use offload::offload;
 
 const COMBINE: &str = "`reduction(+: y)` or `atomic(y)`";

@@ -1,7 +1,7 @@
 //! Regions over slices, each checked against its plain loop. Their size decides which way the slices travel.
 
+use crate::panic_of;
 use offload::{Buffer, offload};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 fn numbers(len: usize) -> Vec<u32> {
@@ -124,8 +124,7 @@ fn divide(divisors: &mut [u32], quotients: &mut [u32]) {
 pub fn panic_half_way(len: usize) {
     let (mut divisors, mut quotients, bad) = (vec![4; len + 1], vec![1; len + 1], len / 2);
     divisors[bad] = 0;
-    let panic = catch_unwind(AssertUnwindSafe(|| divide(&mut divisors, &mut quotients))).expect_err("it divides by 0");
-    let text = panic.downcast::<String>().expect("the payload is text");
+    let text = panic_of(|| divide(&mut divisors, &mut quotients));
     assert!(text.contains("divide by zero") && text.contains(&format!("i = {bad}")), "{text}");
     assert_eq!((divisors[bad], quotients[bad]), (0, 1));
     assert!((0..=len).all(|i| i == bad || matches!((divisors[i], quotients[i]), (4, 1) | (5, 250))), "{len}");
@@ -143,7 +142,7 @@ fn swap_with_reverse(bad: u32, a: &mut [u32], b: &mut [u32]) {
 /// If only one of the arrays came back, a value with a destructor would be dropped twice.
 pub fn panic_while_swapping(len: usize) {
     let (mut a, mut b) = (Vec::from_iter(0..len as u32), vec![u32::MAX; len]);
-    assert!(catch_unwind(AssertUnwindSafe(|| swap_with_reverse(len as u32 - 1, &mut a, &mut b))).is_err());
+    panic_of(|| swap_with_reverse(len as u32 - 1, &mut a, &mut b));
     assert!(a.iter().zip(b.iter().rev()).all(|(&x, &y)| (x == u32::MAX) != (y == u32::MAX)), "{len}");
 }
 
