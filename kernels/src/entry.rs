@@ -1,7 +1,7 @@
 //! A kernel's entry: one GPU thread's share of a region.
 
-use crate::environment::{Environment, FaultRecord};
-use crate::geometry::{Point, WARP};
+use crate::environment::{BlockOffset, Environment, FaultRecord};
+use crate::geometry::{Point, WARP, outer_axis};
 use crate::intrinsics::{self, barrier, block_index, block_size, grid_size, thread_index};
 use crate::part::{Block, Part};
 use crate::region::{Body, Region};
@@ -36,7 +36,7 @@ pub unsafe extern "C" fn entry<K: 'static, const FLAGS: u32, S: Source, W: Part,
             region.parts.open(block);
             barrier();
         }
-        iterate(region, &mut partial, block);
+        iterate(region, &mut partial, block, environment.offset);
         outside_iterations();
         if W::HAS_BINS {
             barrier();
@@ -77,10 +77,14 @@ fn flatten(rank: usize, index: impl Fn(u32) -> u32, size: impl Fn(u32) -> u32) -
 
 /// This thread's position in the whole grid along an axis, and the number of threads along it.
 #[inline(always)]
-fn along(axis: u32) -> (u64, u64) {
+fn along(axis: u32, rank: usize, offset: BlockOffset) -> (u64, u64) {
+    let (block, blocks) = match axis as usize == outer_axis(rank) && intrinsics::has_block_offset() {
+        true => (block_index(axis).wrapping_add(offset.first), offset.whole),
+        false => (block_index(axis), grid_size(axis)),
+    };
     let size = u64::from(block_size(axis));
-    let position = u64::from(block_index(axis)).wrapping_mul(size).wrapping_add(u64::from(thread_index(axis)));
-    (position, u64::from(grid_size(axis)).wrapping_mul(size))
+    let position = u64::from(block).wrapping_mul(size).wrapping_add(u64::from(thread_index(axis)));
+    (position, u64::from(blocks).wrapping_mul(size))
 }
 
 /// Visits this thread's points. A grid too small for the extent strides over it.
@@ -92,6 +96,7 @@ unsafe fn iterate<S: Source, W: Part, F: Body<S, W>>(
     region: &Region<S, W, F>,
     partial: &mut W::Partial,
     block: Block<'_>,
+    offset: BlockOffset,
 ) {
     // SAFETY: the copy ends with this function.
     let region = unsafe { region.for_thread() };
@@ -104,7 +109,7 @@ unsafe fn iterate<S: Source, W: Part, F: Body<S, W>>(
     };
 
     if const { S::RANK == 1 } {
-        let (mut thread, threads) = along(0);
+        let (mut thread, threads) = along(0, S::RANK, offset);
         let group = group_for(threads, width);
         loop {
             let first = (thread & !(WARP - 1)).wrapping_mul(group) | (thread % WARP);
@@ -119,22 +124,26 @@ unsafe fn iterate<S: Source, W: Part, F: Body<S, W>>(
     // One loop that carries from axis to axis. Given three, the optimiser would spend registers on making their
     // later turns cheap, and most threads have none.
     let depth = extent.0[2].wrapping_mul(extent.0[3]) as u64;
-    let group = group_for(along(1).1, height);
-    let (mut x, mut y, mut z) = (along(0).0, along(1).0.wrapping_mul(group), if S::RANK == 2 { 0 } else { along(2).0 });
+    let group = group_for(along(1, S::RANK, offset).1, height);
+    let (mut x, mut y, mut z) = (
+        along(0, S::RANK, offset).0,
+        along(1, S::RANK, offset).0.wrapping_mul(group),
+        if S::RANK == 2 { 0 } else { along(2, S::RANK, offset).0 },
+    );
     if x >= width || y >= height || z >= depth {
         return;
     }
     loop {
         let outer = if S::RANK == 4 { extent.point([0, 0, z]) } else { [0, 0, z as usize, 0] };
         run_group(group, y, 1, height, |y| run([x, y, z], outer));
-        x = x.wrapping_add(along(0).1);
+        x = x.wrapping_add(along(0, S::RANK, offset).1);
         let next_row = x >= width;
-        x = if next_row { along(0).0 } else { x };
-        y = y.wrapping_add(if next_row { along(1).1.wrapping_mul(group) } else { 0 });
+        x = if next_row { along(0, S::RANK, offset).0 } else { x };
+        y = y.wrapping_add(if next_row { along(1, S::RANK, offset).1.wrapping_mul(group) } else { 0 });
         let next_plane = y >= height;
-        y = if next_plane { along(1).0.wrapping_mul(group) } else { y };
+        y = if next_plane { along(1, S::RANK, offset).0.wrapping_mul(group) } else { y };
         if S::RANK > 2 {
-            z = z.wrapping_add(if next_plane { along(2).1 } else { 0 });
+            z = z.wrapping_add(if next_plane { along(2, S::RANK, offset).1 } else { 0 });
         }
         if next_plane && (S::RANK == 2 || z >= depth) {
             return;

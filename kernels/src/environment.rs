@@ -2,12 +2,12 @@
 //!
 //! # How a launch ends
 //! With `signal` set, the kernel's last block stores it in [`Report::done`], after everything that the kernel
-//! wrote has become visible to the host and [`Scratch`] is zero again. A version of the kernel that sends small
-//! arrays back gets no `signal`, and raises the flag itself after them.
+//! wrote has become visible to the host and [`Scratch`] is zero again.
 //!
 //! A thread that panics claims [`Scratch::fault_claimed`]. The winner fills [`Report::fault`], whose `site` it
 //! writes last; winner or not, it then exits. After a panic `done` may never be set, and `Scratch` holds anything.
 
+use crate::geometry::{Geometry, outer_axis};
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
 /// A kernel's first parameter. All addresses are the device's.
@@ -26,6 +26,28 @@ pub struct Environment {
     pub output: *mut Output,
     /// What to store in [`Report::done`]. With 0 nothing is stored, which spares a large grid its counting.
     pub signal: u32,
+    /// Read only if `Kernel::light`. Any other kernel runs its whole grid in one launch.
+    pub offset: BlockOffset,
+}
+
+/// Where a launch's blocks lie in the region's whole grid, along the axis of the outermost loop.
+///
+/// A launch of less than the whole grid neither signals nor reduces.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct BlockOffset {
+    /// The index of the launch's first block.
+    pub first: u32,
+    /// The number of blocks in the whole grid.
+    pub whole: u32,
+}
+
+impl BlockOffset {
+    /// That of a launch which runs all of `geometry`, for `rank` loops.
+    #[inline]
+    pub fn none(geometry: &Geometry, rank: usize) -> Self {
+        Self { first: 0, whole: geometry.grid[outer_axis(rank)] }
+    }
 }
 
 /// Counters and locks. All zero when a launch starts, and again when it has ended without a panic.
@@ -51,7 +73,7 @@ pub struct Report {
 /// A panic on the device.
 #[repr(C)]
 pub struct FaultRecord {
-    /// 0 when a launch starts. Then one more than an index into `Kernel::panics`, or [`Self::TEXT`].
+    /// 0 when a launch starts. Then one more than an index into `Kernel::panics`.
     pub site: AtomicU32,
     /// The arguments of the thread's last `enter_iteration`; see `Extent::point`.
     pub iteration: [u64; 3],
@@ -62,8 +84,6 @@ pub struct FaultRecord {
 impl FaultRecord {
     /// The length of `values`.
     pub const CAPACITY: usize = 984;
-    /// The `site` of a simulated launch, which leaves the finished message in `values`, padded with zero bytes.
-    pub const TEXT: u32 = u32::MAX;
     /// The `iteration[0]` of a panic outside any iteration, while partial results are combined.
     pub const NO_ITERATION: u64 = u64::MAX;
 }

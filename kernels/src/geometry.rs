@@ -32,9 +32,9 @@ impl Extent {
 }
 
 /// The axis of the grid along which the outermost of `rank` loops lies.
-#[inline]
+#[inline(always)]
 pub const fn outer_axis(rank: usize) -> usize {
-    if rank < 3 { rank - 1 } else { 2 }
+    if rank < 3 { rank.wrapping_sub(1) } else { 2 }
 }
 
 /// The memory that a region's reductions need.

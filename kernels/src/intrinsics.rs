@@ -104,6 +104,14 @@ pub extern "C" fn group_size() -> u32 {
     black_box(1)
 }
 
+/// Whether the kernel may be launched on a part of its grid: a constant, `Kernel::light`, which the builder chooses.
+///
+/// The others do without, since `ptxas` schedules a heavy body worse for one more live value.
+#[inline(never)]
+pub extern "C" fn has_block_offset() -> bool {
+    black_box(false)
+}
+
 /// Chooses between two equivalent versions of a group of iterations.
 ///
 /// The builder may make this `false`. Or it may take checks out of the `true` version, and jump from there to the

@@ -21,7 +21,8 @@ pub struct Kernel {
     pub panics: &'static [PanicSite],
     /// The value of `group_size`.
     pub group: u32,
-    /// The body is short and has no loop, so it touches memory only a few times in each iteration.
+    /// The body is short and has no loop, so it touches memory only a few times in each iteration. Only such a
+    /// kernel reads `Environment::offset`.
     pub light: bool,
     /// The driver cannot tell how much stack it needs.
     pub recursive: bool,

@@ -7,6 +7,7 @@ use crate::llvm::{Instruction, Module, Value};
 const DEFERRED: &str = "
     declare void @offload_enter_iteration(i64, i64, i64) nounwind willreturn memory(inaccessiblemem: readwrite)
     declare i32 @offload_group_size() nounwind willreturn memory(none)
+    declare zeroext i1 @offload_has_block_offset() nounwind willreturn speculatable memory(none)
     declare zeroext i1 @offload_speculate() nounwind willreturn memory(inaccessiblemem: readwrite)
     declare void @offload_rare() cold nounwind willreturn memory(inaccessiblemem: readwrite)
     declare void @offload_give_up() cold nounwind noreturn memory(inaccessiblemem: readwrite)

@@ -86,6 +86,7 @@ pub fn compile(program: &Program, job: &Job) -> Result<Compiled, Vec<Problem>> {
     };
     let panics = prepare(&module, job, &closures).map_err(rejected)?;
     let speculate::Version { module, group, light } = speculate::version(module).map_err(rejected)?;
+    intrinsics::resolve(&module, "has_block_offset", Some(context.integer(1).constant(light.into())));
     optimise(&module, &job.region).map_err(rejected)?;
 
     let kernel = kernel_function(&module);

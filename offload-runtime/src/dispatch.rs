@@ -5,11 +5,10 @@ pub(crate) use crate::outcome::Outcome;
 use crate::buffer;
 use crate::driver::ErrorKind;
 use crate::fault::Fault;
-use crate::launch::{Launch, choose_version};
+use crate::launch::Launch;
 use crate::request::{Clauses, Request, Site};
 use crate::runtime::{Placement, Runtime};
 use crate::trace::Cause;
-use crate::version::Version;
 use offload_kernels::binding::{ArrayBinding, Binding, Home};
 use std::alloc::{self, Layout};
 
@@ -62,12 +61,7 @@ fn choose<'a>(runtime: &'static Runtime, request: &'a Request) -> Result<Option<
         );
         return runtime.fall_back(reason).map(|()| None);
     };
-    let function = match device.function(index, kernel, choose_version(request, device, kernel)) {
-        // The other versions are only faster.
-        Err(error) if error.kind == ErrorKind::Unsupported => device.function(index, kernel, Version::Plain),
-        loaded => loaded,
-    };
-    match function {
+    match device.function(index, kernel) {
         Ok(function) => Ok(Some(Launch { request, device, kernel, function })),
         Err(error) if error.kind == ErrorKind::Unsupported => runtime.fall_back(error.text).map(|()| None),
         Err(error) => Err(device.explain(error).text),

@@ -9,6 +9,9 @@ mod dispatch;
 mod driver;
 mod fault;
 mod guard;
+mod hooks;
+#[cfg(feature = "isolation")]
+mod isolated;
 mod launch;
 mod outcome;
 pub mod region;
@@ -16,17 +19,15 @@ mod registry;
 mod request;
 mod runtime;
 mod settings;
-#[cfg(feature = "simulator")]
-pub mod simulator;
 mod trace;
-mod version;
 
 pub use buffer::Buffer;
 pub use guard::Guard;
+#[cfg(feature = "isolation")]
+pub use isolated::Isolated;
 pub use registry::{Image, embedded_kernels};
 pub use request::{Clauses, Site};
 pub use runtime::gpu_count;
-pub use version::Version;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -84,15 +84,6 @@ impl Numbering {
     }
 }
 
-/// Runs some iterations on this thread, as the kernel would, given the region rebuilt on simulated memory.
-/// It fills the environment's results or its fault record, and leaves `Report::done` to its caller.
-#[cfg(feature = "simulator")]
-pub(crate) type HostEntry = unsafe fn(
-    region: *const u8,
-    environment: &offload_kernels::environment::Environment,
-    iterations: std::ops::Range<usize>,
-);
-
 /// A region that has passed its checks and has at least one iteration.
 pub(crate) struct Request<'a> {
     pub site: &'static Site,
@@ -107,6 +98,4 @@ pub(crate) struct Request<'a> {
     pub needs: Needs,
     pub clauses: Clauses,
     pub bindings: &'a [Binding],
-    #[cfg(feature = "simulator")]
-    pub host_entry: HostEntry,
 }

@@ -2,11 +2,12 @@
 
 use crate::device::Device;
 use crate::driver::{self, Driver, ErrorKind};
+use crate::hooks::{Hooks, StandardError};
 use crate::lock;
 use crate::registry::embedded_kernels;
 use crate::request::Request;
 use crate::settings::{DefaultDevice, Settings, Target};
-use crate::trace::{self, Tracer};
+use crate::trace::Tracer;
 use offload_kernels::kernel::Kernel;
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,12 +15,16 @@ use std::sync::{LazyLock, Mutex, OnceLock};
 
 /// It is never dropped, because a driver may not be called once `main` has ended.
 static PROCESS: LazyLock<Result<Runtime, String>> = LazyLock::new(|| {
-    let runtime = Runtime::new(Settings::read(&|name| std::env::var_os(name))?, embedded_kernels(), driver::connect)?;
-    if runtime.tracer.is_some() {
-        trace::at_exit(report_at_exit);
+    let runtime = Runtime::new(Settings::read(&|name| std::env::var_os(name))?, embedded_kernels(), &StandardError)?;
+    if runtime.tracer.is_some() && atexit(report_at_exit) != 0 {
+        runtime.hooks.say(format_args!("nothing can be reported at exit, because `atexit` failed"));
     }
     Ok(runtime)
 });
+
+unsafe extern "C" {
+    safe fn atexit(callback: extern "C" fn()) -> std::ffi::c_int;
+}
 
 extern "C" fn report_at_exit() {
     if let Ok(Runtime { tracer: Some(tracer), .. }) = &*PROCESS {
@@ -30,6 +35,7 @@ extern "C" fn report_at_exit() {
 pub(crate) struct Runtime {
     pub settings: Settings,
     pub tracer: Option<Tracer>,
+    hooks: &'static dyn Hooks,
     /// The GPUs, or why there are none.
     gpus: driver::Result<Gpus>,
     /// Every region runs on the CPU, and there is nothing to say about that.
@@ -56,12 +62,12 @@ impl Runtime {
     pub fn new(
         settings: Settings,
         kernels: impl Iterator<Item = &'static Kernel>,
-        connect: impl FnOnce() -> driver::Result<Box<dyn Driver>>,
+        hooks: &'static dyn Hooks,
     ) -> Result<Self, String> {
-        let tracer = Tracer::new(&settings)?;
+        let tracer = Tracer::new(&settings, hooks)?;
         let driver = match settings.target {
             Target::Cpu => Err(driver::Error::new(ErrorKind::NoDriver, "OFFLOAD_TARGET is `cpu`")),
-            Target::Auto | Target::Gpu => connect(),
+            Target::Auto | Target::Gpu => driver::connect(),
         };
         let gpus = driver.map(|driver| {
             let mut kernels: Box<[_]> = kernels.collect();
@@ -70,15 +76,15 @@ impl Runtime {
         });
         let has_no_driver = gpus.as_ref().is_err_and(|error| error.kind == ErrorKind::NoDriver);
         let is_quietly_on_cpu = has_no_driver && settings.target != Target::Gpu;
-        Ok(Self { settings, tracer, gpus, is_quietly_on_cpu, announced: Mutex::default() })
+        Ok(Self { settings, tracer, hooks, gpus, is_quietly_on_cpu, announced: Mutex::default() })
     }
 
-    /// The process's runtime, or this thread's simulated one. The error is a bad setting.
+    /// The process's runtime, or the isolated one that this thread has entered. The error is a bad setting.
     #[inline]
     pub fn current() -> Result<&'static Self, String> {
-        #[cfg(feature = "simulator")]
-        if let Some(simulated) = crate::simulator::current() {
-            return simulated.as_ref().map_err(String::clone);
+        #[cfg(feature = "isolation")]
+        if let Some(isolated) = crate::isolated::current() {
+            return isolated.as_ref().map_err(String::clone);
         }
         PROCESS.as_ref().map_err(String::clone)
     }
@@ -98,7 +104,7 @@ impl Runtime {
         let number = self.check_number(number, gpus.devices.len())?;
         let open = || {
             let context = gpus.driver.open(number)?;
-            Ok(Device::new(number, context, &self.settings, self.tracer.as_ref(), gpus.kernels.len()))
+            Ok(Device::new(number, context, &self.settings, self.tracer.as_ref(), self.hooks, gpus.kernels.len()))
         };
         match gpus.devices[number].get_or_init(open) {
             Ok(device) => Ok(Placement::Gpu(device)),
@@ -126,14 +132,14 @@ impl Runtime {
         }
         let mut announced = lock(&self.announced);
         if !announced.contains(&reason) {
-            trace::say(format_args!("using the CPU, because {reason}"));
+            self.hooks.say(format_args!("using the CPU, because {reason}"));
             announced.insert(reason);
         }
         Ok(())
     }
 
     /// The GPUs that have been used.
-    #[cfg(feature = "simulator")]
+    #[cfg(feature = "isolation")]
     pub fn open_devices(&self) -> impl Iterator<Item = &Device> {
         self.gpus.iter().flat_map(|gpus| &gpus.devices).filter_map(|device| device.get()?.as_ref().ok())
     }

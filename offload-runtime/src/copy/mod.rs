@@ -4,8 +4,6 @@
 //! it and uploads what [`DeepCopy::relocate`] returns. Last it reads the [parameters](DeepCopy::parameters).
 
 mod field;
-#[cfg(feature = "simulator")]
-pub(crate) mod rebuild;
 mod seen;
 
 use field::{is_live, read};
@@ -175,13 +173,11 @@ impl DeepCopy {
     }
 
     /// The address of each parameter's value, as `cuLaunchKernel` takes them. They are valid until an argument changes.
-    /// `last` is what the kernel's version adds.
-    pub fn parameters(&mut self, environment: &Environment, last: Option<*mut c_void>) -> &mut [*mut c_void] {
+    pub fn parameters(&mut self, environment: &Environment) -> &mut [*mut c_void] {
         assert!(self.relative_arrays.is_empty(), "the image of the captures has no address yet");
         self.parameters.clear();
         self.parameters.extend([(&raw const *environment).cast_mut().cast(), self.block.as_mut_ptr().cast()]);
         self.parameters.extend(self.arrays.iter_mut().map(|array| (&raw mut *array).cast::<c_void>()));
-        self.parameters.extend(last);
         &mut self.parameters
     }
 

@@ -15,6 +15,7 @@ pub(crate) use slots::Slot;
 pub(crate) use transfer::Twins;
 
 use crate::driver::{Context, Error, ErrorKind, Properties, Result, Stream};
+use crate::hooks::Hooks;
 use crate::launch::InFlight;
 use crate::lock;
 use crate::settings::Settings;
@@ -38,6 +39,7 @@ pub(crate) struct Device {
     pub properties: Properties,
     pub settings: &'static Settings,
     pub tracer: Option<&'static Tracer>,
+    hooks: &'static dyn Hooks,
     pub in_flight: InFlight,
     /// The regions' streams, and last the one that is lent to other libraries.
     streams: Box<[OnceLock<Stream>]>,
@@ -59,6 +61,7 @@ impl Device {
         context: Box<dyn Context>,
         settings: &'static Settings,
         tracer: Option<&'static Tracer>,
+        hooks: &'static dyn Hooks,
         kernels: usize,
     ) -> Self {
         Self {
@@ -67,6 +70,7 @@ impl Device {
             context,
             settings,
             tracer,
+            hooks,
             in_flight: InFlight::default(),
             streams: (0..=settings.streams).map(|_| OnceLock::new()).collect(),
             creating_stream: Mutex::new(()),
@@ -120,7 +124,7 @@ impl Device {
             if check {
                 next_check = waited + CHECK_INTERVAL;
             }
-            self.context.make_progress();
+            self.hooks.while_spinning();
             match waited {
                 _ if waited < SPIN => hint::spin_loop(),
                 _ if waited < YIELD => thread::yield_now(),

@@ -141,5 +141,5 @@ fn size_class(bytes: usize) -> usize {
     bytes.max(1).checked_next_multiple_of(step).unwrap_or(usize::MAX)
 }
 
-#[cfg(all(test, feature = "simulator"))]
+#[cfg(test)]
 mod tests;

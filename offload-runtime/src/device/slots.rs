@@ -3,7 +3,6 @@
 use super::{Device, host_pointer};
 use crate::driver::{ALIGN, Error, Memory, Pattern, Result, Stream};
 use crate::lock;
-use crate::version::Parcel;
 use offload_kernels::environment::{Report, Scratch};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -11,9 +10,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 /// Slots are allocated this many at a time, and never freed.
 const SLAB: usize = 64;
 const REPORT_BYTES: usize = size_of::<Report>().next_multiple_of(ALIGN);
-const PINNED_BYTES: usize = REPORT_BYTES + Slot::RESULT_BYTES + Parcel::MOST;
-const SCRATCH_BYTES: usize = size_of::<Scratch>().next_multiple_of(ALIGN);
-const DEVICE_BYTES: usize = SCRATCH_BYTES + Parcel::MOST;
+const PINNED_BYTES: usize = REPORT_BYTES + Slot::RESULT_BYTES;
+const DEVICE_BYTES: usize = size_of::<Scratch>().next_multiple_of(ALIGN);
 
 /// A device's idle slots.
 #[derive(Default)]
@@ -52,16 +50,6 @@ impl Slot {
 
     pub fn results(&self) -> u64 {
         self.parts.report + REPORT_BYTES as u64
-    }
-
-    /// Where a parcel is unpacked, and where it comes back to.
-    pub fn parcel_places(&self) -> (u64, u64) {
-        (self.parts.scratch + SCRATCH_BYTES as u64, self.results() + Self::RESULT_BYTES as u64)
-    }
-
-    /// The address of `Report::done`.
-    pub fn done_flag(&self) -> u64 {
-        self.parts.report + std::mem::offset_of!(Report, done) as u64
     }
 
     pub fn is_done(&self) -> bool {
@@ -133,7 +121,7 @@ impl Device {
     }
 
     /// Frees the slots if all are idle, so that a lost one shows as a leak.
-    #[cfg(feature = "simulator")]
+    #[cfg(feature = "isolation")]
     pub fn release_slots(&self) {
         let (mut slabs, mut idle) = (lock(&self.slots.slabs), lock(&self.slots.idle));
         if idle.len() == slabs.len() / 2 * SLAB {

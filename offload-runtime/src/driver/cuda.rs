@@ -5,12 +5,10 @@
 use super::{
     Context, Direction, Driver, Error, ErrorKind, Event, Function, Memory, Pattern, Properties, Result, Stream,
 };
-use crate::request::Request;
-use crate::version::Version;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use offload_kernels::geometry::Geometry;
 use offload_kernels::kernel::Kernel;
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
 use std::time::Duration;
 
@@ -263,11 +261,9 @@ impl Context for Gpu {
         })
     }
 
-    fn load(&self, kernel: &'static Kernel, version: Version) -> Result<Function> {
-        let ptx = version.derive(&kernel.ptx.to_string_lossy()).and_then(|ptx| CString::new(ptx).ok());
-        let ptx = ptx.ok_or_else(|| Error::new(ErrorKind::Unsupported, "its PTX cannot be given another parameter"))?;
+    fn load(&self, kernel: &'static Kernel) -> Result<Function> {
         self.enter(|| {
-            let module = Self::load_module(&ptx)?;
+            let module = Self::load_module(kernel.ptx)?;
             let (mut function, mut most, mut blocks) = (ptr::null_mut(), 0, 0);
             // SAFETY: the module is never unloaded, the name ends in NUL, and the pointers are to locals.
             unsafe {
@@ -280,7 +276,6 @@ impl Context for Gpu {
                     handle: function.expose_provenance(),
                     block_threads: threads as u32,
                     resident_threads: (blocks.max(1) * threads) as u32,
-                    version,
                 })
             }
         })
@@ -297,7 +292,6 @@ impl Context for Gpu {
         geometry: &Geometry,
         stream: Stream,
         parameters: &mut [*mut c_void],
-        _request: &Request,
     ) -> Result<()> {
         let Geometry { grid, block, shared_bytes, .. } = *geometry;
         // SAFETY: the caller's promise.

@@ -1,4 +1,4 @@
-//! The one way to a GPU: a thin layer with no policy, which CUDA's driver and the simulator both implement.
+//! The one way to a GPU: a thin layer with no policy.
 //!
 //! A device address is a `u64`. Pinned memory has the same address on the host and on the device.
 //! Streams, events and kernels are never destroyed, because a driver may not be called once `main` has ended.
@@ -6,8 +6,6 @@
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod cuda;
 
-use crate::request::Request;
-use crate::version::Version;
 use offload_kernels::geometry::Geometry;
 use offload_kernels::kernel::Kernel;
 use std::ffi::c_void;
@@ -15,7 +13,7 @@ use std::fmt::{self, Display};
 use std::time::Duration;
 
 /// Whether this build can reach any GPU.
-pub(crate) const HAS_DRIVER: bool = cfg!(any(all(feature = "cuda", target_os = "linux"), feature = "simulator"));
+pub(crate) const HAS_DRIVER: bool = cfg!(all(feature = "cuda", target_os = "linux"));
 
 /// The alignment of every allocation.
 pub(crate) const ALIGN: usize = 256;
@@ -63,13 +61,12 @@ pub(crate) struct Event(pub usize);
 /// A loaded kernel.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Function {
-    #[cfg_attr(not(any(all(feature = "cuda", target_os = "linux"), feature = "simulator")), expect(dead_code))]
+    #[cfg_attr(not(all(feature = "cuda", target_os = "linux")), expect(dead_code))]
     pub handle: usize,
     /// The most threads in a block.
     pub block_threads: u32,
     /// How many of its threads a multiprocessor holds at once.
     pub resident_threads: u32,
-    pub version: Version,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -151,7 +148,7 @@ pub(crate) trait Context: Send + Sync {
     /// As for [`Self::copy`]. The range is in device memory.
     unsafe fn set(&self, to: u64, pattern: Pattern, bytes: usize, stream: Stream) -> Result<()>;
 
-    fn load(&self, kernel: &'static Kernel, version: Version) -> Result<Function>;
+    fn load(&self, kernel: &'static Kernel) -> Result<Function>;
 
     /// Sets the size of every thread's stack.
     fn set_stack_size(&self, bytes: usize) -> Result<()>;
@@ -164,14 +161,10 @@ pub(crate) trait Context: Send + Sync {
         geometry: &Geometry,
         stream: Stream,
         parameters: &mut [*mut c_void],
-        request: &Request,
     ) -> Result<()>;
 
     /// Runs `work` with this GPU as the thread's current one, as other libraries expect.
     fn as_current(&self, work: &mut dyn FnMut()) -> Result<()>;
-
-    /// Called while a thread spins on pinned memory. A simulated GPU only works when it is called.
-    fn make_progress(&self) {}
 }
 
 /// The machine's driver, if it has a GPU.

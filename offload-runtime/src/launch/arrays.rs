@@ -6,11 +6,10 @@ use super::span::{Pack, Place, Route, Span};
 use super::task::Dependencies;
 use crate::buffer::{Access, Problem, State};
 use crate::copy::{Addresses, DANGLING};
-use crate::device::{Block, Device, Slot, Twins, host_pointer};
+use crate::device::{Block, Device, Twins, host_pointer};
 use crate::driver::{self, Direction, Memory, Pattern, Result, Stream};
 use crate::request::Request;
 use crate::trace::Cause;
-use crate::version::Parcel;
 use offload_kernels::binding::{ArrayBinding, Binding, BufferHeader, Home};
 use offload_kernels::captures::Captures;
 use offload_kernels::kernel::Kernel;
@@ -42,9 +41,7 @@ pub(super) struct Arrays<'a> {
     nowait: bool,
     /// The address of element 0 for each `ArrayBinding::slot`.
     slots: SmallVec<[(*mut *mut u8, u64); 4]>,
-    parcel: Parcel,
-    /// The packs that the kernel uses in the parcel, in pinned memory, and in device memory.
-    carried: Option<Pack>,
+    /// The packs that the kernel uses in pinned memory, and in device memory.
     mapped: Option<Pack>,
     staged: Option<Pack>,
     pinned_bytes: usize,
@@ -66,8 +63,6 @@ impl<'a> Arrays<'a> {
             light: kernel.light,
             nowait,
             slots: SmallVec::new(),
-            parcel: Parcel::empty(),
-            carried: None,
             mapped: None,
             staged: None,
             pinned_bytes: 0,
@@ -79,18 +74,6 @@ impl<'a> Arrays<'a> {
             buffers_read: SmallVec::new(),
             dependencies: Dependencies::default(),
         }
-    }
-
-    /// Lets small arrays travel in a parcel, by way of the slot's memory.
-    pub fn open_parcel(&mut self, capacity: usize, slot: &Slot) {
-        (self.parcel.device, self.parcel.mirror) = slot.parcel_places();
-        self.carried = Some(Pack::in_parcel(&self.parcel, capacity));
-    }
-
-    /// The parcel, if there is one, once everything has its place.
-    pub fn close_parcel(&mut self) -> Option<&mut Parcel> {
-        self.parcel.len = self.carried.as_ref()?.free.start as u32;
-        Some(&mut self.parcel)
     }
 
     /// # Safety
@@ -239,10 +222,6 @@ impl<'a> Arrays<'a> {
     /// Where the host will find what the kernel leaves at `place`.
     fn plan_download(&mut self, place: Place, bytes: usize) -> Origin {
         match place.route {
-            Route::Parcel(offset) => {
-                self.parcel.returned = self.parcel.returned.max((offset + bytes) as u32);
-                Origin::Pinned(self.parcel.mirror + offset as u64)
-            }
             Route::Pinned(to) => {
                 if to != place.device {
                     self.after.push(Step::Copy { direction: Direction::Down, to, from: place.device, bytes });
@@ -254,10 +233,6 @@ impl<'a> Arrays<'a> {
     }
 
     fn find_place(&mut self, span: &Span) -> Result<Place> {
-        let parcel = self.carried.as_mut().filter(|_| span.upload && span.align <= driver::ALIGN);
-        if let Some(place) = parcel.and_then(|pack| pack.reserve(span)) {
-            return Ok(place);
-        }
         let mapped = !span.atomic
             && (self.light || !span.upload)
             && span.len <= MOST_MAPPED
@@ -318,7 +293,6 @@ impl<'a> Arrays<'a> {
         // SAFETY: the caller's promise.
         unsafe {
             let to: *mut u8 = match place.route {
-                Route::Parcel(offset) => self.parcel.bytes[offset..offset + span.len].as_mut_ptr().cast(),
                 Route::Pinned(pinned) => host_pointer(pinned),
                 Route::Lanes => return device.upload(place.device, span.host, span.len, cause),
             };
@@ -351,7 +325,7 @@ impl Addresses for Arrays<'_> {
         // SAFETY: the region borrows the `Buffer` until the launch returns.
         let (header, state) = unsafe { (&*header, (*header).state.cast::<State>().as_ref()) };
         let Some(state) = state else {
-            // It was made where no GPU was known, which only a simulation can change.
+            // It was made where no GPU was known, which only an isolated runtime can change.
             // SAFETY: without a state, `data` holds the elements.
             return unsafe { self.array(header.data, array_layout(header.len * element_size, driver::ALIGN), name) };
         };

@@ -142,10 +142,6 @@ impl Flight {
         let at = (record.iteration[0] != FaultRecord::NO_ITERATION).then(|| self.extent.point(record.iteration));
         let iteration = at.map(|at| self.numbering.name(at));
         let number = record.site.load(Acquire);
-        if number == FaultRecord::TEXT {
-            let text = String::from_utf8_lossy(&record.values);
-            return Fault::panicked(self.site, text.trim_end_matches('\0'), None, iteration);
-        }
         let Some(panic) = self.kernel.panics.get(number as usize - 1) else {
             return self.failure("the kernel has overwritten its fault record");
         };

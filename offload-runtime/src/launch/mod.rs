@@ -11,7 +11,6 @@ mod shape;
 mod span;
 mod task;
 
-pub(crate) use shape::choose_version;
 pub(crate) use task::{Dependencies, InFlight, Task, is_crowded};
 
 use crate::buffer::{self, Problem, State};
@@ -22,11 +21,10 @@ use crate::fault::Fault;
 use crate::outcome::Outcome;
 use crate::request::Request;
 use crate::trace::Timer;
-use crate::version::{Share, Version};
 use arrays::Arrays;
 use flight::{Flight, Origin, Return};
 use offload_kernels::binding::Binding;
-use offload_kernels::environment::{Environment, Output};
+use offload_kernels::environment::{BlockOffset, Environment, Output};
 use offload_kernels::geometry::Geometry;
 use offload_kernels::kernel::Kernel;
 use pieces::Plan;
@@ -116,9 +114,6 @@ impl Launch<'_> {
         let Self { request, device, kernel, .. } = *self;
         device.check()?;
         let mut slot = device.slot()?;
-        if let Some(capacity) = self.function.version.capacity() {
-            arrays.open_parcel(capacity, &slot);
-        }
         // SAFETY: the caller's promise.
         unsafe {
             arrays.place_written()?;
@@ -129,7 +124,7 @@ impl Launch<'_> {
         }
         let geometry = self.geometry();
         let pieces = self.plan_pieces(geometry, arrays)?;
-        let environment = self.environment(&slot, &geometry, arrays, nowait)?;
+        let environment = self.environment(&slot, &geometry, arrays, nowait, pieces.is_some())?;
         let stream_number = arrays.dependencies.choose_stream(device);
         let stream = device.stream(stream_number)?;
         let is_brief =
@@ -145,11 +140,12 @@ impl Launch<'_> {
         if let Some(pieces) = pieces {
             device.synchronize(stream)?;
             // SAFETY: the caller's promise, and the other uploads have ended.
-            unsafe { pieces.run(self, &environment, copy.parameters(&environment, None), &mut slot) }
+            unsafe { pieces.run(self, &environment, copy.parameters(&environment), &mut slot) }
                 .map_err(Stopped::After)?;
         } else {
             // SAFETY: as above.
-            unsafe { self.enqueue_kernel(&slot, arrays, copy, &geometry, stream, environment) }.map_err(abandon)?;
+            unsafe { device.context.launch(self.function, &geometry, stream, copy.parameters(&environment)) }
+                .map_err(abandon)?;
         }
         // This comes after the launch, where it does not delay a small region.
         let mut flight = Flight {
@@ -179,7 +175,8 @@ impl Launch<'_> {
             return Ok(None);
         }
         // Pieces land as they end, which is too early if a region that this one follows may yet fail.
-        let may_land = self.function.version == Version::Share && arrays.dependencies.sources.is_empty();
+        let may_land =
+            pieces::are_possible(self.request, self.device, self.kernel) && arrays.dependencies.sources.is_empty();
         let plan = may_land.then(|| Plan::new(self, geometry, &mut arrays.strips)).flatten();
         arrays.move_strips_whole().map(|()| plan)
     }
@@ -190,6 +187,7 @@ impl Launch<'_> {
         geometry: &Geometry,
         arrays: &mut Arrays,
         nowait: bool,
+        in_pieces: bool,
     ) -> driver::Result<Environment> {
         let needs = self.request.needs;
         // A single block has no others to leave its result for.
@@ -216,13 +214,14 @@ impl Launch<'_> {
         let awaited = !nowait || !arrays.returns.is_empty();
         let cheap = needs.partial_size > 0 || geometry.blocks() <= MOST_SIGNALLING_BLOCKS;
         let timed = self.device.tracer.is_some_and(|tracer| tracer.times());
-        let is_last = !arrays.has_downloads() && self.function.version != Version::Share;
+        let is_last = !arrays.has_downloads() && !in_pieces;
         Ok(Environment {
             scratch: slot.scratch(),
             report: slot.report(),
             partials: host_pointer(partials),
             results: host_pointer(results),
             output: host_pointer(output),
+            offset: BlockOffset::none(geometry, self.request.numbering.rank),
             signal: u32::from(awaited && cheap && !timed && is_last),
         })
     }
@@ -247,31 +246,6 @@ impl Launch<'_> {
         arrays.dependencies.enforce(stream_number, stream)?;
         let Some(tracer) = self.device.tracer else { return Ok(None) };
         Ok(tracer.launch(self.device, self.request.site, geometry, stream_number)?.map(Box::new))
-    }
-
-    /// # Safety
-    /// The slot and the arrays outlive the stream's work.
-    unsafe fn enqueue_kernel(
-        &self,
-        slot: &Slot,
-        arrays: &mut Arrays,
-        copy: &mut DeepCopy,
-        geometry: &Geometry,
-        stream: Stream,
-        mut environment: Environment,
-    ) -> driver::Result<()> {
-        let mut share = Share::whole(geometry.grid);
-        let last = match arrays.close_parcel() {
-            Some(parcel) => {
-                // The host must not hear of the end before the parcel is back.
-                parcel.done = if std::mem::take(&mut environment.signal) == 0 { 0 } else { slot.done_flag() };
-                Some(std::ptr::from_mut(parcel).cast())
-            }
-            None => (self.function.version == Version::Share).then_some((&raw mut share).cast()),
-        };
-        let parameters = copy.parameters(&environment, last);
-        // SAFETY: the caller's promise.
-        unsafe { self.device.context.launch(self.function, geometry, stream, parameters, self.request) }
     }
 
     /// # Safety

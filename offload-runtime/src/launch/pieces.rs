@@ -5,14 +5,12 @@
 
 use super::Launch;
 use super::arrays::MOST_STAGED;
-use super::shape::has_room;
 use crate::device::{Device, Piece, Relay, Slot, Twins, piece_bytes};
 use crate::driver::{Direction, Result};
 use crate::lock;
 use crate::request::Request;
-use crate::version::Share;
 use offload_kernels::binding::{ArrayBinding, Binding, Home};
-use offload_kernels::environment::Environment;
+use offload_kernels::environment::{BlockOffset, Environment};
 use offload_kernels::geometry::{Geometry, outer_axis};
 use offload_kernels::kernel::Kernel;
 use std::ffi::c_void;
@@ -49,7 +47,7 @@ pub(super) fn are_possible(request: &Request, device: &Device, kernel: &Kernel) 
     let needs_one_launch = kernel.prints || !request.bindings.iter().all(lands_in_pieces);
     let is_watched = device.tracer.is_some() || device.settings.force_synchronize;
     let is_limited = request.clauses.num_teams.is_some() || device.settings.num_teams.is_some();
-    !needs_one_launch && !is_watched && !is_limited && has_room(kernel, size_of::<Share>())
+    !needs_one_launch && !is_watched && !is_limited
 }
 
 /// How a region is cut.
@@ -82,7 +80,7 @@ impl Plan {
     /// Runs all pieces, and lands each that succeeds. If one panics, `slot` becomes the one that says how.
     ///
     /// # Safety
-    /// The launch's request is valid, `parameters` are its own but for the share, all but its strips is on the device,
+    /// The launch's request is valid, `parameters` are its own, all but its strips is on the device,
     /// and no work uses `slot`.
     pub unsafe fn run(
         &self,
@@ -127,16 +125,15 @@ impl Run<'_> {
     /// # Safety
     /// The piece's elements are on their way, and the slot outlives the kernel.
     unsafe fn launch(&self, piece: Piece, slot: &Slot) -> Result<()> {
-        let Launch { request, device, function, .. } = *self.launch;
+        let Launch { device, function, .. } = *self.launch;
         let Plan { mut geometry, axis, blocks, .. } = *self.plan;
-        let mut share = Share::whole(geometry.grid);
-        share.first[axis] = piece.number as u32 * blocks;
-        geometry.grid[axis] = blocks.min(share.grid[axis] - share.first[axis]);
-        let mut environment = Environment { scratch: slot.scratch(), report: slot.report(), ..*self.whole };
-        let mut parameters = [self.parameters, &[(&raw mut share).cast()]].concat();
+        let offset = BlockOffset { first: piece.number as u32 * blocks, ..self.whole.offset };
+        geometry.grid[axis] = blocks.min(offset.whole - offset.first);
+        let mut environment = Environment { scratch: slot.scratch(), report: slot.report(), offset, ..*self.whole };
+        let mut parameters = self.parameters.to_vec();
         parameters[0] = (&raw mut environment).cast();
         // SAFETY: the caller's promise, and that of `Plan::run`'s.
-        unsafe { device.context.launch(function, &geometry, piece.stream, &mut parameters, request) }
+        unsafe { device.context.launch(function, &geometry, piece.stream, &mut parameters) }
     }
 }
 

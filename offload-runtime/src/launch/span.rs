@@ -1,6 +1,5 @@
 //! Bytes that a launch needs on the device, and the small blocks that several of them share.
 
-use crate::version::Parcel;
 use offload_kernels::captures::Captures;
 use std::alloc::Layout;
 use std::ops::Range;
@@ -33,8 +32,6 @@ pub(super) struct Place {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Route {
-    /// At this offset in the launch's parcel.
-    Parcel(usize),
     /// Through this pinned memory, which may be the place itself.
     Pinned(u64),
     /// By a transfer of its own.
@@ -44,7 +41,6 @@ pub(super) enum Route {
 impl Place {
     pub fn offset(self, bytes: usize) -> Self {
         let route = match self.route {
-            Route::Parcel(offset) => Route::Parcel(offset + bytes),
             Route::Pinned(pinned) => Route::Pinned(pinned + bytes as u64),
             Route::Lanes => Route::Lanes,
         };
@@ -59,10 +55,6 @@ pub(super) struct Pack {
 }
 
 impl Pack {
-    pub fn in_parcel(parcel: &Parcel, capacity: usize) -> Self {
-        Self { start: Place { device: parcel.device, route: Route::Parcel(0) }, free: 0..capacity }
-    }
-
     /// Spans start in different units of their alignment, so a narrow atomic never shares a word with another span.
     pub fn reserve(&mut self, span: &Span) -> Option<Place> {
         let size = span.phase + span.len;

@@ -61,38 +61,6 @@ pub(super) unsafe fn run<S: Source, W: Part, F: Body<S, W>>(
     .map_err(|caught| fault(caught, None))
 }
 
-/// See `HostEntry`.
-///
-/// # Safety
-/// `region` is a bound `Region<S, W, F>`, and the environment's addresses are the host's.
-#[cfg(feature = "simulator")]
-pub(super) unsafe fn simulate<S: Source, W: Part, F: Body<S, W>>(
-    region: *const u8,
-    environment: &offload_kernels::environment::Environment,
-    iterations: Range<usize>,
-) {
-    use offload_kernels::environment::FaultRecord;
-    // SAFETY: the caller's promise. The copy is never dropped.
-    let mut region = std::mem::ManuallyDrop::new(unsafe { region.cast::<Region<S, W, F>>().read_unaligned() });
-    let region = &mut *region;
-    let (extent, anchors) = (region.source.extent(), Anchors::of(region));
-    // SAFETY: no other launch has these iterations.
-    let outcome = unsafe { run_block(region, &anchors, iterations) }.and_then(|total| {
-        // SAFETY: the environment has room for the results.
-        let finish = &mut || unsafe { region.parts.finish(total, Some(environment.results)) };
-        panics::catch(finish).map_err(|caught| (caught, None))
-    });
-    let Err((Caught { message, location }, at)) = outcome else { return };
-    let text = location.map_or(message.clone(), |location| format!("{message} (at {location})"));
-    // SAFETY: the report belongs to this launch, and the host reads the rest only once `site` is set.
-    unsafe {
-        let fault = &raw mut (*environment.report).fault;
-        (*fault).iteration = at.map_or([FaultRecord::NO_ITERATION, 0, 0], |at| extent.coordinates(at));
-        (*fault).values = std::array::from_fn(|k| text.as_bytes().get(k).copied().unwrap_or(0));
-        (*fault).site.store(FaultRecord::TEXT, std::sync::atomic::Ordering::Release);
-    }
-}
-
 /// The addresses of the first few arrays whose elements iterations own.
 ///
 /// The loop gets each as a `&mut` parameter, which tells the optimiser that a write to the array changes nothing

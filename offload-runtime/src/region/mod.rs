@@ -158,8 +158,6 @@ fn start<S: Source, W: Part, F: Body<S, W>>(
         needs,
         clauses,
         bindings: &bindings,
-        #[cfg(feature = "simulator")]
-        host_entry: cpu::simulate::<S, W, F>,
     };
     // SAFETY: the region is planned and outlives the call, and `dispatch` binds it before it runs it on the CPU.
     unsafe { dispatch::dispatch(&request, &mut || cpu::run(site, &numbering, &mut *region)) }

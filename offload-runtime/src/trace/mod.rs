@@ -10,13 +10,13 @@ pub(crate) use timer::Timer;
 
 use crate::device::Device;
 use crate::driver::{self, Direction};
+use crate::hooks::Hooks;
 use crate::lock;
 use crate::request::Site;
 use crate::settings::{Info, Settings};
 use offload_kernels::geometry::Geometry;
 use profile::{Profile, Track};
 use std::fmt::{self, Display};
-use std::io::{self, Write};
 use std::panic::Location;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -54,6 +54,7 @@ impl Cause {
 }
 
 pub(crate) struct Tracer {
+    hooks: &'static dyn Hooks,
     prints_each: bool,
     summary: Option<Mutex<Summary>>,
     profile: Option<Mutex<Profile>>,
@@ -75,12 +76,13 @@ enum Work {
 
 impl Tracer {
     /// `None` if nothing is to be shown. The error is a profile that cannot be written.
-    pub fn new(settings: &Settings) -> Result<Option<Self>, String> {
+    pub fn new(settings: &Settings, hooks: &'static dyn Hooks) -> Result<Option<Self>, String> {
         let profile = settings.profile.as_ref().map(|(path, variable)| {
             Profile::create(path).map_err(|error| format!("{variable} is {path:?}, which cannot be written: {error}"))
         });
         let profile = profile.transpose()?.map(Mutex::new);
         Ok((settings.info != Info::Off || profile.is_some()).then(|| Self {
+            hooks,
             prints_each: settings.info == Info::Each,
             summary: (settings.info == Info::Summary).then(Mutex::default),
             profile,
@@ -98,7 +100,11 @@ impl Tracer {
     pub fn copy(&'static self, device: usize, direction: Direction, bytes: usize, cause: Cause) -> Span {
         if self.prints_each {
             let (file, line) = cause.line();
-            say(format_args!("{file}:{line}: copy {}, {bytes} bytes, {}", cause.array(), route(device, direction)));
+            self.hooks.say(format_args!(
+                "{file}:{line}: copy {}, {bytes} bytes, {}",
+                cause.array(),
+                route(device, direction)
+            ));
         }
         Span { tracer: self, start: Instant::now(), work: Work::Copy { device, direction, bytes, cause } }
     }
@@ -106,7 +112,7 @@ impl Tracer {
     /// A region starts on the CPU.
     pub fn run_on_cpu(&'static self, site: &'static Site, iterations: usize) -> Span {
         if self.prints_each {
-            say(format_args!("{site}: run `{}` on the CPU, {iterations} iterations", site.function));
+            self.hooks.say(format_args!("{site}: run `{}` on the CPU, {iterations} iterations", site.function));
         }
         self.summarize(|summary| summary.count_call(site));
         Span { tracer: self, start: Instant::now(), work: Work::Region(site) }
@@ -123,7 +129,7 @@ impl Tracer {
         if self.prints_each {
             let [grid, block] = [geometry.grid, geometry.block].map(|[x, y, z]| format!("{x}x{y}x{z}"));
             let (function, number) = (site.function, device.number);
-            say(format_args!(
+            self.hooks.say(format_args!(
                 "{site}: launch `{function}` on GPU {number}, stream {stream}, grid {grid}, block {block}"
             ));
         }
@@ -140,9 +146,9 @@ impl Tracer {
 
     /// Prints the table and ends the trace. It runs at exit, so it must not call the driver.
     pub fn finish(&self) {
-        self.summarize(|summary| say(format_args!("{summary}")));
+        self.summarize(|summary| self.hooks.say(format_args!("{summary}")));
         if let Some(Err(error)) = self.profile.as_ref().map(|profile| lock(profile).finish()) {
-            say(format_args!("the profile is incomplete: {error}"));
+            self.hooks.say(format_args!("the profile is incomplete: {error}"));
         }
     }
 
@@ -183,36 +189,4 @@ fn route(device: usize, direction: Direction) -> impl Display {
         Direction::Down => write!(f, "GPU {device} to host"),
         Direction::WithinDevice => write!(f, "within GPU {device}"),
     })
-}
-
-/// Prints a line to standard error, in one piece, and never unwinds.
-pub(crate) fn say(message: fmt::Arguments) {
-    let line = format!("offload: {message}\n");
-    #[cfg(feature = "simulator")]
-    if crate::simulator::capture(&line) {
-        return;
-    }
-    let _ = standard_error().and_then(|mut stream| stream.write_all(line.as_bytes()));
-}
-
-/// It bypasses std's lock: the caller may hold a `Buffer`'s, which a thread in `dbg!(&buffer)` wants under that one.
-#[cfg(unix)]
-fn standard_error() -> io::Result<impl Write> {
-    std::os::fd::AsFd::as_fd(&io::stderr()).try_clone_to_owned().map(std::fs::File::from)
-}
-
-/// With no GPU, a `Buffer` reports nothing.
-#[cfg(not(unix))]
-fn standard_error() -> io::Result<impl Write> {
-    Ok(io::stderr())
-}
-
-/// Has `report` called when the process exits.
-pub(crate) fn at_exit(report: extern "C" fn()) {
-    unsafe extern "C" {
-        safe fn atexit(callback: extern "C" fn()) -> std::ffi::c_int;
-    }
-    if atexit(report) != 0 {
-        say(format_args!("nothing can be reported at exit, because `atexit` failed"));
-    }
 }

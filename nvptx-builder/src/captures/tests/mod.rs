@@ -24,10 +24,14 @@ impl Scratch {
         for file in fs::read_dir(workspace.join("offload-runtime/src/copy")).unwrap().map(Result::unwrap) {
             fs::copy(file.path(), this.0.join("copy").join(file.file_name())).unwrap();
         }
+        // The inverse of the copy uses its private helpers, so it joins that module.
+        let copy = fs::read_to_string(this.0.join("copy/mod.rs")).unwrap();
+        this.write("copy/mod.rs", &(copy + "pub mod rebuild;"));
+        this.write("copy/rebuild.rs", include_str!("rebuild.rs"));
         this.write("program.rs", include_str!("program.rs"));
         this.write("values.rs", include_str!("values.rs"));
         let module = |name| format!("#[path = {:?}] pub mod {name};", workspace.join(format!("kernels/src/{name}.rs")));
-        this.write("offload_kernels.rs", &["binding", "captures", "environment"].map(module).concat());
+        this.write("offload_kernels.rs", &["binding", "captures", "environment", "geometry"].map(module).concat());
         this.rustc(&["--crate-type=lib", "-g", "offload_kernels.rs"]);
         this
     }
@@ -50,7 +54,7 @@ impl Scratch {
             "generated.rs",
             &format!("{generated}\nstatic DESCRIPTIONS: &[(&str, Captures)] = &[{descriptions}];"),
         );
-        let common = ["program.rs", "--extern=offload_kernels=liboffload_kernels.rlib", "--cfg=feature=\"simulator\""];
+        let common = ["program.rs", "--extern=offload_kernels=liboffload_kernels.rlib"];
         self.rustc(&[&common, options].concat());
     }
 

@@ -110,7 +110,7 @@ fn round_trip<T: List>(name: &str, make: impl FnOnce() -> T) -> (usize, usize) {
         }
         ARENA.overwrite();
         let environment: Environment = std::mem::zeroed();
-        let rebuilt = Rebuilt::new(captures, copy.parameters(&environment, None).as_ptr());
+        let rebuilt = Rebuilt::new(captures, copy.parameters(&environment).as_ptr());
         (*rebuilt.region().cast::<T>()).list(&mut found);
         device.blocks.iter().for_each(|&(block, layout)| std::alloc::dealloc(block, layout));
     }

@@ -1,7 +1,7 @@
 use super::*;
 use crate::device::host_pointer;
 use crate::driver::Error;
-use crate::simulator::Random;
+use offload_simulator::Random;
 use std::alloc::{self, Layout};
 
 /// Takes its blocks from the host's heap, so that valgrind sees a leak, a double free or a use after one.

@@ -1,4 +1,4 @@
-//! The inverse of the copy: what a kernel's wrapper does, for a driver whose device addresses are host addresses.
+//! The inverse of the copy: what a kernel's wrapper does, done on the host.
 
 use super::field::is_live;
 use super::layout;

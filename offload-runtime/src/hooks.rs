@@ -1,0 +1,38 @@
+//! Where a runtime's reports go, and what its threads do while they wait. Only tests replace the process's own.
+
+use std::fmt;
+use std::io::{self, Write};
+
+pub(crate) trait Hooks: Sync {
+    /// Shows a whole line. It never unwinds.
+    fn print(&self, line: &str);
+
+    /// Called again and again while a thread polls pinned memory.
+    fn while_spinning(&self) {}
+
+    /// Shows a report under the project's name.
+    fn say(&self, message: fmt::Arguments) {
+        self.print(&format!("offload: {message}\n"));
+    }
+}
+
+/// The hooks of the process's runtime.
+pub(crate) struct StandardError;
+
+impl Hooks for StandardError {
+    fn print(&self, line: &str) {
+        let _ = standard_error().and_then(|mut stream| stream.write_all(line.as_bytes()));
+    }
+}
+
+/// It bypasses std's lock: the caller may hold a `Buffer`'s, which a thread in `dbg!(&buffer)` wants under that one.
+#[cfg(unix)]
+fn standard_error() -> io::Result<impl Write> {
+    std::os::fd::AsFd::as_fd(&io::stderr()).try_clone_to_owned().map(std::fs::File::from)
+}
+
+/// With no GPU, a `Buffer` reports nothing.
+#[cfg(not(unix))]
+fn standard_error() -> io::Result<impl Write> {
+    Ok(io::stderr())
+}
