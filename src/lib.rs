@@ -113,10 +113,10 @@ mod manual {
 #[doc(hidden)]
 pub mod __private {
     pub use offload_kernels as kernels;
-    pub use offload_kernels::integer::term;
-    pub use offload_kernels::ownership::{Affine, Checked, Indices, Tags, shape};
-    pub use offload_kernels::reduce::{Bins, Operand, Reduce, operator};
     pub use offload_kernels::region::Done;
+    pub use offload_kernels::sink::owned::{Affine, Checked, Indices, Tags, shape};
+    pub use offload_kernels::sink::reduce::{Bins, Operand, Reduce, operator};
+    pub use offload_kernels::source::integer::term;
     pub use offload_kernels::source::{Exclusive, Sequence, Single, Storage};
     pub use offload_macros::image;
     pub use offload_runtime::region::*;

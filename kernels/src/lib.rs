@@ -2,24 +2,25 @@
 //!
 //! This crate is no public interface: use `offload-rs`. Whatever a kernel calls here is generic or `#[inline]`,
 //! so that it reaches the user's bitcode with no configuration.
+//!
+//! A module imports only those below it in this table.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | [`entry`] | One GPU thread's work: its walk over the grid, and the reduction across threads. |
+//! | [`region`] | A source, its sinks and a body, as one value. |
+//! | [`sink`] | What a body writes: arrays that iterations own parts of, reductions and atomics. |
+//! | [`source`] | What a loop runs over. |
+//! | [`mod@array`] | What sources and sinks share: a written array, and what it keeps borrowed. |
+//! | [`contract`] | The data that the builder, the runtime and the device agree on. |
+//! | [`intrinsics`], [`library`] | What the builder supplies. |
 #![no_std]
 
-pub mod atomics;
-pub mod binding;
-pub mod captures;
+pub mod array;
+pub mod contract;
 pub mod entry;
-pub mod environment;
-pub mod geometry;
-pub mod hold;
-pub mod integer;
 pub mod intrinsics;
-pub mod kernel;
 pub mod library;
-pub mod ownership;
-pub mod panic_site;
-mod panic_value;
-pub mod part;
-pub mod reduce;
 pub mod region;
+pub mod sink;
 pub mod source;
-pub mod written;

@@ -1,8 +1,8 @@
 //! A region as one value: what the builder describes, the runtime copies, and both back ends run.
 
-use crate::binding::Binding;
-use crate::geometry::Point;
-use crate::part::{Block, Item, Part};
+use crate::contract::binding::Binding;
+use crate::contract::geometry::Point;
+use crate::sink::{Block, Item, Part};
 use crate::source::Source;
 use core::mem::ManuallyDrop;
 

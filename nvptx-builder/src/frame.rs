@@ -9,7 +9,7 @@
 
 use crate::intrinsics;
 use crate::llvm::{Builder, Function, Instruction, Module};
-use offload_kernels::environment::Environment;
+use offload_kernels::contract::environment::Environment;
 
 /// After the three coordinates of `enter_iteration`.
 pub const ENVIRONMENT: usize = 24;

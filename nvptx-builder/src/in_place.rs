@@ -6,7 +6,7 @@
 
 use crate::graph;
 use crate::llvm::{Builder, Function, Instruction, Opcode, TypeKind, Value};
-use offload_kernels::captures::Captures;
+use offload_kernels::contract::captures::Captures;
 use std::collections::HashSet;
 use std::ops::Range;
 

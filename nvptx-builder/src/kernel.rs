@@ -8,7 +8,7 @@ use crate::{
     atomics, fast_math, frame, host_code, in_place, inline, intrinsics, link, locations, maths, print, speculate,
     validate,
 };
-use offload_kernels::geometry::Geometry;
+use offload_kernels::contract::geometry::Geometry;
 use std::ops::Range;
 
 /// Every kernel is compiled under this name, so that the result does not depend on its line.

@@ -2,7 +2,7 @@
 
 use crate::llvm::Module;
 use crate::{frame, intrinsics, link, maths};
-use offload_kernels::environment::{Environment, Output};
+use offload_kernels::contract::environment::{Environment, Output};
 use std::mem::offset_of;
 
 /// What the macros call, the name of its replacement, and the flag in its records.

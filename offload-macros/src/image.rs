@@ -76,7 +76,7 @@ mod builder {
             // Makes cargo build the crate again when the variable changes.
             const _: ::core::option::Option<&::core::primitive::str> = ::core::option_env!("OFFLOAD_DUMP");
             #krate::__private::register_image!({
-                use #krate::__private::kernels::{captures::*, kernel::*, panic_site::*};
+                use #krate::__private::kernels::contract::{captures::*, kernel::*, panic_site::*};
                 &[#kernels]
             });
         }

@@ -9,7 +9,7 @@ use crate::launch::Launch;
 use crate::request::{Clauses, Request, Site};
 use crate::runtime::{Placement, Runtime};
 use crate::trace::Cause;
-use offload_kernels::binding::{ArrayBinding, Binding, Home};
+use offload_kernels::contract::binding::{ArrayBinding, Binding, Home};
 use std::alloc::{self, Layout};
 
 /// Runs the region on the host, once every `ArrayBinding::slot` holds the host's address.

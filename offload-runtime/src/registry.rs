@@ -1,6 +1,6 @@
 //! The kernels that the program's crates have embedded.
 
-use offload_kernels::kernel::Kernel;
+use offload_kernels::contract::kernel::Kernel;
 use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

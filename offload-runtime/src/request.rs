@@ -1,7 +1,7 @@
 //! A region with its types erased, as the GPU back end receives it.
 
-use offload_kernels::binding::Binding;
-use offload_kernels::geometry::{Extent, MAX_RANK, Needs, Point};
+use offload_kernels::contract::binding::Binding;
+use offload_kernels::contract::geometry::{Extent, MAX_RANK, Needs, Point};
 use std::fmt::{self, Display};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 

@@ -8,7 +8,7 @@ use crate::registry::embedded_kernels;
 use crate::request::Request;
 use crate::settings::{DefaultDevice, Settings, Target};
 use crate::trace::Tracer;
-use offload_kernels::kernel::Kernel;
+use offload_kernels::contract::kernel::Kernel;
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, Mutex, OnceLock};

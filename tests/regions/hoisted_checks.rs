@@ -266,7 +266,7 @@ fn a_byte_is_checked_against_a_short_array() {
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod code {
     use offload::__private::embedded_kernels;
-    use offload::__private::kernels::kernel::Kernel;
+    use offload::__private::kernels::contract::kernel::Kernel;
 
     fn kernel(function: &str) -> (&'static Kernel, &'static str) {
         let named = |kernel: &&Kernel| kernel.name.to_str().unwrap().starts_with(function);

@@ -163,9 +163,9 @@ fn what_cannot_be_shown_appears_as_its_type() {
 /// What the builder has made of these panics, which needs no GPU.
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod embedded {
-    use offload::__private::kernels::environment::FaultRecord;
-    use offload::__private::kernels::kernel::Kernel;
-    use offload::__private::kernels::panic_site::PanicSite;
+    use offload::__private::kernels::contract::environment::FaultRecord;
+    use offload::__private::kernels::contract::kernel::Kernel;
+    use offload::__private::kernels::contract::panic_site::PanicSite;
 
     /// The kernel and the site whose message is `expected` when it has recorded these words.
     #[track_caller]

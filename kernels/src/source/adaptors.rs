@@ -1,7 +1,7 @@
 //! The iterator adaptors, as maps of positions.
 
 use super::{NotALoopVariable, Repeatable, Sequence, Used};
-use crate::binding::Binding;
+use crate::contract::binding::Binding;
 
 /// See [`Sequence::skip`].
 #[derive(Default)]

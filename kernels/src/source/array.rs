@@ -1,10 +1,10 @@
 //! Arrays as loop sources: their elements, chunks and windows.
 
 use super::{NotALoopVariable, Sequence, Used};
-use crate::binding::Binding;
-use crate::hold::Hold;
-use crate::ownership::{RangeIndex, Reach};
-use crate::written::{Name, Written};
+use crate::array::borrows::Hold;
+use crate::array::range::RangeIndex;
+use crate::array::written::{Name, Written};
+use crate::contract::binding::{Binding, Reach};
 use core::ops::{Deref, Range};
 
 /// An array, or a range of one, that can hand out its parts.

@@ -2,6 +2,7 @@
 
 mod adaptors;
 mod array;
+pub mod integer;
 mod nest;
 mod range;
 
@@ -10,9 +11,9 @@ pub use array::{Chunks, Deferred, Elements, Exclusive, SharedStorage, Storage, W
 pub use nest::{Filter, Nest, Single};
 pub use range::Counter;
 
-use crate::binding::Binding;
-use crate::geometry::{Extent, Point};
-use crate::hold::Hold;
+use crate::array::borrows::Hold;
+use crate::contract::binding::Binding;
+use crate::contract::geometry::{Extent, Point};
 
 /// The positions of a sequence that a loop visits: some of `start..end`, which is not empty, or all if `dense`.
 #[derive(Clone, Copy, Debug)]

@@ -1,8 +1,8 @@
 //! Whole loops: one, several under `collapse`, or one with a filter.
 
 use super::{Repeatable, Sequence, Source, Used};
-use crate::binding::Binding;
-use crate::geometry::{Extent, MAX_RANK, Point};
+use crate::contract::binding::Binding;
+use crate::contract::geometry::{Extent, MAX_RANK, Point};
 
 /// One loop.
 pub struct Single<S>(pub S);

@@ -1,8 +1,8 @@
 //! Ranges of integers.
 
 use super::{Repeatable, Sequence, Used};
-use crate::binding::Binding;
-use crate::integer::Integer;
+use crate::contract::binding::Binding;
+use crate::source::integer::Integer;
 use core::ops::{Range, RangeInclusive};
 
 /// Consecutive integers.

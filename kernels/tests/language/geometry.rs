@@ -1,7 +1,7 @@
 //! Launch shapes against a model of the loops in `entry`.
 
 use crate::{Random, points};
-use offload_kernels::geometry::{Extent, Geometry, Limits, Needs, Point, outer_axis};
+use offload_kernels::contract::geometry::{Extent, Geometry, Limits, Needs, Point, outer_axis};
 
 const WARP: u64 = 32;
 

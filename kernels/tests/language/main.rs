@@ -5,7 +5,7 @@ mod partitions;
 mod sources;
 mod tags;
 
-use offload_kernels::geometry::{Extent, Point};
+use offload_kernels::contract::geometry::{Extent, Point};
 
 /// SplitMix64.
 struct Random(u64);

@@ -1,10 +1,11 @@
 //! `Affine` against parts that are listed element by element.
 
 use crate::{Random, points};
-use offload_kernels::binding::Binding;
-use offload_kernels::geometry::{Extent, Point};
-use offload_kernels::ownership::shape::{ELEMENT, LANE, ROW};
-use offload_kernels::ownership::{Affine, Conflict, Indices, Rule};
+use offload_kernels::contract::binding::Binding;
+use offload_kernels::contract::geometry::{Extent, Point};
+use offload_kernels::sink::Conflict;
+use offload_kernels::sink::owned::shape::{ELEMENT, LANE, ROW};
+use offload_kernels::sink::owned::{Affine, Indices, Rule};
 use offload_kernels::source::Source;
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::Wrapping;

@@ -1,9 +1,9 @@
 //! Loop sources against std's iterators.
 
 use crate::{Random, points};
-use offload_kernels::binding::{ArrayBinding, Binding};
+use offload_kernels::array::written::Written;
+use offload_kernels::contract::binding::{ArrayBinding, Binding};
 use offload_kernels::source::{Counter, Exclusive, Sequence, Single, Source, Storage};
-use offload_kernels::written::Written;
 use std::slice::from_ref;
 
 /// The items in the order of the sequential loops, and what was bound.

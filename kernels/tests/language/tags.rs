@@ -1,9 +1,9 @@
 //! `shared(y)` against a list of all accesses so far.
 
 use crate::{Random, points};
-use offload_kernels::binding::Binding;
-use offload_kernels::geometry::Extent;
-use offload_kernels::ownership::{Rule, Tags};
+use offload_kernels::contract::binding::Binding;
+use offload_kernels::contract::geometry::Extent;
+use offload_kernels::sink::owned::{Rule, Tags};
 use std::sync::atomic::AtomicU64;
 
 fn with_tags(extent: Extent, len: usize, test: impl FnOnce(&Tags<true>)) {

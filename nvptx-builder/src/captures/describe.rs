@@ -157,13 +157,14 @@ impl<'a> Describer<'a> {
                 let points = |kind: &Kind| !matches!(kind, Kind::Opaque(obstacle) if obstacle.is_plain_cell());
                 place.obstacle(node.size(), Cause::Cell { pointers: self.members_hold(node, place, points) })
             }
-            "offload_kernels::binding::PointerFree" if self.members_hold(node, place, |_| true) => {
+            "offload_kernels::contract::binding::PointerFree" if self.members_hold(node, place, |_| true) => {
                 place.obstacle(node.size(), Cause::Reduced(node.argument()?.name().into()))
             }
-            "offload_kernels::binding::BufferHeader" => {
+            "offload_kernels::contract::binding::BufferHeader" => {
                 place.field(0, Kind::Buffer { element: self.intern(node.argument()?, Shape::Sized) })
             }
-            name @ ("offload_kernels::binding::OwnedPointer" | "offload_kernels::binding::AtomicPointer") => {
+            name @ ("offload_kernels::contract::binding::OwnedPointer"
+            | "offload_kernels::contract::binding::AtomicPointer") => {
                 let element = self.intern(node.argument()?, Shape::Sized);
                 place.field(0, Kind::Slot { element, atomic: name.ends_with("AtomicPointer") })
             }

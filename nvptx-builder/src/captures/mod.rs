@@ -14,8 +14,8 @@ mod wrapper;
 
 pub use debug_info::DebugInfo;
 
-use offload_kernels::captures::Captures;
-use offload_kernels::environment::Environment;
+use offload_kernels::contract::captures::Captures;
+use offload_kernels::contract::environment::Environment;
 use std::ops::Range;
 use types::{Field, Kind, Ownership, Type};
 

@@ -1,4 +1,4 @@
-//! Types as the copy sees them: the builder's own form of what `offload_kernels::captures` embeds.
+//! Types as the copy sees them: the builder's own form of what `offload_kernels::contract::captures` embeds.
 
 use super::obstacle::Obstacle;
 

@@ -6,9 +6,9 @@
 use super::obstacle::{Obstacle, refusal};
 use super::types::{Field, Kind, Variant};
 use super::{Array, Layout, POINTER_SIZE};
-use offload_kernels::binding::BufferHeader;
-use offload_kernels::captures::Captures;
-use offload_kernels::environment::Environment;
+use offload_kernels::contract::binding::BufferHeader;
+use offload_kernels::contract::captures::Captures;
+use offload_kernels::contract::environment::Environment;
 use std::mem::offset_of;
 
 impl Layout {

@@ -3,7 +3,7 @@
 use super::message;
 use crate::frame;
 use crate::llvm::Value;
-use offload_kernels::environment::{Environment, FaultRecord, Report, Scratch};
+use offload_kernels::contract::environment::{Environment, FaultRecord, Report, Scratch};
 use std::mem::offset_of;
 
 const LEN_SIZE: usize = size_of::<u64>();
@@ -83,7 +83,7 @@ impl<'c> Recorded<'c> {
     }
 
     /// A function that takes the site and the values, from its parameters on. It follows the protocol in
-    /// `offload_kernels::environment`.
+    /// `offload_kernels::contract::environment`.
     pub fn function(&self) -> String {
         let scratch = frame::ENVIRONMENT + offset_of!(Environment, scratch);
         let report = frame::ENVIRONMENT + offset_of!(Environment, report);

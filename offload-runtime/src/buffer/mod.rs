@@ -15,7 +15,7 @@ use crate::driver::HAS_DRIVER;
 use crate::runtime::Runtime;
 use crate::trace::Cause;
 use copies::Copies;
-use offload_kernels::binding::{BufferHeader, Home, PLACEHOLDER};
+use offload_kernels::contract::binding::{BufferHeader, Home, PLACEHOLDER};
 use offload_kernels::intrinsics;
 use recipe::Recipe;
 use state::Locked;

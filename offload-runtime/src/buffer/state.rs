@@ -12,7 +12,7 @@ use crate::lock;
 use crate::outcome::Outcome;
 use crate::request::Request;
 use crate::trace::Cause;
-use offload_kernels::binding::{ArrayBinding, Binding, BufferHeader, Home};
+use offload_kernels::contract::binding::{ArrayBinding, Binding, BufferHeader, Home};
 use std::alloc::Layout;
 use std::ops::{Deref, DerefMut, Range};
 use std::ptr;

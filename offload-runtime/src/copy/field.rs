@@ -1,6 +1,6 @@
 //! Reads a value through its description.
 
-use offload_kernels::captures::Field;
+use offload_kernels::contract::captures::Field;
 
 /// The `T` at offset `at` of `value`, which may be packed.
 ///

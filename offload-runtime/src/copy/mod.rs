@@ -7,9 +7,9 @@ mod field;
 mod seen;
 
 use field::{is_live, read};
-use offload_kernels::binding::{BufferHeader, PLACEHOLDER};
-use offload_kernels::captures::{Captures, Field, Kind, Type};
-use offload_kernels::environment::Environment;
+use offload_kernels::contract::binding::{BufferHeader, PLACEHOLDER};
+use offload_kernels::contract::captures::{Captures, Field, Kind, Type};
+use offload_kernels::contract::environment::Environment;
 use seen::{Key, Seen};
 use std::alloc::Layout;
 use std::ffi::c_void;

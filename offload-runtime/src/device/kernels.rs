@@ -3,7 +3,7 @@
 use super::Device;
 use crate::driver::{Error, ErrorKind, Function, Result};
 use crate::lock;
-use offload_kernels::kernel::Kernel;
+use offload_kernels::contract::kernel::Kernel;
 use std::sync::{Mutex, OnceLock};
 
 /// Unless the user says otherwise, stacks take about a sixteenth of the GPU's memory, within these sizes each.

@@ -3,7 +3,7 @@
 use super::{Device, host_pointer};
 use crate::driver::{ALIGN, Error, Memory, Pattern, Result, Stream};
 use crate::lock;
-use offload_kernels::environment::{Report, Scratch};
+use offload_kernels::contract::environment::{Report, Scratch};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 

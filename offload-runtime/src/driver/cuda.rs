@@ -6,8 +6,8 @@ use super::{
     Context, Direction, Driver, Error, ErrorKind, Event, Function, Memory, Pattern, Properties, Result, Stream,
 };
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
-use offload_kernels::geometry::Geometry;
-use offload_kernels::kernel::Kernel;
+use offload_kernels::contract::geometry::Geometry;
+use offload_kernels::contract::kernel::Kernel;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
 use std::time::Duration;

@@ -6,8 +6,8 @@
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod cuda;
 
-use offload_kernels::geometry::Geometry;
-use offload_kernels::kernel::Kernel;
+use offload_kernels::contract::geometry::Geometry;
+use offload_kernels::contract::kernel::Kernel;
 use std::ffi::c_void;
 use std::fmt::{self, Display};
 use std::time::Duration;

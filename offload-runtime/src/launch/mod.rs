@@ -23,10 +23,10 @@ use crate::request::Request;
 use crate::trace::Timer;
 use arrays::Arrays;
 use flight::{Flight, Origin, Return};
-use offload_kernels::binding::Binding;
-use offload_kernels::environment::{BlockOffset, Environment, Output};
-use offload_kernels::geometry::Geometry;
-use offload_kernels::kernel::Kernel;
+use offload_kernels::contract::binding::Binding;
+use offload_kernels::contract::environment::{BlockOffset, Environment, Output};
+use offload_kernels::contract::geometry::Geometry;
+use offload_kernels::contract::kernel::Kernel;
 use pieces::Plan;
 use std::cell::Cell;
 

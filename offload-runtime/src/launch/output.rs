@@ -4,7 +4,7 @@ use crate::device::Device;
 use crate::driver::{Error, ErrorKind, Result};
 use crate::request::Site;
 use crate::trace::Cause;
-use offload_kernels::environment::Output;
+use offload_kernels::contract::environment::Output;
 use std::mem::offset_of;
 
 /// The counters before the records, which are zero when a launch starts.

@@ -3,7 +3,7 @@
 use super::Launch;
 use crate::device::Device;
 use crate::request::Request;
-use offload_kernels::geometry::{Geometry, Limits};
+use offload_kernels::contract::geometry::{Geometry, Limits};
 
 fn thread_limit(request: &Request, device: &Device) -> u64 {
     least(request.clauses.thread_limit, device.settings.thread_limit)

@@ -1,6 +1,6 @@
 //! Bytes that a launch needs on the device, and the small blocks that several of them share.
 
-use offload_kernels::captures::Captures;
+use offload_kernels::contract::captures::Captures;
 use std::alloc::Layout;
 use std::ops::Range;
 

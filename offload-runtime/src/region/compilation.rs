@@ -4,8 +4,8 @@
 
 use super::Launched;
 use crate::request::{Clauses, Site};
-use offload_kernels::part::Part;
 use offload_kernels::region::{Body, Region};
+use offload_kernels::sink::Part;
 use offload_kernels::source::Source;
 use std::any::TypeId;
 use std::marker::PhantomData;

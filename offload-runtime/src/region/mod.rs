@@ -15,13 +15,13 @@ use crate::fault::Fault;
 use crate::guard::Guard;
 use crate::request::{Clauses, Numbering, Request, Site, Variable};
 use compilation::Compilation;
-use offload_kernels::geometry::{MAX_RANK, Needs};
-use offload_kernels::hold::Hold;
-use offload_kernels::integer::Term;
+use offload_kernels::array::borrows::Hold;
+use offload_kernels::contract::geometry::{MAX_RANK, Needs};
 use offload_kernels::intrinsics::SHARED_ALIGN;
-use offload_kernels::part::{BinBudget, Item, Part};
 use offload_kernels::region::{Body, Closures, Done, Region};
+use offload_kernels::sink::{BinBudget, Item, Part};
 use offload_kernels::source::Source;
+use offload_kernels::source::integer::Term;
 use smallvec::SmallVec;
 use std::marker::PhantomData;
 
@@ -164,7 +164,7 @@ fn start<S: Source, W: Part, F: Body<S, W>>(
 }
 
 #[cold]
-fn refuse(site: &Site, array: &str, conflict: offload_kernels::ownership::Conflict) -> Outcome {
+fn refuse(site: &Site, array: &str, conflict: offload_kernels::sink::Conflict) -> Outcome {
     Outcome::failed(Fault::refused(
         site,
         format_args!(

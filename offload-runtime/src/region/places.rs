@@ -3,11 +3,11 @@
 //! The traits list exactly the array types. Another type that derefs to a slice may index or iterate in its own way.
 
 use crate::Buffer;
-use offload_kernels::atomics::{Atomic, Atomics, LoneAtomic};
-use offload_kernels::hold::{Detached, Hold};
-use offload_kernels::integer::Integer;
+use offload_kernels::array::borrows::{Detached, Hold};
+use offload_kernels::array::written::{Name, Written};
+use offload_kernels::sink::atomics::{Atomic, Atomics, LoneAtomic};
+use offload_kernels::source::integer::Integer;
 use offload_kernels::source::{Counter, Deferred, Elements, Exclusive, Sequence, Storage};
-use offload_kernels::written::{Name, Written};
 use std::borrow::Cow;
 use std::cell::{Ref, RefMut};
 use std::ops::{Range, RangeInclusive};

@@ -14,7 +14,7 @@ use crate::hooks::Hooks;
 use crate::lock;
 use crate::request::Site;
 use crate::settings::{Info, Settings};
-use offload_kernels::geometry::Geometry;
+use offload_kernels::contract::geometry::Geometry;
 use profile::{Profile, Track};
 use std::fmt::{self, Display};
 use std::panic::Location;

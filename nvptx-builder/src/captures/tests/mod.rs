@@ -3,8 +3,8 @@
 mod generate;
 
 use super::{DebugInfo, Layout};
-use offload_kernels::captures::Captures;
-use offload_kernels::environment::Environment;
+use offload_kernels::contract::captures::Captures;
+use offload_kernels::contract::environment::Environment;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -30,8 +30,10 @@ impl Scratch {
         this.write("copy/rebuild.rs", include_str!("rebuild.rs"));
         this.write("program.rs", include_str!("program.rs"));
         this.write("values.rs", include_str!("values.rs"));
-        let module = |name| format!("#[path = {:?}] pub mod {name};", workspace.join(format!("kernels/src/{name}.rs")));
-        this.write("offload_kernels.rs", &["binding", "captures", "environment", "geometry"].map(module).concat());
+        let module =
+            |name| format!("#[path = {:?}] pub mod {name};", workspace.join(format!("kernels/src/contract/{name}.rs")));
+        let modules = ["binding", "captures", "environment", "geometry"].map(module).concat();
+        this.write("offload_kernels.rs", &format!("pub mod contract {{ {modules} }}"));
         this.rustc(&["--crate-type=lib", "-g", "offload_kernels.rs"]);
         this
     }

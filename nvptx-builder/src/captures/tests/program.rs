@@ -8,9 +8,9 @@ mod values;
 mod copy;
 
 use copy::{Addresses, DeepCopy, rebuild::Rebuilt};
-use offload_kernels::binding::*;
-use offload_kernels::captures::*;
-use offload_kernels::environment::Environment;
+use offload_kernels::contract::binding::*;
+use offload_kernels::contract::captures::*;
+use offload_kernels::contract::environment::Environment;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::collections::HashMap;
 use std::convert::Infallible;

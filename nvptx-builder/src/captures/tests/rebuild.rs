@@ -2,8 +2,8 @@
 
 use super::field::is_live;
 use super::layout;
-use offload_kernels::captures::{Captures, Kind};
-use offload_kernels::environment::Environment;
+use offload_kernels::contract::captures::{Captures, Kind};
+use offload_kernels::contract::environment::Environment;
 use std::alloc::{self, Layout};
 use std::ffi::c_void;
 use std::ptr;

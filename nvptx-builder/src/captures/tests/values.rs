@@ -1,6 +1,6 @@
 //! A module of `program.rs`: makes values of any type, and lists what they hold.
 
-use offload_kernels::binding::BufferHeader;
+use offload_kernels::contract::binding::BufferHeader;
 use std::convert::Infallible;
 use std::sync::Arc;
 

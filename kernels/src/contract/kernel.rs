@@ -1,7 +1,7 @@
 //! A compiled kernel, as the builder embeds it and the runtime launches it.
 
-use crate::captures::Captures;
-use crate::panic_site::PanicSite;
+use crate::contract::captures::Captures;
+use crate::contract::panic_site::PanicSite;
 use core::ffi::CStr;
 
 /// One instantiation of one region.

@@ -1,7 +1,7 @@
 //! The elements of a reduced array, and atomic access to them.
 
 use crate::intrinsics;
-use crate::part::Block;
+use crate::sink::Block;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 

@@ -2,7 +2,7 @@
 
 use super::lattice::{Divisor, LIMIT, Lattice};
 use super::{Conflict, Reach, Rule};
-use crate::geometry::{Extent, Point};
+use crate::contract::geometry::{Extent, Point};
 use crate::intrinsics;
 use crate::source::Source;
 use core::num::Wrapping;

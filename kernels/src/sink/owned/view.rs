@@ -1,14 +1,13 @@
 //! What stands for a written array inside the body: indexing that checks bounds and ownership.
 
-use super::{Reach, Rule};
-use crate::binding::Binding;
-use crate::geometry::{Extent, Point};
-use crate::hold::Hold;
-use crate::part::{Block, Lend, Part, Refusal};
-use crate::written::{Name, Written, bounds};
-use core::ops::{Bound, Index, IndexMut, Range, RangeBounds, RangeFrom, RangeFull, RangeInclusive};
-use core::ops::{RangeTo, RangeToInclusive};
-use core::slice::SliceIndex;
+use super::Rule;
+use crate::array::borrows::Hold;
+use crate::array::range::{RangeIndex, bounds};
+use crate::array::written::{Name, Written};
+use crate::contract::binding::{Binding, Reach};
+use crate::contract::geometry::{Extent, Point};
+use crate::sink::{Block, Lend, Part, Refusal};
+use core::ops::{Index, IndexMut, Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
 
 /// A written array with its rule.
 pub struct Checked<'a, T, H, N, R> {
@@ -116,23 +115,6 @@ fn refuse<R: Rule>(name: &'static str, index: usize, write: bool) -> ! {
     }
 }
 
-/// A range that can index a slice.
-#[diagnostic::on_unimplemented(message = "slice indices are of type `usize` or ranges of `usize`, not `{Self}`")]
-pub trait RangeIndex: RangeBounds<usize> + SliceIndex<[()], Output = [()]> + Sized {
-    /// The elements that it names in an array of `len`. It panics as slicing does.
-    #[inline(always)]
-    #[track_caller]
-    fn within(self, len: usize) -> Range<usize> {
-        let start = match self.start_bound() {
-            Bound::Included(&start) => start,
-            Bound::Excluded(&before) => before.wrapping_add(1),
-            Bound::Unbounded => 0,
-        };
-        let count = bounds(len)[self].len();
-        start..start.wrapping_add(count)
-    }
-}
-
 /// An index into a [`View`].
 ///
 /// # Safety
@@ -199,8 +181,6 @@ unsafe impl<T, A: RangeIndex, B: RangeIndex> ViewIndex<T> for (A, B) {
 
 macro_rules! ranges {
     ($($range:ty),*) => {$(
-        impl RangeIndex for $range {}
-
         // SAFETY: every element is checked.
         unsafe impl<T> ViewIndex<T> for $range {
             type Output = [T];

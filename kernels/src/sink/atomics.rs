@@ -1,10 +1,10 @@
 //! `atomic(a)`: atomics that every iteration may use.
 
-use crate::binding::{AtomicPointer, Binding};
-use crate::geometry::Point;
-use crate::hold::Hold;
-use crate::part::{Block, Lend, Part};
-use crate::written::{Name, Written};
+use crate::array::borrows::Hold;
+use crate::array::written::{Name, Written};
+use crate::contract::binding::{AtomicPointer, Binding};
+use crate::contract::geometry::Point;
+use crate::sink::{Block, Lend, Part};
 use core::sync::atomic;
 
 /// One of the standard library's atomics that holds no pointer.

@@ -71,6 +71,27 @@ pub struct ArrayBinding {
     pub atomic: bool,
 }
 
+/// The elements of a written array that a loop can reach.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Reach {
+    /// As [`ArrayBinding::touched`].
+    pub touched: Range<usize>,
+    /// As [`ArrayBinding::written`].
+    pub written: Range<usize>,
+    /// As [`ArrayBinding::overwritten`].
+    pub overwritten: bool,
+    /// As [`ArrayBinding::per_turn`].
+    pub per_turn: usize,
+}
+
+impl Reach {
+    /// Any iteration may read or write any of `len` elements.
+    #[inline(always)]
+    pub(crate) fn whole(len: usize) -> Self {
+        Self { touched: 0..len, written: 0..len, overwritten: false, per_turn: 0 }
+    }
+}
+
 /// A single value that a region reduces into.
 #[derive(Clone, Copy, Debug)]
 pub struct ResultBinding {

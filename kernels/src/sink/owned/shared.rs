@@ -1,8 +1,8 @@
 //! `shared(y)`: any iteration may touch any element, and conflicts are found as they happen.
 
 use super::{Conflict, Reach, Rule};
-use crate::binding::{ArrayBinding, AtomicPointer, Binding, Home};
-use crate::geometry::{Extent, Point};
+use crate::contract::binding::{ArrayBinding, AtomicPointer, Binding, Home};
+use crate::contract::geometry::{Extent, Point};
 use core::ops::Range;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 

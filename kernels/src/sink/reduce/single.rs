@@ -3,9 +3,9 @@
 //! An accumulator shows nothing and starts empty, so no operator needs an identity.
 
 use super::Combine;
-use crate::binding::{Binding, PointerFree, ResultBinding};
-use crate::geometry::{Needs, Point};
-use crate::part::{BinBudget, Block, Lend, Part};
+use crate::contract::binding::{Binding, PointerFree, ResultBinding};
+use crate::contract::geometry::{Needs, Point};
+use crate::sink::{BinBudget, Block, Lend, Part};
 use core::marker::PhantomData;
 
 /// A reduction into one place.

@@ -7,7 +7,7 @@
 //! A thread that panics claims [`Scratch::fault_claimed`]. The winner fills [`Report::fault`], whose `site` it
 //! writes last; winner or not, it then exits. After a panic `done` may never be set, and `Scratch` holds anything.
 
-use crate::geometry::{Geometry, outer_axis};
+use crate::contract::geometry::{Geometry, outer_axis};
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
 /// A kernel's first parameter. All addresses are the device's.

@@ -10,54 +10,12 @@ mod view;
 
 pub use affine::{Affine, Indices, shape};
 pub use shared::Tags;
-pub use view::{Checked, RangeIndex, View};
+pub use view::{Checked, View};
 
-use crate::binding::Binding;
-use crate::geometry::{Extent, Point};
-use core::fmt::{self, Display};
+use super::Conflict;
+use crate::contract::binding::{Binding, Reach};
+use crate::contract::geometry::{Extent, Point};
 use core::ops::Range;
-
-/// The elements that a rule lets a loop reach.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Reach {
-    /// As `ArrayBinding::touched`.
-    pub touched: Range<usize>,
-    /// As `ArrayBinding::written`.
-    pub written: Range<usize>,
-    /// As `ArrayBinding::overwritten`.
-    pub overwritten: bool,
-    /// As `ArrayBinding::per_turn`.
-    pub per_turn: usize,
-}
-
-impl Reach {
-    /// Any iteration may read or write any of `len` elements.
-    #[inline(always)]
-    pub(crate) fn whole(len: usize) -> Self {
-        Self { touched: 0..len, written: 0..len, overwritten: false, per_turn: 0 }
-    }
-}
-
-/// Why an array cannot be shared out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Conflict {
-    /// Two iterations' parts overlap, or the strides do not nest.
-    Overlap,
-    /// Two written indices move at different rates.
-    DifferentStrides,
-    /// An offset or a stride is far beyond any array.
-    TooLarge,
-}
-
-impl Display for Conflict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Overlap => "the parts that different iterations write overlap, or their strides do not nest",
-            Self::DifferentStrides => "its written indices have different strides",
-            Self::TooLarge => "an offset or a stride of its index is too large",
-        })
-    }
-}
 
 /// A way to share an array out.
 ///

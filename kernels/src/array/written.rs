@@ -1,8 +1,7 @@
 //! An array that a region borrows exclusively, before anything says who may touch which element.
 
-use crate::binding::{ArrayBinding, AtomicPointer, Home, OwnedPointer};
-use crate::hold::Detached;
-use crate::ownership::Reach;
+use crate::array::borrows::Detached;
+use crate::contract::binding::{ArrayBinding, AtomicPointer, Home, OwnedPointer, Reach};
 use core::marker::PhantomData;
 
 /// An array's name. As an empty closure it is a constant of the kernel, and so is never copied to the device.
@@ -105,11 +104,4 @@ impl<T, H, N: Name, P: Pointer<T>> Written<'_, T, H, N, P> {
     pub(crate) fn whole_binding(&mut self) -> ArrayBinding {
         self.binding(Reach::whole(self.len))
     }
-}
-
-/// `len` values that take no memory. Indexing them panics exactly as an array of that length would.
-#[inline(always)]
-pub(crate) fn bounds(len: usize) -> &'static [()] {
-    // SAFETY: any number of zero-sized values lies at any aligned address.
-    unsafe { core::slice::from_raw_parts(core::ptr::dangling(), len) }
 }

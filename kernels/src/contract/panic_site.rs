@@ -1,7 +1,7 @@
 //! A place where a kernel can panic, and how its message is put together on the host.
 
-use crate::environment::FaultRecord;
-pub use crate::panic_value::{Bits, Bytes, Scalar, Shown, Value};
+use crate::contract::environment::FaultRecord;
+pub use crate::contract::panic_value::{Bits, Bytes, Scalar, Shown, Value};
 use core::fmt::{self, Display, Formatter};
 
 /// A call of a panicking function.

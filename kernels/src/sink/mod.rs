@@ -1,9 +1,13 @@
 //! What a region writes besides its source: arrays, atomics and reductions, joined in pairs.
 
-use crate::binding::Binding;
-use crate::geometry::{Extent, Needs, Point};
-use crate::hold::Hold;
-use crate::ownership::Conflict;
+pub mod atomics;
+pub mod owned;
+pub mod reduce;
+
+use crate::array::borrows::Hold;
+use crate::contract::binding::Binding;
+use crate::contract::geometry::{Extent, Needs, Point};
+use core::fmt::{self, Display};
 use core::sync::atomic::AtomicU32;
 
 /// Gives the type of a part's item, which lives for one iteration. The defaulted parameter implies `Self: 'i`.
@@ -14,6 +18,27 @@ pub trait Lend<'i, Outlives = &'i Self> {
 
 /// What the body receives from the part `P`.
 pub type Item<'i, P> = <P as Lend<'i>>::Item;
+
+/// Why an array cannot be shared out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Conflict {
+    /// Two iterations' parts overlap, or the strides do not nest.
+    Overlap,
+    /// Two written indices move at different rates.
+    DifferentStrides,
+    /// An offset or a stride is far beyond any array.
+    TooLarge,
+}
+
+impl Display for Conflict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Overlap => "the parts that different iterations write overlap, or their strides do not nest",
+            Self::DifferentStrides => "its written indices have different strides",
+            Self::TooLarge => "an offset or a stride of its index is too large",
+        })
+    }
+}
 
 /// Why a region cannot start: an array, and what is wrong with its indices.
 pub type Refusal = (&'static str, Conflict);

@@ -5,11 +5,12 @@
 
 use super::Combine;
 use super::number::{Number, Word};
-use crate::binding::{AtomicPointer, Binding};
-use crate::geometry::{Needs, Point};
-use crate::hold::Hold;
-use crate::part::{BinBudget, Block, Lend, Part};
-use crate::written::{Name, Written, bounds};
+use crate::array::borrows::Hold;
+use crate::array::range::bounds;
+use crate::array::written::{Name, Written};
+use crate::contract::binding::{AtomicPointer, Binding};
+use crate::contract::geometry::{Needs, Point};
+use crate::sink::{BinBudget, Block, Lend, Part};
 
 /// What kind of operator combines the elements, which says what bins start from.
 pub mod operator {

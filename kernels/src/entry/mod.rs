@@ -1,0 +1,55 @@
+//! A kernel's entry: one GPU thread's share of a region.
+
+mod combine;
+mod iterate;
+
+use crate::contract::environment::{Environment, FaultRecord};
+use crate::intrinsics::{self, barrier};
+use crate::region::{Body, Region};
+use crate::sink::{Block, Part};
+use crate::source::Source;
+use combine::{Team, thread_in_block};
+use core::any::TypeId;
+use iterate::iterate;
+
+/// Runs this thread's iterations, then its part in ending the launch. `K` keys the kernel.
+///
+/// # Safety
+/// Only a kernel calls it, launched with the `Geometry` and `Environment` of a planned and bound region.
+#[inline(never)]
+pub unsafe extern "C" fn entry<K: 'static, const FLAGS: u32, S: Source, W: Part, F: Body<S, W>>(
+    region: &Region<S, W, F>,
+    environment: &Environment,
+) {
+    intrinsics::mark(const { &TypeId::of::<K>() }, FLAGS);
+    outside_iterations();
+    let (thread, threads) = thread_in_block(S::RANK);
+    // SAFETY: the scratch lives as long as the launch.
+    let locks = unsafe { &(*environment.scratch).locks };
+    let block = Block { bins: intrinsics::shared_memory(), thread, threads, locks, on_gpu: true };
+    let slots = block.bins.wrapping_add(if W::HAS_BINS { region.bin_bytes } else { 0 }).cast::<W::Partial>();
+    let team = Team { parts: &region.parts, slots, block };
+
+    let mut partial = region.parts.start();
+    // SAFETY: the caller's promise. The barriers keep the steps of `Part` apart, and the grid visits each point once.
+    unsafe {
+        // A thread that panics exits at once, and must still leave a valid value for the others to combine.
+        team.publish(partial);
+        if W::HAS_BINS {
+            region.parts.open(block);
+            barrier();
+        }
+        iterate(region, &mut partial, block, environment.offset);
+        outside_iterations();
+        if W::HAS_BINS {
+            barrier();
+            region.parts.close(block);
+        }
+        team.conclude::<S>(partial, environment);
+    }
+}
+
+#[inline(always)]
+fn outside_iterations() {
+    intrinsics::enter_iteration(FaultRecord::NO_ITERATION, 0, 0);
+}
