@@ -202,7 +202,7 @@ impl Region<'_> {
             quote_spanned!(span=> let #pattern = #item; #(#lets)*)
         });
         let (label, block) = (self.analysis.exit.iter(), &self.nest.body);
-        let (found, values): (Vec<_>, Vec<_>) = self.analysis.look_ups.iter().cloned().unzip();
+        let (found, values): (Vec<_>, Vec<_>) = self.analysis.resolved.iter().cloned().unzip();
         let statements = quote_spanned! {span=>
             #(#lengths)*
             #(#levels)*

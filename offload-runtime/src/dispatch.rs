@@ -12,7 +12,7 @@ use crate::trace::Cause;
 use offload_kernels::contract::binding::{ArrayBinding, Binding, Home};
 use std::alloc::{self, Layout};
 
-/// Runs the region on the host, once every `ArrayBinding::slot` holds the host's address.
+/// Runs the region on the host, once every `ArrayBinding::pointer_at` holds the host's address.
 type OnCpu<'a> = &'a mut dyn FnMut() -> Result<(), Fault>;
 
 /// Starts a region. Without `nowait`, and on the CPU, it also ends it.
@@ -93,7 +93,7 @@ unsafe fn run_on_cpu(runtime: &'static Runtime, request: &Request, on_cpu: OnCpu
             },
         };
         // SAFETY: the slot is valid, and the region is not running.
-        unsafe { *array.slot = address };
+        unsafe { *array.pointer_at = address };
     }
     let _span = runtime.tracer.as_ref().map(|tracer| tracer.run_on_cpu(request.site, request.iterations));
     match on_cpu() {

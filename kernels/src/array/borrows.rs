@@ -1,27 +1,27 @@
 //! What a `nowait` region keeps borrowed, as a type.
 
 /// The borrows of a region's written places.
-pub trait Hold {
+pub trait Borrows {
     /// It writes ordinary memory, which stays borrowed until it has ended.
-    const BORROWS: bool = false;
+    const MEMORY: bool = false;
     /// It writes a `Buffer`, which orders later uses itself.
     const BUFFERS: bool = false;
 }
 
-/// The hold of a written `Buffer`, which has no lifetime.
-pub struct Detached;
+/// What a written `Buffer` keeps borrowed: nothing, so the type has no lifetime.
+pub struct NoBorrow;
 
-impl Hold for () {}
+impl Borrows for () {}
 
-impl Hold for &mut () {
-    const BORROWS: bool = true;
+impl Borrows for &mut () {
+    const MEMORY: bool = true;
 }
 
-impl Hold for Detached {
+impl Borrows for NoBorrow {
     const BUFFERS: bool = true;
 }
 
-impl<A: Hold, B: Hold> Hold for (A, B) {
-    const BORROWS: bool = A::BORROWS | B::BORROWS;
+impl<A: Borrows, B: Borrows> Borrows for (A, B) {
+    const MEMORY: bool = A::MEMORY | B::MEMORY;
     const BUFFERS: bool = A::BUFFERS | B::BUFFERS;
 }

@@ -1,6 +1,6 @@
 //! An array that a region borrows exclusively, before anything says who may touch which element.
 
-use crate::array::borrows::Detached;
+use crate::array::borrows::NoBorrow;
 use crate::contract::binding::{ArrayBinding, AtomicPointer, Home, OwnedPointer, Reach};
 use core::marker::PhantomData;
 
@@ -9,7 +9,7 @@ pub trait Name: Fn() -> &'static str + Copy + Sync {}
 
 impl<F: Fn() -> &'static str + Copy + Sync> Name for F {}
 
-/// A written array. `H` is its `Hold`, and `P` the kind of its pointer.
+/// A written array. `H` is its `Borrows`, and `P` the kind of its pointer.
 pub struct Written<'a, T, H, N, P = OwnedPointer<T>> {
     pointer: P,
     pub(crate) len: usize,
@@ -30,7 +30,7 @@ impl<'a, T, N> Written<'a, T, &'a mut (), N> {
     }
 }
 
-impl<T, N> Written<'_, T, Detached, N> {
+impl<T, N> Written<'_, T, NoBorrow, N> {
     /// Borrows a `Buffer`, whose address the runtime fills in.
     ///
     /// # Safety
@@ -83,10 +83,10 @@ impl<T, H, N: Name, P: Pointer<T>> Written<'_, T, H, N, P> {
 
     #[inline(always)]
     pub(crate) fn binding(&mut self, reach: Reach) -> ArrayBinding {
-        let Reach { touched, written, overwritten, per_turn } = reach;
+        let Reach { touched, written, overwritten, outer_stride } = reach;
         ArrayBinding {
             name: (self.name)(),
-            slot: (&raw mut self.pointer).cast(),
+            pointer_at: (&raw mut self.pointer).cast(),
             home: self.home,
             len: self.len,
             size: size_of::<T>(),
@@ -95,7 +95,7 @@ impl<T, H, N: Name, P: Pointer<T>> Written<'_, T, H, N, P> {
             written,
             // An assignment drops, and so reads, the old value.
             overwritten: overwritten && !core::mem::needs_drop::<T>(),
-            per_turn,
+            outer_stride,
             atomic: P::ATOMIC,
         }
     }

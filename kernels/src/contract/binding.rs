@@ -35,7 +35,7 @@ pub const PLACEHOLDER: *const () = core::ptr::without_provenance(1);
 /// Where a written array lives between regions.
 #[derive(Clone, Copy, Debug)]
 pub enum Home {
-    /// In host memory, at the address that the slot holds.
+    /// In host memory, at the address that the array's pointer holds.
     Slice,
     /// In the `Buffer` whose header has this exposed address. The region borrows it exclusively while it starts.
     Buffer(usize),
@@ -48,8 +48,8 @@ pub enum Home {
 pub struct ArrayBinding {
     /// As the user wrote it.
     pub name: &'static str,
-    /// The [`OwnedPointer`] or [`AtomicPointer`], which must hold the address of element 0 when the region runs.
-    pub slot: *mut *mut u8,
+    /// Where its [`OwnedPointer`] or [`AtomicPointer`] is. That must hold the address of element 0 when the region runs.
+    pub pointer_at: *mut *mut u8,
     /// Where its elements are.
     pub home: Home,
     /// The number of elements.
@@ -64,9 +64,9 @@ pub struct ArrayBinding {
     pub written: Range<usize>,
     /// Unless the region panics, it assigns all of `touched` and reads none of it.
     pub overwritten: bool,
-    /// Unless this is 0, the outermost loop's first turn touches only the first so many of `touched`, its second turn
+    /// Unless this is 0, the outermost loop's first iteration touches only the first so many of `touched`, its second
     /// only the next so many, and so on; and `written` is all of `touched`.
-    pub per_turn: usize,
+    pub outer_stride: usize,
     /// It is updated atomically, which needs device memory.
     pub atomic: bool,
 }
@@ -80,15 +80,15 @@ pub struct Reach {
     pub written: Range<usize>,
     /// As [`ArrayBinding::overwritten`].
     pub overwritten: bool,
-    /// As [`ArrayBinding::per_turn`].
-    pub per_turn: usize,
+    /// As [`ArrayBinding::outer_stride`].
+    pub outer_stride: usize,
 }
 
 impl Reach {
     /// Any iteration may read or write any of `len` elements.
     #[inline(always)]
     pub(crate) fn whole(len: usize) -> Self {
-        Self { touched: 0..len, written: 0..len, overwritten: false, per_turn: 0 }
+        Self { touched: 0..len, written: 0..len, overwritten: false, outer_stride: 0 }
     }
 }
 

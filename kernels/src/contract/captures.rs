@@ -1,42 +1,42 @@
 //! The description of what a region borrows, which the builder reads from debug info and the runtime copies by.
 //!
-//! After its `Environment` a kernel takes the *block*, which holds the bytes of small values, and then one address
+//! After its `Environment` a kernel takes the *inline bytes*, which holds the bytes of small values, and then one address
 //! for each [`Array`]. From these it rebuilds the region.
 //!
-//! A `holder` is the value that a field lies in: 0 is the reference to the region, and `k + 1` is `parts[k]`.
+//! A `holder` is the value that a field lies in: 0 is the reference to the region, and `k + 1` is `inline_values[k]`.
 
 /// What a kernel's parameters are made from.
 #[derive(Debug)]
 pub struct Captures {
-    /// The length of the block.
-    pub block_size: usize,
-    /// The values in the block. Each comes after its holder.
-    pub parts: &'static [Part],
-    /// The parameters after the block.
+    /// The length of the inline bytes.
+    pub inline_bytes: usize,
+    /// The values in the inline bytes. Each comes after its holder.
+    pub inline_values: &'static [InlineValue],
+    /// The parameters after the inline bytes.
     pub arrays: &'static [Array],
     /// What [`Kind`] and [`Type::element`] refer to by index.
     pub types: &'static [Type],
 }
 
 impl Captures {
-    /// The alignment of the block, and the least one of an array parameter.
+    /// The alignment of the inline bytes, and the least one of an array parameter.
     pub const ALIGN: usize = 16;
     /// The most bytes that a kernel's parameters take together. Every driver accepts this.
     pub const PARAMETER_LIMIT: usize = 4096;
 }
 
-/// A value that travels in the block.
+/// A value that travels in the inline bytes.
 #[derive(Debug)]
-pub struct Part {
+pub struct InlineValue {
     /// The value that refers to it.
     pub holder: usize,
     /// Where in the holder that reference is.
     pub at: usize,
-    /// Where it is in the block.
+    /// Where it is in the inline bytes.
     pub offset: usize,
     /// Its size.
     pub size: usize,
-    /// Its type's alignment, which its place in the block need not have.
+    /// Its type's alignment, which its place in the inline bytes need not have.
     pub align: usize,
 }
 
@@ -95,7 +95,7 @@ pub enum Kind {
         element_size: usize,
     },
     /// An `OwnedPointer` or `AtomicPointer`.
-    Slot,
+    WrittenPointer,
     /// A long array, held by value, whose elements have fields. Never that of an [`Array`].
     Repeat {
         /// The elements' type.

@@ -2,10 +2,10 @@
 //!
 //! # How a launch ends
 //! With `signal` set, the kernel's last block stores it in [`Report::done`], after everything that the kernel
-//! wrote has become visible to the host and [`Scratch`] is zero again.
+//! wrote has become visible to the host and [`SyncWords`] is zero again.
 //!
-//! A thread that panics claims [`Scratch::fault_claimed`]. The winner fills [`Report::fault`], whose `site` it
-//! writes last; winner or not, it then exits. After a panic `done` may never be set, and `Scratch` holds anything.
+//! A thread that panics claims [`SyncWords::fault_claimed`]. The winner fills [`Report::fault`], whose `site` it
+//! writes last; winner or not, it then exits. After a panic `done` may never be set, and `SyncWords` holds anything.
 
 use crate::contract::geometry::{Geometry, outer_axis};
 use core::sync::atomic::{AtomicU32, AtomicU64};
@@ -15,7 +15,7 @@ use core::sync::atomic::{AtomicU32, AtomicU64};
 #[derive(Clone, Copy, Debug)]
 pub struct Environment {
     /// In device memory.
-    pub scratch: *mut Scratch,
+    pub sync: *mut SyncWords,
     /// In pinned host memory.
     pub report: *mut Report,
     /// In device memory: `Geometry::partial_bytes`, aligned to 256, with any contents.
@@ -52,7 +52,7 @@ impl BlockOffset {
 
 /// Counters and locks. All zero when a launch starts, and again when it has ended without a panic.
 #[repr(C)]
-pub struct Scratch {
+pub struct SyncWords {
     /// Set by the first thread to panic.
     pub fault_claimed: AtomicU32,
     /// How many blocks have ended.

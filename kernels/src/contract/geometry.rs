@@ -145,13 +145,13 @@ impl Geometry {
         self.grid.iter().map(|&blocks| u64::from(blocks)).product()
     }
 
-    /// How many consecutive turns of the outermost loop each block along its axis runs, if those are all that it runs.
-    pub fn turns_per_block(&self, extent: Extent, rank: usize, group: u32) -> Option<usize> {
+    /// How many consecutive iterations of the outermost loop each block along its axis runs, if those are all that it runs.
+    pub fn outer_iterations_per_block(&self, extent: Extent, rank: usize, group: u32) -> Option<usize> {
         let axis = outer_axis(rank);
-        let (blocks, threads, turns) = (self.grid[axis] as usize, self.block[axis] as usize, extent.0[axis]);
-        let group = if rank > 2 || blocks * threads >= turns { 1 } else { group as usize };
+        let (blocks, threads, outer) = (self.grid[axis] as usize, self.block[axis] as usize, extent.0[axis]);
+        let group = if rank > 2 || blocks * threads >= outer { 1 } else { group as usize };
         let whole_warps = rank > 1 || threads.is_multiple_of(WARP as usize);
-        (rank < MAX_RANK && whole_warps && blocks * threads * group >= turns).then_some(threads * group)
+        (rank < MAX_RANK && whole_warps && blocks * threads * group >= outer).then_some(threads * group)
     }
 
     fn block_threads(wanted: [u64; 3], reduces: bool, needs: Needs, limits: Limits) -> u64 {

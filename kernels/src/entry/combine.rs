@@ -2,19 +2,19 @@
 
 use crate::contract::environment::Environment;
 use crate::intrinsics::{self, barrier, block_index, block_size, grid_size, thread_index};
-use crate::sink::{Block, Part};
+use crate::sink::{Block, Sink};
 use crate::source::Source;
 use core::sync::atomic::Ordering::Relaxed;
 
 /// The threads of a block, as they combine their partial results.
-pub(super) struct Team<'a, W: Part> {
-    pub parts: &'a W,
+pub(super) struct BlockReduction<'a, W: Sink> {
+    pub sinks: &'a W,
     /// One for each thread, in shared memory.
     pub slots: *mut W::Partial,
     pub block: Block<'a>,
 }
 
-impl<W: Part> Team<'_, W> {
+impl<W: Sink> BlockReduction<'_, W> {
     const REDUCES: bool = size_of::<W::Partial>() > 0;
 
     /// # Safety
@@ -43,7 +43,7 @@ impl<W: Part> Team<'_, W> {
             active = thread < half;
             if active && thread.wrapping_add(half) < threads {
                 // SAFETY: that thread wrote its slot before the barrier, and will not write it again.
-                self.parts.merge(&mut partial, unsafe { self.slots.add(thread.wrapping_add(half)).read() });
+                self.sinks.merge(&mut partial, unsafe { self.slots.add(thread.wrapping_add(half)).read() });
             }
             half /= 2;
         }
@@ -82,17 +82,17 @@ impl<W: Part> Team<'_, W> {
                     return;
                 }
                 if Self::REDUCES {
-                    partial = self.parts.start();
+                    partial = self.sinks.start();
                     let mut other = thread;
                     while other < blocks {
-                        self.parts.merge(&mut partial, partials.add(other).read());
+                        self.sinks.merge(&mut partial, partials.add(other).read());
                         other = other.wrapping_add(threads);
                     }
                     partial = self.combine(partial);
                 }
             }
             if thread == 0 {
-                self.parts.finish(partial, Some(environment.results));
+                self.sinks.finish(partial, Some(environment.results));
                 if environment.signal != 0 {
                     intrinsics::fence_system();
                     (*environment.report).done.as_ptr().write_volatile(environment.signal);
@@ -108,8 +108,8 @@ impl<W: Part> Team<'_, W> {
 /// One thread of each block calls it, once.
 #[inline(always)]
 unsafe fn count_block(environment: &Environment, blocks: usize) -> bool {
-    // SAFETY: the scratch lives as long as the launch.
-    let done = unsafe { &(*environment.scratch).blocks_done };
+    // SAFETY: the sync words live as long as the launch.
+    let done = unsafe { &(*environment.sync).blocks_done };
     intrinsics::fence_device();
     let last = done.fetch_add(1, Relaxed) as usize == blocks.wrapping_sub(1);
     if last {

@@ -4,7 +4,7 @@ use crate::contract::environment::BlockOffset;
 use crate::contract::geometry::{Point, WARP, outer_axis};
 use crate::intrinsics::{self, block_index, block_size, grid_size, thread_index};
 use crate::region::{Body, Region};
-use crate::sink::{Block, Part};
+use crate::sink::{Block, Sink};
 use crate::source::Source;
 
 /// This thread's position in the whole grid along an axis, and the number of threads along it.
@@ -24,7 +24,7 @@ fn along(axis: u32, rank: usize, offset: BlockOffset) -> (u64, u64) {
 /// # Safety
 /// As [`entry`](super::entry), with the block open.
 #[inline(always)]
-pub(super) unsafe fn iterate<S: Source, W: Part, F: Body<S, W>>(
+pub(super) unsafe fn iterate<S: Source, W: Sink, F: Body<S, W>>(
     region: &Region<S, W, F>,
     partial: &mut W::Partial,
     block: Block<'_>,
@@ -54,7 +54,7 @@ pub(super) unsafe fn iterate<S: Source, W: Part, F: Body<S, W>>(
     }
 
     // One loop that carries from axis to axis. Given three, the optimiser would spend registers on making their
-    // later turns cheap, and most threads have none.
+    // later iterations cheap, and most threads have none.
     let depth = extent.0[2].wrapping_mul(extent.0[3]) as u64;
     let group = group_for(along(1, S::RANK, offset).1, height);
     let (mut x, mut y, mut z) = (

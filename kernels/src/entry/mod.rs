@@ -6,9 +6,9 @@ mod iterate;
 use crate::contract::environment::{Environment, FaultRecord};
 use crate::intrinsics::{self, barrier};
 use crate::region::{Body, Region};
-use crate::sink::{Block, Part};
+use crate::sink::{Block, Sink};
 use crate::source::Source;
-use combine::{Team, thread_in_block};
+use combine::{BlockReduction, thread_in_block};
 use core::any::TypeId;
 use iterate::iterate;
 
@@ -17,35 +17,35 @@ use iterate::iterate;
 /// # Safety
 /// Only a kernel calls it, launched with the `Geometry` and `Environment` of a planned and bound region.
 #[inline(never)]
-pub unsafe extern "C" fn entry<K: 'static, const FLAGS: u32, S: Source, W: Part, F: Body<S, W>>(
+pub unsafe extern "C" fn entry<K: 'static, const FLAGS: u32, S: Source, W: Sink, F: Body<S, W>>(
     region: &Region<S, W, F>,
     environment: &Environment,
 ) {
     intrinsics::mark(const { &TypeId::of::<K>() }, FLAGS);
     outside_iterations();
     let (thread, threads) = thread_in_block(S::RANK);
-    // SAFETY: the scratch lives as long as the launch.
-    let locks = unsafe { &(*environment.scratch).locks };
+    // SAFETY: the sync words live as long as the launch.
+    let locks = unsafe { &(*environment.sync).locks };
     let block = Block { bins: intrinsics::shared_memory(), thread, threads, locks, on_gpu: true };
     let slots = block.bins.wrapping_add(if W::HAS_BINS { region.bin_bytes } else { 0 }).cast::<W::Partial>();
-    let team = Team { parts: &region.parts, slots, block };
+    let reduction = BlockReduction { sinks: &region.sinks, slots, block };
 
-    let mut partial = region.parts.start();
-    // SAFETY: the caller's promise. The barriers keep the steps of `Part` apart, and the grid visits each point once.
+    let mut partial = region.sinks.start();
+    // SAFETY: the caller's promise. The barriers keep the steps of `Sink` apart, and the grid visits each point once.
     unsafe {
         // A thread that panics exits at once, and must still leave a valid value for the others to combine.
-        team.publish(partial);
+        reduction.publish(partial);
         if W::HAS_BINS {
-            region.parts.open(block);
+            region.sinks.open(block);
             barrier();
         }
         iterate(region, &mut partial, block, environment.offset);
         outside_iterations();
         if W::HAS_BINS {
             barrier();
-            region.parts.close(block);
+            region.sinks.close(block);
         }
-        team.conclude::<S>(partial, environment);
+        reduction.conclude::<S>(partial, environment);
     }
 }
 

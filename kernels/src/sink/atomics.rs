@@ -1,10 +1,10 @@
 //! `atomic(a)`: atomics that every iteration may use.
 
-use crate::array::borrows::Hold;
+use crate::array::borrows::Borrows;
 use crate::array::written::{Name, Written};
 use crate::contract::binding::{AtomicPointer, Binding};
 use crate::contract::geometry::Point;
-use crate::sink::{Block, Lend, Part};
+use crate::sink::{Block, Lend, Sink};
 use core::sync::atomic;
 
 /// One of the standard library's atomics that holds no pointer.
@@ -46,8 +46,8 @@ impl<'i, A, H, N> Lend<'i> for Atomics<'_, A, H, N> {
 }
 
 // SAFETY: the items are shared references to atomics.
-unsafe impl<A: Atomic, H: Hold, N: Name> Part for Atomics<'_, A, H, N> {
-    type Hold = H;
+unsafe impl<A: Atomic, H: Borrows, N: Name> Sink for Atomics<'_, A, H, N> {
+    type Borrows = H;
     type Partial = ();
 
     #[inline(always)]
@@ -70,8 +70,8 @@ impl<'i, A, N> Lend<'i> for LoneAtomic<'_, A, N> {
 }
 
 // SAFETY: as for `Atomics`.
-unsafe impl<'a, A: Atomic, N: Name> Part for LoneAtomic<'a, A, N> {
-    type Hold = &'a mut ();
+unsafe impl<'a, A: Atomic, N: Name> Sink for LoneAtomic<'a, A, N> {
+    type Borrows = &'a mut ();
     type Partial = ();
 
     #[inline(always)]

@@ -4,19 +4,19 @@ pub mod atomics;
 pub mod owned;
 pub mod reduce;
 
-use crate::array::borrows::Hold;
+use crate::array::borrows::Borrows;
 use crate::contract::binding::Binding;
 use crate::contract::geometry::{Extent, Needs, Point};
 use core::fmt::{self, Display};
 use core::sync::atomic::AtomicU32;
 
-/// Gives the type of a part's item, which lives for one iteration. The defaulted parameter implies `Self: 'i`.
+/// Gives the type of a sink's item, which lives for one iteration. The defaulted parameter implies `Self: 'i`.
 pub trait Lend<'i, Outlives = &'i Self> {
     /// What the body receives.
     type Item;
 }
 
-/// What the body receives from the part `P`.
+/// What the body receives from the sink `P`.
 pub type Item<'i, P> = <P as Lend<'i>>::Item;
 
 /// Why an array cannot be shared out.
@@ -75,9 +75,9 @@ pub struct Block<'a> {
 /// # Safety
 /// Once `plan` has succeeded, the items of different iterations may be used at the same time. `bind` reports all
 /// that they can touch. A bitwise copy can stand in for the value.
-pub unsafe trait Part: Sync + for<'i> Lend<'i> {
+pub unsafe trait Sink: Sync + for<'i> Lend<'i> {
     /// What it keeps borrowed.
-    type Hold: Hold;
+    type Borrows: Borrows;
     /// What one thread has reduced so far.
     type Partial: Copy + Send;
     /// Whether `open` and `close` do anything.
@@ -108,14 +108,14 @@ pub unsafe trait Part: Sync + for<'i> Lend<'i> {
     /// Does this thread's share of setting up the block's bins.
     ///
     /// # Safety
-    /// The part is bound, and no thread of the block has started an iteration.
+    /// The sink is bound, and no thread of the block has started an iteration.
     #[inline(always)]
     unsafe fn open(&self, _block: Block<'_>) {}
 
     /// What the body gets for one iteration.
     ///
     /// # Safety
-    /// The part is bound and the block open. `at` is inside the planned extent, and is given once.
+    /// The sink is bound and the block open. `at` is inside the planned extent, and is given once.
     unsafe fn item<'i>(&'i self, at: Point, partial: &'i mut Self::Partial, block: Block<'i>) -> Item<'i, Self>;
 
     /// Does this thread's share of combining the block's bins with their arrays.
@@ -142,8 +142,8 @@ impl Lend<'_> for () {
 }
 
 // SAFETY: it touches nothing.
-unsafe impl Part for () {
-    type Hold = ();
+unsafe impl Sink for () {
+    type Borrows = ();
     type Partial = ();
 
     #[inline(always)]
@@ -156,13 +156,13 @@ unsafe impl Part for () {
     unsafe fn item(&self, _: Point, _: &mut (), _: Block<'_>) {}
 }
 
-impl<'i, A: Part, B: Part> Lend<'i> for (A, B) {
+impl<'i, A: Sink, B: Sink> Lend<'i> for (A, B) {
     type Item = (Item<'i, A>, Item<'i, B>);
 }
 
 // SAFETY: every call goes to both halves, whose borrows are apart.
-unsafe impl<A: Part, B: Part> Part for (A, B) {
-    type Hold = (A::Hold, B::Hold);
+unsafe impl<A: Sink, B: Sink> Sink for (A, B) {
+    type Borrows = (A::Borrows, B::Borrows);
     type Partial = (A::Partial, B::Partial);
     const HAS_BINS: bool = A::HAS_BINS | B::HAS_BINS;
 

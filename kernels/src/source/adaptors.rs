@@ -48,7 +48,7 @@ macro_rules! selection {
         unsafe impl<S: Sequence> Sequence for $name<S> {
             type Item = S::Item;
             type Counters = S::Counters;
-            type Hold = S::Hold;
+            type Borrows = S::Borrows;
 
             #[inline(always)]
             fn count(&self) -> usize {
@@ -82,8 +82,8 @@ macro_rules! selection {
                 let (start, end) = (first.min(last), first.max(last) + 1);
                 let dense = used.dense && end - start == used.end - used.start;
                 let $this = &*self;
-                let per_turn = used.per_turn.saturating_mul($rise);
-                self.inner.bind(Used { start, end, dense, per_turn }, visit);
+                let outer_stride = used.outer_stride.saturating_mul($rise);
+                self.inner.bind(Used { start, end, dense, outer_stride }, visit);
             }
         }
 
@@ -103,7 +103,7 @@ pub struct Zip<A, B>(pub(super) A, pub(super) B);
 unsafe impl<A: Sequence, B: Sequence> Sequence for Zip<A, B> {
     type Item = (A::Item, B::Item);
     type Counters = (A::Counters, B::Counters);
-    type Hold = (A::Hold, B::Hold);
+    type Borrows = (A::Borrows, B::Borrows);
 
     #[inline(always)]
     fn count(&self) -> usize {
@@ -147,7 +147,7 @@ pub struct Enumerate<S>(pub(super) S);
 unsafe impl<S: Sequence> Sequence for Enumerate<S> {
     type Item = (usize, S::Item);
     type Counters = (usize, S::Counters);
-    type Hold = S::Hold;
+    type Borrows = S::Borrows;
 
     #[inline(always)]
     fn count(&self) -> usize {
@@ -191,7 +191,7 @@ pub struct Cloned<S, const COPY: bool>(pub(super) S);
 unsafe impl<'a, T: Clone + 'a, S: Sequence<Item = &'a T>, const COPY: bool> Sequence for Cloned<S, COPY> {
     type Item = T;
     type Counters = NotALoopVariable;
-    type Hold = S::Hold;
+    type Borrows = S::Borrows;
 
     #[inline(always)]
     fn count(&self) -> usize {

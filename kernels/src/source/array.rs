@@ -1,7 +1,7 @@
 //! Arrays as loop sources: their elements, chunks and windows.
 
 use super::{NotALoopVariable, Sequence, Used};
-use crate::array::borrows::Hold;
+use crate::array::borrows::Borrows;
 use crate::array::range::RangeIndex;
 use crate::array::written::{Name, Written};
 use crate::contract::binding::{Binding, Reach};
@@ -17,7 +17,7 @@ pub unsafe trait Storage: Sync + Sized {
     /// A reference to a slice.
     type Many;
     /// What it writes.
-    type Hold: Hold;
+    type Borrows: Borrows;
 
     /// The number of elements.
     fn size(&self) -> usize;
@@ -79,7 +79,7 @@ pub unsafe trait SharedStorage: Storage {}
 unsafe impl<'a, T: Sync> Storage for &'a [T] {
     type One = &'a T;
     type Many = &'a [T];
-    type Hold = ();
+    type Borrows = ();
 
     #[inline(always)]
     fn size(&self) -> usize {
@@ -138,7 +138,7 @@ fn subrange(outer: &Range<usize>, inner: impl RangeIndex) -> Range<usize> {
 unsafe impl<'a, T: Sync + 'a, B: Deref<Target = [T]> + Sync> Storage for Deferred<'a, T, B> {
     type One = &'a T;
     type Many = &'a [T];
-    type Hold = ();
+    type Borrows = ();
 
     #[inline(always)]
     fn size(&self) -> usize {
@@ -188,10 +188,10 @@ impl<'a, T, H, N> Exclusive<'a, T, H, N> {
 }
 
 // SAFETY: it borrows the array exclusively, and hands out each element once.
-unsafe impl<'a, T: Send + Sync, H: Hold, N: Name> Storage for Exclusive<'a, T, H, N> {
+unsafe impl<'a, T: Send + Sync, H: Borrows, N: Name> Storage for Exclusive<'a, T, H, N> {
     type One = &'a mut T;
     type Many = &'a mut [T];
-    type Hold = H;
+    type Borrows = H;
 
     #[inline(always)]
     fn size(&self) -> usize {
@@ -219,12 +219,12 @@ unsafe impl<'a, T: Send + Sync, H: Hold, N: Name> Storage for Exclusive<'a, T, H
     #[inline(always)]
     fn bind(&mut self, used: Used, visit: &mut impl FnMut(Binding)) {
         let span = self.range.start + used.start..self.range.start + used.end;
-        let (overwritten, per_turn) = (self.overwritten && used.dense, used.per_turn);
+        let (overwritten, outer_stride) = (self.overwritten && used.dense, used.outer_stride);
         visit(Binding::Array(self.array.binding(Reach {
             touched: span.clone(),
             written: span,
             overwritten,
-            per_turn,
+            outer_stride,
         })));
     }
 }
@@ -233,7 +233,7 @@ unsafe impl<'a, T: Send + Sync, H: Hold, N: Name> Storage for Exclusive<'a, T, H
 macro_rules! no_counters {
     () => {
         type Counters = NotALoopVariable;
-        type Hold = S::Hold;
+        type Borrows = S::Borrows;
 
         fn counters(&self, _: usize) -> NotALoopVariable {
             NotALoopVariable
@@ -308,8 +308,8 @@ unsafe impl<S: Storage, const EXACT: bool> Sequence for Chunks<S, EXACT> {
     #[inline(always)]
     fn bind(&mut self, used: Used, visit: &mut impl FnMut(Binding)) {
         let end = used.end.saturating_mul(self.size).min(self.storage.size());
-        let per_turn = used.per_turn.saturating_mul(self.size);
-        self.storage.bind(Used { start: used.start * self.size, end, dense: used.dense, per_turn }, visit);
+        let outer_stride = used.outer_stride.saturating_mul(self.size);
+        self.storage.bind(Used { start: used.start * self.size, end, dense: used.dense, outer_stride }, visit);
     }
 }
 

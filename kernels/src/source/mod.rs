@@ -11,7 +11,7 @@ pub use array::{Chunks, Deferred, Elements, Exclusive, SharedStorage, Storage, W
 pub use nest::{Filter, Nest, Single};
 pub use range::Counter;
 
-use crate::array::borrows::Hold;
+use crate::array::borrows::Borrows;
 use crate::contract::binding::Binding;
 use crate::contract::geometry::{Extent, Point};
 
@@ -21,8 +21,8 @@ pub struct Used {
     start: usize,
     end: usize,
     dense: bool,
-    /// As `ArrayBinding::per_turn`.
-    per_turn: usize,
+    /// As `ArrayBinding::outer_stride`.
+    outer_stride: usize,
 }
 
 /// Stands for an item that is no loop variable.
@@ -40,7 +40,7 @@ pub unsafe trait Sequence: Sync + Sized {
     /// The item, with [`NotALoopVariable`] in place of whatever comes from an array.
     type Counters;
     /// What it writes.
-    type Hold: Hold;
+    type Borrows: Borrows;
 
     /// The number of items.
     fn count(&self) -> usize;
@@ -130,7 +130,7 @@ pub unsafe trait Source: Sync {
     /// As [`Sequence::Counters`].
     type Counters;
     /// What it writes.
-    type Hold: Hold;
+    type Borrows: Borrows;
     /// The number of loops.
     const RANK: usize;
 

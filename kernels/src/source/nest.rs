@@ -11,7 +11,7 @@ pub struct Single<S>(pub S);
 unsafe impl<S: Sequence> Source for Single<S> {
     type Item = S::Item;
     type Counters = S::Counters;
-    type Hold = S::Hold;
+    type Borrows = S::Borrows;
     const RANK: usize = 1;
 
     #[inline(always)]
@@ -41,7 +41,7 @@ unsafe impl<S: Sequence> Source for Single<S> {
 
     #[inline(always)]
     fn bind(&mut self, visit: &mut impl FnMut(Binding)) {
-        self.0.bind(Used { start: 0, end: self.0.count(), dense: true, per_turn: 1 }, visit);
+        self.0.bind(Used { start: 0, end: self.0.count(), dense: true, outer_stride: 1 }, visit);
     }
 }
 
@@ -89,7 +89,7 @@ fn outwards([_, y, z, w]: Point) -> Point {
 unsafe impl<O: Source, S: Repeatable> Source for Nest<O, S> {
     type Item = (O::Item, S::Item);
     type Counters = (O::Counters, S::Counters);
-    type Hold = ();
+    type Borrows = ();
     const RANK: usize = O::RANK + 1;
 
     #[inline(always)]
@@ -140,7 +140,7 @@ impl<S: Sequence> Single<S> {
 unsafe impl<S: Sequence, F: Fn(&S::Item) -> bool + Sync> Source for Filter<'_, S, F> {
     type Item = S::Item;
     type Counters = S::Counters;
-    type Hold = S::Hold;
+    type Borrows = S::Borrows;
     const RANK: usize = 1;
 
     #[inline(always)]
@@ -170,6 +170,6 @@ unsafe impl<S: Sequence, F: Fn(&S::Item) -> bool + Sync> Source for Filter<'_, S
 
     #[inline(always)]
     fn bind(&mut self, visit: &mut impl FnMut(Binding)) {
-        self.all.0.bind(Used { start: 0, end: self.all.0.count(), dense: false, per_turn: 1 }, visit);
+        self.all.0.bind(Used { start: 0, end: self.all.0.count(), dense: false, outer_stride: 1 }, visit);
     }
 }

@@ -40,7 +40,7 @@ impl<T: Integer> Counter<T> {
 unsafe impl<T: Integer> Sequence for Counter<T> {
     type Item = T;
     type Counters = T;
-    type Hold = ();
+    type Borrows = ();
 
     #[inline(always)]
     fn count(&self) -> usize {

@@ -65,13 +65,13 @@ fn every_point_is_run_once() {
         let geometry = launch(extent, rank, group, &mut random);
         let threads: [u64; 3] = std::array::from_fn(|axis| u64::from(geometry.grid[axis] * geometry.block[axis]));
         let all = points(Extent([threads[0] as usize, threads[1] as usize, threads[2] as usize, 1]));
-        let (axis, turns) = (outer_axis(rank), geometry.turns_per_block(extent, rank, group));
+        let (axis, outer) = (outer_axis(rank), geometry.outer_iterations_per_block(extent, rank, group));
         let taken = if threads[usize::from(rank > 1)] >= extent.0[usize::from(rank > 1)] as u64 { 1 } else { group };
-        in_order += usize::from(turns.is_some());
+        in_order += usize::from(outer.is_some());
         let run = |thread: Point| {
             let found = visits(extent, rank, taken.into(), [0, 1, 2].map(|axis| thread[axis] as u64), threads);
             let block = thread[axis] / geometry.block[axis] as usize;
-            assert!(turns.is_none_or(|turns| found.iter().all(|at| at[axis] / turns == block)), "{geometry:?}");
+            assert!(outer.is_none_or(|outer| found.iter().all(|at| at[axis] / outer == block)), "{geometry:?}");
             found
         };
         let mut found: Vec<Point> = all.into_iter().flat_map(run).collect();

@@ -17,7 +17,7 @@ struct Loops<const RANK: usize>(Extent);
 unsafe impl<const RANK: usize> Source for Loops<RANK> {
     type Item = ();
     type Counters = Point;
-    type Hold = ();
+    type Borrows = ();
     const RANK: usize = RANK;
 
     fn extent(&self) -> Extent {
@@ -149,9 +149,9 @@ fn check<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: 
                 let allowed = unsafe { rule.allows(at, index, write) };
                 assert_eq!(allowed, is_allowed(index), "{index} from {at:?}, write: {write}, {case:?}");
                 assert!(!allowed || reach.touched.contains(&index), "{case:?}");
-                if allowed && reach.per_turn > 0 {
+                if allowed && reach.outer_stride > 0 {
                     in_order += 1;
-                    assert_eq!((index - reach.touched.start) / reach.per_turn, at[RANK - 1], "{case:?}");
+                    assert_eq!((index - reach.touched.start) / reach.outer_stride, at[RANK - 1], "{case:?}");
                     assert_eq!(reach.touched, reach.written);
                 }
                 let range = index..case.len.min(index + 1 + random.below(4));
@@ -161,7 +161,7 @@ fn check<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: 
     }
     assert!(accepted >= 20 && refused > 0 || STEP != 0 && accepted > 0, "{accepted} accepted, {refused} refused");
     assert!(overwritten > 0 || SHAPE != ELEMENT || !OWN_READS, "no upload was skipped");
-    assert!(in_order > 0 || SHAPE == LANE || !OWN_READS, "no turns took their elements in order");
+    assert!(in_order > 0 || SHAPE == LANE || !OWN_READS, "no outer iterations took their elements in order");
 }
 
 fn check_all<const SHAPE: u8>() {

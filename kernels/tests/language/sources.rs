@@ -43,17 +43,20 @@ fn exclusive(array: &mut [usize]) -> impl Storage<One = &mut usize, Many = &mut 
     Exclusive::new(Written::slice(array, || "y"), true)
 }
 
-/// The array's elements are their own indices, so `turns` tells which the loop was given.
+/// The array's elements are their own indices, so `outer` tells which the loop was given.
 #[track_caller]
-fn check_binding(bindings: &[ArrayBinding], turns: &[&[usize]]) {
-    let mut visited = turns.concat();
+fn check_binding(bindings: &[ArrayBinding], outer: &[&[usize]]) {
+    let mut visited = outer.concat();
     visited.sort_unstable();
     let Some((first, last)) = visited.first().zip(visited.last()) else { return assert!(bindings.is_empty()) };
     let ([binding], hull) = (bindings, *first..last + 1) else { panic!("one array is written") };
     assert_eq!((&binding.touched, &binding.written), (&hull, &hull));
     assert!(!binding.overwritten || visited.len() == hull.len(), "{binding:?} for {visited:?}");
-    for (turn, elements) in turns.iter().enumerate().filter(|_| binding.per_turn > 0) {
-        assert!(elements.iter().all(|index| (index - first) / binding.per_turn == turn), "{binding:?} for {turns:?}");
+    for (iteration, elements) in outer.iter().enumerate().filter(|_| binding.outer_stride > 0) {
+        assert!(
+            elements.iter().all(|index| (index - first) / binding.outer_stride == iteration),
+            "{binding:?} for {outer:?}"
+        );
     }
 }
 
@@ -120,8 +123,8 @@ fn only_a_loop_that_gets_every_element_overwrites() {
 #[test]
 fn only_a_loop_that_goes_forwards_takes_its_elements_in_order() {
     let mut array = Vec::from_iter(0..99);
-    assert_eq!(run(Single(exclusive(&mut array).chunks::<false>(4).skip(1).step_by(3))).1[0].per_turn, 12);
-    assert_eq!(run(Single(exclusive(&mut array).elements().rev())).1[0].per_turn, 0);
+    assert_eq!(run(Single(exclusive(&mut array).chunks::<false>(4).skip(1).step_by(3))).1[0].outer_stride, 12);
+    assert_eq!(run(Single(exclusive(&mut array).elements().rev())).1[0].outer_stride, 0);
 }
 
 #[test]

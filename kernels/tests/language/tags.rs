@@ -13,8 +13,8 @@ fn with_tags(extent: Extent, len: usize, test: impl FnOnce(&Tags<true>)) {
     rule.bind("y", &mut |binding| {
         let Binding::Array(tags) = binding else { panic!("tags are an array") };
         assert_eq!(tags.len * tags.size, size_of_val(&memory[..]));
-        // SAFETY: the slot is a field of the rule.
-        unsafe { *tags.slot = memory.as_mut_ptr().cast() };
+        // SAFETY: the pointer is a field of the rule.
+        unsafe { *tags.pointer_at = memory.as_mut_ptr().cast() };
     });
     test(&rule);
 }

@@ -166,7 +166,7 @@ impl<'a> Describer<'a> {
             name @ ("offload_kernels::contract::binding::OwnedPointer"
             | "offload_kernels::contract::binding::AtomicPointer") => {
                 let element = self.intern(node.argument()?, Shape::Sized);
-                place.field(0, Kind::Slot { element, atomic: name.ends_with("AtomicPointer") })
+                place.field(0, Kind::WrittenPointer { element, atomic: name.ends_with("AtomicPointer") })
             }
             // A future may point into itself, and its debug info does not list all that it holds.
             _ if node.name().starts_with('{') && !node.name().starts_with("{closure_env") => return None,

@@ -1,7 +1,7 @@
 //! Describes what a region borrows, and derives the kernel's parameters from that. It works on text alone.
 //!
 //! The stages: [`debug_info`] indexes the module, [`describe`] finds the pointers in each type, [`Layout`] chooses what
-//! travels in the block, [`wrapper`] rebuilds the region on the device, and [`source`] prints the runtime's part.
+//! travels in the inline bytes, [`wrapper`] rebuilds the region on the device, and [`source`] prints the runtime's part.
 
 pub(crate) mod debug_info;
 mod describe;
@@ -22,20 +22,20 @@ use types::{Field, Kind, Ownership, Type};
 /// A larger value without pointers is read better from global memory, and costs nothing there if it is not used.
 const SMALL_VALUE: usize = 512;
 const POINTER_SIZE: usize = size_of::<u64>();
-/// What the block and the arrays may take, with room for padding before and after the block.
+/// What the inline bytes and the arrays may take, with room for padding before and after the inline bytes.
 const BUDGET: usize = Captures::PARAMETER_LIMIT - size_of::<Environment>() - 2 * Captures::ALIGN;
 
-/// A kernel's parameters: the environment, the block, and the arrays.
+/// A kernel's parameters: the environment, the inline bytes, and the arrays.
 pub struct Layout {
     types: Vec<Type>,
-    parts: Vec<Part>,
+    inline_values: Vec<InlineValue>,
     arrays: Vec<Array>,
-    block_size: usize,
+    inline_bytes: usize,
     placeholders: bool,
 }
 
-/// A value in the block. Holders are numbered as in [`Captures`].
-struct Part {
+/// A value in the inline bytes. Holders are numbered as in [`Captures`].
+struct InlineValue {
     holder: usize,
     at: usize,
     offset: usize,
@@ -59,9 +59,9 @@ impl Layout {
         let kind = Kind::Pointer { target: 0, len_at: None, ownership: Ownership::Borrowed };
         let root = Array { holder: 0, field: Field { at: 0, kind, when: Vec::new(), path: String::new() } };
         let types = describe::describe(region);
-        let mut this = Self { types, parts: Vec::new(), arrays: vec![root], block_size: 0, placeholders };
-        this.fill_block();
-        this.block_size = this.block_size.max(1).next_multiple_of(Captures::ALIGN);
+        let mut this = Self { types, inline_values: Vec::new(), arrays: vec![root], inline_bytes: 0, placeholders };
+        this.fill_inline_bytes();
+        this.inline_bytes = this.inline_bytes.max(1).next_multiple_of(Captures::ALIGN);
         Ok(this)
     }
 
@@ -87,8 +87,8 @@ impl Layout {
         if messages.is_empty() { Ok(self.source(used)) } else { Err(messages) }
     }
 
-    /// Moves values into the block while there is room, the cheapest first. Their own fields become arrays.
-    fn fill_block(&mut self) {
+    /// Moves values into the inline bytes while there is room, the cheapest first. Their own fields become arrays.
+    fn fill_inline_bytes(&mut self) {
         let routes = count_routes(&self.types);
         while let Some((_, index, ty)) = (self.arrays.iter().enumerate())
             .filter_map(|(index, array)| self.candidate(array, &routes).map(|ty| (self.size_with(ty), index, ty)))
@@ -96,24 +96,24 @@ impl Layout {
             .filter(|&(size, ..)| size <= BUDGET)
         {
             let offset = self.next_offset(ty);
-            let holder = self.parts.len() + 1;
+            let holder = self.inline_values.len() + 1;
             let Array { holder: outer, field: reference } = self.arrays.remove(index);
             let inner = self.types[ty].fields.iter().map(|field| {
                 let path = format!("{}{}", reference.path, field.path);
                 Array { holder, field: Field { path, ..field.clone() } }
             });
             self.arrays.splice(index..index, inner);
-            self.parts.push(Part { holder: outer, at: reference.at, offset, ty });
-            self.block_size = offset + self.types[ty].size;
+            self.inline_values.push(InlineValue { holder: outer, at: reference.at, offset, ty });
+            self.inline_bytes = offset + self.types[ty].size;
         }
     }
 
-    /// The type behind an array parameter, if its value could travel in the block instead.
+    /// The type behind an array parameter, if its value could travel in the inline bytes instead.
     fn candidate(&self, array: &Array, routes: &[u8]) -> Option<usize> {
         let Kind::Pointer { target, len_at: None, ownership } = array.field.kind else { return None };
         let Type { size, fields, .. } = &self.types[target];
-        let parent = |holder: usize| holder.checked_sub(1).map(|part| &self.parts[part]);
-        let mut holders = std::iter::successors(parent(array.holder), |part| parent(part.holder));
+        let parent = |holder: usize| holder.checked_sub(1).map(|value| &self.inline_values[value]);
+        let mut holders = std::iter::successors(parent(array.holder), |value| parent(value.holder));
         // Only an array is copied once however often it is reached, as `Arc::ptr_eq` needs.
         let keeps_identity = || {
             ownership == Ownership::Counted
@@ -123,16 +123,16 @@ impl Layout {
         let suits = array.field.when.is_empty()
             && (*size <= SMALL_VALUE || !fields.is_empty() || array.holder == 0)
             && !fields.iter().any(|field| matches!(field.kind, Kind::Repeat { .. }))
-            && !holders.any(|part| part.ty == target)
+            && !holders.any(|value| value.ty == target)
             && !keeps_identity();
         suits.then_some(target)
     }
 
     fn next_offset(&self, ty: usize) -> usize {
-        self.block_size.next_multiple_of(self.types[ty].align.min(Captures::ALIGN))
+        self.inline_bytes.next_multiple_of(self.types[ty].align.min(Captures::ALIGN))
     }
 
-    /// The size of the block and the arrays, if a value of this type took the place of an array.
+    /// The size of the inline bytes and the arrays, if a value of this type took the place of an array.
     fn size_with(&self, ty: usize) -> usize {
         let Type { size, fields, .. } = &self.types[ty];
         self.next_offset(ty) + size + (self.arrays.len() - 1 + fields.len()) * POINTER_SIZE

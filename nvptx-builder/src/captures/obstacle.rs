@@ -133,7 +133,7 @@ fn own_refusal(types: &[Type], kind: &Kind, path: &str) -> Option<String> {
             return Some(format!("{subject} cannot be copied to the GPU: {}", obstacle.explain()));
         }
         Kind::Buffer { element } => (&types[element], false, format!("the `Buffer` {}", subject(path))),
-        Kind::Slot { element, atomic } => (&types[element], atomic, "an array that the region writes".into()),
+        Kind::WrittenPointer { element, atomic } => (&types[element], atomic, "an array that the region writes".into()),
     };
     let is_cell = |field: &Field| matches!(&field.kind, Kind::Opaque(obstacle) if obstacle.is_plain_cell());
     let name = &element.name;

@@ -7,10 +7,10 @@ use super::types::{Field, Kind, Ownership, Type, Variant};
 impl Layout {
     pub(super) fn source(&self, used: &[bool]) -> String {
         let mut printer = Printer { types: &self.types, order: Vec::new() };
-        let parts = list(self.parts.iter().map(|part| {
-            let Type { size, align, .. } = self.types[part.ty];
-            let (holder, at, offset) = (part.holder, part.at, part.offset);
-            format!("Part {{ holder: {holder}, at: {at}, offset: {offset}, size: {size}, align: {align} }}")
+        let inline_values = list(self.inline_values.iter().map(|value| {
+            let Type { size, align, .. } = self.types[value.ty];
+            let (holder, at, offset) = (value.holder, value.at, value.offset);
+            format!("InlineValue {{ holder: {holder}, at: {at}, offset: {offset}, size: {size}, align: {align} }}")
         }));
         let arrays = list(self.arrays.iter().zip(used).map(|(array, &used)| {
             let name = expression(&array.field.path).unwrap_or("the loop's source");
@@ -24,8 +24,10 @@ impl Layout {
             let element = element.map(|element| printer.index(element));
             types.push(format!("Type {{ size: {size}, align: {align}, fields: {fields}, element: {element:?} }}"));
         }
-        let (block_size, types) = (self.block_size, list(types.into_iter()));
-        format!("Captures {{ block_size: {block_size}, parts: {parts}, arrays: {arrays}, types: {types} }}")
+        let (inline_bytes, types) = (self.inline_bytes, list(types.into_iter()));
+        format!(
+            "Captures {{ inline_bytes: {inline_bytes}, inline_values: {inline_values}, arrays: {arrays}, types: {types} }}"
+        )
     }
 }
 
@@ -51,7 +53,7 @@ impl Printer<'_> {
                 format!("Pointer {{ target: {target}, len_at: {len_at:?}, shared: {shared} }}")
             }
             Kind::Buffer { element } => format!("Buffer {{ element_size: {} }}", self.types[element].size),
-            Kind::Slot { .. } => "Slot".into(),
+            Kind::WrittenPointer { .. } => "WrittenPointer".into(),
             Kind::Repeat { element, count } => format!("Repeat {{ element: {}, count: {count} }}", self.index(element)),
             Kind::Opaque(_) => "Opaque".into(),
         };

@@ -28,7 +28,7 @@ pub(super) struct Field {
 pub(super) enum Kind {
     Pointer { target: usize, len_at: Option<usize>, ownership: Ownership },
     Buffer { element: usize },
-    Slot { element: usize, atomic: bool },
+    WrittenPointer { element: usize, atomic: bool },
     Repeat { element: usize, count: usize },
     Opaque(Obstacle),
 }
@@ -54,7 +54,7 @@ impl Kind {
     pub fn leads_to(&self) -> Option<usize> {
         match *self {
             Self::Pointer { target: next, .. } | Self::Repeat { element: next, .. } => Some(next),
-            Self::Buffer { .. } | Self::Slot { .. } | Self::Opaque(_) => None,
+            Self::Buffer { .. } | Self::WrittenPointer { .. } | Self::Opaque(_) => None,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The kernel itself: it rebuilds the region on the thread's stack and calls the entry.
 //!
-//! The optimiser dissolves those copies. Scalars then come straight from the block, and an array that the body never
+//! The optimiser dissolves those copies. Scalars then come straight from the inline bytes, and an array that the body never
 //! reads is an unused parameter. An obstacle's bytes are made of its parameter too, so that any use of them shows.
 
 use super::obstacle::{Obstacle, refusal};
@@ -19,23 +19,23 @@ impl Layout {
         let mut body = Body::default();
         let mut holders = vec![body.value("alloca ptr, align 8".into())];
         let mut sources = vec![String::new()];
-        for part in &self.parts {
-            let ty = &self.types[part.ty];
-            let source = body.offset("%block", part.offset);
+        for value in &self.inline_values {
+            let ty = &self.types[value.ty];
+            let source = body.offset("%block", value.offset);
             let needs_copy = !ty.fields.is_empty() || ty.align > Captures::ALIGN;
             let copy = needs_copy.then(|| body.value(format!("alloca [{} x i8], align {}", ty.size, ty.align.max(8))));
             holders.push(copy.unwrap_or_else(|| source.clone()));
             sources.push(source);
         }
-        for (part, (copy, source)) in self.parts.iter().zip(holders.iter().zip(&sources).skip(1)) {
-            let (size, align) = (self.types[part.ty].size, self.types[part.ty].align.min(Captures::ALIGN));
+        for (value, (copy, source)) in self.inline_values.iter().zip(holders.iter().zip(&sources).skip(1)) {
+            let (size, align) = (self.types[value.ty].size, self.types[value.ty].align.min(Captures::ALIGN));
             if copy != source {
                 body.line(format!(
                     "call void @llvm.memcpy.p0.p0.i64(ptr align {align} {copy}, ptr align {align} {source}, \
                      i64 {size}, i1 false)"
                 ));
             }
-            body.store(&holders[part.holder], part.at, "ptr", copy, None);
+            body.store(&holders[value.holder], value.at, "ptr", copy, None);
         }
         let mut watched = Vec::new();
         for (index, Array { holder, field }) in self.arrays.iter().enumerate() {
@@ -77,7 +77,7 @@ impl Layout {
         let by_value = |size, align, name| format!("ptr byval([{size} x i8]) align {align} %{name}");
         let mut parameters = vec![
             by_value(size_of::<Environment>(), align_of::<Environment>(), "environment"),
-            by_value(self.block_size, Captures::ALIGN, "block"),
+            by_value(self.inline_bytes, Captures::ALIGN, "block"),
         ];
         for (index, array) in self.arrays.iter().enumerate() {
             parameters.push(format!("ptr {}%array{index}", self.promises(&array.field)));
@@ -90,8 +90,8 @@ impl Layout {
             Kind::Opaque(_) => "",
             // `readonly` would let the optimiser delete a write to a cell, and with it the evidence.
             _ if refusal(&self.types, field).is_some() => "nonnull ",
-            Kind::Slot { atomic: true, .. } => "nonnull align 16 ",
-            Kind::Slot { atomic: false, .. } => "noalias nonnull align 16 ",
+            Kind::WrittenPointer { atomic: true, .. } => "nonnull align 16 ",
+            Kind::WrittenPointer { atomic: false, .. } => "noalias nonnull align 16 ",
             _ => "noalias readonly nonnull align 16 ",
         }
     }

@@ -3,7 +3,7 @@
 use super::message;
 use crate::frame;
 use crate::llvm::Value;
-use offload_kernels::contract::environment::{Environment, FaultRecord, Report, Scratch};
+use offload_kernels::contract::environment::{Environment, FaultRecord, Report, SyncWords};
 use std::mem::offset_of;
 
 const LEN_SIZE: usize = size_of::<u64>();
@@ -85,9 +85,9 @@ impl<'c> Recorded<'c> {
     /// A function that takes the site and the values, from its parameters on. It follows the protocol in
     /// `offload_kernels::contract::environment`.
     pub fn function(&self) -> String {
-        let scratch = frame::ENVIRONMENT + offset_of!(Environment, scratch);
+        let scratch = frame::ENVIRONMENT + offset_of!(Environment, sync);
         let report = frame::ENVIRONMENT + offset_of!(Environment, report);
-        let claimed = offset_of!(Scratch, fault_claimed);
+        let claimed = offset_of!(SyncWords, fault_claimed);
         let site = offset_of!(Report, fault) + offset_of!(FaultRecord, site);
         let iteration = offset_of!(Report, fault) + offset_of!(FaultRecord, iteration);
         let values = offset_of!(Report, fault) + offset_of!(FaultRecord, values);

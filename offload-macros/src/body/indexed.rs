@@ -86,7 +86,7 @@ impl Pass for Indexed<'_> {
         let private = walker.pass.krate.private(span);
         let value = quote_spanned! {span=> {
             use #private::{IndexedBuffer as _, IndexedValue as _};
-            #private::Indexed(&#original).offload_look_up()
+            #private::Indexed(&#original).offload_resolve()
         }};
         walker.pass.found.push((alias.clone(), value));
         *element.expr = parse_quote_spanned!(alias.span()=> #alias);

@@ -34,7 +34,7 @@ pub struct Analysis {
     /// The items of the source that every iteration assigns, and does not otherwise use.
     pub assigned_items: Vec<Ident>,
     /// The variables that a thread sets once, before its iterations, and their values.
-    pub look_ups: Vec<(Ident, proc_macro2::TokenStream)>,
+    pub resolved: Vec<(Ident, proc_macro2::TokenStream)>,
 }
 
 pub fn analyse(nest: &mut Nest, clauses: &Clauses, krate: &Crate) -> syn::Result<Analysis> {
@@ -47,8 +47,8 @@ pub fn analyse(nest: &mut Nest, clauses: &Clauses, krate: &Crate) -> syn::Result
     bounds::check(nest, written.iter().chain(reduced).chain(&clauses.atomics).collect())?;
     let (arrays, atomics, evaluator) = accesses::rewrite(nest, clauses, written, runs_to_its_end)?;
     let given = arrays.iter().map(|array| &array.alias).chain(atomics.iter().map(|atomic| &atomic.alias));
-    let look_ups = indexed::rewrite(nest, given.map(|alias| alias.0.clone()).collect(), runs_to_its_end, krate)?;
-    Ok(Analysis { exit, reductions, arrays, atomics, evaluator, assigned_items, look_ups })
+    let resolved = indexed::rewrite(nest, given.map(|alias| alias.0.clone()).collect(), runs_to_its_end, krate)?;
+    Ok(Analysis { exit, reductions, arrays, atomics, evaluator, assigned_items, resolved })
 }
 
 /// The variable that stands for a place in the body.

@@ -32,7 +32,7 @@ impl Reduction {
         self.len.as_ref().map(|len| quote_spanned!(generated(len.span())=> let #len = #place.len();))
     }
 
-    /// Its `Part`, unless the body never updates it.
+    /// Its `Sink`, unless the body never updates it.
     pub fn part(&self, krate: &Crate) -> Option<TokenStream> {
         let (form, form_span) = self.form.as_ref()?;
         let (place, span) = (&self.place, generated(start_of(&self.place)));

@@ -46,7 +46,7 @@ pub(crate) trait Addresses {
     ) -> Result<u64, Self::Error>;
 
     /// Element 0 of the written array whose `ArrayBinding::slot` this is.
-    fn slot(&mut self, slot: *mut *mut u8) -> Result<u64, Self::Error>;
+    fn written_pointer(&mut self, pointer_at: *mut *mut u8) -> Result<u64, Self::Error>;
 
     /// A copy of a large array that holds no pointers.
     ///
@@ -73,7 +73,7 @@ struct Pending {
 /// One launch's copy. Reusing it spares the next launch all allocation.
 #[derive(Default)]
 pub(crate) struct DeepCopy {
-    block: Vec<MaybeUninit<u128>>,
+    inline_bytes: Vec<MaybeUninit<u128>>,
     arrays: Vec<u64>,
     /// All that is small or holds pointers, packed for one transfer.
     image: Vec<MaybeUninit<u8>>,
@@ -104,14 +104,14 @@ impl DeepCopy {
         addresses: &mut A,
     ) -> Result<(), A::Error> {
         self.clear();
-        self.block.resize(captures.block_size.div_ceil(size_of::<u128>()), MaybeUninit::uninit());
-        let block = self.block.as_mut_ptr().cast::<u8>();
+        self.inline_bytes.resize(captures.inline_bytes.div_ceil(size_of::<u128>()), MaybeUninit::uninit());
+        let inline_bytes = self.inline_bytes.as_mut_ptr().cast::<u8>();
         self.holders.push((&raw const region).cast());
-        for part in captures.parts {
-            // SAFETY: the holder has a reference at `at`, to `size` bytes, for which the block has room.
+        for value in captures.inline_values {
+            // SAFETY: the holder has a reference at `at`, to `size` bytes, for which the inline bytes have room.
             unsafe {
-                let host: *const u8 = read(self.holders[part.holder], part.at);
-                host.copy_to_nonoverlapping(block.add(part.offset), part.size);
+                let host: *const u8 = read(self.holders[value.holder], value.at);
+                host.copy_to_nonoverlapping(inline_bytes.add(value.offset), value.size);
                 self.holders.push(host);
             }
         }
@@ -119,11 +119,11 @@ impl DeepCopy {
         for array in captures.arrays {
             let (holder, field) = (self.holders[array.holder], &array.field);
             let mut address = Address::Device(DANGLING);
-            // SAFETY: `field` describes `holder`. A `Buffer`'s holder is a part, and so has a copy in the block.
+            // SAFETY: `field` describes `holder`. A `Buffer`'s holder is an inline value, and so has a copy in the inline bytes.
             unsafe {
                 if is_live(field, holder) {
                     if let Kind::Buffer { .. } = field.kind {
-                        hide_state(block.add(captures.parts[array.holder - 1].offset + field.at));
+                        hide_state(inline_bytes.add(captures.inline_values[array.holder - 1].offset + field.at));
                     }
                     if array.used {
                         address = self.follow(captures.types, field, holder, array.name, true, addresses)?;
@@ -176,7 +176,7 @@ impl DeepCopy {
     pub fn parameters(&mut self, environment: &Environment) -> &mut [*mut c_void] {
         assert!(self.relative_arrays.is_empty(), "the image of the captures has no address yet");
         self.parameters.clear();
-        self.parameters.extend([(&raw const *environment).cast_mut().cast(), self.block.as_mut_ptr().cast()]);
+        self.parameters.extend([(&raw const *environment).cast_mut().cast(), self.inline_bytes.as_mut_ptr().cast()]);
         self.parameters.extend(self.arrays.iter_mut().map(|array| (&raw mut *array).cast::<c_void>()));
         &mut self.parameters
     }
@@ -219,7 +219,7 @@ impl DeepCopy {
                 }
                 Kind::Buffer { .. } if read::<*const ()>(holder, field.at + STATE) == PLACEHOLDER => DANGLING,
                 Kind::Buffer { element_size } => addresses.buffer(holder.add(field.at).cast(), element_size, name)?,
-                Kind::Slot => addresses.slot(holder.add(field.at).cast_mut().cast())?,
+                Kind::WrittenPointer => addresses.written_pointer(holder.add(field.at).cast_mut().cast())?,
                 Kind::Repeat { .. } | Kind::Unused | Kind::Opaque => {
                     unreachable!("the description of `{name}` is not a pointer's")
                 }

@@ -3,7 +3,7 @@
 use super::{Device, host_pointer};
 use crate::driver::{ALIGN, Error, Memory, Pattern, Result, Stream};
 use crate::lock;
-use offload_kernels::contract::environment::{Report, Scratch};
+use offload_kernels::contract::environment::{Report, SyncWords};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 const SLAB: usize = 64;
 const REPORT_BYTES: usize = size_of::<Report>().next_multiple_of(ALIGN);
 const PINNED_BYTES: usize = REPORT_BYTES + Slot::RESULT_BYTES;
-const DEVICE_BYTES: usize = size_of::<Scratch>().next_multiple_of(ALIGN);
+const DEVICE_BYTES: usize = size_of::<SyncWords>().next_multiple_of(ALIGN);
 
 /// A device's idle slots.
 #[derive(Default)]
@@ -39,7 +39,7 @@ impl Slot {
     /// The room for results.
     pub const RESULT_BYTES: usize = 1024;
 
-    pub fn scratch(&self) -> *mut Scratch {
+    pub fn scratch(&self) -> *mut SyncWords {
         host_pointer(self.parts.scratch)
     }
 
@@ -69,7 +69,7 @@ impl Slot {
             (*self.report()).done.store(0, Relaxed);
             (*self.report()).fault.site.store(0, Relaxed);
             if !std::mem::take(&mut self.parts.clean) {
-                self.device.context.set(self.parts.scratch, Pattern::Word(0), size_of::<Scratch>(), stream)?;
+                self.device.context.set(self.parts.scratch, Pattern::Word(0), size_of::<SyncWords>(), stream)?;
             }
         }
         Ok(())

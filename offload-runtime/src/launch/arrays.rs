@@ -39,7 +39,7 @@ pub(super) struct Arrays<'a> {
     request: &'a Request<'a>,
     light: bool,
     nowait: bool,
-    /// The address of element 0 for each `ArrayBinding::slot`.
+    /// The address of element 0 for each `ArrayBinding::pointer_at`.
     slots: SmallVec<[(*mut *mut u8, u64); 4]>,
     /// The packs that the kernel uses in pinned memory, and in device memory.
     mapped: Option<Pack>,
@@ -93,7 +93,7 @@ impl<'a> Arrays<'a> {
                     state.prepare(self.device, access, self.cause(array.name), &mut self.dependencies)?
                 }
             };
-            self.slots.push((array.slot, address));
+            self.slots.push((array.pointer_at, address));
         }
         Ok(())
     }
@@ -190,7 +190,7 @@ impl<'a> Arrays<'a> {
             return Ok(DANGLING);
         }
         // SAFETY: the caller's promise.
-        let host = unsafe { *array.slot };
+        let host = unsafe { *array.pointer_at };
         let align = array.align.max(Captures::ALIGN);
         let span = Span {
             name: array.name,
@@ -205,7 +205,7 @@ impl<'a> Arrays<'a> {
         let first_element = place.device.wrapping_sub(touched.start as u64);
         if Strip::suits(array) {
             let whole = Twins { host: span.host.expose_provenance() as u64, device: place.device, bytes: span.len };
-            let bytes_per_turn = array.per_turn.saturating_mul(array.size);
+            let bytes_per_turn = array.outer_stride.saturating_mul(array.size);
             self.strips.push(Strip { name: array.name, whole, bytes_per_turn, upload: span.upload });
             return Ok(first_element);
         }
@@ -333,9 +333,9 @@ impl Addresses for Arrays<'_> {
         state.prepare(self.device, Access::Read, self.cause(name), &mut self.dependencies)
     }
 
-    fn slot(&mut self, slot: *mut *mut u8) -> std::result::Result<u64, Problem> {
+    fn written_pointer(&mut self, pointer_at: *mut *mut u8) -> std::result::Result<u64, Problem> {
         // A part that needs no memory this time, such as unchecked `shared` tags, has no binding.
-        Ok(self.slots.iter().find(|(bound, _)| *bound == slot).map_or(DANGLING, |&(_, address)| address))
+        Ok(self.slots.iter().find(|(bound, _)| *bound == pointer_at).map_or(DANGLING, |&(_, address)| address))
     }
 
     unsafe fn array(

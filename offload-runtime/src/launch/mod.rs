@@ -216,7 +216,7 @@ impl Launch<'_> {
         let timed = self.device.tracer.is_some_and(|tracer| tracer.times());
         let is_last = !arrays.has_downloads() && !in_pieces;
         Ok(Environment {
-            scratch: slot.scratch(),
+            sync: slot.scratch(),
             report: slot.report(),
             partials: host_pointer(partials),
             results: host_pointer(results),

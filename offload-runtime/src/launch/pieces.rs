@@ -27,7 +27,7 @@ pub(super) struct Strip {
 
 impl Strip {
     pub fn suits(array: &ArrayBinding) -> bool {
-        matches!(array.home, Home::Slice) && array.per_turn > 0 && array.touched.len() * array.size > MOST_STAGED
+        matches!(array.home, Home::Slice) && array.outer_stride > 0 && array.touched.len() * array.size > MOST_STAGED
     }
 }
 
@@ -65,15 +65,16 @@ impl Plan {
     /// Takes the strips, unless the grid cannot be cut finely enough.
     pub fn new(launch: &Launch, geometry: Geometry, strips: &mut Vec<Strip>) -> Option<Self> {
         let Launch { request, kernel, .. } = *launch;
-        let turns_per_block = geometry.turns_per_block(request.extent, request.numbering.rank, kernel.group)?;
+        let outer_iterations_per_block =
+            geometry.outer_iterations_per_block(request.extent, request.numbering.rank, kernel.group)?;
         let bytes_per_turn = strips.iter().fold(0usize, |sum, strip| sum.saturating_add(strip.bytes_per_turn));
-        let blocks = piece_bytes(total_bytes(strips)) / bytes_per_turn / turns_per_block;
+        let blocks = piece_bytes(total_bytes(strips)) / bytes_per_turn / outer_iterations_per_block;
         (blocks > 0).then(|| Self {
             strips: std::mem::take(strips),
             geometry,
             axis: outer_axis(request.numbering.rank),
             blocks: blocks as u32,
-            turns: blocks * turns_per_block,
+            turns: blocks * outer_iterations_per_block,
         })
     }
 
@@ -129,7 +130,7 @@ impl Run<'_> {
         let Plan { mut geometry, axis, blocks, .. } = *self.plan;
         let offset = BlockOffset { first: piece.number as u32 * blocks, ..self.whole.offset };
         geometry.grid[axis] = blocks.min(offset.whole - offset.first);
-        let mut environment = Environment { scratch: slot.scratch(), report: slot.report(), offset, ..*self.whole };
+        let mut environment = Environment { sync: slot.scratch(), report: slot.report(), offset, ..*self.whole };
         let mut parameters = self.parameters.to_vec();
         parameters[0] = (&raw mut environment).cast();
         // SAFETY: the caller's promise, and that of `Plan::run`'s.

@@ -5,7 +5,7 @@
 use super::Launched;
 use crate::request::{Clauses, Site};
 use offload_kernels::region::{Body, Region};
-use offload_kernels::sink::Part;
+use offload_kernels::sink::Sink;
 use offload_kernels::source::Source;
 use std::any::TypeId;
 use std::marker::PhantomData;
@@ -13,11 +13,11 @@ use std::marker::PhantomData;
 /// One of the types below, which the macro names.
 pub trait Compilation {
     /// Starts the region whose key is `K`.
-    fn start<K: 'static, const FLAGS: u32, S: Source, W: Part, F: Body<S, W>>(
+    fn start<K: 'static, const FLAGS: u32, S: Source, W: Sink, F: Body<S, W>>(
         site: &'static Site,
         clauses: Clauses,
         region: &mut Region<S, W, F>,
-    ) -> Launched<(S::Hold, W::Hold)>;
+    ) -> Launched<(S::Borrows, W::Borrows)>;
 }
 
 /// The host's code, and no entry.
@@ -31,11 +31,11 @@ pub enum Library {}
 
 impl Compilation for Host {
     #[inline]
-    fn start<K: 'static, const FLAGS: u32, S: Source, W: Part, F: Body<S, W>>(
+    fn start<K: 'static, const FLAGS: u32, S: Source, W: Sink, F: Body<S, W>>(
         site: &'static Site,
         clauses: Clauses,
         region: &mut Region<S, W, F>,
-    ) -> Launched<(S::Hold, W::Hold)> {
+    ) -> Launched<(S::Borrows, W::Borrows)> {
         // SAFETY: a `TypeId` is a 128-bit hash, and any bits are valid integers.
         let key = unsafe { std::mem::transmute::<TypeId, [u64; 2]>(const { TypeId::of::<K>() }) };
         Launched(super::start(key, site, clauses, region), PhantomData)
@@ -44,11 +44,11 @@ impl Compilation for Host {
 
 impl Compilation for Device {
     #[inline]
-    fn start<K: 'static, const FLAGS: u32, S: Source, W: Part, F: Body<S, W>>(
+    fn start<K: 'static, const FLAGS: u32, S: Source, W: Sink, F: Body<S, W>>(
         _: &'static Site,
         _: Clauses,
         _: &mut Region<S, W, F>,
-    ) -> Launched<(S::Hold, W::Hold)> {
+    ) -> Launched<(S::Borrows, W::Borrows)> {
         keep(offload_kernels::entry::entry::<K, FLAGS, S, W, F> as *const ());
         unreachable!("code that is compiled for the GPU is not linked")
     }
@@ -56,11 +56,11 @@ impl Compilation for Device {
 
 impl Compilation for Library {
     #[inline]
-    fn start<K: 'static, const FLAGS: u32, S: Source, W: Part, F: Body<S, W>>(
+    fn start<K: 'static, const FLAGS: u32, S: Source, W: Sink, F: Body<S, W>>(
         site: &'static Site,
         clauses: Clauses,
         region: &mut Region<S, W, F>,
-    ) -> Launched<(S::Hold, W::Hold)> {
+    ) -> Launched<(S::Borrows, W::Borrows)> {
         #[cfg(target_os = "linux")]
         keep(offload_kernels::entry::entry::<K, FLAGS, S, W, F> as *const ());
         Host::start::<K, FLAGS, S, W, F>(site, clauses, region)

@@ -7,7 +7,7 @@ use crate::request::{Numbering, Site};
 use offload_kernels::contract::binding::Binding;
 use offload_kernels::contract::geometry::{Extent, Needs, Point};
 use offload_kernels::region::{Body, Region};
-use offload_kernels::sink::{BinBudget, Block, Part};
+use offload_kernels::sink::{BinBudget, Block, Sink};
 use offload_kernels::source::Source;
 use std::ops::Range;
 use std::sync::Mutex;
@@ -20,7 +20,7 @@ const BIN_BYTES: usize = 16 << 20;
 ///
 /// # Safety
 /// The region is planned, not empty, and bound to host memory.
-pub(super) unsafe fn run<S: Source, W: Part, F: Body<S, W>>(
+pub(super) unsafe fn run<S: Source, W: Sink, F: Body<S, W>>(
     site: &Site,
     numbering: &Numbering,
     region: &mut Region<S, W, F>,
@@ -29,7 +29,7 @@ pub(super) unsafe fn run<S: Source, W: Part, F: Body<S, W>>(
     let blocks = schedule::Blocks::new(count);
     let mut needs = Needs::default();
     region
-        .parts
+        .sinks
         .lay_out(&mut needs, BinBudget { bytes: BIN_BYTES, elements: (count / blocks.count).saturating_mul(4) });
     region.bin_bytes = needs.bin_bytes;
     let anchors = Anchors::of(region);
@@ -46,17 +46,17 @@ pub(super) unsafe fn run<S: Source, W: Part, F: Body<S, W>>(
     }
 
     // The blocks are fixed and combine in order, so a reduction repeats bit for bit however they are scheduled.
-    let partials: Vec<_> = (0..blocks.count).map(|_| Mutex::new(region.parts.start())).collect();
+    let partials: Vec<_> = (0..blocks.count).map(|_| Mutex::new(region.sinks.start())).collect();
     schedule::run(site, blocks, &|mut numbers| {
         numbers.try_for_each(|k| run(k..k + 1).map(|partial| *partials[k].lock().expect("no holder panics") = partial))
     })?;
     panics::catch(&mut || {
-        let mut total = region.parts.start();
+        let mut total = region.sinks.start();
         for partial in &partials {
-            region.parts.merge(&mut total, *partial.lock().expect("no holder panics"));
+            region.sinks.merge(&mut total, *partial.lock().expect("no holder panics"));
         }
         // SAFETY: this is the host, and the only call.
-        unsafe { region.parts.finish(total, None) };
+        unsafe { region.sinks.finish(total, None) };
     })
     .map_err(|caught| fault(caught, None))
 }
@@ -74,7 +74,7 @@ type Anchor = [u8; 0];
 unsafe impl Sync for Anchors {}
 
 impl Anchors {
-    fn of<S: Source, W: Part, F: Body<S, W>>(region: &mut Region<S, W, F>) -> Self {
+    fn of<S: Source, W: Sink, F: Body<S, W>>(region: &mut Region<S, W, F>) -> Self {
         let (mut anchors, mut next) = ([std::ptr::dangling_mut(); 6], 0);
         region.bind(&mut |binding| {
             if let Some((slot, anchor)) = owned_slot(binding).zip(anchors.get_mut(next)) {
@@ -89,7 +89,7 @@ impl Anchors {
 #[inline(always)]
 fn owned_slot(binding: Binding) -> Option<*mut *mut u8> {
     match binding {
-        Binding::Array(array) if !array.atomic => Some(array.slot),
+        Binding::Array(array) if !array.atomic => Some(array.pointer_at),
         _ => None,
     }
 }
@@ -98,7 +98,7 @@ fn owned_slot(binding: Binding) -> Option<*mut *mut u8> {
 ///
 /// # Safety
 /// The region is planned and bound, `anchors` are its own, and no other call has any of these iterations.
-unsafe fn run_block<S: Source, W: Part, F: Body<S, W>>(
+unsafe fn run_block<S: Source, W: Sink, F: Body<S, W>>(
     region: &Region<S, W, F>,
     anchors: &Anchors,
     iterations: Range<usize>,
@@ -106,13 +106,13 @@ unsafe fn run_block<S: Source, W: Part, F: Body<S, W>>(
     static LOCKS: [AtomicU32; 62] = [const { AtomicU32::new(0) }; 62];
     let mut bins = Vec::<Aligned>::with_capacity(region.bin_bytes.div_ceil(size_of::<Aligned>()));
     let block = Block { bins: bins.as_mut_ptr().cast(), thread: 0, threads: 1, locks: &LOCKS, on_gpu: false };
-    let (mut partial, mut failed_at) = (region.parts.start(), None);
-    // SAFETY: the caller's promise, in the order that `Part` asks for. An anchor is not null and takes no memory.
+    let (mut partial, mut failed_at) = (region.sinks.start(), None);
+    // SAFETY: the caller's promise, in the order that `Sink` asks for. An anchor is not null and takes no memory.
     let outcome = panics::catch(&mut || unsafe {
         let [a, b, c, d, e, f] = anchors.0.map(|anchor| &mut *anchor);
-        region.parts.open(block);
+        region.sinks.open(block);
         partial = iterate(a, b, c, d, e, f, region, &iterations, block, &mut failed_at);
-        region.parts.close(block);
+        region.sinks.close(block);
     });
     outcome.map(|()| partial).map_err(|caught| (caught, failed_at))
 }
@@ -137,7 +137,7 @@ impl Drop for Progress<'_> {
 /// As [`run_block`], with the block open.
 #[inline(never)]
 #[expect(clippy::too_many_arguments, reason = "only a parameter of its own is known not to alias")]
-unsafe fn iterate<S: Source, W: Part, F: Body<S, W>>(
+unsafe fn iterate<S: Source, W: Sink, F: Body<S, W>>(
     a: &mut Anchor,
     b: &mut Anchor,
     c: &mut Anchor,
@@ -162,7 +162,7 @@ unsafe fn iterate<S: Source, W: Part, F: Body<S, W>>(
 
     let block = Block { on_gpu: false, ..block };
     let extent = region.source.extent();
-    let mut partial = region.parts.start();
+    let mut partial = region.sinks.start();
     let mut progress = Progress { at: point::<S>(extent, iterations.start), failed_at };
     let mut left = iterations.len();
     while left > 0 {

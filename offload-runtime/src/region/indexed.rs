@@ -1,6 +1,6 @@
 //! Looks up, once for each thread, a `Buffer` that the body indexes, so that the loop can vectorise on the CPU.
 //!
-//! The macro cannot tell it from any other indexed value, so it writes `Indexed(&x).offload_look_up()`. Method
+//! The macro cannot tell it from any other indexed value, so it writes `Indexed(&x).offload_resolve()`. Method
 //! resolution tries [`IndexedBuffer`] first, and needs one more `&` for [`IndexedValue`].
 
 use crate::Buffer;
@@ -11,36 +11,36 @@ pub struct Indexed<'a, X: ?Sized>(pub &'a X);
 /// For a `Buffer`, or a reference to one.
 pub trait IndexedBuffer {
     /// What the body indexes instead.
-    type Found;
+    type Resolved;
 
     /// Dereferences it.
-    fn offload_look_up(self) -> Self::Found;
+    fn offload_resolve(self) -> Self::Resolved;
 }
 
 /// For everything else.
 pub trait IndexedValue {
     /// A reference to it.
-    type Found;
+    type Resolved;
 
     /// Changes nothing.
-    fn offload_look_up(self) -> Self::Found;
+    fn offload_resolve(self) -> Self::Resolved;
 }
 
 impl<'a, X: ?Sized> IndexedValue for &Indexed<'a, X> {
-    type Found = &'a X;
+    type Resolved = &'a X;
 
     #[inline(always)]
-    fn offload_look_up(self) -> &'a X {
+    fn offload_resolve(self) -> &'a X {
         self.0
     }
 }
 
 /// A call in the loop, which a `Buffer`'s `deref` may make, would hold all loads in place.
 impl<'a, T> IndexedBuffer for Indexed<'a, Buffer<T>> {
-    type Found = &'a [T];
+    type Resolved = &'a [T];
 
     #[inline(always)]
-    fn offload_look_up(self) -> &'a [T] {
+    fn offload_resolve(self) -> &'a [T] {
         self.0
     }
 }
@@ -51,11 +51,11 @@ macro_rules! through {
         where
             Indexed<'a, X>: IndexedBuffer,
         {
-            type Found = <Indexed<'a, X> as IndexedBuffer>::Found;
+            type Resolved = <Indexed<'a, X> as IndexedBuffer>::Resolved;
 
             #[inline(always)]
-            fn offload_look_up(self) -> Self::Found {
-                Indexed(&**self.0).offload_look_up()
+            fn offload_resolve(self) -> Self::Resolved {
+                Indexed(&**self.0).offload_resolve()
             }
         }
     )*};

@@ -15,11 +15,11 @@ use crate::fault::Fault;
 use crate::guard::Guard;
 use crate::request::{Clauses, Numbering, Request, Site, Variable};
 use compilation::Compilation;
-use offload_kernels::array::borrows::Hold;
+use offload_kernels::array::borrows::Borrows;
 use offload_kernels::contract::geometry::{MAX_RANK, Needs};
 use offload_kernels::intrinsics::SHARED_ALIGN;
 use offload_kernels::region::{Body, Closures, Done, Region};
-use offload_kernels::sink::{BinBudget, Item, Part};
+use offload_kernels::sink::{BinBudget, Item, Sink};
 use offload_kernels::source::Source;
 use offload_kernels::source::integer::Term;
 use smallvec::SmallVec;
@@ -92,31 +92,31 @@ impl<H> Launched<H> {
 impl<'g> Guard<'g> {
     /// Takes over a `nowait` region, whose borrows must then outlive this guard.
     #[inline]
-    pub fn keep<H: Hold + 'g>(&mut self, region: Launched<H>) {
-        self.keep_outcome(region.0, H::BORROWS, H::BUFFERS);
+    pub fn keep<H: Borrows + 'g>(&mut self, region: Launched<H>) {
+        self.keep_outcome(region.0, H::MEMORY, H::BUFFERS);
     }
 }
 
 /// Starts a region. It never unwinds, because a lifted `Buffer` must be put back: a panic travels in the result.
-pub fn launch<K: 'static, const HASH: u64, const FLAGS: u32, C: Compilation, S: Source, W: Part, A: Copy, L, I>(
+pub fn launch<K: 'static, const HASH: u64, const FLAGS: u32, C: Compilation, S: Source, W: Sink, A: Copy, L, I>(
     _key: Key<K, HASH, FLAGS, C>,
     site: &'static Site,
     clauses: Clauses,
     source: S,
-    parts: W,
-    look_up: L,
+    sinks: W,
+    resolve: L,
     iteration: I,
-) -> Launched<(S::Hold, W::Hold)>
+) -> Launched<(S::Borrows, W::Borrows)>
 where
     L: Fn() -> A + Sync,
     I: for<'i> Fn(A, S::Item, Item<'i, W>) -> Done + Sync,
 {
-    let mut region = Region { source, parts, bin_bytes: 0, body: Closures { look_up, iteration } };
+    let mut region = Region { source, sinks, bin_bytes: 0, body: Closures { resolve, iteration } };
     C::start::<Key<K, HASH, FLAGS>, FLAGS, _, _, _>(site, clauses, &mut region)
 }
 
 #[inline]
-fn start<S: Source, W: Part, F: Body<S, W>>(
+fn start<S: Source, W: Sink, F: Body<S, W>>(
     key: [u64; 2],
     site: &'static Site,
     clauses: Clauses,
@@ -131,14 +131,14 @@ fn start<S: Source, W: Part, F: Body<S, W>>(
     if iterations == 0 {
         return dispatch::skip(site, clauses);
     }
-    if let Err((array, conflict)) = region.parts.plan(extent) {
+    if let Err((array, conflict)) = region.sinks.plan(extent) {
         return refuse(site, array, conflict);
     }
 
     let partial_size = size_of::<W::Partial>();
     let mut needs = Needs { partial_size, ..Needs::default() };
     let room = (Needs::SHARED_LIMIT - partial_size).min(Needs::BIN_LIMIT) / SHARED_ALIGN * SHARED_ALIGN;
-    region.parts.lay_out(&mut needs, BinBudget { bytes: room, elements: iterations });
+    region.sinks.lay_out(&mut needs, BinBudget { bytes: room, elements: iterations });
     needs.bin_bytes = needs.bin_bytes.next_multiple_of(SHARED_ALIGN);
     region.bin_bytes = needs.bin_bytes;
     let numbering = numbering(site, &region.source);

@@ -3,7 +3,7 @@
 //! The traits list exactly the array types. Another type that derefs to a slice may index or iterate in its own way.
 
 use crate::Buffer;
-use offload_kernels::array::borrows::{Detached, Hold};
+use offload_kernels::array::borrows::{Borrows, NoBorrow};
 use offload_kernels::array::written::{Name, Written};
 use offload_kernels::sink::atomics::{Atomic, Atomics, LoneAtomic};
 use offload_kernels::source::integer::Integer;
@@ -40,12 +40,12 @@ pub trait ArrayMut {
     /// The type of its elements.
     type Element;
     /// What a `nowait` region keeps borrowed.
-    type Hold<'a>: Hold
+    type Borrows<'a>: Borrows
     where
         Self: 'a;
 
     /// Borrows it, and moves no data.
-    fn written<N>(&mut self, name: N) -> Written<'_, Self::Element, Self::Hold<'_>, N>;
+    fn written<N>(&mut self, name: N) -> Written<'_, Self::Element, Self::Borrows<'_>, N>;
 }
 
 /// What `atomic(..)` takes.
@@ -55,13 +55,13 @@ pub trait ArrayMut {
     note = "use a type of `std::sync::atomic` that is owned or behind `&mut`, or `reduction(..)` for ordinary numbers"
 )]
 pub trait AtomicPlace {
-    /// Its `Part`.
-    type Part<'a, N>
+    /// Its `Sink`.
+    type Sink<'a, N>
     where
         Self: 'a;
 
     /// Borrows it, and moves no data.
-    fn part<N>(&mut self, name: N) -> Self::Part<'_, N>;
+    fn sink<N>(&mut self, name: N) -> Self::Sink<'_, N>;
 }
 
 /// A written field that can leave its struct while the body uses that struct whole.
@@ -91,7 +91,7 @@ macro_rules! slices {
 
         impl<T, $($generics)*> ArrayMut for $ty {
             type Element = T;
-            type Hold<'a> = &'a mut () where Self: 'a;
+            type Borrows<'a> = &'a mut () where Self: 'a;
 
             #[inline]
             fn written<N>(&mut self, name: N) -> Written<'_, T, &mut (), N> {
@@ -128,13 +128,13 @@ impl<T> Array for Buffer<T> {
 
 impl<T> ArrayMut for Buffer<T> {
     type Element = T;
-    type Hold<'a>
-        = Detached
+    type Borrows<'a>
+        = NoBorrow
     where
         Self: 'a;
 
     #[inline]
-    fn written<N>(&mut self, name: N) -> Written<'_, T, Detached, N> {
+    fn written<N>(&mut self, name: N) -> Written<'_, T, NoBorrow, N> {
         let len = self.len();
         // SAFETY: the result borrows `self`.
         unsafe { Written::buffer(self.home(), len, name) }
@@ -180,20 +180,20 @@ macro_rules! exclusive_pointers {
 
         impl<A: ArrayMut + ?Sized> ArrayMut for $ty {
             type Element = A::Element;
-            type Hold<'a> = A::Hold<'a> where Self: 'a;
+            type Borrows<'a> = A::Borrows<'a> where Self: 'a;
 
             #[inline]
-            fn written<N>(&mut self, name: N) -> Written<'_, A::Element, A::Hold<'_>, N> {
+            fn written<N>(&mut self, name: N) -> Written<'_, A::Element, A::Borrows<'_>, N> {
                 A::written(self, name)
             }
         }
 
         impl<A: AtomicPlace + ?Sized> AtomicPlace for $ty {
-            type Part<'a, N> = A::Part<'a, N> where Self: 'a;
+            type Sink<'a, N> = A::Sink<'a, N> where Self: 'a;
 
             #[inline]
-            fn part<N>(&mut self, name: N) -> A::Part<'_, N> {
-                A::part(self, name)
+            fn sink<N>(&mut self, name: N) -> A::Sink<'_, N> {
+                A::sink(self, name)
             }
         }
 
@@ -212,10 +212,10 @@ exclusive_pointers!(&mut A, Box<A>, RefMut<'_, A>, MutexGuard<'_, A>, RwLockWrit
 macro_rules! atomic_arrays {
     ($([$($generics:tt)*] $ty:ty;)*) => {$(
         impl<A: Atomic, $($generics)*> AtomicPlace for $ty {
-            type Part<'a, N> = Atomics<'a, A, <Self as ArrayMut>::Hold<'a>, N> where Self: 'a;
+            type Sink<'a, N> = Atomics<'a, A, <Self as ArrayMut>::Borrows<'a>, N> where Self: 'a;
 
             #[inline]
-            fn part<N>(&mut self, name: N) -> Self::Part<'_, N> {
+            fn sink<N>(&mut self, name: N) -> Self::Sink<'_, N> {
                 Atomics::new(self.written(name))
             }
         }
@@ -226,10 +226,10 @@ atomic_arrays!([] [A]; [] Vec<A>; [const LEN: usize] [A; LEN]; [] Buffer<A>;);
 macro_rules! lone_atomics {
     ($($ty:ident)*) => {$(
         impl AtomicPlace for atomic::$ty {
-            type Part<'a, N> = LoneAtomic<'a, Self, N>;
+            type Sink<'a, N> = LoneAtomic<'a, Self, N>;
 
             #[inline]
-            fn part<N>(&mut self, name: N) -> LoneAtomic<'_, Self, N> {
+            fn sink<N>(&mut self, name: N) -> LoneAtomic<'_, Self, N> {
                 LoneAtomic::new(self, name)
             }
         }
@@ -242,7 +242,7 @@ lone_atomics!(AtomicBool AtomicU8 AtomicU16 AtomicU32 AtomicU64 AtomicUsize Atom
 pub trait Place {
     /// See `ArrayMut::written`.
     #[inline]
-    fn offload_write<N>(&mut self, name: N) -> Written<'_, Self::Element, Self::Hold<'_>, N>
+    fn offload_write<N>(&mut self, name: N) -> Written<'_, Self::Element, Self::Borrows<'_>, N>
     where
         Self: ArrayMut,
     {
@@ -251,11 +251,11 @@ pub trait Place {
 
     /// See `AtomicPlace::part`.
     #[inline]
-    fn offload_atomic<N>(&mut self, name: N) -> Self::Part<'_, N>
+    fn offload_atomic<N>(&mut self, name: N) -> Self::Sink<'_, N>
     where
         Self: AtomicPlace,
     {
-        self.part(name)
+        self.sink(name)
     }
 
     /// Takes the `Buffer`, and leaves a placeholder of the same length.
@@ -332,7 +332,7 @@ impl<'a, A: Array<Read<'a>: Storage> + ?Sized, N> IntoSequence<N> for &'a A {
 }
 
 impl<'a, A: ArrayMut<Element: Send + Sync> + ?Sized, N: Name> IntoSequence<N> for &'a mut A {
-    type Sequence = Elements<Exclusive<'a, A::Element, A::Hold<'a>, N>>;
+    type Sequence = Elements<Exclusive<'a, A::Element, A::Borrows<'a>, N>>;
 
     #[inline]
     fn into_sequence(self, name: N) -> Self::Sequence {

@@ -264,8 +264,8 @@ unsafe impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RAN
         let overwritten = SHAPE == shape::ELEMENT && OWN_READS && self.indices.assigned && dense;
         let outer = strides[RANK - 1].max(0) as usize;
         let in_order = OWN_READS && start >= 0 && length <= outer.saturating_mul(extent.0[RANK - 1]);
-        let per_turn = if in_order { outer } else { 0 };
-        Ok(Reach { touched: anywhere(written.clone()), written, overwritten, per_turn })
+        let outer_stride = if in_order { outer } else { 0 };
+        Ok(Reach { touched: anywhere(written.clone()), written, overwritten, outer_stride })
     }
 
     #[inline(always)]

@@ -60,7 +60,7 @@ unsafe impl<const CHECKED: bool> Rule for Tags<CHECKED> {
         if CHECKED {
             visit(Binding::Array(ArrayBinding {
                 name,
-                slot: (&raw mut self.tags).cast(),
+                pointer_at: (&raw mut self.tags).cast(),
                 home: Home::Zeroed,
                 len: self.len,
                 size: size_of::<AtomicU64>(),
@@ -68,7 +68,7 @@ unsafe impl<const CHECKED: bool> Rule for Tags<CHECKED> {
                 touched: 0..self.len,
                 written: 0..self.len,
                 overwritten: false,
-                per_turn: 0,
+                outer_stride: 0,
                 atomic: true,
             }));
         }

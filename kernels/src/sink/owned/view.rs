@@ -1,12 +1,12 @@
 //! What stands for a written array inside the body: indexing that checks bounds and ownership.
 
 use super::Rule;
-use crate::array::borrows::Hold;
+use crate::array::borrows::Borrows;
 use crate::array::range::{RangeIndex, bounds};
 use crate::array::written::{Name, Written};
 use crate::contract::binding::{Binding, Reach};
 use crate::contract::geometry::{Extent, Point};
-use crate::sink::{Block, Lend, Part, Refusal};
+use crate::sink::{Block, Lend, Refusal, Sink};
 use core::ops::{Index, IndexMut, Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
 
 /// A written array with its rule.
@@ -29,8 +29,8 @@ impl<'i, T, H, N, R> Lend<'i> for Checked<'_, T, H, N, R> {
 }
 
 // SAFETY: every access through a view passes the rule.
-unsafe impl<T: Send + Sync, H: Hold, N: Name, R: Rule> Part for Checked<'_, T, H, N, R> {
-    type Hold = H;
+unsafe impl<T: Send + Sync, H: Borrows, N: Name, R: Rule> Sink for Checked<'_, T, H, N, R> {
+    type Borrows = H;
     type Partial = ();
 
     #[inline]

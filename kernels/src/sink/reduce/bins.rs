@@ -5,12 +5,12 @@
 
 use super::Combine;
 use super::number::{Number, Word};
-use crate::array::borrows::Hold;
+use crate::array::borrows::Borrows;
 use crate::array::range::bounds;
 use crate::array::written::{Name, Written};
 use crate::contract::binding::{AtomicPointer, Binding};
 use crate::contract::geometry::{Needs, Point};
-use crate::sink::{BinBudget, Block, Lend, Part};
+use crate::sink::{BinBudget, Block, Lend, Sink};
 
 /// What kind of operator combines the elements, which says what bins start from.
 pub mod operator {
@@ -142,8 +142,8 @@ impl<'i, T, H, N, F, const OPERATOR: u8> Lend<'i> for Bins<'_, T, H, N, F, OPERA
 }
 
 // SAFETY: whatever threads share is reached atomically.
-unsafe impl<T: Number, H: Hold, N: Name, F: Combine<T>, const OPERATOR: u8> Part for Bins<'_, T, H, N, F, OPERATOR> {
-    type Hold = H;
+unsafe impl<T: Number, H: Borrows, N: Name, F: Combine<T>, const OPERATOR: u8> Sink for Bins<'_, T, H, N, F, OPERATOR> {
+    type Borrows = H;
     type Partial = ();
     const HAS_BINS: bool = true;
 

@@ -5,7 +5,7 @@
 use super::Combine;
 use crate::contract::binding::{Binding, PointerFree, ResultBinding};
 use crate::contract::geometry::{Needs, Point};
-use crate::sink::{BinBudget, Block, Lend, Part};
+use crate::sink::{BinBudget, Block, Lend, Sink};
 use core::marker::PhantomData;
 
 /// A reduction into one place.
@@ -53,7 +53,7 @@ impl<'a, T: Copy, F: Fn(&mut T, T), const SEEDED: bool> Reduce<'a, T, F, SEEDED>
     }
 
     /// # Safety
-    /// As `Part::finish`.
+    /// As `Sink::finish`.
     #[inline(always)]
     unsafe fn store(&self, value: T, results: Option<*mut u8>) {
         match results {
@@ -86,8 +86,8 @@ impl<'i, T, F, const SEEDED: bool> Lend<'i> for Reduce<'_, T, F, SEEDED> {
 }
 
 // SAFETY: an item touches only its thread's partial result.
-unsafe impl<'a, T: Copy + Send + Sync, F: Combine<T>, const SEEDED: bool> Part for Reduce<'a, T, F, SEEDED> {
-    type Hold = &'a mut ();
+unsafe impl<'a, T: Copy + Send + Sync, F: Combine<T>, const SEEDED: bool> Sink for Reduce<'a, T, F, SEEDED> {
+    type Borrows = &'a mut ();
     type Partial = Option<T>;
 
     #[inline]
@@ -157,8 +157,8 @@ impl<'i, T, F, G, const SEEDED: bool> Lend<'i> for Subtracting<'_, T, F, G, SEED
 }
 
 // SAFETY: as for `Reduce`.
-unsafe impl<'a, T: Copy + Send + Sync, F: Combine<T>, G: Combine<T>> Part for Subtracting<'a, T, F, G, false> {
-    type Hold = &'a mut ();
+unsafe impl<'a, T: Copy + Send + Sync, F: Combine<T>, G: Combine<T>> Sink for Subtracting<'a, T, F, G, false> {
+    type Borrows = &'a mut ();
     type Partial = [Option<T>; 2];
 
     #[inline]

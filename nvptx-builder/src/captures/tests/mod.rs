@@ -99,8 +99,11 @@ fn copies_equal_their_originals() {
     let mut descriptions = String::new();
     for entry in entries {
         let layout = Layout::new(&info, &entry, false).unwrap();
-        let before_block = size_of::<Environment>().next_multiple_of(Captures::ALIGN);
-        assert!(before_block + layout.block_size + 8 * layout.arrays.len() <= Captures::PARAMETER_LIMIT, "{entry}");
+        let before_inline_bytes = size_of::<Environment>().next_multiple_of(Captures::ALIGN);
+        assert!(
+            before_inline_bytes + layout.inline_bytes + 8 * layout.arrays.len() <= Captures::PARAMETER_LIMIT,
+            "{entry}"
+        );
         writeln!(descriptions, "({entry:?}, {}),", finish_using_all(&layout).unwrap()).unwrap();
     }
     scratch.compile(&generated, &descriptions, &[]);

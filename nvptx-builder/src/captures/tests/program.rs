@@ -83,8 +83,8 @@ impl Addresses for Device {
         unsafe { self.upload((*header).data, (*header).len * size, 16) }
     }
 
-    fn slot(&mut self, slot: *mut *mut u8) -> Result<u64, Infallible> {
-        unsafe { self.upload(*slot, 4, 16) }
+    fn written_pointer(&mut self, pointer_at: *mut *mut u8) -> Result<u64, Infallible> {
+        unsafe { self.upload(*pointer_at, 4, 16) }
     }
 
     unsafe fn array(&mut self, host: *const u8, layout: Layout, _: &str) -> Result<u64, Infallible> {

@@ -12,10 +12,10 @@ use std::ptr;
 pub(crate) struct Rebuilt {
     environment: Environment,
     region: *const u8,
-    parts: Vec<(*mut u8, Layout)>,
+    inline_values: Vec<(*mut u8, Layout)>,
 }
 
-// SAFETY: it owns the parts, and a region is `Sync`.
+// SAFETY: it owns the copies of the values, and a region is `Sync`.
 unsafe impl Send for Rebuilt {}
 
 impl Rebuilt {
@@ -26,20 +26,20 @@ impl Rebuilt {
     pub unsafe fn new(captures: &Captures, parameters: *const *mut c_void) -> Self {
         let mut region = ptr::null::<u8>();
         let mut holders = vec![(&raw mut region).cast::<u8>()];
-        let mut parts = Vec::new();
-        // SAFETY: the parameters are an environment, the block and the arrays, and offsets lie inside their holders.
+        let mut inline_values = Vec::new();
+        // SAFETY: the parameters are an environment, the inline bytes and the arrays, and offsets lie inside their holders.
         let environment = unsafe {
             let block = parameters.add(1).read().cast::<u8>();
-            for part in captures.parts {
-                let layout = layout(part.size.max(1), part.align);
+            for value in captures.inline_values {
+                let layout = layout(value.size.max(1), value.align);
                 let copy = alloc::alloc(layout);
                 if copy.is_null() {
                     alloc::handle_alloc_error(layout);
                 }
-                copy.copy_from_nonoverlapping(block.add(part.offset), part.size);
-                holders[part.holder].add(part.at).cast::<*mut u8>().write_unaligned(copy);
+                copy.copy_from_nonoverlapping(block.add(value.offset), value.size);
+                holders[value.holder].add(value.at).cast::<*mut u8>().write_unaligned(copy);
                 holders.push(copy);
-                parts.push((copy, layout));
+                inline_values.push((copy, layout));
             }
             for (index, array) in captures.arrays.iter().enumerate() {
                 let holder = holders[array.holder];
@@ -54,7 +54,7 @@ impl Rebuilt {
             }
             parameters.read().cast::<Environment>().read()
         };
-        Self { environment, region, parts }
+        Self { environment, region, inline_values }
     }
 
     /// The entry's first argument.
@@ -70,7 +70,7 @@ impl Rebuilt {
 
 impl Drop for Rebuilt {
     fn drop(&mut self) {
-        for &(part, layout) in &self.parts {
+        for &(part, layout) in &self.inline_values {
             // SAFETY: `new` allocated it so.
             unsafe { alloc::dealloc(part, layout) };
         }
