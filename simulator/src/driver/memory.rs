@@ -1,0 +1,147 @@
+//! Allocating, copying and filling memory.
+//!
+//! A range is checked when the call is made, and again when its stream gets to it. Nothing here waits for a stream,
+//! not even a free or a copy of pageable memory: the driver may, but does not promise to.
+
+use super::handle::Kind;
+use super::{Handle, Out, check_flags, in_context, place, with_context};
+use crate::machine::{Machine, Place, Result, Status, Work, misuse, require};
+use crate::memory::{MemoryError, Owner};
+use std::ffi::c_void;
+
+const HOST_ALLOC_PORTABLE: u32 = 1;
+const HOST_ALLOC_DEVICE_MAP: u32 = 2;
+
+/// Allocates device memory.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuMemAlloc_v2(address: Out<u64>, bytes: usize) -> Status {
+    in_context("cuMemAlloc", |machine, gpu| allocate(machine, Owner::Gpu(gpu), bytes, place(address)?))
+}
+
+/// Allocates pinned memory, which has the same address on every GPU.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuMemHostAlloc(address: Out<u64>, bytes: usize, flags: u32) -> Status {
+    in_context("cuMemHostAlloc", |machine, _| {
+        check_flags(flags, HOST_ALLOC_PORTABLE | HOST_ALLOC_DEVICE_MAP)?;
+        allocate(machine, Owner::Host, bytes, place(address)?)
+    })
+}
+
+fn allocate(machine: &mut Machine, owner: Owner, bytes: usize, address: &mut u64) -> Result<()> {
+    require(bytes > 0, "an allocation of 0 bytes")?;
+    let Machine { memory, counts, spec, .. } = machine;
+    let (limit, peak) = match owner {
+        Owner::Gpu(_) => (spec.device_memory, &mut counts.peak_device_memory),
+        Owner::Host => (spec.pinned_memory, &mut counts.peak_pinned_memory),
+    };
+    let used = memory.used(owner).checked_add(bytes).filter(|&used| used <= limit).ok_or(Status::OutOfMemory)?;
+    *address = memory.allocate(owner, bytes).ok_or(Status::OutOfMemory)?;
+    *peak = used.max(*peak);
+    counts.allocations += 1;
+    Ok(())
+}
+
+/// Frees device memory.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuMemFree_v2(address: u64) -> Status {
+    with_context("cuMemFree", |machine, gpu| free(machine, gpu, Owner::Gpu(gpu), address))
+}
+
+/// Frees pinned memory.
+///
+/// # Safety
+/// The host uses it no more.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuMemFreeHost(address: u64) -> Status {
+    with_context("cuMemFreeHost", |machine, gpu| free(machine, gpu, Owner::Host, address))
+}
+
+/// It frees the memory even if the call fails, so that every leak is the program's.
+fn free(machine: &mut Machine, gpu: usize, owner: Owner, address: u64) -> Result<()> {
+    let freed = machine.memory.free(owner, address).map_err(|error| misuse(Status::InvalidValue, error));
+    machine.counts.frees += 1;
+    freed.and(machine.begin_call(gpu, false))
+}
+
+/// Puts a copy from the host on a stream.
+///
+/// # Safety
+/// The host's range is valid until the stream has done the copy.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuMemcpyHtoDAsync_v2(to: u64, from: *const c_void, bytes: usize, stream: Handle) -> Status {
+    in_context("cuMemcpyHtoDAsync", |machine, gpu| {
+        let (to, from) = (on_gpu(machine, gpu, to, bytes)?, on_host(machine, from, bytes)?);
+        copy(machine, gpu, stream, to, from, bytes)?;
+        machine.counts.uploaded += bytes;
+        Ok(())
+    })
+}
+
+/// Puts a copy to the host on a stream.
+///
+/// # Safety
+/// The host's range is valid, and otherwise untouched, until the stream has done the copy.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuMemcpyDtoHAsync_v2(to: *mut c_void, from: u64, bytes: usize, stream: Handle) -> Status {
+    in_context("cuMemcpyDtoHAsync", |machine, gpu| {
+        let (to, from) = (on_host(machine, to, bytes)?, on_gpu(machine, gpu, from, bytes)?);
+        copy(machine, gpu, stream, to, from, bytes)?;
+        machine.counts.downloaded += bytes;
+        Ok(())
+    })
+}
+
+/// Puts a copy within a GPU on a stream.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuMemcpyDtoDAsync_v2(to: u64, from: u64, bytes: usize, stream: Handle) -> Status {
+    in_context("cuMemcpyDtoDAsync", |machine, gpu| {
+        require(to.abs_diff(from) >= bytes as u64, "the ranges overlap")?;
+        let (to, from) = (on_gpu(machine, gpu, to, bytes)?, on_gpu(machine, gpu, from, bytes)?);
+        copy(machine, gpu, stream, to, from, bytes)
+    })
+}
+
+fn copy(machine: &mut Machine, gpu: usize, stream: Handle, to: Place, from: Place, bytes: usize) -> Result<()> {
+    machine.streams.push(stream.find_on(Kind::Stream, machine, gpu)?, Work::Copy { to, from, bytes });
+    machine.counts.copies += 1;
+    Ok(())
+}
+
+/// Puts the setting of `count` bytes on a stream.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuMemsetD8Async(to: u64, value: u8, count: usize, stream: Handle) -> Status {
+    in_context("cuMemsetD8Async", |machine, gpu| fill(machine, gpu, stream, to, [value; 4], count))
+}
+
+/// Puts the setting of `count` words on a stream.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuMemsetD32Async(to: u64, value: u32, count: usize, stream: Handle) -> Status {
+    in_context("cuMemsetD32Async", |machine, gpu| {
+        require(to.is_multiple_of(4), "the address is not a multiple of 4")?;
+        fill(machine, gpu, stream, to, value.to_ne_bytes(), count.saturating_mul(4))
+    })
+}
+
+fn fill(machine: &mut Machine, gpu: usize, stream: Handle, to: u64, pattern: [u8; 4], bytes: usize) -> Result<()> {
+    on_gpu(machine, gpu, to, bytes)?;
+    machine.streams.push(stream.find_on(Kind::Stream, machine, gpu)?, Work::Fill { to, pattern, bytes });
+    Ok(())
+}
+
+fn on_gpu(machine: &Machine, gpu: usize, address: u64, bytes: usize) -> Result<Place> {
+    require(bytes > 0, "a range of 0 bytes")?;
+    let extent = machine.memory.find(address, bytes).map_err(|error| misuse(Status::InvalidValue, error))?;
+    require(extent.owner == Owner::Gpu(gpu), format_args!("{address:#x} is not in the memory of GPU {gpu}"))?;
+    Ok(Place::Allocated(address))
+}
+
+fn on_host(machine: &Machine, pointer: *const c_void, bytes: usize) -> Result<Place> {
+    require(!pointer.is_null(), "the host's address is null")?;
+    let address = pointer.expose_provenance();
+    match machine.memory.find(address as u64, bytes) {
+        Ok(extent) => require(extent.owner == Owner::Host, "the host's address is in a GPU's memory")
+            .map(|()| Place::Allocated(address as u64)),
+        Err(MemoryError::Unknown) => Ok(Place::Pageable(address)),
+        Err(error) => Err(misuse(Status::InvalidValue, error)),
+    }
+}
