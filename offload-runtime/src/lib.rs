@@ -1,37 +1,38 @@
 //! The runtime of `offload-rs`: devices, streams, memory and the CPU back end.
 //!
 //! This crate is no public interface: use `offload-rs`.
+//!
+//! A module imports only those below it in this table.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | [`region`] | What an expansion calls, and the choice of a back end. |
+//! | `launch` | The GPU back end: it plans a launch, and then submits the plan. |
+//! | `cpu` | The CPU back end. |
+//! | `buffer` | `Buffer`, its copies and its order of use. |
+//! | `task` | A region that has started, and who waits for it. |
+//! | `process` | What a process has one of: its settings, its GPUs and its kernels. |
+//! | `device` | One GPU's resources. |
+//! | `trace` | Reports. It takes numbers and names. |
+//! | `driver` | The narrow interface to a GPU, and CUDA behind it. |
+//! | `captures` | The deep copy of what a region borrows. |
+//! | `model` | Plain data. |
 
 mod buffer;
-mod copy;
+mod captures;
+mod cpu;
 mod device;
-mod dispatch;
 mod driver;
-mod fault;
-mod guard;
-mod hooks;
-#[cfg(feature = "isolation")]
-mod isolated;
 mod launch;
-mod outcome;
+mod model;
+mod process;
 pub mod region;
-mod registry;
-mod request;
-mod runtime;
-mod settings;
+mod task;
 mod trace;
 
 pub use buffer::Buffer;
-pub use guard::Guard;
+pub use model::request::{Clauses, Site};
 #[cfg(feature = "isolation")]
-pub use isolated::Isolated;
-pub use registry::{Image, embedded_kernels};
-pub use request::{Clauses, Site};
-pub use runtime::gpu_count;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// No code of the user's runs under the runtime's locks, so a panic never leaves their data half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub use process::Isolated;
+pub use process::{Image, embedded_kernels, gpu_count};
+pub use task::Guard;

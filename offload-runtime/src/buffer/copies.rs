@@ -3,8 +3,8 @@
 //! Unless the `Buffer` is poisoned, the recipe or at least one copy is fresh. A copy that a region in flight writes
 //! counts as fresh already. Every transfer has ended when its method returns.
 
-use super::recipe::Recipe;
-use crate::copy::DANGLING;
+use super::lazy_fill::Recipe;
+use crate::captures::DANGLING;
 use crate::device::{Block, Device};
 use crate::driver::{Direction, Memory, Result};
 use crate::trace::Cause;

@@ -2,7 +2,7 @@
 
 use super::{Buffer, Problem, State, or_raise};
 use crate::device::{Device, host_pointer};
-use crate::runtime::{Placement, Runtime};
+use crate::process::{Placement, Runtime};
 use crate::trace::Cause;
 use std::ffi::c_void;
 use std::panic::{self, AssertUnwindSafe};

@@ -4,20 +4,20 @@
 //! start, because a region that reads it has only a shared reference.
 
 mod copies;
+mod lazy_fill;
 mod loan;
-mod recipe;
 mod state;
 mod traits;
 
 pub(crate) use state::{Access, Problem, State, bring_home, fail, written_by};
 
 use crate::driver::HAS_DRIVER;
-use crate::runtime::Runtime;
+use crate::process::Runtime;
 use crate::trace::Cause;
 use copies::Copies;
+use lazy_fill::Recipe;
 use offload_kernels::contract::binding::{BufferHeader, Home, PLACEHOLDER};
 use offload_kernels::intrinsics;
-use recipe::Recipe;
 use state::Locked;
 use std::alloc::Layout;
 use std::marker::PhantomData;

@@ -4,13 +4,13 @@
 //! leave that to their streams; the host, and a region on another GPU, wait.
 
 use super::copies::Copies;
-use crate::device::Device;
+use crate::device::{Device, Pending};
 use crate::driver;
-use crate::fault::Fault;
-use crate::launch::{Dependencies, Task};
-use crate::lock;
-use crate::outcome::Outcome;
-use crate::request::Request;
+use crate::model::fault::Fault;
+use crate::model::lock;
+use crate::model::request::Request;
+use crate::task::Outcome;
+use crate::task::{Dependencies, Task};
 use crate::trace::Cause;
 use offload_kernels::contract::binding::{ArrayBinding, Binding, BufferHeader, Home};
 use std::alloc::Layout;

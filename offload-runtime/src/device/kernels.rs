@@ -2,7 +2,7 @@
 
 use super::Device;
 use crate::driver::{Error, ErrorKind, Function, Result};
-use crate::lock;
+use crate::model::lock;
 use offload_kernels::contract::kernel::Kernel;
 use std::sync::{Mutex, OnceLock};
 

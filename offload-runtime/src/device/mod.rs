@@ -1,25 +1,29 @@
 //! One GPU, and the resources that regions share on it. All of them are made on first use.
 
+mod chunked;
+mod in_flight;
 mod kernels;
+mod launch_memory;
 mod memory;
-mod milestone;
 mod pool;
-mod relay;
-mod slots;
+mod shared_event;
+mod timer;
 mod transfer;
 
+pub(crate) use chunked::{Piece, Relay, piece_bytes};
+pub(crate) use in_flight::{Pending, is_crowded};
+pub(crate) use launch_memory::Slot;
 pub(crate) use memory::{Block, bytes, host_pointer};
-pub(crate) use milestone::Milestone;
-pub(crate) use relay::{Piece, Relay, piece_bytes};
-pub(crate) use slots::Slot;
+pub(crate) use shared_event::Milestone;
+pub(crate) use timer::Timer;
 pub(crate) use transfer::Twins;
 
 use crate::driver::{Context, Error, ErrorKind, Properties, Result, Stream};
-use crate::hooks::Hooks;
-use crate::launch::InFlight;
-use crate::lock;
-use crate::settings::Settings;
+use crate::model::hooks::Hooks;
+use crate::model::lock;
+use crate::model::settings::Settings;
 use crate::trace::Tracer;
+use in_flight::InFlight;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
@@ -45,12 +49,13 @@ pub(crate) struct Device {
     streams: Box<[OnceLock<Stream>]>,
     creating_stream: Mutex<()>,
     turn: AtomicUsize,
-    milestones: milestone::Milestones,
+    milestones: shared_event::Milestones,
     device_pool: pool::Pool,
     pinned_pool: pool::Pool,
-    slots: slots::Slots,
-    lanes: relay::Lanes,
+    slots: launch_memory::Slots,
+    lanes: chunked::Lanes,
     functions: kernels::Functions,
+    clock: Mutex<timer::Clock>,
     /// Why nothing runs on it any more.
     lost: OnceLock<Error>,
 }
@@ -75,12 +80,13 @@ impl Device {
             streams: (0..=settings.streams).map(|_| OnceLock::new()).collect(),
             creating_stream: Mutex::new(()),
             turn: AtomicUsize::new(0),
-            milestones: milestone::Milestones::new(settings.streams),
+            milestones: shared_event::Milestones::new(settings.streams),
             device_pool: pool::Pool::new(settings.pool_threshold),
             pinned_pool: pool::Pool::new(settings.pool_threshold),
-            slots: slots::Slots::default(),
-            lanes: relay::Lanes::default(),
+            slots: launch_memory::Slots::default(),
+            lanes: chunked::Lanes::default(),
             functions: kernels::Functions::new(kernels),
+            clock: Mutex::default(),
             lost: OnceLock::new(),
         }
     }

@@ -4,7 +4,7 @@
 //! It holds, in use or idle, at most [`FOOTPRINT`] times the most that was ever asked for at once, plus [`SLACK`].
 
 use crate::driver::{self, ErrorKind, Result};
-use crate::lock;
+use crate::model::lock;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Mutex;
 

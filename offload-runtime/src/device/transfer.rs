@@ -1,6 +1,6 @@
 //! Copies that the host waits for: those of `Buffer`s, and of slices too large to stage in one piece.
 
-use super::relay::{Piece, Relay, piece_bytes};
+use super::chunked::{Piece, Relay, piece_bytes};
 use super::{Device, host_pointer};
 use crate::driver::{Direction, Result};
 use crate::trace::Cause;

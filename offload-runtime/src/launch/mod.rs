@@ -3,31 +3,24 @@
 //! A region without `nowait` ends before [`Launch::run`] returns, so nothing else ever hears of it. One with `nowait`
 //! becomes a [`Task`], which its `Buffer`s, its guard and its device share.
 
-mod arrays;
-mod flight;
-mod output;
-mod pieces;
+mod overlap;
+mod placement;
+mod route;
 mod shape;
-mod span;
-mod task;
-
-pub(crate) use task::{Dependencies, InFlight, Task, is_crowded};
 
 use crate::buffer::{self, Problem, State};
-use crate::copy::DeepCopy;
-use crate::device::{Device, Slot, bytes, host_pointer};
+use crate::captures::DeepCopy;
+use crate::device::{Device, Slot, Timer, bytes, host_pointer};
 use crate::driver::{self, Function, Memory, Stream};
-use crate::fault::Fault;
-use crate::outcome::Outcome;
-use crate::request::Request;
-use crate::trace::Timer;
-use arrays::Arrays;
-use flight::{Flight, Origin, Return};
+use crate::model::fault::Fault;
+use crate::model::request::Request;
+use crate::task::{self, Flight, HEADER_BYTES, Origin, Outcome, Return, Task};
 use offload_kernels::contract::binding::Binding;
 use offload_kernels::contract::environment::{BlockOffset, Environment, Output};
 use offload_kernels::contract::geometry::Geometry;
 use offload_kernels::contract::kernel::Kernel;
-use pieces::Plan;
+use overlap::Plan;
+use placement::Arrays;
 use std::cell::Cell;
 
 /// Up to this many blocks, counting them as they end costs less than an event does.
@@ -97,7 +90,7 @@ impl Launch<'_> {
                 return Outcome::Running(task);
             }
             Ok(mut flight) => {
-                let ended = flight::wait(device, |check| flight.progress(check));
+                let ended = task::wait(device, |check| flight.progress(check));
                 // SAFETY: the launch has not returned, so its places are borrowed.
                 task::conclude(&mut flight, ended, &sources).and_then(|()| unsafe { flight.land() })
             }
@@ -176,7 +169,7 @@ impl Launch<'_> {
         }
         // Pieces land as they end, which is too early if a region that this one follows may yet fail.
         let may_land =
-            pieces::are_possible(self.request, self.device, self.kernel) && arrays.dependencies.sources.is_empty();
+            overlap::are_possible(self.request, self.device, self.kernel) && arrays.dependencies.sources.is_empty();
         let plan = may_land.then(|| Plan::new(self, geometry, &mut arrays.strips)).flatten();
         arrays.move_strips_whole().map(|()| plan)
     }
@@ -193,7 +186,7 @@ impl Launch<'_> {
         // A single block has no others to leave its result for.
         let partials = match geometry.partial_bytes > 0 && geometry.blocks() > 1 {
             true => arrays.scratch(Memory::Device, bytes(geometry.partial_bytes))?,
-            false => crate::copy::DANGLING,
+            false => crate::captures::DANGLING,
         };
         let results = match needs.result_bytes <= Slot::RESULT_BYTES {
             true => slot.results(),
@@ -208,7 +201,7 @@ impl Launch<'_> {
         let mut output = 0;
         if self.kernel.prints {
             output = arrays.scratch(Memory::Device, bytes(size_of::<Output>()))?;
-            arrays.zero(output, output::HEADER_BYTES);
+            arrays.zero(output, HEADER_BYTES);
         }
         // A flag shows the end soonest, but its fence delays the next kernel; in a chain a milestone costs less.
         let awaited = !nowait || !arrays.returns.is_empty();
@@ -245,7 +238,11 @@ impl Launch<'_> {
         }
         arrays.dependencies.enforce(stream_number, stream)?;
         let Some(tracer) = self.device.tracer else { return Ok(None) };
-        Ok(tracer.launch(self.device, self.request.site, geometry, stream_number)?.map(Box::new))
+        tracer.launch(self.request.site, self.device.number, stream_number, geometry);
+        tracer
+            .times()
+            .then(|| Timer::start(tracer, self.device, self.request.site, stream_number).map(Box::new))
+            .transpose()
     }
 
     /// # Safety

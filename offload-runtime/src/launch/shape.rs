@@ -2,7 +2,7 @@
 
 use super::Launch;
 use crate::device::Device;
-use crate::request::Request;
+use crate::model::request::Request;
 use offload_kernels::contract::geometry::{Geometry, Limits};
 
 fn thread_limit(request: &Request, device: &Device) -> u64 {

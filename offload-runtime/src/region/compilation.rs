@@ -3,7 +3,7 @@
 //! A type chooses, and not a constant, because rustc walks all that an `if` names even where it is false.
 
 use super::Launched;
-use crate::request::{Clauses, Site};
+use crate::model::request::{Clauses, Site};
 use offload_kernels::region::{Body, Region};
 use offload_kernels::sink::Sink;
 use offload_kernels::source::Source;

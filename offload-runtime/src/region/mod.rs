@@ -1,19 +1,17 @@
 //! What an expansion calls: a region with its types, up to where they are erased.
 
+mod arrays;
 pub mod compilation;
-mod cpu;
-mod indexed;
-mod panics;
-mod places;
-mod schedule;
+mod dispatch;
+mod resolve;
 
-pub use indexed::{Indexed, IndexedBuffer, IndexedValue};
-pub use places::{Place, expect_std_zip, read, sequence};
+pub use arrays::{Place, expect_std_zip, read, sequence};
+pub use resolve::{Indexed, IndexedBuffer, IndexedValue};
 
-use crate::dispatch::{self, Outcome};
-use crate::fault::Fault;
-use crate::guard::Guard;
-use crate::request::{Clauses, Numbering, Request, Site, Variable};
+use crate::cpu;
+use crate::model::fault::Fault;
+use crate::model::request::{Clauses, Numbering, Request, Site, Variable};
+use crate::task::{Guard, Outcome};
 use compilation::Compilation;
 use offload_kernels::array::borrows::Borrows;
 use offload_kernels::contract::geometry::{MAX_RANK, Needs};

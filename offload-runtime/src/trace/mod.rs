@@ -4,16 +4,12 @@
 
 mod profile;
 mod summary;
-mod timer;
 
-pub(crate) use timer::Timer;
-
-use crate::device::Device;
-use crate::driver::{self, Direction};
-use crate::hooks::Hooks;
-use crate::lock;
-use crate::request::Site;
-use crate::settings::{Info, Settings};
+use crate::driver::Direction;
+use crate::model::hooks::Hooks;
+use crate::model::lock;
+use crate::model::request::Site;
+use crate::model::settings::{Info, Settings};
 use offload_kernels::contract::geometry::Geometry;
 use profile::{Profile, Track};
 use std::fmt::{self, Display};
@@ -59,7 +55,6 @@ pub(crate) struct Tracer {
     summary: Option<Mutex<Summary>>,
     profile: Option<Mutex<Profile>>,
     start: Instant,
-    clocks: timer::Clocks,
 }
 
 /// Work of the calling thread, which ends when this drops.
@@ -87,7 +82,6 @@ impl Tracer {
             summary: (settings.info == Info::Summary).then(Mutex::default),
             profile,
             start: Instant::now(),
-            clocks: timer::Clocks::default(),
         }))
     }
 
@@ -119,18 +113,12 @@ impl Tracer {
     }
 
     /// A kernel is the next thing on its stream.
-    pub fn launch(
-        &'static self,
-        device: &'static Device,
-        site: &'static Site,
-        geometry: &Geometry,
-        stream: usize,
-    ) -> driver::Result<Option<Timer>> {
+    pub fn launch(&self, site: &Site, device: usize, stream: usize, geometry: &Geometry) {
         if self.prints_each {
             let [grid, block] = [geometry.grid, geometry.block].map(|[x, y, z]| format!("{x}x{y}x{z}"));
-            let (function, number) = (site.function, device.number);
+            let function = site.function;
             self.hooks.say(format_args!(
-                "{site}: launch `{function}` on GPU {number}, stream {stream}, grid {grid}, block {block}"
+                "{site}: launch `{function}` on GPU {device}, stream {stream}, grid {grid}, block {block}"
             ));
         }
         self.summarize(|summary| summary.count_call(site));
@@ -141,7 +129,12 @@ impl Tracer {
             site,
             format_args!("launch {}", site.function),
         );
-        self.times().then(|| Timer::start(self, device, site, stream)).transpose()
+    }
+
+    /// A timed kernel has ended.
+    pub fn kernel_ran(&self, site: &Site, device: usize, stream: usize, began: Instant, length: Duration) {
+        self.summarize(|summary| summary.count_gpu_time(site, length));
+        self.record(Track::Stream { device, stream }, began, length, site, site.function);
     }
 
     /// Prints the table and ends the trace. It runs at exit, so it must not call the driver.

@@ -2,7 +2,7 @@
 
 use super::Cause;
 use crate::driver::Direction;
-use crate::request::Site;
+use crate::model::request::Site;
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::time::Duration;

@@ -21,7 +21,7 @@ impl Scratch {
         let this = Self(env::temp_dir().join(format!("offload-captures-{name}-{}", std::process::id())));
         let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
         fs::create_dir_all(this.0.join("copy")).unwrap();
-        for file in fs::read_dir(workspace.join("offload-runtime/src/copy")).unwrap().map(Result::unwrap) {
+        for file in fs::read_dir(workspace.join("offload-runtime/src/captures")).unwrap().map(Result::unwrap) {
             fs::copy(file.path(), this.0.join("copy").join(file.file_name())).unwrap();
         }
         // The inverse of the copy uses its private helpers, so it joins that module.

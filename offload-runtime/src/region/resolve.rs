@@ -3,7 +3,7 @@
 //! The macro cannot tell it from any other indexed value, so it writes `Indexed(&x).offload_resolve()`. Method
 //! resolution tries [`IndexedBuffer`] first, and needs one more `&` for [`IndexedValue`].
 
-use crate::Buffer;
+use crate::buffer::Buffer;
 
 /// A borrow of something that the body indexes.
 pub struct Indexed<'a, X: ?Sized>(pub &'a X);

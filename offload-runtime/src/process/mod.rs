@@ -1,12 +1,19 @@
 //! What a process has one of: its settings, its driver, its GPUs and its kernels.
 
+#[cfg(feature = "isolation")]
+mod isolated;
+mod registry;
+
+#[cfg(feature = "isolation")]
+pub use isolated::Isolated;
+pub use registry::{Image, embedded_kernels};
+
 use crate::device::Device;
 use crate::driver::{self, Driver, ErrorKind};
-use crate::hooks::{Hooks, StandardError};
-use crate::lock;
-use crate::registry::embedded_kernels;
-use crate::request::Request;
-use crate::settings::{DefaultDevice, Settings, Target};
+use crate::model::hooks::{Hooks, StandardError};
+use crate::model::lock;
+use crate::model::request::Request;
+use crate::model::settings::{DefaultDevice, Settings, Target};
 use crate::trace::Tracer;
 use offload_kernels::contract::kernel::Kernel;
 use std::collections::BTreeSet;
@@ -83,7 +90,7 @@ impl Runtime {
     #[inline]
     pub fn current() -> Result<&'static Self, String> {
         #[cfg(feature = "isolation")]
-        if let Some(isolated) = crate::isolated::current() {
+        if let Some(isolated) = isolated::current() {
             return isolated.as_ref().map_err(String::clone);
         }
         PROCESS.as_ref().map_err(String::clone)

@@ -1,11 +1,10 @@
 //! The one seam for tests: a runtime apart from the process's own, so that one process can try many settings and
 //! many failures. It reaches its GPUs through the driver's library, as any other does.
 
-use crate::hooks::Hooks;
-use crate::lock;
-use crate::registry::embedded_kernels;
-use crate::runtime::Runtime;
-use crate::settings::Settings;
+use super::{Runtime, embedded_kernels};
+use crate::model::hooks::Hooks;
+use crate::model::lock;
+use crate::model::settings::Settings;
 use std::cell::Cell;
 use std::ffi::OsString;
 use std::sync::{Mutex, OnceLock};

@@ -1,14 +1,19 @@
 //! The CPU back end: the same closure on the original data, a block of iterations at a time.
 
-use super::panics::{self, Caught};
-use super::schedule;
-use crate::fault::Fault;
-use crate::request::{Numbering, Site};
+mod bind;
+mod panics;
+mod schedule;
+
+pub(crate) use bind::{OnCpu, run_on_cpu};
+
+use crate::model::fault::Fault;
+use crate::model::request::{Numbering, Site};
 use offload_kernels::contract::binding::Binding;
 use offload_kernels::contract::geometry::{Extent, Needs, Point};
 use offload_kernels::region::{Body, Region};
 use offload_kernels::sink::{BinBudget, Block, Sink};
 use offload_kernels::source::Source;
+use panics::Caught;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU32;
@@ -20,7 +25,7 @@ const BIN_BYTES: usize = 16 << 20;
 ///
 /// # Safety
 /// The region is planned, not empty, and bound to host memory.
-pub(super) unsafe fn run<S: Source, W: Sink, F: Body<S, W>>(
+pub(crate) unsafe fn run<S: Source, W: Sink, F: Body<S, W>>(
     site: &Site,
     numbering: &Numbering,
     region: &mut Region<S, W, F>,

@@ -6,7 +6,7 @@
 
 use super::Device;
 use crate::driver::{Event, Result, Stream};
-use crate::lock;
+use crate::model::lock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, OnceLock, Weak};

@@ -1,11 +1,11 @@
 //! A kernel on its stream: what it keeps alive, how its end is seen, and what it brings back.
 
-use super::output;
-use crate::device::{Block, Device, Milestone, Slot, host_pointer};
+use super::printed;
+use crate::device::{Block, Device, Milestone, Slot, Timer, host_pointer};
 use crate::driver::{Direction, Result, Stream};
-use crate::fault::Fault;
-use crate::request::{Numbering, Site};
-use crate::trace::{Cause, Timer};
+use crate::model::fault::Fault;
+use crate::model::request::{Numbering, Site};
+use crate::trace::Cause;
 use offload_kernels::contract::environment::FaultRecord;
 use offload_kernels::contract::geometry::Extent;
 use offload_kernels::contract::kernel::Kernel;
@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Acquire;
 
 /// Bytes that go to borrowed host memory if the region succeeds.
-pub(super) struct Return {
+pub(crate) struct Return {
     /// The array's name; a reduction's result has none.
     pub name: Option<&'static str>,
     pub to: *mut u8,
@@ -23,13 +23,13 @@ pub(super) struct Return {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Origin {
+pub(crate) enum Origin {
     Pinned(u64),
     Device(u64),
 }
 
 /// It is dropped only after its work has ended, or the GPU has failed.
-pub(super) struct Flight {
+pub(crate) struct Flight {
     pub device: &'static Device,
     pub kernel: &'static Kernel,
     pub site: &'static Site,
@@ -53,7 +53,7 @@ pub(super) struct Flight {
 unsafe impl Send for Flight {}
 
 /// How far a flight is.
-pub(super) enum Progress {
+pub(crate) enum Progress {
     Ended(Result<()>),
     /// Its flag is not up yet.
     Running,
@@ -95,7 +95,7 @@ impl Flight {
             timer.finish();
         }
         // SAFETY: the kernel has ended, and the flight keeps the block.
-        let printed = self.output.map_or(Ok(()), |output| unsafe { output::print(self.device, output, self.site) });
+        let printed = self.output.map_or(Ok(()), |output| unsafe { printed::print(self.device, output, self.site) });
         // SAFETY: the kernel has ended, so nothing writes the record.
         let record = unsafe { &(*self.slot.report()).fault };
         if record.site.load(Acquire) != 0 {
@@ -151,7 +151,7 @@ impl Flight {
 }
 
 /// Blocks until the flight that `progress` looks at has ended.
-pub(super) fn wait(device: &Device, mut progress: impl FnMut(bool) -> Progress) -> Result<()> {
+pub(crate) fn wait(device: &Device, mut progress: impl FnMut(bool) -> Progress) -> Result<()> {
     device.spin(|check| match progress(check) {
         Progress::Ended(result) => Some(result),
         Progress::Running => None,

@@ -4,7 +4,7 @@
 
 use super::{Device, bytes};
 use crate::driver::{Event, Memory, Result, Stream};
-use crate::lock;
+use crate::model::lock;
 use std::num::NonZero;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};

@@ -2,17 +2,17 @@
 
 use crate::device::Device;
 use crate::driver::{Error, ErrorKind, Result};
-use crate::request::Site;
+use crate::model::request::Site;
 use crate::trace::Cause;
 use offload_kernels::contract::environment::Output;
 use std::mem::offset_of;
 
 /// The counters before the records, which are zero when a launch starts.
-pub(super) const HEADER_BYTES: usize = offset_of!(Output, records);
+pub(crate) const HEADER_BYTES: usize = offset_of!(Output, records);
 
 /// # Safety
 /// `output` is the `Output` of a kernel that has ended.
-pub(super) unsafe fn print(device: &'static Device, output: u64, site: &'static Site) -> Result<()> {
+pub(crate) unsafe fn print(device: &'static Device, output: u64, site: &'static Site) -> Result<()> {
     let (mut header, cause) = ([0u64; HEADER_BYTES / size_of::<u64>()], Cause::Region(site, "printed text"));
     // SAFETY: the header is made of counters.
     unsafe { device.download(header.as_mut_ptr().cast(), output, HEADER_BYTES, cause) }?;

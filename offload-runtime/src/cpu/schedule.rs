@@ -1,7 +1,7 @@
 //! Shares a CPU region's blocks among rayon's threads, unless waking them would cost more than the work.
 
-use crate::fault::Fault;
-use crate::request::Site;
+use crate::model::fault::Fault;
+use crate::model::request::Site;
 use rayon::prelude::*;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

@@ -1,8 +1,8 @@
 //! Who waits for a `nowait` region, and who raises its panic.
 
-use crate::fault::Fault;
-use crate::launch::{Task, is_crowded};
-use crate::outcome::Outcome;
+use super::{Outcome, Task};
+use crate::device::{Pending, is_crowded};
+use crate::model::fault::Fault;
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::marker::PhantomData;

@@ -1,14 +1,13 @@
 //! Finds a place on the device for each array of a launch, and plans the copies around its kernel.
 
-use super::flight::{Origin, Return};
-use super::pieces::Strip;
-use super::span::{Pack, Place, Route, Span};
-use super::task::Dependencies;
+use super::overlap::Strip;
+use super::route::{Pack, Place, Route, Span};
 use crate::buffer::{Access, Problem, State};
-use crate::copy::{Addresses, DANGLING};
+use crate::captures::{Addresses, DANGLING};
 use crate::device::{Block, Device, Twins, host_pointer};
 use crate::driver::{self, Direction, Memory, Pattern, Result, Stream};
-use crate::request::Request;
+use crate::model::request::Request;
+use crate::task::{Dependencies, Origin, Return};
 use crate::trace::Cause;
 use offload_kernels::contract::binding::{ArrayBinding, Binding, BufferHeader, Home};
 use offload_kernels::contract::captures::Captures;

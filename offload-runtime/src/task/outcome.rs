@@ -1,7 +1,7 @@
 //! What has become of a region when its launch returns.
 
-use crate::fault::Fault;
-use crate::launch::Task;
+use super::Task;
+use crate::model::fault::Fault;
 use std::sync::Arc;
 
 /// A region that has ended, or is still running. What it writes is borrowed for as long as this lives.

@@ -2,7 +2,7 @@
 
 use super::{Device, host_pointer};
 use crate::driver::{ALIGN, Error, Memory, Pattern, Result, Stream};
-use crate::lock;
+use crate::model::lock;
 use offload_kernels::contract::environment::{Report, SyncWords};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};

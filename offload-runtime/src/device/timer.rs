@@ -1,24 +1,18 @@
 //! Times a kernel on the GPU, and places it on the host's clock.
 
-use super::Tracer;
-use super::profile::Track;
-use crate::device::Device;
+use super::Device;
 use crate::driver::{Event, Result, Stream};
-use crate::lock;
-use crate::request::Site;
-use std::collections::BTreeMap;
-use std::sync::Mutex;
+use crate::model::lock;
+use crate::model::request::Site;
+use crate::trace::Tracer;
 use std::time::{Duration, Instant};
 
 /// The driver gives times as `f32` milliseconds, which stay finer than a microsecond for about this long.
 const EPOCH_LIFETIME: Duration = Duration::from_secs(4);
 
-/// A clock for each GPU, by number.
+/// Relates a GPU's events to the host's time.
 #[derive(Default)]
-pub(super) struct Clocks(Mutex<BTreeMap<usize, Clock>>);
-
-#[derive(Default)]
-struct Clock {
+pub(super) struct Clock {
     epoch: Option<Epoch>,
     spare: Vec<Event>,
 }
@@ -39,15 +33,15 @@ pub(crate) struct Timer {
 }
 
 impl Timer {
-    pub(super) fn start(
+    /// The kernel is the next thing on the stream.
+    pub fn start(
         tracer: &'static Tracer,
         device: &'static Device,
         site: &'static Site,
         stream_number: usize,
     ) -> Result<Self> {
         let (context, stream) = (&device.context, device.stream(stream_number)?);
-        let mut clocks = lock(&tracer.clocks.0);
-        let clock = clocks.entry(device.number).or_default();
+        let mut clock = lock(&device.clock);
         let epoch = match clock.epoch.filter(|(_, seen)| seen.elapsed() < EPOCH_LIFETIME) {
             Some(epoch) => epoch,
             None => {
@@ -58,7 +52,7 @@ impl Timer {
         };
         let mut event = || clock.spare.pop().map_or_else(|| context.create_event(true), Ok);
         let events = [event()?, event()?];
-        drop(clocks);
+        drop(clock);
         context.record(events[0], stream)?;
         Ok(Self { tracer, device, site, stream_number, stream, epoch, events, launched: Instant::now() })
     }
@@ -75,9 +69,7 @@ impl Timer {
         // With a driver that cannot tell, the host's view must do.
         let (began, length) = measured
             .map_or_else(|| (self.launched, self.launched.elapsed()), |(since, length)| (epoch.1 + since, length));
-        tracer.summarize(|summary| summary.count_gpu_time(site, length));
-        let track = Track::Stream { device: device.number, stream: self.stream_number };
-        tracer.record(track, began, length, site, site.function);
-        lock(&tracer.clocks.0).entry(device.number).or_default().spare.extend(self.events);
+        tracer.kernel_ran(site, device.number, self.stream_number, began, length);
+        lock(&device.clock).spare.extend(self.events);
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! The traits list exactly the array types. Another type that derefs to a slice may index or iterate in its own way.
 
-use crate::Buffer;
+use crate::buffer::Buffer;
 use offload_kernels::array::borrows::{Borrows, NoBorrow};
 use offload_kernels::array::written::{Name, Written};
 use offload_kernels::sink::atomics::{Atomic, Atomics, LoneAtomic};

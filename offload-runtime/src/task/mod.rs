@@ -5,24 +5,24 @@
 //! Locks are taken in this order: a `Buffer`'s, a task's, a milestone's or a pool's.
 //! Nobody waits for a kernel under a task's lock.
 
-use super::flight::{self, Flight, Progress};
-use crate::device::{Device, Milestone};
+mod guard;
+mod outcome;
+mod printed;
+mod running;
+
+pub use guard::Guard;
+pub(crate) use outcome::Outcome;
+pub(crate) use printed::HEADER_BYTES;
+pub(crate) use running::{Flight, Origin, Return, wait};
+
+use crate::device::{Device, Milestone, Pending};
 use crate::driver::{Result, Stream};
-use crate::fault::Fault;
-use crate::lock;
+use crate::model::fault::Fault;
+use crate::model::lock;
+use running::Progress;
 use smallvec::SmallVec;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
-
-/// The most `nowait` regions that a device, or a guard, keeps. It is more than any GPU runs at once.
-const MOST_TASKS: usize = 256;
-/// The most memory that they keep, unless they are only two.
-const MOST_BYTES: usize = 128 << 20;
-
-/// Whether so many tasks, with so much memory, leave no room for another.
-pub(crate) fn is_crowded(tasks: usize, bytes: usize) -> bool {
-    tasks >= MOST_TASKS || (tasks >= 2 && bytes >= MOST_BYTES)
-}
 
 type Tasks = SmallVec<[Arc<Task>; 2]>;
 
@@ -46,7 +46,7 @@ struct Work {
 }
 
 impl Task {
-    pub(super) fn new(flight: Flight, sources: Tasks) -> Arc<Self> {
+    pub(crate) fn new(flight: Flight, sources: Tasks) -> Arc<Self> {
         Arc::new(Self {
             device: flight.device,
             bytes: flight.bytes(),
@@ -63,14 +63,10 @@ impl Task {
         self.verdict.get()
     }
 
-    pub fn is_settled(&self) -> bool {
-        self.verdict.get().is_some()
-    }
-
     /// Blocks until it is settled.
     pub fn wait(self: &Arc<Self>) -> std::result::Result<(), Fault> {
         if !self.is_settled() {
-            self.settle(flight::wait(self.device, |check| self.progress(check)));
+            self.settle(wait(self.device, |check| self.progress(check)));
         }
         self.verdict.wait().clone()
     }
@@ -84,22 +80,6 @@ impl Task {
         let flight = lock(&self.work).flight.take();
         // SAFETY: the caller's promise, and the region has succeeded.
         flight.map_or(Ok(()), |flight| unsafe { flight.land() })
-    }
-
-    /// Settles it if it has ended. `ahead` is the last milestone that was found not to be reached.
-    fn poll(self: &Arc<Self>, check: bool, ahead: &mut Option<Arc<Milestone>>) {
-        if self.is_settled() {
-            return;
-        }
-        match self.progress(check) {
-            Progress::Ended(result) => self.settle(result),
-            Progress::Running => {}
-            Progress::Until(milestone) if ahead.as_ref().is_some_and(|ahead| Arc::ptr_eq(ahead, &milestone)) => {}
-            Progress::Until(milestone) => match milestone.is_reached() {
-                Ok(false) => *ahead = Some(milestone),
-                ended => self.settle(ended.map(drop)),
-            },
-        }
     }
 
     fn progress(&self, check: bool) -> Progress {
@@ -139,8 +119,37 @@ impl Task {
     }
 }
 
+impl Pending for Task {
+    fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    fn is_settled(&self) -> bool {
+        self.verdict.get().is_some()
+    }
+
+    fn poll(self: Arc<Self>, check: bool, ahead: &mut Option<Arc<Milestone>>) {
+        if self.is_settled() {
+            return;
+        }
+        match self.progress(check) {
+            Progress::Ended(result) => self.settle(result),
+            Progress::Running => {}
+            Progress::Until(milestone) if ahead.as_ref().is_some_and(|ahead| Arc::ptr_eq(ahead, &milestone)) => {}
+            Progress::Until(milestone) => match milestone.is_reached() {
+                Ok(false) => *ahead = Some(milestone),
+                ended => self.settle(ended.map(drop)),
+            },
+        }
+    }
+
+    fn block(self: Arc<Self>) {
+        drop(self.wait());
+    }
+}
+
 /// The verdict on a flight that has ended. A source's failure comes first, as the likely cause of any of its own.
-pub(super) fn conclude(
+pub(crate) fn conclude(
     flight: &mut Flight,
     ended: Result<()>,
     sources: &[Arc<Task>],
@@ -161,7 +170,7 @@ pub(super) fn conclude(
 #[derive(Default)]
 pub(crate) struct Dependencies {
     /// They write a `Buffer` that it uses, so their failure is its failure.
-    pub(super) sources: Tasks,
+    pub(crate) sources: Tasks,
     /// They read a `Buffer` that it writes.
     readers: Tasks,
 }
@@ -178,19 +187,19 @@ impl Dependencies {
     }
 
     /// The stream of a region that it follows, where no event is needed, or else the next one.
-    pub(super) fn choose_stream(&self, device: &Device) -> usize {
+    pub(crate) fn choose_stream(&self, device: &Device) -> usize {
         let mut all = self.sources.iter().chain(self.readers.iter().rev());
         all.find(|task| !task.followed.swap(true, Relaxed))
             .map_or_else(|| device.next_stream(), |task| task.stream_number)
     }
 
-    pub(super) fn are_all_on(&self, stream_number: usize) -> bool {
+    pub(crate) fn are_all_on(&self, stream_number: usize) -> bool {
         self.elsewhere(stream_number).next().is_none()
     }
 
     /// Makes `stream` wait for those that are on other streams.
     #[inline]
-    pub(super) fn enforce(&self, stream_number: usize, stream: Stream) -> Result<()> {
+    pub(crate) fn enforce(&self, stream_number: usize, stream: Stream) -> Result<()> {
         for task in self.elsewhere(stream_number) {
             if let Some(flight) = lock(&task.work).flight.as_mut().filter(|_| !task.is_settled()) {
                 task.device.context.wait_for_event(stream, flight.milestone()?.event()?)?;
@@ -201,60 +210,5 @@ impl Dependencies {
 
     fn elsewhere(&self, stream_number: usize) -> impl Iterator<Item = &Arc<Task>> {
         self.sources.iter().chain(&self.readers).filter(move |task| task.stream_number != stream_number)
-    }
-}
-
-/// A device's tasks, which it keeps until they are settled, whether or not anybody waits for them.
-#[derive(Default)]
-pub(crate) struct InFlight(Mutex<List>);
-
-#[derive(Default)]
-struct List {
-    tasks: Vec<Arc<Task>>,
-    bytes: usize,
-}
-
-impl InFlight {
-    pub(super) fn add(&self, task: Arc<Task>) {
-        let mut list = lock(&self.0);
-        list.bytes += task.bytes;
-        list.tasks.push(task);
-    }
-
-    /// If there is no room for another task, blocks until a quarter is free, so that one round of queries serves many.
-    pub(super) fn make_room(&self, device: &Device) {
-        if !lock(&self.0).is_crowded() {
-            return;
-        }
-        device.spin(|check| {
-            // The newest first: one that has ended settles its whole chain with no further query.
-            let mut ahead = None;
-            self.unsettled().iter().rev().for_each(|task| task.poll(check, &mut ahead));
-            let mut list = lock(&self.0);
-            list.forget_settled();
-            (!is_crowded(list.tasks.len() * 4 / 3, list.bytes)).then_some(())
-        });
-    }
-
-    /// Waits for every task.
-    pub fn drain(&self) {
-        // A fault stays with its task, for whoever raises it.
-        self.unsettled().iter().for_each(|task| drop(task.wait()));
-        lock(&self.0).forget_settled();
-    }
-
-    fn unsettled(&self) -> Vec<Arc<Task>> {
-        lock(&self.0).tasks.iter().filter(|task| !task.is_settled()).cloned().collect()
-    }
-}
-
-impl List {
-    fn is_crowded(&self) -> bool {
-        is_crowded(self.tasks.len(), self.bytes)
-    }
-
-    fn forget_settled(&mut self) {
-        self.tasks.retain(|task| !task.is_settled());
-        self.bytes = self.tasks.iter().map(|task| task.bytes).sum();
     }
 }

@@ -1,6 +1,6 @@
 //! A region's failure, on its way to becoming a panic on the host.
 
-use crate::request::Site;
+use crate::model::request::Site;
 use std::fmt::{self, Display};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

@@ -1,19 +1,12 @@
 //! Checks a region's clauses, and sends it to a GPU or to the CPU. Nothing here unwinds.
 
-pub(crate) use crate::outcome::Outcome;
-
-use crate::buffer;
+use crate::cpu::{OnCpu, run_on_cpu};
 use crate::driver::ErrorKind;
-use crate::fault::Fault;
 use crate::launch::Launch;
-use crate::request::{Clauses, Request, Site};
-use crate::runtime::{Placement, Runtime};
-use crate::trace::Cause;
-use offload_kernels::contract::binding::{ArrayBinding, Binding, Home};
-use std::alloc::{self, Layout};
-
-/// Runs the region on the host, once every `ArrayBinding::pointer_at` holds the host's address.
-type OnCpu<'a> = &'a mut dyn FnMut() -> Result<(), Fault>;
+use crate::model::fault::Fault;
+use crate::model::request::{Clauses, Request, Site};
+use crate::process::{Placement, Runtime};
+use crate::task::Outcome;
 
 /// Starts a region. Without `nowait`, and on the CPU, it also ends it.
 ///
@@ -65,59 +58,5 @@ fn choose<'a>(runtime: &'static Runtime, request: &'a Request) -> Result<Option<
         Ok(function) => Ok(Some(Launch { request, device, kernel, function })),
         Err(error) if error.kind == ErrorKind::Unsupported => runtime.fall_back(error.text).map(|()| None),
         Err(error) => Err(device.explain(error).text),
-    }
-}
-
-/// # Safety
-/// As for [`dispatch`].
-unsafe fn run_on_cpu(runtime: &'static Runtime, request: &Request, on_cpu: OnCpu) -> Outcome {
-    let mut zeroed = Vec::new();
-    for binding in request.bindings {
-        let Binding::Array(array) = binding else { continue };
-        let address = match array.home {
-            Home::Slice => continue,
-            Home::Buffer(header) => {
-                // SAFETY: the region borrows the `Buffer` exclusively.
-                match unsafe { buffer::bring_home(header, Cause::Region(request.site, array.name)) } {
-                    Ok(address) => address,
-                    // SAFETY: the caller's promise.
-                    Err(problem) => return unsafe { problem.into_outcome(request) },
-                }
-            }
-            Home::Zeroed => match Zeroed::new(array) {
-                Some(memory) => zeroed.push_mut(memory).0,
-                None => {
-                    let reason = format_args!("the host has no memory for checking `{}`", array.name);
-                    return Outcome::failed(Fault::refused(request.site, reason));
-                }
-            },
-        };
-        // SAFETY: the slot is valid, and the region is not running.
-        unsafe { *array.pointer_at = address };
-    }
-    let _span = runtime.tracer.as_ref().map(|tracer| tracer.run_on_cpu(request.site, request.iterations));
-    match on_cpu() {
-        Ok(()) => Outcome::Done,
-        // SAFETY: the caller's promise.
-        Err(fault) => unsafe { buffer::fail(request.bindings, fault) },
-    }
-}
-
-/// The memory of a `Home::Zeroed` array.
-struct Zeroed(*mut u8, Layout);
-
-impl Zeroed {
-    fn new(array: &ArrayBinding) -> Option<Self> {
-        let layout = Layout::from_size_align(array.len.checked_mul(array.size)?.max(1), array.align).ok()?;
-        // SAFETY: the size is not 0.
-        let memory = unsafe { alloc::alloc_zeroed(layout) };
-        (!memory.is_null()).then(|| Self(memory, layout))
-    }
-}
-
-impl Drop for Zeroed {
-    fn drop(&mut self) {
-        // SAFETY: `new` allocated it so.
-        unsafe { alloc::dealloc(self.0, self.1) };
     }
 }

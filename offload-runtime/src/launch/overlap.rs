@@ -4,11 +4,11 @@
 //! elements that their iterations own.
 
 use super::Launch;
-use super::arrays::MOST_STAGED;
+use super::placement::MOST_STAGED;
 use crate::device::{Device, Piece, Relay, Slot, Twins, piece_bytes};
 use crate::driver::{Direction, Result};
-use crate::lock;
-use crate::request::Request;
+use crate::model::lock;
+use crate::model::request::Request;
 use offload_kernels::contract::binding::{ArrayBinding, Binding, Home};
 use offload_kernels::contract::environment::{BlockOffset, Environment};
 use offload_kernels::contract::geometry::{Geometry, outer_axis};

@@ -1,0 +1,84 @@
+//! The `nowait` regions that a device keeps until they are settled, whether or not anybody waits for them.
+
+use super::{Device, Milestone};
+use crate::model::lock;
+use std::sync::{Arc, Mutex};
+
+/// The most `nowait` regions that a device, or a guard, keeps. It is more than any GPU runs at once.
+const MOST_TASKS: usize = 256;
+/// The most memory that they keep, unless they are only two.
+const MOST_BYTES: usize = 128 << 20;
+
+/// Whether so many tasks, with so much memory, leave no room for another.
+pub(crate) fn is_crowded(tasks: usize, bytes: usize) -> bool {
+    tasks >= MOST_TASKS || (tasks >= 2 && bytes >= MOST_BYTES)
+}
+
+/// What a device needs to know of a `nowait` region.
+pub(crate) trait Pending: Send + Sync {
+    /// The memory that it keeps.
+    fn bytes(&self) -> usize;
+
+    /// Whether its work is known to have ended, and its memory has been freed.
+    fn is_settled(&self) -> bool;
+
+    /// Settles it if it has ended. With `check` it also asks the driver whether the GPU still works. `ahead` is the
+    /// last milestone that was found not to be reached, which need not be asked about again.
+    fn poll(self: Arc<Self>, check: bool, ahead: &mut Option<Arc<Milestone>>);
+
+    /// Blocks until it is settled. A fault stays with the region, for whoever raises it.
+    fn block(self: Arc<Self>);
+}
+
+#[derive(Default)]
+pub(crate) struct InFlight(Mutex<List>);
+
+#[derive(Default)]
+struct List {
+    tasks: Vec<Arc<dyn Pending>>,
+    bytes: usize,
+}
+
+impl InFlight {
+    pub fn add(&self, task: Arc<dyn Pending>) {
+        let mut list = lock(&self.0);
+        list.bytes += task.bytes();
+        list.tasks.push(task);
+    }
+
+    /// If there is no room for another task, blocks until a quarter is free, so that one round of queries serves many.
+    pub fn make_room(&self, device: &Device) {
+        if !lock(&self.0).is_crowded() {
+            return;
+        }
+        device.spin(|check| {
+            // The newest first: one that has ended settles its whole chain with no further query.
+            let mut ahead = None;
+            self.unsettled().into_iter().rev().for_each(|task| task.poll(check, &mut ahead));
+            let mut list = lock(&self.0);
+            list.forget_settled();
+            (!is_crowded(list.tasks.len() * 4 / 3, list.bytes)).then_some(())
+        });
+    }
+
+    /// Waits for every task.
+    pub fn drain(&self) {
+        self.unsettled().into_iter().for_each(Pending::block);
+        lock(&self.0).forget_settled();
+    }
+
+    fn unsettled(&self) -> Vec<Arc<dyn Pending>> {
+        lock(&self.0).tasks.iter().filter(|task| !task.is_settled()).cloned().collect()
+    }
+}
+
+impl List {
+    fn is_crowded(&self) -> bool {
+        is_crowded(self.tasks.len(), self.bytes)
+    }
+
+    fn forget_settled(&mut self) {
+        self.tasks.retain(|task| !task.is_settled());
+        self.bytes = self.tasks.iter().map(|task| task.bytes()).sum();
+    }
+}

@@ -1,0 +1,9 @@
+//! Plain data, which every other module may use.
+
+pub(crate) mod fault;
+pub(crate) mod hooks;
+mod lock;
+pub(crate) mod request;
+pub(crate) mod settings;
+
+pub(crate) use lock::lock;
