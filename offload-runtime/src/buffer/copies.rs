@@ -1,11 +1,11 @@
 //! Which of a `Buffer`'s copies are fresh, and how a stale one is refreshed.
 //!
-//! Unless the `Buffer` is poisoned, the recipe or at least one copy is fresh. A copy that a region in flight writes
+//! Unless the `Buffer` is poisoned, the lazy fill or at least one copy is fresh. A copy that a region in flight writes
 //! counts as fresh already. Every transfer has ended when its method returns.
 
-use super::lazy_fill::Recipe;
+use super::lazy_fill::LazyFill;
 use crate::captures::DANGLING;
-use crate::device::{Block, Device};
+use crate::device::{Allocation, Device};
 use crate::driver::{Direction, Memory, Result};
 use crate::trace::Cause;
 use std::alloc::{self, Layout};
@@ -18,7 +18,7 @@ pub(super) struct Copies {
     /// Allocated as a `Vec` would, and freed by the `Buffer`.
     host: Option<NonNull<u8>>,
     host_is_fresh: bool,
-    recipe: Option<Recipe>,
+    lazy_fill: Option<LazyFill>,
     devices: Vec<DeviceCopy>,
 }
 
@@ -27,17 +27,17 @@ unsafe impl Send for Copies {}
 
 struct DeviceCopy {
     device: &'static Device,
-    block: Block,
+    allocation: Allocation,
     is_fresh: bool,
 }
 
 impl Copies {
     pub fn on_host(layout: Layout, host: *mut u8) -> Self {
-        Self { layout, host: NonNull::new(host), host_is_fresh: true, recipe: None, devices: Vec::new() }
+        Self { layout, host: NonNull::new(host), host_is_fresh: true, lazy_fill: None, devices: Vec::new() }
     }
 
-    pub fn from_recipe(layout: Layout, recipe: Recipe) -> Self {
-        Self { layout, host: None, host_is_fresh: false, recipe: Some(recipe), devices: Vec::new() }
+    pub fn lazily_filled(layout: Layout, lazy_fill: LazyFill) -> Self {
+        Self { layout, host: None, host_is_fresh: false, lazy_fill: Some(lazy_fill), devices: Vec::new() }
     }
 
     pub fn size(&self) -> usize {
@@ -54,18 +54,21 @@ impl Copies {
     }
 
     pub fn is_only_on_host(&self) -> bool {
-        self.recipe.is_none() && self.fresh_device().is_none()
+        self.lazy_fill.is_none() && self.fresh_device().is_none()
     }
 
-    pub fn has_recipe(&self) -> bool {
-        self.recipe.is_some()
+    pub fn has_lazy_fill(&self) -> bool {
+        self.lazy_fill.is_some()
     }
 
     pub fn fresh_on(&self, device: &Device) -> Option<u64> {
         if self.size() == 0 {
             return Some(DANGLING);
         }
-        self.devices.iter().find(|copy| copy.is_fresh && ptr::eq(copy.device, device)).map(|copy| copy.block.address())
+        self.devices
+            .iter()
+            .find(|copy| copy.is_fresh && ptr::eq(copy.device, device))
+            .map(|copy| copy.allocation.address())
     }
 
     /// Makes the host's copy fresh.
@@ -97,9 +100,9 @@ impl Copies {
         if skipped.len() == size {
             return Ok(address);
         }
-        if let Some(recipe) = &self.recipe {
-            // SAFETY: the block has room for the array, and is idle.
-            return unsafe { recipe.make_on_device(device, address, size, cause) }.map(|()| address);
+        if let Some(lazy_fill) = &self.lazy_fill {
+            // SAFETY: the allocation has room for the array, and is idle.
+            return unsafe { lazy_fill.make_on_device(device, address, size, cause) }.map(|()| address);
         }
         let host = self.refresh_host(cause)?;
         for span in [0..skipped.start, skipped.end..size] {
@@ -118,15 +121,15 @@ impl Copies {
 
     /// Everything goes stale, except the copy on `device`, which is written.
     pub fn keep_only(&mut self, device: Option<&Device>) {
-        (self.host_is_fresh, self.recipe) = (false, None);
+        (self.host_is_fresh, self.lazy_fill) = (false, None);
         for copy in &mut self.devices {
             copy.is_fresh = device.is_some_and(|device| ptr::eq(copy.device, device));
         }
     }
 
-    pub fn fill(&mut self, recipe: Recipe) {
+    pub fn fill(&mut self, lazy_fill: LazyFill) {
         self.keep_only(None);
-        self.recipe = Some(recipe);
+        self.lazy_fill = Some(lazy_fill);
     }
 
     /// Copies `span` from where that is cheapest.
@@ -138,10 +141,10 @@ impl Copies {
         unsafe {
             if let Some(host) = self.fresh_host() {
                 to.copy_from_nonoverlapping(host.add(span.start), span.len());
-            } else if let Some(recipe) = &self.recipe {
-                recipe.make_on_host(span, to);
+            } else if let Some(lazy_fill) = &self.lazy_fill {
+                lazy_fill.make_on_host(span, to);
             } else if let Some(copy) = self.fresh_device() {
-                copy.device.download(to, copy.block.address() + span.start as u64, span.len(), cause)?;
+                copy.device.download(to, copy.allocation.address() + span.start as u64, span.len(), cause)?;
             }
         }
         Ok(())
@@ -152,22 +155,22 @@ impl Copies {
     /// # Safety
     /// `span` is whole elements of the array, `from` holds as many, and no work in flight uses the array.
     pub unsafe fn write(&mut self, span: Range<usize>, from: *const u8, cause: Cause) -> Result<()> {
-        let only_recipe = !self.host_is_fresh && self.fresh_device().is_none();
-        if let Some(recipe) = self.recipe.as_mut().filter(|recipe| only_recipe && recipe.has_room()) {
+        let only_lazy_fill = !self.host_is_fresh && self.fresh_device().is_none();
+        if let Some(lazy_fill) = self.lazy_fill.as_mut().filter(|lazy_fill| only_lazy_fill && lazy_fill.has_room()) {
             // SAFETY: the caller's promise.
-            unsafe { recipe.patch(span, from) };
+            unsafe { lazy_fill.patch(span, from) };
             return Ok(());
         }
-        if only_recipe {
+        if only_lazy_fill {
             self.refresh_host(cause)?;
         }
-        self.recipe = None;
+        self.lazy_fill = None;
         let (host, mut result) = (self.fresh_host(), Ok(()));
         // SAFETY: the caller's promise.
         unsafe {
             host.inspect(|host| host.add(span.start).copy_from_nonoverlapping(from, span.len()));
             for copy in self.devices.iter_mut().filter(|copy| copy.is_fresh) {
-                let sent = copy.device.upload(copy.block.address() + span.start as u64, from, span.len(), cause);
+                let sent = copy.device.upload(copy.allocation.address() + span.start as u64, from, span.len(), cause);
                 // A copy that has missed the change must not pass for fresh beside one that has it.
                 copy.is_fresh = sent.is_ok() || host.is_none();
                 result = result.and(sent);
@@ -178,16 +181,16 @@ impl Copies {
 
     /// Another array with the same contents in the same places. No work in flight writes this one.
     pub fn duplicate(&self) -> Result<Self> {
-        let recipe = self.recipe.clone();
-        let mut twin = Self { layout: self.layout, host: None, host_is_fresh: false, recipe, devices: Vec::new() };
-        if twin.has_recipe() {
+        let lazy_fill = self.lazy_fill.clone();
+        let mut twin = Self { layout: self.layout, host: None, host_is_fresh: false, lazy_fill, devices: Vec::new() };
+        if twin.has_lazy_fill() {
             return Ok(twin);
         }
-        for DeviceCopy { device, block, .. } in self.devices.iter().filter(|copy| copy.is_fresh) {
-            let (to, from) = (twin.allocate_on(device)?, block.address());
-            // SAFETY: both blocks have room for the array, and outlive the lane's work.
-            device.on_lane(|lane| unsafe {
-                device.context.copy(Direction::WithinDevice, to, from, self.size(), lane.stream)
+        for DeviceCopy { device, allocation, .. } in self.devices.iter().filter(|copy| copy.is_fresh) {
+            let (to, from) = (twin.allocate_on(device)?, allocation.address());
+            // SAFETY: both allocations have room for the array, and outlive the copy stream's work.
+            device.on_copy_stream(|copy_stream| unsafe {
+                device.context.copy(Direction::WithinDevice, to, from, self.size(), copy_stream.stream)
             })?;
         }
         twin.devices.iter_mut().for_each(|copy| copy.is_fresh = true);
@@ -215,11 +218,11 @@ impl Copies {
 
     fn allocate_on(&mut self, device: &'static Device) -> Result<u64> {
         if let Some(copy) = self.devices.iter().find(|copy| ptr::eq(copy.device, device)) {
-            return Ok(copy.block.address());
+            return Ok(copy.allocation.address());
         }
-        let block = device.allocate(Memory::Device, self.layout)?;
-        let address = block.address();
-        self.devices.push(DeviceCopy { device, block, is_fresh: false });
+        let allocation = device.allocate(Memory::Device, self.layout)?;
+        let address = allocation.address();
+        self.devices.push(DeviceCopy { device, allocation, is_fresh: false });
         Ok(address)
     }
 }

@@ -12,13 +12,13 @@ const MOST_PATCHES: usize = 16;
 
 /// One element over and over, and what `write` has changed since.
 #[derive(Clone)]
-pub(super) struct Recipe {
+pub(super) struct LazyFill {
     element: Box<[u8]>,
     /// Offsets and bytes, the oldest first.
     patches: Vec<(usize, Box<[u8]>)>,
 }
 
-impl Recipe {
+impl LazyFill {
     pub fn new<T: Copy>(value: T) -> Self {
         // SAFETY: the value has that many bytes.
         Self { element: unsafe { snapshot((&raw const value).cast(), size_of::<T>()) }, patches: Vec::new() }
@@ -68,12 +68,12 @@ impl Recipe {
                 device.upload(to, element.as_ptr(), element.len(), cause)?;
             }
             let seeded = seeds.last().map_or(element.len(), |(span, _)| span.end);
-            device.on_lane(|lane| {
+            device.on_copy_stream(|copy_stream| {
                 for (span, pattern) in &seeds {
-                    context.set(to + span.start as u64, *pattern, span.len(), lane.stream)?;
+                    context.set(to + span.start as u64, *pattern, span.len(), copy_stream.stream)?;
                 }
                 doublings(seeded, size).try_for_each(|(at, len)| {
-                    context.copy(Direction::WithinDevice, to + at as u64, to, len, lane.stream)
+                    context.copy(Direction::WithinDevice, to + at as u64, to, len, copy_stream.stream)
                 })
             })?;
             self.patches

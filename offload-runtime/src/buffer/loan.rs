@@ -2,7 +2,7 @@
 
 use super::{Buffer, Problem, State, or_raise};
 use crate::device::{Device, host_pointer};
-use crate::process::{Placement, Runtime};
+use crate::process::{Backend, Runtime};
 use crate::trace::Cause;
 use std::ffi::c_void;
 use std::panic::{self, AssertUnwindSafe};
@@ -40,8 +40,8 @@ impl<T> Buffer<T> {
         work: impl FnOnce(*mut T, *mut c_void) -> R,
     ) -> Option<R> {
         let device = match Runtime::current().and_then(|runtime| runtime.place(device.map(|number| number as i128))) {
-            Ok(Placement::Gpu(device)) => device,
-            Ok(Placement::Cpu) => return None,
+            Ok(Backend::Gpu(device)) => device,
+            Ok(Backend::Cpu) => return None,
             Err(reason) => panic!("{reason}"),
         };
         let address = or_raise(take_over(self.state()?, device, Cause::caller()));

@@ -15,7 +15,7 @@ use crate::driver::HAS_DRIVER;
 use crate::process::Runtime;
 use crate::trace::Cause;
 use copies::Copies;
-use lazy_fill::Recipe;
+use lazy_fill::LazyFill;
 use offload_kernels::contract::binding::{BufferHeader, Home, PLACEHOLDER};
 use offload_kernels::intrinsics;
 use state::Locked;
@@ -243,7 +243,7 @@ impl<T: Copy> Buffer<T> {
             return Self::from_vec(vec![value; len]);
         }
         let layout = Layout::array::<T>(len).expect("capacity overflow");
-        Self::with_state(State::create(Copies::from_recipe(layout, Recipe::new(value)), false), len)
+        Self::with_state(State::create(Copies::lazily_filled(layout, LazyFill::new(value)), false), len)
     }
 
     /// Sets every element, and clears any poison. It moves no data between host and GPU.
@@ -256,7 +256,7 @@ impl<T: Copy> Buffer<T> {
     #[track_caller]
     pub fn fill(&mut self, value: T) {
         if let Some(mut record) = self.start_overwrite() {
-            return record.copies.fill(Recipe::new(value));
+            return record.copies.fill(LazyFill::new(value));
         }
         self.elements_mut().fill(value);
     }

@@ -229,11 +229,12 @@ impl State {
     ) -> Result<u64, Problem> {
         let record = &mut *self.lock();
         let is_here = |task: &Task| ptr::eq(task.device, device);
-        if record.writer.as_ref().is_some_and(|task| task.is_settled() || !is_here(task) || record.writer_covers_junk) {
+        if record.writer.as_ref().is_some_and(|task| task.is_complete() || !is_here(task) || record.writer_covers_junk)
+        {
             record.wait_for_writer();
         }
         record.check(matches!(access, Access::Write { .. }))?;
-        record.writer.iter().for_each(|task| dependencies.add_source(task));
+        record.writer.iter().for_each(|task| dependencies.add_writer(task));
         let Access::Write { overwritten, atomic, nowait } = access else {
             return Ok(record
                 .copies
@@ -246,14 +247,14 @@ impl State {
             record.wait_for_readers(|_| true);
             record.copies.keep_only_host();
         }
-        record.wait_for_readers(|task| task.is_settled() || !is_here(task));
+        record.wait_for_readers(|task| task.is_complete() || !is_here(task));
         record.readers.iter().for_each(|task| dependencies.add_reader(task));
         record.writer_covers_junk = false;
         if let Some(address) = record.copies.fresh_on(device) {
             return Ok(address);
         }
-        // Following a recipe costs less than what junk brings: the next region would wait for this one on the host.
-        Ok(match overwritten.filter(|_| !(nowait && record.copies.has_recipe())) {
+        // Following a lazy fill costs less than what junk brings: the next region would wait for this one on the host.
+        Ok(match overwritten.filter(|_| !(nowait && record.copies.has_lazy_fill())) {
             Some(skipped) => {
                 record.writer_covers_junk = true;
                 record.copies.refresh_device_except(device, skipped, cause)?
@@ -281,7 +282,7 @@ impl State {
     pub fn read_by_task(&self, task: &Arc<Task>) {
         let readers = &mut self.lock().readers;
         if readers.len() == readers.capacity() {
-            readers.retain(|reader| !reader.is_settled());
+            readers.retain(|reader| !reader.is_complete());
         }
         readers.push(task.clone());
     }

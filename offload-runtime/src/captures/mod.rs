@@ -1,6 +1,6 @@
 //! The deep copy: from a live region and its [`Captures`] to a kernel's parameters. It knows no driver.
 //!
-//! A launch calls [`DeepCopy::walk`]. If there is an [image](DeepCopy::image_layout), it then finds device memory for
+//! A launch calls [`DeepCopy::walk`]. If there is an [packed bytes](DeepCopy::packed_layout), it then finds device memory for
 //! it and uploads what [`DeepCopy::relocate`] returns. Last it reads the [parameters](DeepCopy::parameters).
 
 mod field;
@@ -59,11 +59,11 @@ pub(crate) trait Addresses {
 #[derive(Clone, Copy)]
 enum Address {
     Device(u64),
-    /// At this offset in the image.
-    Image(usize),
+    /// At this offset in the packed bytes.
+    Packed(usize),
 }
 
-/// A value in the image whose pointers are still the host's.
+/// A value in the packed bytes whose pointers are still the host's.
 struct Pending {
     key: Key,
     offset: usize,
@@ -76,9 +76,9 @@ pub(crate) struct DeepCopy {
     inline_bytes: Vec<MaybeUninit<u128>>,
     arrays: Vec<u64>,
     /// All that is small or holds pointers, packed for one transfer.
-    image: Vec<MaybeUninit<u8>>,
-    image_align: usize,
-    /// The indices into `arrays`, and the places in `image`, that hold an offset into the image.
+    packed: Vec<MaybeUninit<u8>>,
+    packed_align: usize,
+    /// The indices into `arrays`, and the places in `packed bytes`, that hold an offset into the packed bytes.
     relative_arrays: Vec<usize>,
     relative_places: Vec<usize>,
     /// The host address of each holder.
@@ -132,7 +132,7 @@ impl DeepCopy {
             }
             let value = match address {
                 Address::Device(address) => address,
-                Address::Image(offset) => {
+                Address::Packed(offset) => {
                     self.relative_arrays.push(self.arrays.len());
                     offset as u64
                 }
@@ -153,28 +153,28 @@ impl DeepCopy {
         Ok(())
     }
 
-    /// The device memory that the image needs, unless it is empty.
-    pub fn image_layout(&self) -> Option<Layout> {
-        (!self.image.is_empty()).then(|| layout(self.image.len(), self.image_align))
+    /// The device memory that the packed bytes needs, unless it is empty.
+    pub fn packed_layout(&self) -> Option<Layout> {
+        (!self.packed.is_empty()).then(|| layout(self.packed.len(), self.packed_align))
     }
 
-    /// The image, as it must be at the device address `base`. Call it once after a walk.
+    /// The packed bytes, as it must be at the device address `base`. Call it once after a walk.
     pub fn relocate(&mut self, base: u64) -> &[MaybeUninit<u8>] {
-        assert!(base.is_multiple_of(self.image_align as u64), "the image of the captures is misaligned");
+        assert!(base.is_multiple_of(self.packed_align as u64), "the packed of the captures is misaligned");
         for index in self.relative_arrays.drain(..) {
             self.arrays[index] += base;
         }
         for at in self.relative_places.drain(..) {
-            let place = self.image[at..at + size_of::<u64>()].as_mut_ptr().cast::<u64>();
+            let place = self.packed[at..at + size_of::<u64>()].as_mut_ptr().cast::<u64>();
             // SAFETY: `patch` has written an offset to these bytes.
             unsafe { place.write_unaligned(place.read_unaligned() + base) };
         }
-        &self.image
+        &self.packed
     }
 
     /// The address of each parameter's value, as `cuLaunchKernel` takes them. They are valid until an argument changes.
     pub fn parameters(&mut self, environment: &Environment) -> &mut [*mut c_void] {
-        assert!(self.relative_arrays.is_empty(), "the image of the captures has no address yet");
+        assert!(self.relative_arrays.is_empty(), "the packed of the captures has no address yet");
         self.parameters.clear();
         self.parameters.extend([(&raw const *environment).cast_mut().cast(), self.inline_bytes.as_mut_ptr().cast()]);
         self.parameters.extend(self.arrays.iter_mut().map(|array| (&raw mut *array).cast::<c_void>()));
@@ -183,12 +183,12 @@ impl DeepCopy {
 
     /// Forgets the last walk, and frees the memory of a large one.
     pub fn clear(&mut self) {
-        if self.image.capacity() > KEPT_BYTES {
+        if self.packed.capacity() > KEPT_BYTES {
             *self = Self::default();
         }
         self.arrays.clear();
-        self.image.clear();
-        self.image_align = Captures::ALIGN;
+        self.packed.clear();
+        self.packed_align = Captures::ALIGN;
         self.relative_arrays.clear();
         self.relative_places.clear();
         self.holders.clear();
@@ -262,15 +262,15 @@ impl DeepCopy {
             // SAFETY: the value has `size` bytes, and the region borrows it.
             Address::Device(unsafe { addresses.array(key.host, layout(size, align), name) }?)
         } else {
-            let offset = self.image.len().next_multiple_of(align);
-            self.image_align = self.image_align.max(align);
-            self.image.resize(offset, MaybeUninit::new(0));
+            let offset = self.packed.len().next_multiple_of(align);
+            self.packed_align = self.packed_align.max(align);
+            self.packed.resize(offset, MaybeUninit::new(0));
             // SAFETY: the value has `size` bytes.
-            self.image.extend_from_slice(unsafe { std::slice::from_raw_parts(key.host.cast(), size) });
+            self.packed.extend_from_slice(unsafe { std::slice::from_raw_parts(key.host.cast(), size) });
             if !plain {
                 self.pending.push(Pending { key, offset, name });
             }
-            Address::Image(offset)
+            Address::Packed(offset)
         };
         if recorded {
             self.seen.insert(key, address);
@@ -281,7 +281,7 @@ impl DeepCopy {
     /// Replaces the pointers in a value's copy.
     ///
     /// # Safety
-    /// `fields` describe the value at `host`, and the image holds its bytes at `offset`.
+    /// `fields` describe the value at `host`, and the packed bytes holds its bytes at `offset`.
     unsafe fn patch<A: Addresses>(
         &mut self,
         types: &[Type],
@@ -306,12 +306,12 @@ impl DeepCopy {
                 }
                 let value = match self.follow(types, field, host, name, false, addresses)? {
                     Address::Device(address) => address,
-                    Address::Image(target) => {
+                    Address::Packed(target) => {
                         self.relative_places.push(offset + field.at);
                         target as u64
                     }
                 };
-                let copy = self.image.as_mut_ptr().add(offset + field.at).cast::<u8>();
+                let copy = self.packed.as_mut_ptr().add(offset + field.at).cast::<u8>();
                 copy.cast::<u64>().write_unaligned(value);
                 if let Kind::Buffer { .. } = field.kind {
                     hide_state(copy);

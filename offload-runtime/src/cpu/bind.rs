@@ -38,7 +38,7 @@ pub(crate) unsafe fn run_on_cpu(runtime: &'static Runtime, request: &Request, on
                 }
             },
         };
-        // SAFETY: the slot is valid, and the region is not running.
+        // SAFETY: the pointer is valid, and the region is not running.
         unsafe { *array.pointer_at = address };
     }
     let _span = runtime.tracer.as_ref().map(|tracer| tracer.run_on_cpu(request.site, request.iterations));

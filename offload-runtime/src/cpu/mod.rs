@@ -31,28 +31,28 @@ pub(crate) unsafe fn run<S: Source, W: Sink, F: Body<S, W>>(
     region: &mut Region<S, W, F>,
 ) -> Result<(), Fault> {
     let count = region.source.extent().count();
-    let blocks = schedule::Blocks::new(count);
+    let chunks = schedule::Chunks::new(count);
     let mut needs = Needs::default();
     region
         .sinks
-        .lay_out(&mut needs, BinBudget { bytes: BIN_BYTES, elements: (count / blocks.count).saturating_mul(4) });
+        .lay_out(&mut needs, BinBudget { bytes: BIN_BYTES, elements: (count / chunks.count).saturating_mul(4) });
     region.bin_bytes = needs.bin_bytes;
-    let anchors = Anchors::of(region);
+    let hints = NoAliasHints::of(region);
     let region = &*region;
 
     let fault = |Caught { message, location }, at: Option<Point>| {
         Fault::panicked(site, &message, location.as_deref(), at.map(|at| numbering.name(at)))
     };
-    // SAFETY: the schedule hands out each block once, and blocks do not overlap.
+    // SAFETY: the schedule hands out each block once, and chunks do not overlap.
     let run =
-        |numbers| unsafe { run_block(region, &anchors, blocks.iterations(numbers)) }.map_err(|(c, at)| fault(c, at));
+        |numbers| unsafe { run_chunk(region, &hints, chunks.iterations(numbers)) }.map_err(|(c, at)| fault(c, at));
     if size_of::<W::Partial>() == 0 {
-        return schedule::run(site, blocks, &|numbers| run(numbers).map(drop));
+        return schedule::run(site, chunks, &|numbers| run(numbers).map(drop));
     }
 
-    // The blocks are fixed and combine in order, so a reduction repeats bit for bit however they are scheduled.
-    let partials: Vec<_> = (0..blocks.count).map(|_| Mutex::new(region.sinks.start())).collect();
-    schedule::run(site, blocks, &|mut numbers| {
+    // The chunks are fixed and combine in order, so a reduction repeats bit for bit however they are scheduled.
+    let partials: Vec<_> = (0..chunks.count).map(|_| Mutex::new(region.sinks.start())).collect();
+    schedule::run(site, chunks, &|mut numbers| {
         numbers.try_for_each(|k| run(k..k + 1).map(|partial| *partials[k].lock().expect("no holder panics") = partial))
     })?;
     panics::catch(&mut || {
@@ -71,28 +71,28 @@ pub(crate) unsafe fn run<S: Source, W: Sink, F: Body<S, W>>(
 /// The loop gets each as a `&mut` parameter, which tells the optimiser that a write to the array changes nothing
 /// else. It can then load a borrowed `Vec`'s address and length once, and vectorise. The references are to nothing,
 /// so they claim no element of another block's.
-struct Anchors([*mut Anchor; 6]);
+struct NoAliasHints([*mut NoAliasHint; 6]);
 
-type Anchor = [u8; 0];
+type NoAliasHint = [u8; 0];
 
 // SAFETY: the addresses are those in a `Region`, which is `Sync`.
-unsafe impl Sync for Anchors {}
+unsafe impl Sync for NoAliasHints {}
 
-impl Anchors {
+impl NoAliasHints {
     fn of<S: Source, W: Sink, F: Body<S, W>>(region: &mut Region<S, W, F>) -> Self {
-        let (mut anchors, mut next) = ([std::ptr::dangling_mut(); 6], 0);
+        let (mut hints, mut next) = ([std::ptr::dangling_mut(); 6], 0);
         region.bind(&mut |binding| {
-            if let Some((slot, anchor)) = owned_slot(binding).zip(anchors.get_mut(next)) {
-                // SAFETY: a slot is a field of the region.
-                (*anchor, next) = (unsafe { *slot }.cast(), next + 1);
+            if let Some((pointer_at, hint)) = owned_pointer(binding).zip(hints.get_mut(next)) {
+                // SAFETY: a pointer is a field of the region.
+                (*hint, next) = (unsafe { *pointer_at }.cast(), next + 1);
             }
         });
-        Self(anchors.map(|anchor: *mut Anchor| if anchor.is_null() { std::ptr::dangling_mut() } else { anchor }))
+        Self(hints.map(|hint: *mut NoAliasHint| if hint.is_null() { std::ptr::dangling_mut() } else { hint }))
     }
 }
 
 #[inline(always)]
-fn owned_slot(binding: Binding) -> Option<*mut *mut u8> {
+fn owned_pointer(binding: Binding) -> Option<*mut *mut u8> {
     match binding {
         Binding::Array(array) if !array.atomic => Some(array.pointer_at),
         _ => None,
@@ -102,19 +102,19 @@ fn owned_slot(binding: Binding) -> Option<*mut *mut u8> {
 /// Runs consecutive iterations on this thread. A panic comes with its iteration, if it has one.
 ///
 /// # Safety
-/// The region is planned and bound, `anchors` are its own, and no other call has any of these iterations.
-unsafe fn run_block<S: Source, W: Sink, F: Body<S, W>>(
+/// The region is planned and bound, `hints` are its own, and no other call has any of these iterations.
+unsafe fn run_chunk<S: Source, W: Sink, F: Body<S, W>>(
     region: &Region<S, W, F>,
-    anchors: &Anchors,
+    hints: &NoAliasHints,
     iterations: Range<usize>,
 ) -> Result<W::Partial, (Caught, Option<Point>)> {
     static LOCKS: [AtomicU32; 62] = [const { AtomicU32::new(0) }; 62];
     let mut bins = Vec::<Aligned>::with_capacity(region.bin_bytes.div_ceil(size_of::<Aligned>()));
     let block = Block { bins: bins.as_mut_ptr().cast(), thread: 0, threads: 1, locks: &LOCKS, on_gpu: false };
     let (mut partial, mut failed_at) = (region.sinks.start(), None);
-    // SAFETY: the caller's promise, in the order that `Sink` asks for. An anchor is not null and takes no memory.
+    // SAFETY: the caller's promise, in the order that `Sink` asks for. An hint is not null and takes no memory.
     let outcome = panics::catch(&mut || unsafe {
-        let [a, b, c, d, e, f] = anchors.0.map(|anchor| &mut *anchor);
+        let [a, b, c, d, e, f] = hints.0.map(|hint| &mut *hint);
         region.sinks.open(block);
         partial = iterate(a, b, c, d, e, f, region, &iterations, block, &mut failed_at);
         region.sinks.close(block);
@@ -139,16 +139,16 @@ impl Drop for Progress<'_> {
 }
 
 /// # Safety
-/// As [`run_block`], with the block open.
+/// As [`run_chunk`], with the block open.
 #[inline(never)]
 #[expect(clippy::too_many_arguments, reason = "only a parameter of its own is known not to alias")]
 unsafe fn iterate<S: Source, W: Sink, F: Body<S, W>>(
-    a: &mut Anchor,
-    b: &mut Anchor,
-    c: &mut Anchor,
-    d: &mut Anchor,
-    e: &mut Anchor,
-    f: &mut Anchor,
+    a: &mut NoAliasHint,
+    b: &mut NoAliasHint,
+    c: &mut NoAliasHint,
+    d: &mut NoAliasHint,
+    e: &mut NoAliasHint,
+    f: &mut NoAliasHint,
     original: &Region<S, W, F>,
     iterations: &Range<usize>,
     block: Block<'_>,
@@ -156,11 +156,11 @@ unsafe fn iterate<S: Source, W: Sink, F: Body<S, W>>(
 ) -> W::Partial {
     // SAFETY: the copy ends with this function.
     let mut region = unsafe { original.for_thread() };
-    let (anchors, mut next) = ([a, b, c, d, e, f].map(|anchor| anchor.as_mut_ptr()), 0);
+    let (hints, mut next) = ([a, b, c, d, e, f].map(|hint| hint.as_mut_ptr()), 0);
     region.bind(&mut |binding| {
-        if let Some((slot, &anchor)) = owned_slot(binding).zip(anchors.get(next)) {
-            // SAFETY: a slot is a field of the copy, and gets the address that it had.
-            unsafe { *slot = anchor };
+        if let Some((pointer_at, &hint)) = owned_pointer(binding).zip(hints.get(next)) {
+            // SAFETY: a pointer is a field of the copy, and gets the address that it had.
+            unsafe { *pointer_at = hint };
             next += 1;
         }
     });

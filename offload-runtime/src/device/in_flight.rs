@@ -1,6 +1,6 @@
-//! The `nowait` regions that a device keeps until they are settled, whether or not anybody waits for them.
+//! The `nowait` regions that a device keeps until they are complete, whether or not anybody waits for them.
 
-use super::{Device, Milestone};
+use super::{Device, SharedEvent};
 use crate::model::lock;
 use std::sync::{Arc, Mutex};
 
@@ -20,13 +20,13 @@ pub(crate) trait Pending: Send + Sync {
     fn bytes(&self) -> usize;
 
     /// Whether its work is known to have ended, and its memory has been freed.
-    fn is_settled(&self) -> bool;
+    fn is_complete(&self) -> bool;
 
     /// Settles it if it has ended. With `check` it also asks the driver whether the GPU still works. `ahead` is the
-    /// last milestone that was found not to be reached, which need not be asked about again.
-    fn poll(self: Arc<Self>, check: bool, ahead: &mut Option<Arc<Milestone>>);
+    /// last shared event that was found not to be reached, which need not be asked about again.
+    fn poll(self: Arc<Self>, check: bool, ahead: &mut Option<Arc<SharedEvent>>);
 
-    /// Blocks until it is settled. A fault stays with the region, for whoever raises it.
+    /// Blocks until it is complete. A fault stays with the region, for whoever raises it.
     fn block(self: Arc<Self>);
 }
 
@@ -52,23 +52,23 @@ impl InFlight {
             return;
         }
         device.spin(|check| {
-            // The newest first: one that has ended settles its whole chain with no further query.
+            // The newest first: one that has ended completes its whole chain with no further query.
             let mut ahead = None;
-            self.unsettled().into_iter().rev().for_each(|task| task.poll(check, &mut ahead));
+            self.incomplete().into_iter().rev().for_each(|task| task.poll(check, &mut ahead));
             let mut list = lock(&self.0);
-            list.forget_settled();
+            list.forget_complete();
             (!is_crowded(list.tasks.len() * 4 / 3, list.bytes)).then_some(())
         });
     }
 
     /// Waits for every task.
     pub fn drain(&self) {
-        self.unsettled().into_iter().for_each(Pending::block);
-        lock(&self.0).forget_settled();
+        self.incomplete().into_iter().for_each(Pending::block);
+        lock(&self.0).forget_complete();
     }
 
-    fn unsettled(&self) -> Vec<Arc<dyn Pending>> {
-        lock(&self.0).tasks.iter().filter(|task| !task.is_settled()).cloned().collect()
+    fn incomplete(&self) -> Vec<Arc<dyn Pending>> {
+        lock(&self.0).tasks.iter().filter(|task| !task.is_complete()).cloned().collect()
     }
 }
 
@@ -77,8 +77,8 @@ impl List {
         is_crowded(self.tasks.len(), self.bytes)
     }
 
-    fn forget_settled(&mut self) {
-        self.tasks.retain(|task| !task.is_settled());
+    fn forget_complete(&mut self) {
+        self.tasks.retain(|task| !task.is_complete());
         self.bytes = self.tasks.iter().map(|task| task.bytes()).sum();
     }
 }

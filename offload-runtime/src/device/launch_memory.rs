@@ -7,15 +7,15 @@ use offload_kernels::contract::environment::{Report, SyncWords};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
-/// Slots are allocated this many at a time, and never freed.
+/// Idle are allocated this many at a time, and never freed.
 const SLAB: usize = 64;
 const REPORT_BYTES: usize = size_of::<Report>().next_multiple_of(ALIGN);
-const PINNED_BYTES: usize = REPORT_BYTES + Slot::RESULT_BYTES;
+const PINNED_BYTES: usize = REPORT_BYTES + LaunchMemory::RESULT_BYTES;
 const DEVICE_BYTES: usize = size_of::<SyncWords>().next_multiple_of(ALIGN);
 
 /// A device's idle slots.
 #[derive(Default)]
-pub(super) struct Slots {
+pub(super) struct Idle {
     idle: Mutex<Vec<Parts>>,
     /// Every allocation, which also keeps threads from adding a slab each at the same moment.
     slabs: Mutex<Vec<(Memory, u64)>>,
@@ -30,12 +30,12 @@ struct Parts {
 }
 
 /// Its owner drops it only after the launch has ended.
-pub(crate) struct Slot {
+pub(crate) struct LaunchMemory {
     device: &'static Device,
     parts: Parts,
 }
 
-impl Slot {
+impl LaunchMemory {
     /// The room for results.
     pub const RESULT_BYTES: usize = 1024;
 
@@ -81,18 +81,18 @@ impl Slot {
     }
 }
 
-impl Drop for Slot {
+impl Drop for LaunchMemory {
     fn drop(&mut self) {
         lock(&self.device.slots.idle).push(self.parts);
     }
 }
 
 impl Device {
-    pub fn slot(&'static self) -> Result<Slot> {
+    pub fn slot(&'static self) -> Result<LaunchMemory> {
         let parts = self.with_room(|| self.idle_slot().map_or_else(|| self.grow_slots(), Ok)).map_err(|error| {
             Error::new(error.kind, format_args!("GPU {} cannot allocate a launch environment: {error}", self.number))
         })?;
-        Ok(Slot { device: self, parts })
+        Ok(LaunchMemory { device: self, parts })
     }
 
     fn idle_slot(&self) -> Option<Parts> {
@@ -122,7 +122,7 @@ impl Device {
 
     /// Frees the slots if all are idle, so that a lost one shows as a leak.
     #[cfg(feature = "isolation")]
-    pub fn release_slots(&self) {
+    pub fn release_launch_memory(&self) {
         let (mut slabs, mut idle) = (lock(&self.slots.slabs), lock(&self.slots.idle));
         if idle.len() == slabs.len() / 2 * SLAB {
             idle.clear();

@@ -6,14 +6,14 @@ use crate::driver::{self, Context, Error, ErrorKind, Memory, Result};
 use std::alloc::Layout;
 
 /// Memory from a device's pool. Its owner drops it only after the work that uses it has ended.
-pub(crate) struct Block {
+pub(crate) struct Allocation {
     device: &'static Device,
     memory: Memory,
     lease: Lease,
     address: u64,
 }
 
-impl Block {
+impl Allocation {
     pub fn address(&self) -> u64 {
         self.address
     }
@@ -23,10 +23,10 @@ impl Block {
     }
 }
 
-impl Drop for Block {
+impl Drop for Allocation {
     fn drop(&mut self) {
         let (pool, heap) = self.device.pool(self.memory);
-        // SAFETY: the lease is from this pool, and the block's owner has waited.
+        // SAFETY: the lease is from this pool, and the allocation's owner has waited.
         unsafe { pool.give_back(self.lease, &heap) };
     }
 }
@@ -52,7 +52,7 @@ impl Source for Heap<'_> {
 
 impl Device {
     /// Before it gives up, it waits for the regions in flight, whose memory then comes free.
-    pub fn allocate(&'static self, memory: Memory, layout: Layout) -> Result<Block> {
+    pub fn allocate(&'static self, memory: Memory, layout: Layout) -> Result<Allocation> {
         self.with_room(|| self.try_allocate(memory, layout)).map_err(|error| {
             let kind = if memory == Memory::Device { "memory" } else { "pinned host memory" };
             let (number, wanted, held) = (self.number, layout.size(), self.pool(memory).0.held());
@@ -69,10 +69,10 @@ impl Device {
     }
 
     /// For a caller that can do without.
-    pub fn try_allocate(&'static self, memory: Memory, layout: Layout) -> Result<Block> {
+    pub fn try_allocate(&'static self, memory: Memory, layout: Layout) -> Result<Allocation> {
         let (pool, heap) = self.pool(memory);
         let lease = pool.take(layout.size() + layout.align().saturating_sub(driver::ALIGN), &heap)?;
-        Ok(Block { device: self, memory, lease, address: lease.address.next_multiple_of(layout.align() as u64) })
+        Ok(Allocation { device: self, memory, lease, address: lease.address.next_multiple_of(layout.align() as u64) })
     }
 
     /// Runs `attempt`, and again with all memory freed that can be if it runs out.

@@ -10,13 +10,13 @@ mod shared_event;
 mod timer;
 mod transfer;
 
-pub(crate) use chunked::{Piece, Relay, piece_bytes};
+pub(crate) use chunked::{Chunk, ChunkedTransfer, chunk_bytes};
 pub(crate) use in_flight::{Pending, is_crowded};
-pub(crate) use launch_memory::Slot;
-pub(crate) use memory::{Block, bytes, host_pointer};
-pub(crate) use shared_event::Milestone;
+pub(crate) use launch_memory::LaunchMemory;
+pub(crate) use memory::{Allocation, bytes, host_pointer};
+pub(crate) use shared_event::SharedEvent;
 pub(crate) use timer::Timer;
-pub(crate) use transfer::Twins;
+pub(crate) use transfer::CopyRange;
 
 use crate::driver::{Context, Error, ErrorKind, Properties, Result, Stream};
 use crate::model::hooks::Hooks;
@@ -49,11 +49,11 @@ pub(crate) struct Device {
     streams: Box<[OnceLock<Stream>]>,
     creating_stream: Mutex<()>,
     turn: AtomicUsize,
-    milestones: shared_event::Milestones,
+    shared_events: shared_event::SharedEvents,
     device_pool: pool::Pool,
     pinned_pool: pool::Pool,
-    slots: launch_memory::Slots,
-    lanes: chunked::Lanes,
+    slots: launch_memory::Idle,
+    copy_streams: chunked::CopyStreams,
     functions: kernels::Functions,
     clock: Mutex<timer::Clock>,
     /// Why nothing runs on it any more.
@@ -80,11 +80,11 @@ impl Device {
             streams: (0..=settings.streams).map(|_| OnceLock::new()).collect(),
             creating_stream: Mutex::new(()),
             turn: AtomicUsize::new(0),
-            milestones: shared_event::Milestones::new(settings.streams),
+            shared_events: shared_event::SharedEvents::new(settings.streams),
             device_pool: pool::Pool::new(settings.pool_threshold),
             pinned_pool: pool::Pool::new(settings.pool_threshold),
-            slots: launch_memory::Slots::default(),
-            lanes: chunked::Lanes::default(),
+            slots: launch_memory::Idle::default(),
+            copy_streams: chunked::CopyStreams::default(),
             functions: kernels::Functions::new(kernels),
             clock: Mutex::default(),
             lost: OnceLock::new(),

@@ -1,6 +1,6 @@
-//! Keeps freed blocks for reuse, because a driver's allocations and frees stall every host thread.
+//! Keeps freed allocations for reuse, because a driver's allocations and frees stall every host thread.
 //!
-//! A block comes back only when the work that used it has ended, so the pool knows nothing of streams.
+//! A allocation comes back only when the work that used it has ended, so the pool knows nothing of streams.
 //! It holds, in use or idle, at most [`FOOTPRINT`] times the most that was ever asked for at once, plus [`SLACK`].
 
 use crate::driver::{self, ErrorKind, Result};
@@ -8,11 +8,11 @@ use crate::model::lock;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Mutex;
 
-/// An idle block serves a request down to two thirds of its size. One block for each such step, from the peak
+/// An idle allocation serves a request down to two thirds of its size. One allocation for each such step, from the peak
 /// downwards, adds up to three times the peak.
 const FOOTPRINT: usize = 3;
 const SLACK: usize = 16 << 20;
-/// The unit in which GPUs map large blocks.
+/// The unit in which GPUs map large allocations.
 const PAGE: usize = 2 << 20;
 
 /// Where a pool gets its memory.
@@ -33,19 +33,19 @@ pub(super) struct Lease {
 }
 
 pub(super) struct Pool {
-    /// The largest request whose block is kept.
+    /// The largest request whose allocation is kept.
     threshold: usize,
     ledger: Mutex<Ledger>,
 }
 
 #[derive(Default)]
 struct Ledger {
-    /// For each size, the idle blocks and when they came back, the oldest first.
+    /// For each size, the idle allocations and when they came back, the oldest first.
     idle: BTreeMap<usize, VecDeque<(u64, u64)>>,
     clock: u64,
-    /// The sizes of all blocks, in use or idle.
+    /// The sizes of all allocations, in use or idle.
     held: usize,
-    /// The requests of the blocks in use.
+    /// The requests of the allocations in use.
     requested: usize,
     peak: usize,
 }
@@ -55,7 +55,7 @@ impl Pool {
         Self { threshold, ledger: Mutex::default() }
     }
 
-    /// At least `requested` bytes. If memory has run out, it frees all idle blocks and tries again.
+    /// At least `requested` bytes. If memory has run out, it frees all idle allocations and tries again.
     pub fn take(&self, requested: usize, source: &impl Source) -> Result<Lease> {
         let size = size_class(requested);
         let surplus = {
@@ -97,7 +97,7 @@ impl Pool {
         }
     }
 
-    /// Frees all idle blocks, and tells whether there were any.
+    /// Frees all idle allocations, and tells whether there were any.
     pub fn trim(&self, source: &impl Source) -> bool {
         let idle = lock(&self.ledger).evict(0);
         // SAFETY: they were idle.
@@ -114,7 +114,7 @@ impl Pool {
 impl Ledger {
     fn reuse(&mut self, size: usize) -> Option<(usize, u64)> {
         let mut fitting = self.idle.range_mut(size..=size.saturating_add(size / 2));
-        fitting.find_map(|(&size, blocks)| Some((size, blocks.pop_back()?.0)))
+        fitting.find_map(|(&size, allocations)| Some((size, allocations.pop_back()?.0)))
     }
 
     fn count(&mut self, requested: usize) {
@@ -122,20 +122,22 @@ impl Ledger {
         self.peak = self.peak.max(self.requested);
     }
 
-    /// Gives up the blocks that have been idle longest, until at most `budget` bytes are held.
+    /// Gives up the allocations that have been idle longest, until at most `budget` bytes are held.
     fn evict(&mut self, budget: usize) -> Vec<u64> {
         let mut evicted = Vec::new();
         while self.held > budget {
-            self.idle.retain(|_, blocks| !blocks.is_empty());
-            let Some((size, blocks)) = self.idle.iter_mut().min_by_key(|(_, blocks)| blocks[0].1) else { break };
-            evicted.extend(blocks.pop_front().map(|(address, _)| address));
+            self.idle.retain(|_, allocations| !allocations.is_empty());
+            let Some((size, allocations)) = self.idle.iter_mut().min_by_key(|(_, allocations)| allocations[0].1) else {
+                break;
+            };
+            evicted.extend(allocations.pop_front().map(|(address, _)| address));
             self.held -= size;
         }
         evicted
     }
 }
 
-/// Rounds up by at most an eighth, or a page, so that sizes which vary a little share blocks.
+/// Rounds up by at most an eighth, or a page, so that sizes which vary a little share allocations.
 fn size_class(bytes: usize) -> usize {
     let step = ((1 << bytes.max(1).ilog2()) / 8).clamp(driver::ALIGN, PAGE);
     bytes.max(1).checked_next_multiple_of(step).unwrap_or(usize::MAX)

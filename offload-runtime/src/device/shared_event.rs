@@ -1,6 +1,6 @@
 //! Events that show the end of regions. A run of brief regions shares one, since it costs a good part of a launch.
 //!
-//! Each stream has at most one *open* milestone, whose event is not recorded yet. It is recorded when somebody asks for
+//! Each stream has at most one *open* shared event, whose event is not recorded yet. It is recorded when somebody asks for
 //! it, when it is full, and before anything that may take long joins the stream. So a waiter is never held up by more
 //! than brief regions beside its own work.
 
@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 /// The most regions that share an event.
 const MOST_REGIONS: usize = 32;
 
-pub(super) struct Milestones {
+pub(super) struct SharedEvents {
     /// For each of the regions' streams.
     open: Box<[Mutex<Open>]>,
     spare_events: Mutex<Vec<Event>>,
@@ -22,18 +22,18 @@ pub(super) struct Milestones {
 
 #[derive(Default)]
 struct Open {
-    milestone: Weak<Milestone>,
+    shared_event: Weak<SharedEvent>,
     regions: usize,
 }
 
-impl Milestones {
+impl SharedEvents {
     pub fn new(streams: usize) -> Self {
         Self { open: (0..streams).map(|_| Mutex::default()).collect(), spare_events: Mutex::default() }
     }
 }
 
 /// A point in a stream, after the work of all who hold it.
-pub(crate) struct Milestone {
+pub(crate) struct SharedEvent {
     device: &'static Device,
     stream_number: usize,
     stream: Stream,
@@ -44,35 +44,35 @@ pub(crate) struct Milestone {
 
 impl Device {
     /// A point after all that is on the stream now.
-    pub fn milestone(&'static self, stream_number: usize) -> Result<Arc<Milestone>> {
+    pub fn shared_event(&'static self, stream_number: usize) -> Result<Arc<SharedEvent>> {
         let stream = self.stream(stream_number)?;
-        let open = &mut *lock(&self.milestones.open[stream_number]);
-        let milestone = open.milestone.upgrade().unwrap_or_else(|| {
+        let open = &mut *lock(&self.shared_events.open[stream_number]);
+        let shared_event = open.shared_event.upgrade().unwrap_or_else(|| {
             let (event, is_reached) = Default::default();
-            let milestone = Arc::new(Milestone { device: self, stream_number, stream, event, is_reached });
-            *open = Open { milestone: Arc::downgrade(&milestone), regions: 0 };
-            milestone
+            let shared_event = Arc::new(SharedEvent { device: self, stream_number, stream, event, is_reached });
+            *open = Open { shared_event: Arc::downgrade(&shared_event), regions: 0 };
+            shared_event
         });
         open.regions += 1;
         if open.regions >= MOST_REGIONS {
-            milestone.record(open)?;
+            shared_event.record(open)?;
         }
-        Ok(milestone)
+        Ok(shared_event)
     }
 
     /// Keeps what the stream gets next from holding up those who wait for what it has now.
-    pub fn close_milestone(&self, stream_number: usize) -> Result<()> {
-        let open = &mut *lock(&self.milestones.open[stream_number]);
-        open.milestone.upgrade().map_or(Ok(()), |milestone| milestone.record(open).map(drop))
+    pub fn close_shared_event(&self, stream_number: usize) -> Result<()> {
+        let open = &mut *lock(&self.shared_events.open[stream_number]);
+        open.shared_event.upgrade().map_or(Ok(()), |shared_event| shared_event.record(open).map(drop))
     }
 }
 
-impl Milestone {
+impl SharedEvent {
     /// Its event, which is recorded now at the latest.
     pub fn event(&self) -> Result<Event> {
         match self.event.get() {
             Some(&event) => Ok(event),
-            None => self.record(&mut lock(&self.device.milestones.open[self.stream_number])),
+            None => self.record(&mut lock(&self.device.shared_events.open[self.stream_number])),
         }
     }
 
@@ -103,22 +103,22 @@ impl Milestone {
         if let Some(&event) = self.event.get() {
             return Ok(event);
         }
-        let Device { context, milestones, .. } = self.device;
+        let Device { context, shared_events, .. } = self.device;
         // Even if the rest fails nobody may join, because a wait for the whole stream then takes the event's place.
-        if std::ptr::eq(open.milestone.as_ptr(), self) {
+        if std::ptr::eq(open.shared_event.as_ptr(), self) {
             *open = Open::default();
         }
-        let spare = lock(&milestones.spare_events).pop();
+        let spare = lock(&shared_events.spare_events).pop();
         let event = spare.map_or_else(|| context.create_event(false), Ok)?;
-        context.record(event, self.stream).inspect_err(|_| lock(&milestones.spare_events).push(event))?;
+        context.record(event, self.stream).inspect_err(|_| lock(&shared_events.spare_events).push(event))?;
         Ok(*self.event.get_or_init(|| event))
     }
 }
 
-impl Drop for Milestone {
+impl Drop for SharedEvent {
     fn drop(&mut self) {
         if let Some(event) = self.event.take() {
-            lock(&self.device.milestones.spare_events).push(event);
+            lock(&self.device.shared_events.spare_events).push(event);
         }
     }
 }

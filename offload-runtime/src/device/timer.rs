@@ -46,7 +46,7 @@ impl Timer {
             Some(epoch) => epoch,
             None => {
                 let event = context.create_event(true)?;
-                device.on_lane(|lane| context.record(event, lane.stream))?;
+                device.on_copy_stream(|copy_stream| context.record(event, copy_stream.stream))?;
                 *clock.epoch.insert((event, Instant::now()))
             }
         };

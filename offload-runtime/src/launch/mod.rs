@@ -10,11 +10,11 @@ mod shape;
 
 use crate::buffer::{self, Problem, State};
 use crate::captures::DeepCopy;
-use crate::device::{Device, Slot, Timer, bytes, host_pointer};
+use crate::device::{Device, LaunchMemory, Timer, bytes, host_pointer};
 use crate::driver::{self, Function, Memory, Stream};
 use crate::model::fault::Fault;
 use crate::model::request::Request;
-use crate::task::{self, Flight, HEADER_BYTES, Origin, Outcome, Return, Task};
+use crate::task::{self, HEADER_BYTES, Origin, Outcome, Return, RunningKernel, Task};
 use offload_kernels::contract::binding::Binding;
 use offload_kernels::contract::environment::{BlockOffset, Environment, Output};
 use offload_kernels::contract::geometry::Geometry;
@@ -63,7 +63,7 @@ impl Launch<'_> {
         if nowait {
             device.in_flight.make_room(device);
         }
-        let (started, sources, buffers_read);
+        let (started, writers, buffers_read);
         {
             let mut arrays = Arrays::new(device, request, self.kernel, nowait);
             let mut copy = SPARE_COPY.try_with(Cell::take).ok().flatten().unwrap_or_default();
@@ -71,7 +71,7 @@ impl Launch<'_> {
             unsafe { started = self.start(&mut arrays, &mut copy, nowait) };
             copy.clear();
             let _ = SPARE_COPY.try_with(|spare| spare.set(Some(copy)));
-            (sources, buffers_read) = (arrays.dependencies.sources, arrays.buffers_read);
+            (writers, buffers_read) = (arrays.dependencies.writers, arrays.buffers_read);
         }
         // SAFETY: the region borrows the `Buffer`s that it writes.
         let written = unsafe { buffer::written_by(request.bindings) };
@@ -82,17 +82,17 @@ impl Launch<'_> {
             // SAFETY: the bindings are valid.
             Err(Stopped::Before(problem)) => return unsafe { problem.into_outcome(request) },
             Err(Stopped::After(error)) => Err(Fault::panicked(request.site, &error.text, None, None)),
-            Ok(flight) if nowait => {
-                let task = Task::new(flight, sources);
+            Ok(running) if nowait => {
+                let task = Task::new(running, writers);
                 written.for_each(|state| state.written_by_task(&task));
                 buffers_read.iter().for_each(|state| state.read_by_task(&task));
                 device.in_flight.add(task.clone());
                 return Outcome::Running(task);
             }
-            Ok(mut flight) => {
-                let ended = task::wait(device, |check| flight.progress(check));
+            Ok(mut running) => {
+                let ended = task::wait(device, |check| running.progress(check));
                 // SAFETY: the launch has not returned, so its places are borrowed.
-                task::conclude(&mut flight, ended, &sources).and_then(|()| unsafe { flight.land() })
+                task::conclude(&mut running, ended, &writers).and_then(|()| unsafe { running.copy_back() })
             }
         };
         written.for_each(|state: &State| state.written_on(device, verdict.as_ref().err()));
@@ -103,7 +103,7 @@ impl Launch<'_> {
     ///
     /// # Safety
     /// As for [`Self::run`].
-    unsafe fn start(&self, arrays: &mut Arrays, copy: &mut DeepCopy, nowait: bool) -> Result<Flight, Stopped> {
+    unsafe fn start(&self, arrays: &mut Arrays, copy: &mut DeepCopy, nowait: bool) -> Result<RunningKernel, Stopped> {
         let Self { request, device, kernel, .. } = *self;
         device.check()?;
         let mut slot = device.slot()?;
@@ -112,8 +112,8 @@ impl Launch<'_> {
             arrays.place_written()?;
             copy.walk(&kernel.captures, request.region, arrays)?;
         }
-        if let Some(layout) = copy.image_layout() {
-            arrays.place_image(layout, |address| copy.relocate(address).as_ptr().cast())?;
+        if let Some(layout) = copy.packed_layout() {
+            arrays.place_packed(layout, |address| copy.relocate(address).as_ptr().cast())?;
         }
         let geometry = self.geometry();
         let pieces = self.plan_pieces(geometry, arrays)?;
@@ -123,10 +123,10 @@ impl Launch<'_> {
         let is_brief =
             self.is_brief(&geometry) && arrays.has_no_steps() && arrays.dependencies.are_all_on(stream_number);
         if !is_brief {
-            device.close_milestone(stream_number)?;
+            device.close_shared_event(stream_number)?;
         }
         let abandon = |error| self.abandon(stream, error);
-        // SAFETY: the slot and the arrays, and then the flight, keep all the memory until the stream is done with it,
+        // SAFETY: the slot and the arrays, and then the running kernel, keep all the memory until the stream is done with it,
         // also on the paths that fail.
         let timer =
             unsafe { self.enqueue_before(&mut slot, arrays, &geometry, stream_number, stream) }.map_err(abandon)?;
@@ -141,7 +141,7 @@ impl Launch<'_> {
                 .map_err(abandon)?;
         }
         // This comes after the launch, where it does not delay a small region.
-        let mut flight = Flight {
+        let mut running = RunningKernel {
             device,
             kernel,
             site: request.site,
@@ -150,16 +150,16 @@ impl Launch<'_> {
             stream_number,
             stream,
             slot,
-            blocks: std::mem::take(&mut arrays.blocks),
+            allocations: std::mem::take(&mut arrays.blocks),
             returns: std::mem::take(&mut arrays.returns),
             output: kernel.prints.then(|| environment.output.addr() as u64),
             signals: environment.signal != 0,
-            milestone: None,
+            shared_event: None,
             timer,
         };
         // SAFETY: as above.
-        unsafe { self.enqueue_after(&mut flight, arrays, is_brief) }.map_err(abandon).map_err(Stopped::After)?;
-        Ok(flight)
+        unsafe { self.enqueue_after(&mut running, arrays, is_brief) }.map_err(abandon).map_err(Stopped::After)?;
+        Ok(running)
     }
 
     /// Unless it returns a plan for them, it sees to the large slices itself.
@@ -169,14 +169,14 @@ impl Launch<'_> {
         }
         // Pieces land as they end, which is too early if a region that this one follows may yet fail.
         let may_land =
-            overlap::are_possible(self.request, self.device, self.kernel) && arrays.dependencies.sources.is_empty();
+            overlap::are_possible(self.request, self.device, self.kernel) && arrays.dependencies.writers.is_empty();
         let plan = may_land.then(|| Plan::new(self, geometry, &mut arrays.strips)).flatten();
         arrays.move_strips_whole().map(|()| plan)
     }
 
     fn environment(
         &self,
-        slot: &Slot,
+        slot: &LaunchMemory,
         geometry: &Geometry,
         arrays: &mut Arrays,
         nowait: bool,
@@ -188,7 +188,7 @@ impl Launch<'_> {
             true => arrays.scratch(Memory::Device, bytes(geometry.partial_bytes))?,
             false => crate::captures::DANGLING,
         };
-        let results = match needs.result_bytes <= Slot::RESULT_BYTES {
+        let results = match needs.result_bytes <= LaunchMemory::RESULT_BYTES {
             true => slot.results(),
             false => arrays.scratch(Memory::Pinned, bytes(needs.result_bytes))?,
         };
@@ -203,7 +203,7 @@ impl Launch<'_> {
             output = arrays.scratch(Memory::Device, bytes(size_of::<Output>()))?;
             arrays.zero(output, HEADER_BYTES);
         }
-        // A flag shows the end soonest, but its fence delays the next kernel; in a chain a milestone costs less.
+        // A flag shows the end soonest, but its fence delays the next kernel; in a chain a shared event costs less.
         let awaited = !nowait || !arrays.returns.is_empty();
         let cheap = needs.partial_size > 0 || geometry.blocks() <= MOST_SIGNALLING_BLOCKS;
         let timed = self.device.tracer.is_some_and(|tracer| tracer.times());
@@ -225,7 +225,7 @@ impl Launch<'_> {
     /// The slot and the arrays outlive the stream's work.
     unsafe fn enqueue_before(
         &self,
-        slot: &mut Slot,
+        slot: &mut LaunchMemory,
         arrays: &Arrays,
         geometry: &Geometry,
         stream_number: usize,
@@ -246,21 +246,21 @@ impl Launch<'_> {
     }
 
     /// # Safety
-    /// The flight outlives the stream's work.
-    unsafe fn enqueue_after(&self, flight: &mut Flight, arrays: &Arrays, is_brief: bool) -> driver::Result<()> {
-        if let Some(timer) = &flight.timer {
+    /// The running kernel outlives the stream's work.
+    unsafe fn enqueue_after(&self, running: &mut RunningKernel, arrays: &Arrays, is_brief: bool) -> driver::Result<()> {
+        if let Some(timer) = &running.timer {
             timer.stop()?;
         }
         if self.device.settings.force_synchronize {
-            self.device.synchronize(flight.stream)?;
+            self.device.synchronize(running.stream)?;
         }
         // SAFETY: the caller's promise.
-        unsafe { arrays.enqueue_downloads(flight.stream) }?;
-        if flight.signals {
+        unsafe { arrays.enqueue_downloads(running.stream) }?;
+        if running.signals {
             return Ok(());
         }
-        let milestone = flight.milestone()?;
-        if is_brief { Ok(()) } else { milestone.event().map(drop) }
+        let shared_event = running.shared_event()?;
+        if is_brief { Ok(()) } else { shared_event.event().map(drop) }
     }
 
     /// Waits for what is on the stream already, so that its memory can be freed.

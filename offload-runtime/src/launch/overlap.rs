@@ -5,7 +5,7 @@
 
 use super::Launch;
 use super::placement::MOST_STAGED;
-use crate::device::{Device, Piece, Relay, Slot, Twins, piece_bytes};
+use crate::device::{Chunk, ChunkedTransfer, CopyRange, Device, LaunchMemory, chunk_bytes};
 use crate::driver::{Direction, Result};
 use crate::model::lock;
 use crate::model::request::Request;
@@ -20,7 +20,7 @@ use std::sync::Mutex;
 /// A large written slice, of which each turn of the outermost loop owns the next part.
 pub(super) struct Strip {
     pub name: &'static str,
-    pub whole: Twins,
+    pub whole: CopyRange,
     pub bytes_per_turn: usize,
     pub upload: bool,
 }
@@ -68,7 +68,7 @@ impl Plan {
         let outer_iterations_per_block =
             geometry.outer_iterations_per_block(request.extent, request.numbering.rank, kernel.group)?;
         let bytes_per_turn = strips.iter().fold(0usize, |sum, strip| sum.saturating_add(strip.bytes_per_turn));
-        let blocks = piece_bytes(total_bytes(strips)) / bytes_per_turn / outer_iterations_per_block;
+        let blocks = chunk_bytes(total_bytes(strips)) / bytes_per_turn / outer_iterations_per_block;
         (blocks > 0).then(|| Self {
             strips: std::mem::take(strips),
             geometry,
@@ -88,19 +88,19 @@ impl Plan {
         launch: &Launch,
         whole: &Environment,
         parameters: &[*mut c_void],
-        slot: &mut Slot,
+        slot: &mut LaunchMemory,
     ) -> Result<()> {
         launch.device.relay(&Run { plan: self, launch, whole, parameters, slot: Mutex::new(slot) })
     }
 
     /// Each strip's part in a piece, unless that is empty, with the piece's pinned memory narrowed to it.
-    fn parts(&self, piece: Piece) -> impl Iterator<Item = (&Strip, Twins, Piece)> {
+    fn parts(&self, piece: Chunk) -> impl Iterator<Item = (&Strip, CopyRange, Chunk)> {
         let mut offset = 0;
         self.strips.iter().filter_map(move |strip| {
             let part = strip.whole.part(piece.number, self.turns * strip.bytes_per_turn);
             let pinned = piece.pinned.map(|pinned| pinned + offset);
             offset += part.bytes as u64;
-            (part.bytes > 0).then_some((strip, part, Piece { pinned, ..piece }))
+            (part.bytes > 0).then_some((strip, part, Chunk { pinned, ..piece }))
         })
     }
 }
@@ -116,7 +116,7 @@ struct Run<'a> {
     whole: &'a Environment,
     parameters: &'a [*mut c_void],
     /// The region's.
-    slot: Mutex<&'a mut Slot>,
+    slot: Mutex<&'a mut LaunchMemory>,
 }
 
 // SAFETY: the threads only read the request and the parameters, and each piece has elements of its own.
@@ -125,7 +125,7 @@ unsafe impl Sync for Run<'_> {}
 impl Run<'_> {
     /// # Safety
     /// The piece's elements are on their way, and the slot outlives the kernel.
-    unsafe fn launch(&self, piece: Piece, slot: &Slot) -> Result<()> {
+    unsafe fn launch(&self, piece: Chunk, slot: &LaunchMemory) -> Result<()> {
         let Launch { device, function, .. } = *self.launch;
         let Plan { mut geometry, axis, blocks, .. } = *self.plan;
         let offset = BlockOffset { first: piece.number as u32 * blocks, ..self.whole.offset };
@@ -139,23 +139,23 @@ impl Run<'_> {
 }
 
 // SAFETY: `Plan::new` gives a piece no more turns than fit, and its parts lie inside the strips.
-unsafe impl Relay for Run<'_> {
+unsafe impl ChunkedTransfer for Run<'_> {
     /// With a shared fault record, a piece could end before another had written down the panic that both have had.
-    type Kit = Slot;
+    type ChunkState = LaunchMemory;
 
     fn bytes(&self) -> usize {
         total_bytes(&self.plan.strips)
     }
 
-    fn pieces(&self) -> usize {
+    fn chunks(&self) -> usize {
         self.plan.geometry.grid[self.plan.axis].div_ceil(self.plan.blocks) as usize
     }
 
-    fn kit(&self) -> Result<Slot> {
+    fn state(&self) -> Result<LaunchMemory> {
         self.launch.device.slot()
     }
 
-    unsafe fn send(&self, piece: Piece, slot: &mut Slot) -> Result<()> {
+    unsafe fn send(&self, piece: Chunk, slot: &mut LaunchMemory) -> Result<()> {
         let device = self.launch.device;
         slot.reset(piece.stream)?;
         // SAFETY: the caller's promise, and no other piece touches these parts.
@@ -171,7 +171,7 @@ unsafe impl Relay for Run<'_> {
         Ok(())
     }
 
-    unsafe fn receive(&self, piece: Piece, slot: &mut Slot) -> Result<ControlFlow<()>> {
+    unsafe fn receive(&self, piece: Chunk, slot: &mut LaunchMemory) -> Result<ControlFlow<()>> {
         // After a panic, an element that was not uploaded may hold anything, so nothing of the piece lands.
         if slot.has_panicked() {
             std::mem::swap(*lock(&self.slot), slot);

@@ -1,10 +1,10 @@
 //! Finds a place on the device for each array of a launch, and plans the copies around its kernel.
 
 use super::overlap::Strip;
-use super::route::{Pack, Place, Route, Span};
+use super::route::{HostBytes, Pack, Placement, Route};
 use crate::buffer::{Access, Problem, State};
 use crate::captures::{Addresses, DANGLING};
-use crate::device::{Block, Device, Twins, host_pointer};
+use crate::device::{Allocation, CopyRange, Device, host_pointer};
 use crate::driver::{self, Direction, Memory, Pattern, Result, Stream};
 use crate::model::request::Request;
 use crate::task::{Dependencies, Origin, Return};
@@ -20,7 +20,7 @@ use std::ops::Range;
 const MOST_MAPPED: usize = 2 << 20;
 /// Each access to pinned memory crosses the link, so there may be one iteration for each word, or this many.
 const FEW_ITERATIONS: usize = 4096;
-/// Up to this size an array is staged in one piece, on the region's stream. A larger one goes by lanes.
+/// Up to this size an array is staged in one piece, on the region's stream. A larger one goes by copy_streams.
 pub(super) const MOST_STAGED: usize = 4 << 20;
 /// The most pinned memory that one launch takes.
 const PINNED_BUDGET: usize = 16 << 20;
@@ -48,7 +48,7 @@ pub(super) struct Arrays<'a> {
     after: Vec<Step>,
     /// What has a place, but is not on its way there yet.
     pub strips: Vec<Strip>,
-    pub blocks: SmallVec<[Block; 1]>,
+    pub blocks: SmallVec<[Allocation; 1]>,
     pub returns: SmallVec<[Return; 1]>,
     pub buffers_read: SmallVec<[&'a State; 8]>,
     pub dependencies: Dependencies,
@@ -98,17 +98,17 @@ impl<'a> Arrays<'a> {
     }
 
     /// Places the packed captures. `relocate` gives their bytes for an address.
-    pub fn place_image(&mut self, layout: Layout, relocate: impl FnOnce(u64) -> *const u8) -> Result<()> {
-        let mut span = Span::read("captured values", std::ptr::null(), layout);
+    pub fn place_packed(&mut self, layout: Layout, relocate: impl FnOnce(u64) -> *const u8) -> Result<()> {
+        let mut span = HostBytes::read("captured values", std::ptr::null(), layout);
         let place = self.find_place(&span)?;
         span.host = relocate(place.device);
-        // SAFETY: the image has the layout's size.
+        // SAFETY: the packed bytes has the layout's size.
         unsafe { self.fill(&span, place) }
     }
 
     /// Uploads the strips, and has them downloaded after the kernel.
     pub fn move_strips_whole(&mut self) -> Result<()> {
-        while let Some(Strip { name, whole: Twins { host, device, bytes }, upload, .. }) = self.strips.pop() {
+        while let Some(Strip { name, whole: CopyRange { host, device, bytes }, upload, .. }) = self.strips.pop() {
             if upload {
                 // SAFETY: `written_slice` made the strip of a borrowed slice and a block of this launch's.
                 unsafe { self.device.upload(device, host_pointer(host), bytes, self.cause(name)) }?;
@@ -191,7 +191,7 @@ impl<'a> Arrays<'a> {
         // SAFETY: the caller's promise.
         let host = unsafe { *array.pointer_at };
         let align = array.align.max(Captures::ALIGN);
-        let span = Span {
+        let span = HostBytes {
             name: array.name,
             host: host.wrapping_add(touched.start),
             len: touched.len(),
@@ -203,7 +203,7 @@ impl<'a> Arrays<'a> {
         let place = self.find_place(&span)?;
         let first_element = place.device.wrapping_sub(touched.start as u64);
         if Strip::suits(array) {
-            let whole = Twins { host: span.host.expose_provenance() as u64, device: place.device, bytes: span.len };
+            let whole = CopyRange { host: span.host.expose_provenance() as u64, device: place.device, bytes: span.len };
             let bytes_per_turn = array.outer_stride.saturating_mul(array.size);
             self.strips.push(Strip { name: array.name, whole, bytes_per_turn, upload: span.upload });
             return Ok(first_element);
@@ -219,7 +219,7 @@ impl<'a> Arrays<'a> {
     }
 
     /// Where the host will find what the kernel leaves at `place`.
-    fn plan_download(&mut self, place: Place, bytes: usize) -> Origin {
+    fn plan_download(&mut self, place: Placement, bytes: usize) -> Origin {
         match place.route {
             Route::Pinned(to) => {
                 if to != place.device {
@@ -227,11 +227,11 @@ impl<'a> Arrays<'a> {
                 }
                 Origin::Pinned(to)
             }
-            Route::Lanes => Origin::Device(place.device),
+            Route::Chunked => Origin::Device(place.device),
         }
     }
 
-    fn find_place(&mut self, span: &Span) -> Result<Place> {
+    fn find_place(&mut self, span: &HostBytes) -> Result<Placement> {
         let mapped = !span.atomic
             && (self.light || !span.upload)
             && span.len <= MOST_MAPPED
@@ -245,7 +245,9 @@ impl<'a> Arrays<'a> {
             false => None,
         };
         let Some(start) = start else {
-            return Ok(Place { device: self.scratch(Memory::Device, layout)?, route: Route::Lanes }.offset(span.phase));
+            return Ok(
+                Placement { device: self.scratch(Memory::Device, layout)?, route: Route::Chunked }.offset(span.phase)
+            );
         };
         let place = start.offset(span.phase);
         if let (Route::Pinned(from), true) = (place.route, span.upload && !mapped) {
@@ -254,7 +256,7 @@ impl<'a> Arrays<'a> {
         Ok(place)
     }
 
-    fn place_in_pack(&mut self, span: &Span, mapped: bool) -> Result<Option<Place>> {
+    fn place_in_pack(&mut self, span: &HostBytes, mapped: bool) -> Result<Option<Placement>> {
         if span.len > PACK / 2 || span.align > driver::ALIGN {
             return Ok(None);
         }
@@ -269,7 +271,7 @@ impl<'a> Arrays<'a> {
     }
 
     /// Pinned memory and, unless it is `mapped`, as much on the device. `None` if nothing can be pinned.
-    fn allocate_pinned(&mut self, layout: Layout, mapped: bool) -> Result<Option<Place>> {
+    fn allocate_pinned(&mut self, layout: Layout, mapped: bool) -> Result<Option<Placement>> {
         if self.pinned_bytes + layout.size() > PINNED_BUDGET {
             return Ok(None);
         }
@@ -277,14 +279,14 @@ impl<'a> Arrays<'a> {
         self.pinned_bytes += layout.size();
         let pinned = self.keep(pinned);
         let device = if mapped { pinned } else { self.scratch(Memory::Device, layout)? };
-        Ok(Some(Place { device, route: Route::Pinned(pinned) }))
+        Ok(Some(Placement { device, route: Route::Pinned(pinned) }))
     }
 
     /// Takes the span's bytes, if the kernel needs them.
     ///
     /// # Safety
     /// The span is readable, and `find_place` gave `place` for it.
-    unsafe fn fill(&mut self, span: &Span, place: Place) -> Result<()> {
+    unsafe fn fill(&mut self, span: &HostBytes, place: Placement) -> Result<()> {
         if !span.upload {
             return Ok(());
         }
@@ -293,7 +295,7 @@ impl<'a> Arrays<'a> {
         unsafe {
             let to: *mut u8 = match place.route {
                 Route::Pinned(pinned) => host_pointer(pinned),
-                Route::Lanes => return device.upload(place.device, span.host, span.len, cause),
+                Route::Chunked => return device.upload(place.device, span.host, span.len, cause),
             };
             let _span = device.tracer.map(|tracer| tracer.copy(device.number, Direction::Up, span.len, cause));
             span.host.copy_to_nonoverlapping(to, span.len);
@@ -301,7 +303,7 @@ impl<'a> Arrays<'a> {
         Ok(())
     }
 
-    fn keep(&mut self, block: Block) -> u64 {
+    fn keep(&mut self, block: Allocation) -> u64 {
         let address = block.address();
         self.blocks.push(block);
         address
@@ -343,7 +345,7 @@ impl Addresses for Arrays<'_> {
         layout: Layout,
         name: &'static str,
     ) -> std::result::Result<u64, Problem> {
-        let span = Span::read(name, host, layout);
+        let span = HostBytes::read(name, host, layout);
         let place = self.find_place(&span)?;
         // SAFETY: the caller's promise.
         unsafe { self.fill(&span, place) }?;

@@ -5,7 +5,7 @@ use std::alloc::Layout;
 use std::ops::Range;
 
 /// Bytes that need a place.
-pub(super) struct Span {
+pub(super) struct HostBytes {
     pub name: &'static str,
     pub host: *const u8,
     pub len: usize,
@@ -16,7 +16,7 @@ pub(super) struct Span {
     pub atomic: bool,
 }
 
-impl Span {
+impl HostBytes {
     pub fn read(name: &'static str, host: *const u8, layout: Layout) -> Self {
         let align = layout.align().max(Captures::ALIGN);
         Self { name, host, len: layout.size(), align, phase: 0, upload: true, atomic: false }
@@ -25,7 +25,7 @@ impl Span {
 
 /// Where a span is for the kernel, and how it gets there and back.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct Placement {
     pub device: u64,
     pub route: Route,
 }
@@ -35,14 +35,14 @@ pub(super) enum Route {
     /// Through this pinned memory, which may be the place itself.
     Pinned(u64),
     /// By a transfer of its own.
-    Lanes,
+    Chunked,
 }
 
-impl Place {
+impl Placement {
     pub fn offset(self, bytes: usize) -> Self {
         let route = match self.route {
             Route::Pinned(pinned) => Route::Pinned(pinned + bytes as u64),
-            Route::Lanes => Route::Lanes,
+            Route::Chunked => Route::Chunked,
         };
         Self { device: self.device + bytes as u64, route }
     }
@@ -50,13 +50,13 @@ impl Place {
 
 /// A block that small spans share. Those that are uploaded fill it from the front, the others from the back.
 pub(super) struct Pack {
-    pub start: Place,
+    pub start: Placement,
     pub free: Range<usize>,
 }
 
 impl Pack {
     /// Spans start in different units of their alignment, so a narrow atomic never shares a word with another span.
-    pub fn reserve(&mut self, span: &Span) -> Option<Place> {
+    pub fn reserve(&mut self, span: &HostBytes) -> Option<Placement> {
         let size = span.phase + span.len;
         let start = match span.upload {
             true => self.free.start.next_multiple_of(span.align),

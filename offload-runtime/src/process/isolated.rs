@@ -56,7 +56,7 @@ impl Isolated {
         let Some(Ok(runtime)) = self.runtime.get() else { return };
         for device in runtime.open_devices() {
             device.release_idle_memory();
-            device.release_slots();
+            device.release_launch_memory();
         }
         runtime.tracer.iter().for_each(|tracer| tracer.finish());
     }

@@ -59,7 +59,7 @@ struct Gpus {
 }
 
 /// Where a region runs.
-pub(crate) enum Placement {
+pub(crate) enum Backend {
     Gpu(&'static Device),
     Cpu,
 }
@@ -102,11 +102,11 @@ impl Runtime {
     }
 
     /// Finds the GPU with this number, or the default one. The error says why a region must panic.
-    pub fn place(&'static self, number: Option<i128>) -> Result<Placement, String> {
+    pub fn place(&'static self, number: Option<i128>) -> Result<Backend, String> {
         let gpus = match &self.gpus {
             Ok(gpus) => gpus,
-            Err(_) if self.is_quietly_on_cpu => return Ok(Placement::Cpu),
-            Err(error) => return self.fall_back(error.text.clone()).map(|()| Placement::Cpu),
+            Err(_) if self.is_quietly_on_cpu => return Ok(Backend::Cpu),
+            Err(error) => return self.fall_back(error.text.clone()).map(|()| Backend::Cpu),
         };
         let number = self.check_number(number, gpus.devices.len())?;
         let open = || {
@@ -114,8 +114,8 @@ impl Runtime {
             Ok(Device::new(number, context, &self.settings, self.tracer.as_ref(), self.hooks, gpus.kernels.len()))
         };
         match gpus.devices[number].get_or_init(open) {
-            Ok(device) => Ok(Placement::Gpu(device)),
-            Err(error) => self.fall_back(format!("GPU {number} cannot be used: {error}")).map(|()| Placement::Cpu),
+            Ok(device) => Ok(Backend::Gpu(device)),
+            Err(error) => self.fall_back(format!("GPU {number} cannot be used: {error}")).map(|()| Backend::Cpu),
         }
     }
 

@@ -5,7 +5,7 @@ use crate::driver::ErrorKind;
 use crate::launch::Launch;
 use crate::model::fault::Fault;
 use crate::model::request::{Clauses, Request, Site};
-use crate::process::{Placement, Runtime};
+use crate::process::{Backend, Runtime};
 use crate::task::Outcome;
 
 /// Starts a region. Without `nowait`, and on the CPU, it also ends it.
@@ -33,19 +33,19 @@ pub(crate) fn skip(site: &'static Site, clauses: Clauses) -> Outcome {
 }
 
 #[inline]
-fn place(runtime: &'static Runtime, clauses: Clauses) -> Result<Placement, String> {
+fn place(runtime: &'static Runtime, clauses: Clauses) -> Result<Backend, String> {
     for (name, limit) in [("num_teams", clauses.num_teams), ("thread_limit", clauses.thread_limit)] {
         if let Some(limit @ ..=0) = limit {
             return Err(format!("`{name}({limit})` must be at least 1"));
         }
     }
-    if runtime.is_quietly_on_cpu || !clauses.offload { Ok(Placement::Cpu) } else { runtime.place(clauses.device) }
+    if runtime.is_quietly_on_cpu || !clauses.offload { Ok(Backend::Cpu) } else { runtime.place(clauses.device) }
 }
 
 /// `None` stands for the CPU. The error says why the region must panic.
 #[inline]
 fn choose<'a>(runtime: &'static Runtime, request: &'a Request) -> Result<Option<Launch<'a>>, String> {
-    let Placement::Gpu(device) = place(runtime, request.clauses)? else { return Ok(None) };
+    let Backend::Gpu(device) = place(runtime, request.clauses)? else { return Ok(None) };
     let Some((index, kernel)) = runtime.kernel(request) else {
         let reason = format!(
             "the region at {} has no kernel; if it is in a generic function, the crate that calls it must say \

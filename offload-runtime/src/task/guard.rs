@@ -107,7 +107,7 @@ impl Regions {
         let Outcome::Running(task) = outcome else { return self.end(outcome) };
         self.bytes += task.bytes;
         self.running.push_back(task);
-        while self.running[0].is_settled() && self.running.len() > 1 {
+        while self.running[0].is_complete() && self.running.len() > 1 {
             self.end_oldest(1);
         }
         if self.running.len() > 1 && is_crowded(self.running.len() - 1, self.bytes) {
@@ -116,7 +116,7 @@ impl Regions {
     }
 
     fn end_oldest(&mut self, count: usize) {
-        // In a chain, one wait for the last settles them all. Otherwise the first ones land while the last ones run.
+        // In a chain, one wait for the last completes them all. Otherwise the first ones land while the last ones run.
         if self.running[count - 1].is_chained {
             drop(self.running[count - 1].wait());
         }

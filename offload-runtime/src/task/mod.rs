@@ -1,8 +1,8 @@
 //! `nowait` regions in flight, and the order among them.
 //!
-//! Any thread that sees a task's work end *settles* it: it fixes the verdict and frees the memory.
+//! Any thread that sees a task's work end *completes* it: it fixes the verdict and frees the memory.
 //! Only the task's guard *lands* it, by copying its results to the host; until then those keep their memory.
-//! Locks are taken in this order: a `Buffer`'s, a task's, a milestone's or a pool's.
+//! Locks are taken in this order: a `Buffer`'s, a task's, a shared event's or a pool's.
 //! Nobody waits for a kernel under a task's lock.
 
 mod guard;
@@ -13,9 +13,9 @@ mod running;
 pub use guard::Guard;
 pub(crate) use outcome::Outcome;
 pub(crate) use printed::HEADER_BYTES;
-pub(crate) use running::{Flight, Origin, Return, wait};
+pub(crate) use running::{Origin, Return, RunningKernel, wait};
 
-use crate::device::{Device, Milestone, Pending};
+use crate::device::{Device, Pending, SharedEvent};
 use crate::driver::{Result, Stream};
 use crate::model::fault::Fault;
 use crate::model::lock;
@@ -30,7 +30,7 @@ pub(crate) struct Task {
     pub device: &'static Device,
     /// The memory that it keeps.
     pub bytes: usize,
-    /// It has sources, which a wait for it settles too.
+    /// It has writers, which a wait for it completes too.
     pub is_chained: bool,
     stream_number: usize,
     /// A dependent region has taken its stream, so the next one had better run beside that.
@@ -40,33 +40,33 @@ pub(crate) struct Task {
 }
 
 struct Work {
-    flight: Option<Flight>,
-    /// The writers of the `Buffer`s that it uses, until it is settled.
-    sources: Tasks,
+    running: Option<RunningKernel>,
+    /// The writers of the `Buffer`s that it uses, until it is complete.
+    writers: Tasks,
 }
 
 impl Task {
-    pub(crate) fn new(flight: Flight, sources: Tasks) -> Arc<Self> {
+    pub(crate) fn new(running: RunningKernel, writers: Tasks) -> Arc<Self> {
         Arc::new(Self {
-            device: flight.device,
-            bytes: flight.bytes(),
-            is_chained: !sources.is_empty(),
-            stream_number: flight.stream_number,
+            device: running.device,
+            bytes: running.bytes(),
+            is_chained: !writers.is_empty(),
+            stream_number: running.stream_number,
             followed: AtomicBool::new(false),
-            work: Mutex::new(Work { flight: Some(flight), sources }),
+            work: Mutex::new(Work { running: Some(running), writers }),
             verdict: OnceLock::new(),
         })
     }
 
-    /// How it ended, if it has been settled.
+    /// How it ended, if it has been complete.
     pub fn verdict(&self) -> Option<&std::result::Result<(), Fault>> {
         self.verdict.get()
     }
 
-    /// Blocks until it is settled.
+    /// Blocks until it is complete.
     pub fn wait(self: &Arc<Self>) -> std::result::Result<(), Fault> {
-        if !self.is_settled() {
-            self.settle(wait(self.device, |check| self.progress(check)));
+        if !self.is_complete() {
+            self.complete(wait(self.device, |check| self.progress(check)));
         }
         self.verdict.wait().clone()
     }
@@ -75,26 +75,26 @@ impl Task {
     ///
     /// # Safety
     /// What the region writes is still borrowed.
-    pub unsafe fn land(self: &Arc<Self>) -> std::result::Result<(), Fault> {
+    pub unsafe fn copy_back(self: &Arc<Self>) -> std::result::Result<(), Fault> {
         self.wait()?;
-        let flight = lock(&self.work).flight.take();
+        let running = lock(&self.work).running.take();
         // SAFETY: the caller's promise, and the region has succeeded.
-        flight.map_or(Ok(()), |flight| unsafe { flight.land() })
+        running.map_or(Ok(()), |running| unsafe { running.copy_back() })
     }
 
     fn progress(&self, check: bool) -> Progress {
-        match &mut lock(&self.work).flight {
-            Some(flight) if !self.is_settled() => flight.progress(check),
+        match &mut lock(&self.work).running {
+            Some(running) if !self.is_complete() => running.progress(check),
             _ => Progress::Ended(Ok(())),
         }
     }
 
-    /// Its sources ended before it did. They are settled first, with a list, since their chain may be long.
-    fn settle(self: &Arc<Self>, ended: Result<()>) {
+    /// Its writers ended before it did. They are complete first, with a list, since their chain may be long.
+    fn complete(self: &Arc<Self>, ended: Result<()>) {
         let (mut task, mut dependents) = (self.clone(), Vec::new());
         loop {
-            match task.settle_after_sources(&ended) {
-                Some(source) => dependents.push(std::mem::replace(&mut task, source)),
+            match task.complete_after_writers(&ended) {
+                Some(writer) => dependents.push(std::mem::replace(&mut task, writer)),
                 None => match dependents.pop() {
                     Some(dependent) => task = dependent,
                     None => return,
@@ -103,15 +103,15 @@ impl Task {
         }
     }
 
-    /// Settles it, or returns a source that must be settled first.
-    fn settle_after_sources(&self, ended: &Result<()>) -> Option<Arc<Self>> {
-        let Work { flight: kept, sources } = &mut *lock(&self.work);
-        let flight = kept.as_mut().filter(|_| !self.is_settled())?;
-        if let Some(source) = sources.iter().find(|source| !source.is_settled()) {
-            return Some(source.clone());
+    /// Settles it, or returns a writer that must be complete first.
+    fn complete_after_writers(&self, ended: &Result<()>) -> Option<Arc<Self>> {
+        let Work { running: kept, writers } = &mut *lock(&self.work);
+        let running = kept.as_mut().filter(|_| !self.is_complete())?;
+        if let Some(writer) = writers.iter().find(|writer| !writer.is_complete()) {
+            return Some(writer.clone());
         }
-        let verdict = conclude(flight, ended.clone(), &std::mem::take(sources));
-        if verdict.is_err() || flight.returns.is_empty() {
+        let verdict = conclude(running, ended.clone(), &std::mem::take(writers));
+        if verdict.is_err() || running.returns.is_empty() {
             *kept = None;
         }
         self.verdict.get_or_init(|| verdict);
@@ -124,21 +124,21 @@ impl Pending for Task {
         self.bytes
     }
 
-    fn is_settled(&self) -> bool {
+    fn is_complete(&self) -> bool {
         self.verdict.get().is_some()
     }
 
-    fn poll(self: Arc<Self>, check: bool, ahead: &mut Option<Arc<Milestone>>) {
-        if self.is_settled() {
+    fn poll(self: Arc<Self>, check: bool, ahead: &mut Option<Arc<SharedEvent>>) {
+        if self.is_complete() {
             return;
         }
         match self.progress(check) {
-            Progress::Ended(result) => self.settle(result),
+            Progress::Ended(result) => self.complete(result),
             Progress::Running => {}
-            Progress::Until(milestone) if ahead.as_ref().is_some_and(|ahead| Arc::ptr_eq(ahead, &milestone)) => {}
-            Progress::Until(milestone) => match milestone.is_reached() {
-                Ok(false) => *ahead = Some(milestone),
-                ended => self.settle(ended.map(drop)),
+            Progress::Until(shared_event) if ahead.as_ref().is_some_and(|ahead| Arc::ptr_eq(ahead, &shared_event)) => {}
+            Progress::Until(shared_event) => match shared_event.is_reached() {
+                Ok(false) => *ahead = Some(shared_event),
+                ended => self.complete(ended.map(drop)),
             },
         }
     }
@@ -148,37 +148,37 @@ impl Pending for Task {
     }
 }
 
-/// The verdict on a flight that has ended. A source's failure comes first, as the likely cause of any of its own.
+/// The verdict on a running kernel that has ended. A writer's failure comes first, as the likely cause of any of its own.
 pub(crate) fn conclude(
-    flight: &mut Flight,
+    running: &mut RunningKernel,
     ended: Result<()>,
-    sources: &[Arc<Task>],
+    writers: &[Arc<Task>],
 ) -> std::result::Result<(), Fault> {
-    sources.iter().for_each(|source| {
-        if !source.is_settled() {
-            source.settle(ended.clone());
+    writers.iter().for_each(|writer| {
+        if !writer.is_complete() {
+            writer.complete(ended.clone());
         }
     });
-    let own = flight.conclude(ended);
-    match sources.iter().find_map(|source| source.verdict()?.as_ref().err()) {
-        Some(fault) => Err(fault.inherited_by(flight.site)),
+    let own = running.conclude(ended);
+    match writers.iter().find_map(|writer| writer.verdict()?.as_ref().err()) {
+        Some(fault) => Err(fault.inherited_by(running.site)),
         None => own,
     }
 }
 
-/// The unsettled regions, all on its own device, that a region must follow.
+/// The incomplete regions, all on its own device, that a region must follow.
 #[derive(Default)]
 pub(crate) struct Dependencies {
     /// They write a `Buffer` that it uses, so their failure is its failure.
-    pub(crate) sources: Tasks,
+    pub(crate) writers: Tasks,
     /// They read a `Buffer` that it writes.
     readers: Tasks,
 }
 
 impl Dependencies {
-    pub fn add_source(&mut self, task: &Arc<Task>) {
-        if !self.sources.iter().any(|source| Arc::ptr_eq(source, task)) {
-            self.sources.push(task.clone());
+    pub fn add_writer(&mut self, task: &Arc<Task>) {
+        if !self.writers.iter().any(|writer| Arc::ptr_eq(writer, task)) {
+            self.writers.push(task.clone());
         }
     }
 
@@ -188,7 +188,7 @@ impl Dependencies {
 
     /// The stream of a region that it follows, where no event is needed, or else the next one.
     pub(crate) fn choose_stream(&self, device: &Device) -> usize {
-        let mut all = self.sources.iter().chain(self.readers.iter().rev());
+        let mut all = self.writers.iter().chain(self.readers.iter().rev());
         all.find(|task| !task.followed.swap(true, Relaxed))
             .map_or_else(|| device.next_stream(), |task| task.stream_number)
     }
@@ -201,14 +201,14 @@ impl Dependencies {
     #[inline]
     pub(crate) fn enforce(&self, stream_number: usize, stream: Stream) -> Result<()> {
         for task in self.elsewhere(stream_number) {
-            if let Some(flight) = lock(&task.work).flight.as_mut().filter(|_| !task.is_settled()) {
-                task.device.context.wait_for_event(stream, flight.milestone()?.event()?)?;
+            if let Some(running) = lock(&task.work).running.as_mut().filter(|_| !task.is_complete()) {
+                task.device.context.wait_for_event(stream, running.shared_event()?.event()?)?;
             }
         }
         Ok(())
     }
 
     fn elsewhere(&self, stream_number: usize) -> impl Iterator<Item = &Arc<Task>> {
-        self.sources.iter().chain(&self.readers).filter(move |task| task.stream_number != stream_number)
+        self.writers.iter().chain(&self.readers).filter(move |task| task.stream_number != stream_number)
     }
 }

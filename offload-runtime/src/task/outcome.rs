@@ -39,7 +39,7 @@ impl Outcome {
             Self::Done => Ok(()),
             Self::Refused(fault) | Self::Panicked(fault) => Err(fault),
             // SAFETY: the borrows outlive `self`.
-            Self::Running(task) => unsafe { task.land() },
+            Self::Running(task) => unsafe { task.copy_back() },
         }
     }
 }

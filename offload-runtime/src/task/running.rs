@@ -1,7 +1,7 @@
 //! A kernel on its stream: what it keeps alive, how its end is seen, and what it brings back.
 
 use super::printed;
-use crate::device::{Block, Device, Milestone, Slot, Timer, host_pointer};
+use crate::device::{Allocation, Device, LaunchMemory, SharedEvent, Timer, host_pointer};
 use crate::driver::{Direction, Result, Stream};
 use crate::model::fault::Fault;
 use crate::model::request::{Numbering, Site};
@@ -29,7 +29,7 @@ pub(crate) enum Origin {
 }
 
 /// It is dropped only after its work has ended, or the GPU has failed.
-pub(crate) struct Flight {
+pub(crate) struct RunningKernel {
     pub device: &'static Device,
     pub kernel: &'static Kernel,
     pub site: &'static Site,
@@ -37,35 +37,35 @@ pub(crate) struct Flight {
     pub numbering: Numbering,
     pub stream_number: usize,
     pub stream: Stream,
-    pub slot: Slot,
-    pub blocks: SmallVec<[Block; 1]>,
+    pub slot: LaunchMemory,
+    pub allocations: SmallVec<[Allocation; 1]>,
     pub returns: SmallVec<[Return; 1]>,
     /// Where the kernel prints.
     pub output: Option<u64>,
     /// The kernel raises `Report::done`, and nothing follows it.
     pub signals: bool,
     /// After the region's work, and perhaps after later work too.
-    pub milestone: Option<Arc<Milestone>>,
+    pub shared_event: Option<Arc<SharedEvent>>,
     pub timer: Option<Box<Timer>>,
 }
 
 // SAFETY: only `land` follows the pointers to the host, and its caller holds the borrows.
-unsafe impl Send for Flight {}
+unsafe impl Send for RunningKernel {}
 
-/// How far a flight is.
+/// How far a running kernel is.
 pub(crate) enum Progress {
     Ended(Result<()>),
     /// Its flag is not up yet.
     Running,
     /// Only this can tell.
-    Until(Arc<Milestone>),
+    Until(Arc<SharedEvent>),
 }
 
-impl Flight {
+impl RunningKernel {
     /// A point after the region's work.
-    pub fn milestone(&mut self) -> Result<&Arc<Milestone>> {
-        let milestone = self.milestone.take().map_or_else(|| self.device.milestone(self.stream_number), Ok)?;
-        Ok(self.milestone.insert(milestone))
+    pub fn shared_event(&mut self) -> Result<&Arc<SharedEvent>> {
+        let shared_event = self.shared_event.take().map_or_else(|| self.device.shared_event(self.stream_number), Ok)?;
+        Ok(self.shared_event.insert(shared_event))
     }
 
     /// Looks at pinned memory. With `check` it also asks the driver whether the GPU still works.
@@ -74,7 +74,7 @@ impl Flight {
         // After a panic the flag means nothing: other threads may still run.
         if panicked || !self.signals {
             return self
-                .milestone()
+                .shared_event()
                 .cloned()
                 .map_or_else(|_| Progress::Ended(self.device.synchronize(self.stream)), Progress::Until);
         }
@@ -94,7 +94,7 @@ impl Flight {
         if let Some(timer) = self.timer.take() {
             timer.finish();
         }
-        // SAFETY: the kernel has ended, and the flight keeps the block.
+        // SAFETY: the kernel has ended, and the running kernel keeps the allocation.
         let printed = self.output.map_or(Ok(()), |output| unsafe { printed::print(self.device, output, self.site) });
         // SAFETY: the kernel has ended, so nothing writes the record.
         let record = unsafe { &(*self.slot.report()).fault };
@@ -109,7 +109,7 @@ impl Flight {
     ///
     /// # Safety
     /// The region has succeeded, and its places are still borrowed.
-    pub unsafe fn land(&self) -> std::result::Result<(), Fault> {
+    pub unsafe fn copy_back(&self) -> std::result::Result<(), Fault> {
         let device = self.device;
         for &Return { name, to, from, bytes } in &self.returns {
             let cause = Cause::Region(self.site, name.unwrap_or_default());
@@ -117,7 +117,7 @@ impl Flight {
                 Origin::Pinned(from) => {
                     let tracer = device.tracer.filter(|_| name.is_some());
                     let _span = tracer.map(|tracer| tracer.copy(device.number, Direction::Down, bytes, cause));
-                    // SAFETY: the caller's promise, and the flight keeps the block.
+                    // SAFETY: the caller's promise, and the running kernel keeps the allocation.
                     unsafe { to.copy_from_nonoverlapping(host_pointer(from), bytes) };
                 }
                 Origin::Device(from) => {
@@ -130,7 +130,7 @@ impl Flight {
     }
 
     pub fn bytes(&self) -> usize {
-        self.blocks.iter().map(Block::size).sum()
+        self.allocations.iter().map(Allocation::size).sum()
     }
 
     fn failure(&self, error: impl ToString) -> Fault {
@@ -150,11 +150,11 @@ impl Flight {
     }
 }
 
-/// Blocks until the flight that `progress` looks at has ended.
+/// Blocks until the running kernel that `progress` looks at has ended.
 pub(crate) fn wait(device: &Device, mut progress: impl FnMut(bool) -> Progress) -> Result<()> {
     device.spin(|check| match progress(check) {
         Progress::Ended(result) => Some(result),
         Progress::Running => None,
-        Progress::Until(milestone) => Some(milestone.wait()),
+        Progress::Until(shared_event) => Some(shared_event.wait()),
     })
 }

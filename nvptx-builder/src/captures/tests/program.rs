@@ -104,7 +104,7 @@ fn round_trip<T: List>(name: &str, make: impl FnOnce() -> T) -> (usize, usize) {
     unsafe {
         (*original).list(&mut expected);
         let Ok(()) = copy.walk(captures, original.cast(), &mut device);
-        if let Some(layout) = copy.image_layout() {
+        if let Some(layout) = copy.packed_layout() {
             let base = device.allocate(layout);
             base.copy_from(copy.relocate(base.expose_provenance() as u64).as_ptr().cast(), layout.size());
         }
@@ -115,7 +115,7 @@ fn round_trip<T: List>(name: &str, make: impl FnOnce() -> T) -> (usize, usize) {
         device.blocks.iter().for_each(|&(block, layout)| std::alloc::dealloc(block, layout));
     }
     assert!(found == expected, "the copy of {name} differs");
-    (copy.image_layout().map_or(0, |layout| layout.size()), device.large_arrays)
+    (copy.packed_layout().map_or(0, |layout| layout.size()), device.large_arrays)
 }
 
 fn random_trips<T: Make + List>(name: &str) {

@@ -4,7 +4,7 @@ use crate::driver::Error;
 use offload_simulator::Random;
 use std::alloc::{self, Layout};
 
-/// Takes its blocks from the host's heap, so that valgrind sees a leak, a double free or a use after one.
+/// Takes its allocations from the host's heap, so that valgrind sees a leak, a double free or a use after one.
 struct Stub {
     capacity: usize,
     live: Mutex<BTreeMap<u64, usize>>,
@@ -34,7 +34,7 @@ impl Source for Stub {
     }
 
     unsafe fn free(&self, address: u64) {
-        let bytes = lock(&self.live).remove(&address).expect("a free of a live block");
+        let bytes = lock(&self.live).remove(&address).expect("a free of a live allocation");
         // SAFETY: `allocate` made it so.
         unsafe { alloc::dealloc(host_pointer(address), Layout::array::<u8>(bytes).unwrap()) };
     }
@@ -45,7 +45,7 @@ fn ends(lease: Lease) -> [*mut u8; 2] {
     [0, lease.requested as u64 - 1].map(|offset| host_pointer(lease.address + offset))
 }
 
-/// Takes and returns marked blocks at random. `check` gets the peak of requests, the leases, and a refused size.
+/// Takes and returns marked allocations at random. `check` gets the peak of requests, the leases, and a refused size.
 fn churn(pool: &Pool, stub: &Stub, seed: u64, mut check: impl FnMut(usize, &[(Lease, u8)], Option<usize>)) {
     let (mut random, mut leases, mut peak) = (Random(seed), Vec::<(Lease, u8)>::new(), 0);
     for step in 0..2000 {
@@ -58,14 +58,14 @@ fn churn(pool: &Pool, stub: &Stub, seed: u64, mut check: impl FnMut(usize, &[(Le
                 Ok(lease) => leases.push((lease, step as u8)),
                 Err(_) => refused = Some(bytes),
             }
-            // SAFETY: the block is this thread's.
+            // SAFETY: the allocation is this thread's.
             leases
                 .last()
                 .iter()
                 .for_each(|&&(lease, mark)| ends(lease).iter().for_each(|end| unsafe { end.write(mark) }));
         } else if !leases.is_empty() {
             let (lease, mark) = leases.swap_remove(random.below(leases.len()));
-            // SAFETY: the block is this thread's, and has been marked.
+            // SAFETY: the allocation is this thread's, and has been marked.
             unsafe {
                 assert_eq!(ends(lease).map(|end| end.read()), [mark; 2], "seed {seed}");
                 pool.give_back(lease, stub);
@@ -105,7 +105,7 @@ fn threads_never_share_a_block() {
 #[test]
 fn a_cycle_of_sizes_stops_allocating_and_growing_sizes_stay_bounded() {
     let (pool, stub) = (Pool::new(usize::MAX), Stub::new(usize::MAX / 2));
-    // SAFETY: nothing uses the block.
+    // SAFETY: nothing uses the allocation.
     let borrow = |bytes| unsafe { pool.give_back(pool.take(bytes, &stub).unwrap(), &stub) };
     for bytes in (1..=64).map(|megabytes| megabytes << 20) {
         borrow(bytes);
