@@ -1,16 +1,14 @@
 //! Finds the marked loops and task groups in an item, and places the guards that wait for `nowait` regions.
 
-use crate::clauses::{Clauses, openmp_advice};
-use crate::expand::{self, guard};
+use crate::emit::{self, guard};
+use crate::parse::advice::{ATOMIC_STATEMENT, openmp_advice};
+use crate::parse::clauses::Clauses;
 use crate::syntax::{Crate, ShowGroups, error, is_marker, local, peel, peel_mut};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::parse::{ParseStream, Parser};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Expr, ExprForLoop, Item, Meta, Signature, Stmt, Token, parse_quote};
-
-pub const ATOMIC_STATEMENT: &str = "there is no `atomic` statement: add `reduction(+: h)` to the region for `h[k] += v`, \
-                                    or `atomic(a)` to call `a[k].fetch_add(..)` on std's atomics";
 
 pub fn offload(arguments: TokenStream, tokens: TokenStream) -> TokenStream {
     // What does not parse is for rustc to report.
@@ -149,7 +147,7 @@ impl Finder {
         let clauses: Clauses = arguments.first().map(|list| list.parse_args()).transpose()?.unwrap_or_default();
         clauses.nowait.map_or(Ok(()), |span| self.refuse_in_async(span, "a `nowait` region"))?;
         let krate = Crate(clauses.krate.clone().or(self.krate.0.clone()));
-        let block = expand::region(marked, &clauses, &krate, &self.function)?;
+        let block = emit::region(marked, &clauses, &krate, &self.function)?;
         self.needs_guard |= clauses.nowait.is_some();
         Ok(block)
     }

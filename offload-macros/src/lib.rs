@@ -3,14 +3,11 @@
 //! `items` finds the marked loops. For each, `clauses` and `header` parse it, `body` analyses and rewrites what it
 //! writes, `partition` proposes who owns what, and `expand` emits the launch. `image` embeds the crate's kernels.
 
-mod body;
-mod clauses;
-mod expand;
-mod header;
+mod analyse;
+mod emit;
 mod image;
 mod items;
-mod partition;
-mod place;
+mod parse;
 mod syntax;
 
 use proc_macro::TokenStream;

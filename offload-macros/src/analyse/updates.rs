@@ -1,7 +1,7 @@
 //! Recognises the statements that update a reduction's place.
 
-use crate::clauses::Operator;
-use crate::syntax::{peel, same_expression, start_of, text};
+use crate::parse::clauses::Operator;
+use crate::syntax::{is_compound_assignment, peel, same_expression, start_of, text};
 use proc_macro2::{Span, TokenStream};
 use quote::quote_spanned;
 use syn::visit::{self, Visit};
@@ -68,7 +68,7 @@ impl Form {
 pub fn target(statement: &Expr) -> Option<&Expr> {
     match statement {
         Expr::Assign(assign) => Some(&assign.left),
-        Expr::Binary(binary) if super::targets::is_compound_assignment(&binary.op) => Some(&binary.left),
+        Expr::Binary(binary) if is_compound_assignment(&binary.op) => Some(&binary.left),
         Expr::If(choice) => sole_assignment(choice).map(|assign| &*assign.left),
         _ => None,
     }

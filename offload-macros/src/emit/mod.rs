@@ -2,10 +2,12 @@
 //!
 //! An expansion holds no `unsafe` of its own, so a mistake here ends in an error and never in a race.
 
-use crate::body::{self, Analysis, WrittenArray};
-use crate::clauses::Clauses;
-use crate::header::Nest;
-use crate::partition;
+mod ownership;
+mod source;
+
+use crate::analyse::{self, Analysis, WrittenArray};
+use crate::parse::clauses::Clauses;
+use crate::parse::header::Nest;
 use crate::syntax::{Crate, generated, local, receiver, start_of, text};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
@@ -20,7 +22,7 @@ pub fn guard() -> Ident {
 /// The block that replaces a marked loop in the function `function`.
 pub fn region(marked: &ExprForLoop, clauses: &Clauses, krate: &Crate, function: &str) -> syn::Result<TokenStream> {
     let mut nest = Nest::parse(marked, clauses.collapse)?;
-    let analysis = body::analyse(&mut nest, clauses, krate)?;
+    let analysis = analyse::analyse(&mut nest, clauses, krate)?;
     let region = Region { nest, analysis, clauses, krate, at: marked.for_token.span };
     let mut hasher = DefaultHasher::new();
     text(marked).hash(&mut hasher);
@@ -177,7 +179,7 @@ impl Region<'_> {
     fn rule(&self, array: &WrittenArray, source: &Ident) -> syn::Result<TokenStream> {
         let private = self.krate.private(Span::call_site());
         Ok(match self.clauses.shared.iter().find(|(place, _)| *place == array.place) {
-            None => partition::rule(array, &self.nest, &self.analysis.evaluator, self.krate, source)?,
+            None => ownership::rule(array, &self.nest, &self.analysis.evaluator, self.krate, source)?,
             Some((_, None)) => quote!(#private::Tags::checked()),
             // The block is the user's own `unsafe`, so that `#![forbid(unsafe_code)]` sees it.
             Some((_, Some(keyword))) => {

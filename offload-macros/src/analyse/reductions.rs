@@ -1,11 +1,11 @@
 //! Turns each update of a reduction's place into a call on its accumulator, and refuses every other use.
 
 use super::Alias;
-use super::statements::{self, Form, Update};
+use super::updates::{self, Form, Update};
 use super::walk::{Pass, Walker, walk};
-use crate::clauses::{Clauses, Operator};
-use crate::header::Nest;
-use crate::place::Place;
+use crate::parse::clauses::{Clauses, Operator};
+use crate::parse::header::Nest;
+use crate::syntax::place::Place;
 use crate::syntax::{Crate, error, generated, local, peel, start_of, text};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote_spanned;
@@ -59,7 +59,7 @@ impl Reduction {
 
     fn misuse<T>(&self, tokens: &Expr, is_array: bool) -> syn::Result<T> {
         let Self { operator, place, .. } = self;
-        let allowed = statements::allowed(operator, &if is_array { format!("{place}[k]") } else { place.to_string() });
+        let allowed = updates::allowed(operator, &if is_array { format!("{place}[k]") } else { place.to_string() });
         let message = format!(
             "`{place}` is in `reduction({}: ..)`, so no iteration sees its value; the body can use it only as \
              {allowed}, where `e` does not use it",
@@ -143,17 +143,17 @@ impl Walker<Reductions<'_>> {
 
     /// Rewrites `expr` if it is an update. The result is a syntax tree, so that later passes see into it.
     fn rewrite_update(&mut self, expr: &mut Expr) -> syn::Result<bool> {
-        let Some((array, index)) = statements::target(expr).map(split) else { return Ok(false) };
+        let Some((array, index)) = updates::target(expr).map(split) else { return Ok(false) };
         let (is_array, mut statement) = (index.is_some(), expr.clone());
         let Some((number, _)) = self.reduction_named(array) else { return Ok(false) };
         let attributes = match &mut statement {
-            Expr::Assign(assign) => statements::take_attributes(&mut assign.attrs, &mut assign.left),
-            Expr::Binary(binary) => statements::take_attributes(&mut binary.attrs, &mut binary.left),
+            Expr::Assign(assign) => updates::take_attributes(&mut assign.attrs, &mut assign.left),
+            Expr::Binary(binary) => updates::take_attributes(&mut binary.attrs, &mut binary.left),
             Expr::If(choice) => std::mem::take(&mut choice.attrs),
             _ => Vec::new(),
         };
         let reduction = &mut self.pass.reductions[number];
-        let Some(mut update) = statements::parse(&statement, &reduction.operator) else {
+        let Some(mut update) = updates::parse(&statement, &reduction.operator) else {
             // An ordinary `if` around an update.
             return if matches!(expr, Expr::If(_)) { Ok(false) } else { reduction.misuse(expr, is_array) };
         };
@@ -168,7 +168,7 @@ impl Walker<Reductions<'_>> {
         }
 
         let mut indices: Vec<Expr> = update.targets.iter().filter_map(|target| split(target).1.cloned()).collect();
-        if indices.iter().all(statements::is_pure) {
+        if indices.iter().all(updates::is_pure) {
             indices.truncate(1);
         }
         indices

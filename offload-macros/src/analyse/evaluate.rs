@@ -2,9 +2,9 @@
 
 use super::linear::{Linear, Loops, Polynomial, Varying};
 use super::walk::{Binding, Scope};
-use crate::header::{bindings, plain_binding};
-use crate::place::Place;
-use crate::syntax::{identifiers, integer_literal, local, macro_arguments, peel};
+use crate::parse::header::{bindings, plain_binding};
+use crate::syntax::place::Place;
+use crate::syntax::{identifiers, integer_literal, is_compound_assignment, local, macro_arguments, peel};
 use crate::syntax::{same_expression, same_variable, text, variable};
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
@@ -308,7 +308,7 @@ impl VisitMut for Renamer<'_> {
                 visit_mut::visit_expr_mut(self, expr);
                 self.possible &= std::mem::replace(&mut self.loops, before) == 0;
             }
-            Expr::Binary(binary) if super::targets::is_compound_assignment(&binary.op) => self.possible = false,
+            Expr::Binary(binary) if is_compound_assignment(&binary.op) => self.possible = false,
             Expr::Reference(borrow) if borrow.mutability.is_some() => self.possible = false,
             Expr::Array(_)
             | Expr::Binary(_)

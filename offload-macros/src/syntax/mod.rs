@@ -1,11 +1,13 @@
 //! Small helpers over tokens and expressions.
 
+pub mod place;
+
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote_spanned};
 use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Expr, ExprParen, Macro, Path, Token};
+use syn::{Attribute, BinOp, Expr, ExprParen, Macro, Path, Token};
 
 /// Where the `offload` crate is.
 #[derive(Clone, Default)]
@@ -102,6 +104,40 @@ pub fn same_expression(a: &Expr, b: &Expr) -> bool {
     let [a, b] = [a, b].map(|expr| peel(expr).to_token_stream());
     let agree = |((a, is_field), (b, _)): ((Ident, bool), (Ident, bool))| is_field || same_variable(&a, &b);
     a.to_string() == b.to_string() && identifiers(a).into_iter().zip(identifiers(b)).all(agree)
+}
+
+pub fn is_compound_assignment(op: &BinOp) -> bool {
+    use BinOp::*;
+    matches!(
+        op,
+        AddAssign(_)
+            | SubAssign(_)
+            | MulAssign(_)
+            | DivAssign(_)
+            | RemAssign(_)
+            | BitXorAssign(_)
+            | BitAndAssign(_)
+            | BitOrAssign(_)
+            | ShlAssign(_)
+            | ShrAssign(_)
+    )
+}
+
+/// Whether the code may be compiled out.
+pub fn is_conditional(attributes: &[Attribute]) -> bool {
+    attributes.iter().any(|attribute| is_marker(attribute, "cfg") || is_marker(attribute, "cfg_attr"))
+}
+
+/// The places on the left of `=`.
+pub fn assignees(left: &Expr) -> Vec<&Expr> {
+    match peel(left) {
+        Expr::Tuple(tuple) => tuple.elems.iter().flat_map(assignees).collect(),
+        Expr::Array(array) => array.elems.iter().flat_map(assignees).collect(),
+        Expr::Call(call) => call.args.iter().flat_map(assignees).collect(),
+        Expr::Struct(fields) => fields.fields.iter().flat_map(|field| assignees(&field.expr)).collect(),
+        Expr::Infer(_) | Expr::Range(_) => Vec::new(),
+        place => vec![place],
+    }
 }
 
 pub fn is_range(expr: &Expr) -> bool {

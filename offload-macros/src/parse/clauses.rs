@@ -1,6 +1,7 @@
 //! Parses what stands in `#[target(...)]`.
 
-use crate::place::Place;
+use super::advice::{NAMES, unknown_clause, usage};
+use crate::syntax::place::Place;
 use crate::syntax::{ShowGroups, error, peel, text};
 use proc_macro2::{Ident, Span, TokenStream};
 use syn::ext::IdentExt;
@@ -8,21 +9,6 @@ use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
 use syn::visit_mut::VisitMut;
 use syn::{Expr, LitInt, Path, Token, parenthesized};
-
-const NAMES: [&str; 12] = [
-    "map",
-    "reduction",
-    "collapse",
-    "nowait",
-    "shared",
-    "unsafe",
-    "atomic",
-    "if",
-    "device",
-    "num_teams",
-    "thread_limit",
-    "fast_math",
-];
 
 #[derive(Default)]
 pub struct Clauses {
@@ -257,66 +243,4 @@ fn places(input: ParseStream) -> syn::Result<Vec<Place>> {
         None => error(expr, "expected a variable or a field, such as `y` or `self.u`"),
     };
     list.iter().map(place).collect()
-}
-
-fn usage(name: &str) -> String {
-    match name {
-        "map" => "map(to: x)`, `map(from: y)` or `map(tofrom: z)".into(),
-        "reduction" => {
-            "reduction(+: sum)`, with `+`, `*`, `&`, `|`, `^`, `min`, `max` or a function's path before the `:".into()
-        }
-        "collapse" => "collapse(2)`, with a literal number from `1` to `4".into(),
-        "unsafe" => "unsafe(shared(y))".into(),
-        "if" => "if(condition)".into(),
-        "shared" | "atomic" => format!("{name}(y)"),
-        _ => format!("{name}(n)"),
-    }
-}
-
-/// The Rust way to say what an OpenMP directive or clause says.
-pub fn openmp_advice(word: &str) -> Option<&'static str> {
-    Some(match word {
-        "private" => "there is no `private`: declare the variable inside the loop, with `let`",
-        "firstprivate" => {
-            "there is no `firstprivate`: a region reads outer variables as they are; for a copy to change, write \
-             `let mut x = x;` inside the loop"
-        }
-        "lastprivate" => "there is no `lastprivate`: write to an array, or use `reduction(..)`",
-        "depend" => "there is no `depend`: keep the data in an `offload::Buffer`, which orders the regions that use it",
-        "data" | "target_data" | "enter" | "exit" | "update" => {
-            "there is no `target data`: keep data on the GPU in an `offload::Buffer`"
-        }
-        "taskwait" => "there is no `taskwait`: put the regions in a `#[taskgroup]` block, whose end waits for them",
-        "teams" | "distribute" | "parallel" | "for" | "simd" | "loop" | "schedule" | "dist_schedule" => {
-            "leave this out: `#[target]` alone shares the loop among all of the GPU's threads"
-        }
-        "num_threads" => "write `thread_limit(n)`",
-        _ => return None,
-    })
-}
-
-fn unknown_clause(word: &str) -> String {
-    if let Some(advice) = openmp_advice(word) {
-        return advice.into();
-    }
-    match NAMES
-        .iter()
-        .min_by_key(|name| edit_distance(word, name))
-        .filter(|name| edit_distance(word, name) <= name.len() / 3)
-    {
-        Some(name) => format!("unknown clause `{word}`; write `{name}`"),
-        None => format!("unknown clause `{word}`; the clauses are `{}`", NAMES.join("`, `")),
-    }
-}
-
-fn edit_distance(a: &str, b: &str) -> usize {
-    let mut row: Vec<usize> = (0..=b.len()).collect();
-    for (i, from) in a.bytes().enumerate() {
-        let mut diagonal = std::mem::replace(&mut row[0], i + 1);
-        for (j, to) in b.bytes().enumerate() {
-            let best = (diagonal + usize::from(from != to)).min(row[j] + 1).min(row[j + 1] + 1);
-            diagonal = std::mem::replace(&mut row[j + 1], best);
-        }
-    }
-    row[b.len()]
 }

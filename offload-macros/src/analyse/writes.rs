@@ -1,29 +1,11 @@
 //! Finds the arrays that the body writes.
 
-use super::certain::assignees;
 use super::walk::{Pass, Scope, Walker, walk};
-use crate::clauses::Clauses;
-use crate::header::Nest;
-use crate::place::Place;
-use crate::syntax::{error, is_range, occurrences, peel};
-use syn::{BinOp, Expr, UnOp};
-
-pub fn is_compound_assignment(op: &BinOp) -> bool {
-    use BinOp::*;
-    matches!(
-        op,
-        AddAssign(_)
-            | SubAssign(_)
-            | MulAssign(_)
-            | DivAssign(_)
-            | RemAssign(_)
-            | BitXorAssign(_)
-            | BitAndAssign(_)
-            | BitOrAssign(_)
-            | ShlAssign(_)
-            | ShrAssign(_)
-    )
-}
+use crate::parse::clauses::Clauses;
+use crate::parse::header::Nest;
+use crate::syntax::place::Place;
+use crate::syntax::{assignees, error, is_compound_assignment, is_range, occurrences, peel};
+use syn::{Expr, UnOp};
 
 /// Whether `call` is a method of slices that writes, on a range: `y[a..b].fill(0.0)` says as much as `&mut` does.
 pub fn writes_a_range(call: &syn::ExprMethodCall) -> bool {

@@ -1,6 +1,7 @@
 //! The ways out of an iteration: `continue` leaves a labelled block, and all others are errors.
 
-use crate::header::Nest;
+use crate::parse::advice::ATOMIC_STATEMENT;
+use crate::parse::header::Nest;
 use crate::syntax::{is_marker, same_variable};
 use proc_macro2::Span;
 use quote::{ToTokens, quote_spanned};
@@ -114,7 +115,7 @@ impl VisitMut for Exits {
         } else if is_marker(attribute, "taskgroup") {
             self.refuse(attribute, "a region cannot hold a `#[taskgroup]`; put it around the region");
         } else if is_marker(attribute, "atomic") {
-            self.refuse(attribute, crate::items::ATOMIC_STATEMENT);
+            self.refuse(attribute, ATOMIC_STATEMENT);
         }
     }
 }

@@ -1,16 +1,18 @@
 //! Records each access to a written array, and points it at the array's view.
 
 use super::Alias;
-use super::certain::always_assigns;
+use super::always_assigned::always_assigns;
 use super::evaluate::Evaluator;
 use super::linear::{Linear, Varying};
-use super::statements::is_pure;
-use super::targets::{is_compound_assignment, writes_a_range};
+use super::updates::is_pure;
 use super::walk::{Binding, Pass, Walker, walk};
-use crate::clauses::Clauses;
-use crate::header::Nest;
-use crate::place::Place;
-use crate::syntax::{error, generated, is_range, local, occurrences, peel, peel_mut, start_of, variable};
+use super::writes::writes_a_range;
+use crate::parse::clauses::Clauses;
+use crate::parse::header::Nest;
+use crate::syntax::place::Place;
+use crate::syntax::{
+    error, generated, is_compound_assignment, is_range, local, occurrences, peel, peel_mut, start_of, variable,
+};
 use proc_macro2::{Ident, Span};
 use quote::quote_spanned;
 use syn::{Expr, Pat, UnOp, parse_quote_spanned};
@@ -270,7 +272,7 @@ impl Walker<Accesses> {
 
 /// Takes a statement's attributes, which the parser leaves on the statement or on its first operand.
 fn take_attributes(binary: &mut syn::ExprBinary) -> proc_macro2::TokenStream {
-    let attributes = super::statements::take_attributes(&mut binary.attrs, &mut binary.left);
+    let attributes = super::updates::take_attributes(&mut binary.attrs, &mut binary.left);
     quote_spanned!(Span::call_site()=> #(#attributes)*)
 }
 

@@ -3,8 +3,8 @@
 //! This is only for speed, so it leaves alone whatever it cannot be sure of.
 
 use super::walk::{Pass, Walker, walk};
-use crate::header::Nest;
-use crate::place::Place;
+use crate::parse::header::Nest;
+use crate::syntax::place::Place;
 use crate::syntax::{Crate, generated, identifiers, occurrences, start_of, text, variable};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote_spanned;

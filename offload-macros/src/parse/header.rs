@@ -1,10 +1,9 @@
 //! Parses a marked loop's header, and those of the loops that `collapse` joins to it.
 
-use crate::place::Place;
-use crate::syntax::{Crate, error, generated, identifiers, integer_literal, is_marker, is_range, peel, receiver};
-use crate::syntax::{same_variable, start_of, text};
+use crate::syntax::place::Place;
+use crate::syntax::{error, identifiers, integer_literal, is_marker, is_range, peel, same_variable, text};
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, quote};
 use syn::visit::Visit;
 use syn::{Attribute, Block, Expr, ExprForLoop, ExprMethodCall, Label, Pat, Stmt};
 
@@ -40,12 +39,12 @@ pub enum Source {
 }
 
 pub struct Array {
-    base: Expr,
+    pub base: Expr,
     /// The ranges that slice `base`, in order.
-    ranges: Vec<Expr>,
-    mutable: bool,
+    pub ranges: Vec<Expr>,
+    pub mutable: bool,
     /// `chunks` or one of its kin, with the size.
-    parts: Option<(Ident, Expr)>,
+    pub parts: Option<(Ident, Expr)>,
 }
 
 /// One value among an item's nested pairs.
@@ -182,7 +181,7 @@ pub fn plain_binding(pattern: &Pat) -> Option<&Ident> {
     }
 }
 
-fn halves(pattern: Option<&Pat>) -> (Option<&Pat>, Option<&Pat>) {
+pub fn halves(pattern: Option<&Pat>) -> (Option<&Pat>, Option<&Pat>) {
     match pattern {
         Some(Pat::Tuple(pair)) if pair.elems.len() == 2 => (pair.elems.first(), pair.elems.last()),
         Some(Pat::Paren(inner)) => halves(Some(&inner.pat)),
@@ -312,41 +311,11 @@ impl Source {
             Self::Adapted(inner, ..) => inner.written(),
         }
     }
-
-    /// The `Sequence`. `assigns` tells whether every iteration assigns an item before any other use of it.
-    pub fn emit(&self, krate: &Crate, pattern: Option<&Pat>, assigns: &dyn Fn(&Ident) -> bool) -> TokenStream {
-        let (first, second) = halves(pattern);
-        match self {
-            Self::Value(value) => {
-                let (span, name) = (start_of(value), name_of(value));
-                let private = krate.private(span);
-                quote_spanned!(span=> #private::sequence(#value, #name))
-            }
-            Self::Array(array) => array.emit(krate, pattern.and_then(plain_binding).is_some_and(assigns)),
-            Self::Zip(a, b, function) => {
-                let private = krate.private(Span::call_site());
-                let (a, b) = (a.emit(krate, first, assigns), b.emit(krate, second, assigns));
-                let check = function.iter();
-                quote!(#private::Sequence::zip(#a, (#b, #(#private::expect_std_zip(#check))*).0))
-            }
-            Self::Adapted(inner, name, argument) => {
-                let private = krate.private(name.span());
-                let inner = inner.emit(krate, if name == "enumerate" { second } else { pattern }, assigns);
-                quote_spanned!(name.span()=> #private::Sequence::#name(#inner, #argument))
-            }
-        }
-    }
 }
 
 fn is_zip(function: &Expr) -> bool {
     let path = text(peel(function)).replace(' ', "");
     ["zip", "iter::zip", "std::iter::zip", "core::iter::zip"].contains(&path.trim_start_matches("::"))
-}
-
-/// An array's `Name`.
-pub fn name_of(array: &Expr) -> TokenStream {
-    let name = Place::of(array).map_or_else(|| text(array), |place| place.to_string());
-    quote!(|| #name)
 }
 
 impl Array {
@@ -361,27 +330,6 @@ impl Array {
                 Expr::Reference(borrow) if borrow.mutability.is_some() || !mutable => base = peel(&borrow.expr),
                 _ => return Self { base: base.clone(), ranges, mutable, parts },
             }
-        }
-    }
-
-    fn emit(&self, krate: &Crate, overwritten: bool) -> TokenStream {
-        let Self { base, ranges, mutable, parts } = self;
-        let span = generated(start_of(base));
-        let private = krate.private(span);
-        let (array, name, overwritten) = (receiver(base), name_of(base), overwritten && parts.is_none());
-        let whole = match mutable {
-            true => quote_spanned!(span=> #private::Exclusive::new(#array.offload_write(#name), #overwritten)),
-            false => quote_spanned!(span=> #private::read(&#array)),
-        };
-        let storage = ranges.iter().fold(whole, |storage, range| {
-            let private = krate.private(start_of(range));
-            quote_spanned!(start_of(range)=> #private::Storage::narrow(#storage, #range))
-        });
-        let Some((method, size)) = parts else { return quote_spanned!(span=> #private::Storage::elements(#storage)) };
-        let (private, exact) = (krate.private(method.span()), method.to_string().contains("exact"));
-        match method == "windows" {
-            true => quote_spanned!(method.span()=> #private::Storage::windows(#storage, #size)),
-            false => quote_spanned!(method.span()=> #private::Storage::chunks::<#exact>(#storage, #size)),
         }
     }
 }

@@ -2,9 +2,9 @@
 //!
 //! Only the proposal is made here. The runtime checks it, so a wrong one cannot cause a race.
 
-use crate::body::linear::{Linear, Polynomial, Varying};
-use crate::body::{Evaluator, Kind, WrittenArray, counter};
-use crate::header::Nest;
+use crate::analyse::linear::{Linear, Polynomial, Varying};
+use crate::analyse::{Evaluator, Kind, WrittenArray, counter};
+use crate::parse::header::Nest;
 use crate::syntax::{Crate, error, generated, identifiers, local, start_of};
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{quote, quote_spanned};

@@ -1,9 +1,10 @@
 //! Walks a region's body, and knows at each point which names it has declared itself.
 
 use super::linear::Loops;
-use crate::header::{Nest, bindings};
-use crate::place::Place;
-use crate::syntax::{ShowGroups, formatted_variables, macro_arguments, peel, same_variable, text, variable};
+use crate::parse::header::{Nest, bindings};
+use crate::syntax::place::Place;
+use crate::syntax::{ShowGroups, formatted_variables, is_conditional, macro_arguments};
+use crate::syntax::{peel, same_variable, text, variable};
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
@@ -205,8 +206,7 @@ impl<P: Pass> VisitMut for Walker<P> {
     fn visit_type_mut(&mut self, _: &mut syn::Type) {}
 
     fn visit_local_mut(&mut self, local: &mut Local) {
-        let certain =
-            local.init.as_ref().filter(|init| init.diverge.is_none() && !super::certain::is_conditional(&local.attrs));
+        let certain = local.init.as_ref().filter(|init| init.diverge.is_none() && !is_conditional(&local.attrs));
         let defined = certain.map(|init| P::definition(self, &local.pat, &init.expr)).unwrap_or_default();
         if let Some(init) = &mut local.init {
             self.visit_local_init_mut(init);

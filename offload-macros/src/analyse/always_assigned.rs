@@ -1,28 +1,11 @@
 //! Finds what every iteration assigns, so that its old values need not be uploaded.
 
-use crate::header::Nest;
-use crate::syntax::{is_marker, occurrences, peel, same_variable, text, variable};
+use crate::parse::header::Nest;
+use crate::syntax::{assignees, occurrences, same_variable, text, variable};
 use proc_macro2::Ident;
 use syn::ext::IdentExt;
 use syn::visit::{self, Visit};
-use syn::{Attribute, Block, Expr, Stmt, UnOp};
-
-/// Whether the code may be compiled out.
-pub fn is_conditional(attributes: &[Attribute]) -> bool {
-    attributes.iter().any(|attribute| is_marker(attribute, "cfg") || is_marker(attribute, "cfg_attr"))
-}
-
-/// The places on the left of `=`.
-pub fn assignees(left: &Expr) -> Vec<&Expr> {
-    match peel(left) {
-        Expr::Tuple(tuple) => tuple.elems.iter().flat_map(assignees).collect(),
-        Expr::Array(array) => array.elems.iter().flat_map(assignees).collect(),
-        Expr::Call(call) => call.args.iter().flat_map(assignees).collect(),
-        Expr::Struct(fields) => fields.fields.iter().flat_map(|field| assignees(&field.expr)).collect(),
-        Expr::Infer(_) | Expr::Range(_) => Vec::new(),
-        place => vec![place],
-    }
-}
+use syn::{Block, Expr, Stmt, UnOp};
 
 /// Whether every path through `block` assigns to a place that `wanted` accepts. The block has no `continue`.
 pub fn always_assigns(block: &Block, wanted: &dyn Fn(&Expr) -> bool) -> bool {

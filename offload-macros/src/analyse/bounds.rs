@@ -1,8 +1,8 @@
 //! Refuses bounds that would see what the body changes: a region evaluates those of an inner loop only once.
 
-use crate::header::Nest;
-use crate::place::Place;
+use crate::parse::header::Nest;
 use crate::syntax::error;
+use crate::syntax::place::Place;
 use syn::Expr;
 use syn::visit::{self, Visit};
 

@@ -1,25 +1,25 @@
 //! Analyses a region's body, and rewrites its exits, its reductions and its accesses to written arrays.
 
 mod accesses;
+mod always_assigned;
 mod bounds;
-mod certain;
 mod control;
 mod evaluate;
-mod indexed;
 pub mod linear;
 mod reductions;
-mod statements;
-mod targets;
+mod resolve;
+mod updates;
 mod walk;
+mod writes;
 
 pub use accesses::{Atomic, Kind, WrittenArray};
 pub use evaluate::{Evaluator, counter};
 pub use reductions::Reduction;
 
-use crate::clauses::Clauses;
-use crate::header::Nest;
-use crate::place::Place;
+use crate::parse::clauses::Clauses;
+use crate::parse::header::Nest;
 use crate::syntax::Crate;
+use crate::syntax::place::Place;
 use proc_macro2::{Ident, Span};
 use syn::Lifetime;
 
@@ -40,14 +40,14 @@ pub struct Analysis {
 pub fn analyse(nest: &mut Nest, clauses: &Clauses, krate: &Crate) -> syn::Result<Analysis> {
     let exit = control::rewrite(nest)?;
     let runs_to_its_end = exit.is_none() && nest.filter.is_none();
-    let assigned_items = if runs_to_its_end { certain::assigned_items(nest) } else { Vec::new() };
+    let assigned_items = if runs_to_its_end { always_assigned::assigned_items(nest) } else { Vec::new() };
     let reductions = reductions::rewrite(nest, clauses, krate)?;
-    let written = targets::find(nest, clauses)?;
+    let written = writes::find(nest, clauses)?;
     let reduced = clauses.reductions.iter().map(|(_, place)| place);
     bounds::check(nest, written.iter().chain(reduced).chain(&clauses.atomics).collect())?;
     let (arrays, atomics, evaluator) = accesses::rewrite(nest, clauses, written, runs_to_its_end)?;
     let given = arrays.iter().map(|array| &array.alias).chain(atomics.iter().map(|atomic| &atomic.alias));
-    let resolved = indexed::rewrite(nest, given.map(|alias| alias.0.clone()).collect(), runs_to_its_end, krate)?;
+    let resolved = resolve::rewrite(nest, given.map(|alias| alias.0.clone()).collect(), runs_to_its_end, krate)?;
     Ok(Analysis { exit, reductions, arrays, atomics, evaluator, assigned_items, resolved })
 }
 

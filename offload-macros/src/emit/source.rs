@@ -1,0 +1,63 @@
+//! Emits what a loop runs over.
+
+use crate::parse::header::{Array, Source, halves, plain_binding};
+use crate::syntax::place::Place;
+use crate::syntax::{Crate, generated, receiver, start_of, text};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::{Expr, Pat};
+
+impl Source {
+    /// The `Sequence`. `assigns` tells whether every iteration assigns an item before any other use of it.
+    pub(super) fn emit(&self, krate: &Crate, pattern: Option<&Pat>, assigns: &dyn Fn(&Ident) -> bool) -> TokenStream {
+        let (first, second) = halves(pattern);
+        match self {
+            Self::Value(value) => {
+                let (span, name) = (start_of(value), name_of(value));
+                let private = krate.private(span);
+                quote_spanned!(span=> #private::sequence(#value, #name))
+            }
+            Self::Array(array) => array.emit(krate, pattern.and_then(plain_binding).is_some_and(assigns)),
+            Self::Zip(a, b, function) => {
+                let private = krate.private(Span::call_site());
+                let (a, b) = (a.emit(krate, first, assigns), b.emit(krate, second, assigns));
+                let check = function.iter();
+                quote!(#private::Sequence::zip(#a, (#b, #(#private::expect_std_zip(#check))*).0))
+            }
+            Self::Adapted(inner, name, argument) => {
+                let private = krate.private(name.span());
+                let inner = inner.emit(krate, if name == "enumerate" { second } else { pattern }, assigns);
+                quote_spanned!(name.span()=> #private::Sequence::#name(#inner, #argument))
+            }
+        }
+    }
+}
+
+/// An array's `Name`.
+fn name_of(array: &Expr) -> TokenStream {
+    let name = Place::of(array).map_or_else(|| text(array), |place| place.to_string());
+    quote!(|| #name)
+}
+
+impl Array {
+    fn emit(&self, krate: &Crate, overwritten: bool) -> TokenStream {
+        let Self { base, ranges, mutable, parts } = self;
+        let span = generated(start_of(base));
+        let private = krate.private(span);
+        let (array, name, overwritten) = (receiver(base), name_of(base), overwritten && parts.is_none());
+        let whole = match mutable {
+            true => quote_spanned!(span=> #private::Exclusive::new(#array.offload_write(#name), #overwritten)),
+            false => quote_spanned!(span=> #private::read(&#array)),
+        };
+        let storage = ranges.iter().fold(whole, |storage, range| {
+            let private = krate.private(start_of(range));
+            quote_spanned!(start_of(range)=> #private::Storage::narrow(#storage, #range))
+        });
+        let Some((method, size)) = parts else { return quote_spanned!(span=> #private::Storage::elements(#storage)) };
+        let (private, exact) = (krate.private(method.span()), method.to_string().contains("exact"));
+        match method == "windows" {
+            true => quote_spanned!(method.span()=> #private::Storage::windows(#storage, #size)),
+            false => quote_spanned!(method.span()=> #private::Storage::chunks::<#exact>(#storage, #size)),
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! Reads a marked loop's clauses and header.
+
+pub mod advice;
+pub mod clauses;
+pub mod header;
