@@ -33,7 +33,7 @@ impl Reduction {
     }
 
     /// Its `Sink`, unless the body never updates it.
-    pub fn part(&self, krate: &Crate) -> Option<TokenStream> {
+    pub fn sink(&self, krate: &Crate) -> Option<TokenStream> {
         let (form, form_span) = self.form.as_ref()?;
         let (place, span) = (&self.place, generated(start_of(&self.place)));
         let (private, combine) = (krate.private(span), form.closure(&self.operator, false, *form_span));

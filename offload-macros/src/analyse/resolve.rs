@@ -1,4 +1,4 @@
-//! Has the arrays that the body only indexes looked up once, before its iterations.
+//! Has each thread resolve the arrays that the body only indexes once, before its iterations.
 //!
 //! This is only for speed, so it leaves alone whatever it cannot be sure of.
 
@@ -25,7 +25,7 @@ pub fn rewrite(
     }
     statements().for_each(|stmt| unsure.visit_stmt(stmt));
     nest.levels.iter().for_each(|level| unsure.visit_pat(&level.pattern));
-    Ok(walk(nest, Indexed { unsure: unsure.0, is_certain: runs_to_its_end, krate, found: Vec::new() })?.found)
+    Ok(walk(nest, Indexed { unsure: unsure.0, is_certain: runs_to_its_end, krate, resolved: Vec::new() })?.resolved)
 }
 
 /// The names that a macro might declare.
@@ -45,7 +45,7 @@ struct Indexed<'a> {
     /// Every iteration evaluates the expression that is being visited.
     is_certain: bool,
     krate: &'a Crate,
-    found: Vec<(Ident, TokenStream)>,
+    resolved: Vec<(Ident, TokenStream)>,
 }
 
 impl Pass for Indexed<'_> {
@@ -80,7 +80,7 @@ impl Pass for Indexed<'_> {
         // Each use has a variable of its own, because two names that look alike may differ in hygiene.
         // rustc shows its name for a write through a method, such as `y[i].normalize()`, so that says what to add.
         let array = place.last_name().to_lowercase();
-        let name = format!("__{}_is_not_in_map_tofrom_{}", array.trim_matches('_'), walker.pass.found.len());
+        let name = format!("__{}_is_not_in_map_tofrom_{}", array.trim_matches('_'), walker.pass.resolved.len());
         let alias = Ident::new(&name, place.root.span());
         let (span, original) = (generated(start_of(&place)), &element.expr);
         let private = walker.pass.krate.private(span);
@@ -88,7 +88,7 @@ impl Pass for Indexed<'_> {
             use #private::{IndexedBuffer as _, IndexedValue as _};
             #private::Indexed(&#original).offload_resolve()
         }};
-        walker.pass.found.push((alias.clone(), value));
+        walker.pass.resolved.push((alias.clone(), value));
         *element.expr = parse_quote_spanned!(alias.span()=> #alias);
         walker.visit(&mut element.index);
         Ok(true)

@@ -1,4 +1,4 @@
-//! Emits a region: its source, its parts, its body as a closure, and the launch.
+//! Emits a region: its source, its sinks, its body as a closure, and the launch.
 //!
 //! An expansion holds no `unsafe` of its own, so a mistake here ends in an error and never in a race.
 
@@ -40,7 +40,7 @@ struct Region<'a> {
 
 /// What the launch is given and the body receives, with what must stand before and after the launch.
 #[derive(Default)]
-struct Parts {
+struct Sinks {
     values: Vec<TokenStream>,
     patterns: Vec<TokenStream>,
     rules: TokenStream,
@@ -53,9 +53,9 @@ impl Region<'_> {
         let span = generated(self.at);
         let (krate, private) = (self.krate.path(span), self.krate.private(span));
         let (source, settings, launched) = (local("source"), local("clauses"), local("region"));
-        let Parts { values, patterns, rules, lifts, restores } = self.parts(&source)?;
+        let Sinks { values, patterns, rules, lifts, restores } = self.sinks(&source)?;
         let pairs = |items: Vec<TokenStream>| items.into_iter().rfold(quote!(()), |rest, item| quote!((#item, #rest)));
-        let (parts, body) = (pairs(values), self.body(pairs(patterns)));
+        let (sinks, body) = (pairs(values), self.body(pairs(patterns)));
         let (names, clauses, loops, site) =
             (self.name_checks(), self.clause_values(), self.source(), self.site(function));
         let lengths = self.analysis.reductions.iter().filter_map(|reduction| reduction.prelude());
@@ -90,7 +90,7 @@ impl Region<'_> {
                     #lifts
                     #[allow(clippy::assign_op_pattern)]
                     #(#lints)*
-                    let #launched = #private::launch(#key, #site, #settings, #source, #parts, #body);
+                    let #launched = #private::launch(#key, #site, #settings, #source, #sinks, #body);
                     #restores
                     #end
                 }
@@ -140,13 +140,13 @@ impl Region<'_> {
         quote!(#private::Single(#outermost) #(#around)*)
     }
 
-    fn parts(&self, source: &Ident) -> syn::Result<Parts> {
-        let mut parts = Parts::default();
+    fn sinks(&self, source: &Ident) -> syn::Result<Sinks> {
+        let mut sinks = Sinks::default();
         for (number, array) in self.analysis.arrays.iter().enumerate() {
             let span = generated(start_of(&array.place));
             let (private, name) = (self.krate.private(span), array.place.to_string());
             let (variable, rule) = (local(format_args!("rule_{number}")), self.rule(array, source)?);
-            parts
+            sinks
                 .rules
                 .extend(quote_spanned!(span=> #[allow(clippy::undocumented_unsafe_blocks)] let #variable = #rule;));
 
@@ -154,26 +154,26 @@ impl Region<'_> {
             if array.lifted {
                 // A drop guard cannot restore it, since that would borrow the struct which the body uses.
                 let real = local(format_args!("lifted_{number}"));
-                parts.lifts.extend(quote_spanned!(span=> let mut #real = #place.offload_lift();));
-                parts.restores.extend(quote_spanned!(span=> #place.offload_restore(#real);));
+                sinks.lifts.extend(quote_spanned!(span=> let mut #real = #place.offload_lift();));
+                sinks.restores.extend(quote_spanned!(span=> #place.offload_restore(#real);));
                 place = quote_spanned!(span=> #real.0);
             }
-            parts.values.push(quote_spanned!(span=> #private::Checked::new(#place.offload_write(|| #name), #variable)));
+            sinks.values.push(quote_spanned!(span=> #private::Checked::new(#place.offload_write(|| #name), #variable)));
             let alias = &array.alias.0;
-            parts.patterns.push(quote!(ref mut #alias));
+            sinks.patterns.push(quote!(ref mut #alias));
         }
         for atomic in &self.analysis.atomics {
             let (place, name, alias) = (atomic.place.receiver(), atomic.place.to_string(), &atomic.alias.0);
-            parts.values.push(quote_spanned!(generated(start_of(&atomic.place))=> #place.offload_atomic(|| #name)));
-            parts.patterns.push(quote!(#alias));
+            sinks.values.push(quote_spanned!(generated(start_of(&atomic.place))=> #place.offload_atomic(|| #name)));
+            sinks.patterns.push(quote!(#alias));
         }
         for reduction in &self.analysis.reductions {
-            if let (Some(part), alias) = (reduction.part(self.krate), &reduction.alias.0) {
-                parts.values.push(part);
-                parts.patterns.push(quote!(ref mut #alias));
+            if let (Some(sink), alias) = (reduction.sink(self.krate), &reduction.alias.0) {
+                sinks.values.push(sink);
+                sinks.patterns.push(quote!(ref mut #alias));
             }
         }
-        Ok(parts)
+        Ok(sinks)
     }
 
     fn rule(&self, array: &WrittenArray, source: &Ident) -> syn::Result<TokenStream> {
@@ -190,7 +190,7 @@ impl Region<'_> {
     }
 
     /// The two closures of `launch`.
-    fn body(&self, parts: TokenStream) -> TokenStream {
+    fn body(&self, sinks: TokenStream) -> TokenStream {
         let span = generated(self.at);
         let private = self.krate.private(span);
         let items: Vec<_> = (0..self.nest.levels.len()).map(|depth| local(format_args!("item_{depth}"))).collect();
@@ -204,7 +204,7 @@ impl Region<'_> {
             quote_spanned!(span=> let #pattern = #item; #(#lets)*)
         });
         let (label, block) = (self.analysis.exit.iter(), &self.nest.body);
-        let (found, values): (Vec<_>, Vec<_>) = self.analysis.resolved.iter().cloned().unzip();
+        let (resolved, values): (Vec<_>, Vec<_>) = self.analysis.resolved.iter().cloned().unzip();
         let statements = quote_spanned! {span=>
             #(#lengths)*
             #(#levels)*
@@ -212,8 +212,8 @@ impl Region<'_> {
             #private::Done
         };
         // rustc's errors name a captured variable only if the closure is the user's.
-        let found = quote_spanned!(span=> (#(#found,)*));
-        let closure = quote_spanned!(self.at=> |#found, #item, #parts| { #statements });
+        let resolved = quote_spanned!(span=> (#(#resolved,)*));
+        let closure = quote_spanned!(self.at=> |#resolved, #item, #sinks| { #statements });
         quote_spanned!(span=> #[inline(always)] || (#(#values,)*), #[inline(always)] #closure)
     }
 }

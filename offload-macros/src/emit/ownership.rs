@@ -118,7 +118,7 @@ fn constant_step(index: &Linear, nest: &Nest) -> Option<i128> {
     })
 }
 
-/// Writes the closures with which the host evaluates parts of indices.
+/// Writes the closures with which the host evaluates the terms of indices.
 struct Host<'a> {
     nest: &'a Nest,
     evaluator: &'a Evaluator,

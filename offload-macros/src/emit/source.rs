@@ -41,10 +41,10 @@ fn name_of(array: &Expr) -> TokenStream {
 
 impl Array {
     fn emit(&self, krate: &Crate, overwritten: bool) -> TokenStream {
-        let Self { base, ranges, mutable, parts } = self;
+        let Self { base, ranges, mutable, slices } = self;
         let span = generated(start_of(base));
         let private = krate.private(span);
-        let (array, name, overwritten) = (receiver(base), name_of(base), overwritten && parts.is_none());
+        let (array, name, overwritten) = (receiver(base), name_of(base), overwritten && slices.is_none());
         let whole = match mutable {
             true => quote_spanned!(span=> #private::Exclusive::new(#array.offload_write(#name), #overwritten)),
             false => quote_spanned!(span=> #private::read(&#array)),
@@ -53,7 +53,7 @@ impl Array {
             let private = krate.private(start_of(range));
             quote_spanned!(start_of(range)=> #private::Storage::narrow(#storage, #range))
         });
-        let Some((method, size)) = parts else { return quote_spanned!(span=> #private::Storage::elements(#storage)) };
+        let Some((method, size)) = slices else { return quote_spanned!(span=> #private::Storage::elements(#storage)) };
         let (private, exact) = (krate.private(method.span()), method.to_string().contains("exact"));
         match method == "windows" {
             true => quote_spanned!(method.span()=> #private::Storage::windows(#storage, #size)),

@@ -44,7 +44,7 @@ pub struct Array {
     pub ranges: Vec<Expr>,
     pub mutable: bool,
     /// `chunks` or one of its kin, with the size.
-    pub parts: Option<(Ident, Expr)>,
+    pub slices: Option<(Ident, Expr)>,
 }
 
 /// One value among an item's nested pairs.
@@ -228,7 +228,7 @@ impl Source {
 
     fn parse_method(call: &ExprMethodCall) -> syn::Result<Self> {
         let (method, name) = (&call.method, call.method.to_string());
-        let array = |parts| Ok(Self::Array(Array::new(&call.receiver, name.ends_with("_mut"), parts)));
+        let array = |slices| Ok(Self::Array(Array::new(&call.receiver, name.ends_with("_mut"), slices)));
         let adapted = |argument| Ok(Self::Adapted(Self::parse(&call.receiver)?.into(), method.clone(), argument));
         match (&*name, &call.args.iter().collect::<Vec<_>>()[..]) {
             ("iter" | "iter_mut", []) => array(None),
@@ -319,7 +319,7 @@ fn is_zip(function: &Expr) -> bool {
 }
 
 impl Array {
-    fn new(expr: &Expr, mutable: bool, parts: Option<(Ident, Expr)>) -> Self {
+    fn new(expr: &Expr, mutable: bool, slices: Option<(Ident, Expr)>) -> Self {
         let (mut base, mut ranges) = (peel(expr), Vec::new());
         loop {
             match base {
@@ -328,7 +328,7 @@ impl Array {
                     base = peel(&index.expr);
                 }
                 Expr::Reference(borrow) if borrow.mutability.is_some() || !mutable => base = peel(&borrow.expr),
-                _ => return Self { base: base.clone(), ranges, mutable, parts },
+                _ => return Self { base: base.clone(), ranges, mutable, slices },
             }
         }
     }
