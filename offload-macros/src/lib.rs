@@ -1,7 +1,14 @@
 //! The procedural macros of `offload-rs`. This crate is no public interface: use that one.
 //!
-//! `items` finds the marked loops. For each, `clauses` and `header` parse it, `body` analyses and rewrites what it
-//! writes, `partition` proposes who owns what, and `expand` emits the launch. `image` embeds the crate's kernels.
+//! A module imports only those below it in this table.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `items` | Finds the marked loops and task groups in an item. |
+//! | `emit` | Writes a region's expansion: its source, its sinks with their rules of ownership, and its body. |
+//! | `analyse` | Finds and rewrites what the body writes. |
+//! | `parse` | Reads a loop's clauses and header, and holds the help texts. |
+//! | `syntax`, `image` | Helpers over tokens and places; and the call of the builder, which embeds the kernels. |
 
 mod analyse;
 mod emit;
