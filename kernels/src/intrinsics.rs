@@ -106,7 +106,7 @@ pub extern "C" fn group_size() -> u32 {
 
 /// Whether the kernel may be launched on a part of its grid: a constant, `Kernel::light`, which the builder chooses.
 ///
-/// The others do without, since `ptxas` schedules a heavy body worse for one more live value.
+/// Other kernels take no block offset, since `ptxas` schedules a heavy body worse for one more live value.
 #[inline(never)]
 pub extern "C" fn has_block_offset() -> bool {
     black_box(false)

@@ -14,7 +14,7 @@ pub trait Body<S: Source, W: Sink>: Sync {
     /// The arrays that it indexes, as a thread has resolved them.
     type Resolved: Copy;
 
-    /// What each thread does once.
+    /// Resolves those arrays. Each thread calls it once, before its iterations.
     fn resolve(&self) -> Self::Resolved;
 
     /// Runs one iteration.
@@ -53,7 +53,7 @@ pub struct Region<S, W, F> {
     pub source: S,
     /// What else it writes.
     pub sinks: W,
-    /// `Needs::bin_bytes`.
+    /// The size of each block's bins, as in `Needs::bin_bytes`.
     pub bin_bytes: usize,
     /// Its [`Body`].
     pub body: F,
@@ -63,7 +63,7 @@ pub struct Region<S, W, F> {
 pub type ThreadCopy<'a, S, W, F> = ManuallyDrop<Region<S, W, (&'a F, <F as Body<S, W>>::Resolved)>>;
 
 impl<S: Source, W: Sink, F> Region<S, W, F> {
-    /// Reports all that it writes, always in the same order. The extent is not empty.
+    /// Reports all that the region writes, always in the same order. The extent is not empty.
     #[inline(always)]
     pub fn bind(&mut self, visit: &mut impl FnMut(Binding)) {
         self.source.bind(visit);
@@ -97,7 +97,8 @@ impl<S: Source, W: Sink, A: Copy, F: Body<S, W, Resolved = A>> Region<S, W, (&F,
     #[inline(always)]
     pub unsafe fn run(&self, at: Point, partial: &mut W::Partial, block: Block<'_>) {
         let (body, resolved) = self.body;
-        // SAFETY: the caller's promise.
+        // SAFETY: `for_thread` resolved the source. Source and sinks are bound, the block is open, and `at` is inside
+        // the extent and comes once, so no two iterations get the same item.
         unsafe {
             if let Some(item) = self.source.get(at) {
                 body.run(resolved, item, self.sinks.item(at, partial, block));

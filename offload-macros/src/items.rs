@@ -162,7 +162,7 @@ impl Finder {
             marked.to_token_stream()
         });
         let outer = attributes.into_iter().map(|attribute| Attribute { style: syn::AttrStyle::Outer, ..attribute });
-        // As a block, it needs no semicolon after it.
+        // The replacement is a block, so that it needs no semicolon after it.
         *expr = Expr::Block(syn::ExprBlock {
             attrs: outer.collect(),
             label: None,
@@ -178,7 +178,7 @@ impl Finder {
             Meta::Path(ref path) => self.refuse_in_async(crate::syntax::start_of(path), "a `#[taskgroup]`"),
             _ => error(marker, "`#[taskgroup]` takes no arguments"),
         };
-        // After an error, what it holds is no further mistake.
+        // Once the group itself is refused, a `nowait` region inside it is no second mistake.
         let was_async = std::mem::take(&mut self.in_async);
         self.errors.extend(checked.err());
 
@@ -283,7 +283,7 @@ impl VisitMut for Finder {
         }
     }
 
-    // These may carry the helper attributes of some derive macro.
+    // A struct's or an enum's fields may carry the helper attributes of some derive macro.
     fn visit_item_struct_mut(&mut self, _: &mut syn::ItemStruct) {}
 
     fn visit_item_enum_mut(&mut self, _: &mut syn::ItemEnum) {}

@@ -9,17 +9,17 @@ pub trait Name: Fn() -> &'static str + Copy + Sync {}
 
 impl<F: Fn() -> &'static str + Copy + Sync> Name for F {}
 
-/// A written array. `H` is its `Borrows`, and `P` the kind of its pointer.
-pub struct Written<'a, T, H, N, P = OwnedPointer<T>> {
+/// A written array. `B` is its `Borrows`, and `P` the kind of its pointer.
+pub struct Written<'a, T, B, N, P = OwnedPointer<T>> {
     pointer: P,
     pub(crate) len: usize,
     home: Home,
     pub(crate) name: N,
-    borrow: PhantomData<(&'a mut [T], H)>,
+    borrow: PhantomData<(&'a mut [T], B)>,
 }
 
 // SAFETY: an element goes to one thread as `&mut T`, or to many as `&T`.
-unsafe impl<T: Send + Sync, H, N: Sync, P> Sync for Written<'_, T, H, N, P> {}
+unsafe impl<T: Send + Sync, B, N: Sync, P> Sync for Written<'_, T, B, N, P> {}
 
 impl<'a, T, N> Written<'a, T, &'a mut (), N> {
     /// Borrows a slice.
@@ -41,8 +41,8 @@ impl<T, N> Written<'_, T, NoBorrow, N> {
     }
 }
 
-impl<'a, T, H, N> Written<'a, T, H, N> {
-    pub(crate) fn into_atomic(self) -> Written<'a, T, H, N, AtomicPointer<T>> {
+impl<'a, T, B, N> Written<'a, T, B, N> {
+    pub(crate) fn into_atomic(self) -> Written<'a, T, B, N, AtomicPointer<T>> {
         let Self { pointer, len, home, name, borrow } = self;
         Written { pointer: AtomicPointer(pointer.0), len, home, name, borrow }
     }
@@ -50,7 +50,7 @@ impl<'a, T, H, N> Written<'a, T, H, N> {
 
 /// [`OwnedPointer`] or [`AtomicPointer`]: a transparent wrapper of `*mut T`.
 pub trait Pointer<T> {
-    /// Which of the two it is.
+    /// Whether it is an [`AtomicPointer`].
     const ATOMIC: bool;
     /// The address of element 0.
     fn get(&self) -> *mut T;
@@ -74,8 +74,8 @@ impl<T> Pointer<T> for AtomicPointer<T> {
     }
 }
 
-impl<T, H, N: Name, P: Pointer<T>> Written<'_, T, H, N, P> {
-    /// The address of an element. Only the touched ones exist on a device, so element 0 may lie outside the block.
+impl<T, B, N: Name, P: Pointer<T>> Written<'_, T, B, N, P> {
+    /// The address of an element. A device has only the touched ones, so element 0 may lie outside the allocation.
     #[inline(always)]
     pub(crate) fn element(&self, index: usize) -> *mut T {
         self.pointer.get().wrapping_add(index)

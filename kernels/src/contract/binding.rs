@@ -17,7 +17,7 @@ pub struct AtomicPointer<T>(pub *mut T);
 #[repr(transparent)]
 pub struct PointerFree<T>(pub T);
 
-/// The part of a `Buffer` that a kernel sees. The copy finds it by this name, at any depth.
+/// The part of a `Buffer` that a kernel sees. The deep copy finds it by this name, at any depth.
 #[repr(C)]
 pub struct BufferHeader<T> {
     /// The elements, if `state` is null.
@@ -46,9 +46,9 @@ pub enum Home {
 /// An array that a region writes.
 #[derive(Clone, Debug)]
 pub struct ArrayBinding {
-    /// As the user wrote it.
+    /// The array's name, as the user wrote it.
     pub name: &'static str,
-    /// Where its [`OwnedPointer`] or [`AtomicPointer`] is. That must hold the address of element 0 when the region runs.
+    /// Where its [`OwnedPointer`] or [`AtomicPointer`] is, which must point to element 0 when the region runs.
     pub pointer_at: *mut *mut u8,
     /// Where its elements are.
     pub home: Home,

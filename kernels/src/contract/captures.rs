@@ -1,7 +1,7 @@
 //! The description of what a region borrows, which the builder reads from debug info and the runtime copies by.
 //!
-//! After its `Environment` a kernel takes the *inline bytes*, which holds the bytes of small values, and then one address
-//! for each [`Array`]. From these it rebuilds the region.
+//! After its `Environment` a kernel takes the *inline bytes*, which hold the small values, and then one address for
+//! each [`Array`]. From these it rebuilds the region.
 //!
 //! A `holder` is the value that a field lies in: 0 is the reference to the region, and `k + 1` is `inline_values[k]`.
 
@@ -36,14 +36,14 @@ pub struct InlineValue {
     pub offset: usize,
     /// Its size.
     pub size: usize,
-    /// Its type's alignment, which its place in the inline bytes need not have.
+    /// Its type's alignment, which its offset in the inline bytes need not have.
     pub align: usize,
 }
 
 /// A pointer that travels as a parameter of its own.
 #[derive(Debug)]
 pub struct Array {
-    /// As the user would write it.
+    /// The field's name, as the user would write it.
     pub name: &'static str,
     /// The value that the field lies in.
     pub holder: usize,
@@ -53,7 +53,7 @@ pub struct Array {
     pub used: bool,
 }
 
-/// A type as the copy sees it: bytes, some of which are pointers.
+/// A type as the deep copy sees it: bytes, some of which are pointers.
 #[derive(Debug)]
 pub struct Type {
     /// Its size; if it is unsized, where its elements start.
@@ -96,16 +96,16 @@ pub enum Kind {
     },
     /// An `OwnedPointer` or `AtomicPointer`.
     WrittenPointer,
-    /// A long array, held by value, whose elements have fields. Never that of an [`Array`].
+    /// A long array, held by value, whose elements have fields. An [`Array`] never has this kind.
     Repeat {
         /// The elements' type.
         element: usize,
         /// How many there are.
         count: usize,
     },
-    /// A pointer whose target is not described. Only that of an [`Array`] that is not used.
+    /// A pointer whose target is not described. Only an unused [`Array`] has this kind.
     Unused,
-    /// Something that cannot be copied. Only that of an [`Array`] that is not used.
+    /// Something that cannot be copied. Only an unused [`Array`] has this kind.
     Opaque,
 }
 

@@ -1,11 +1,38 @@
-//! The launch environment: the memory that belongs to one launch, from before its kernel starts until it ends.
+//! The launch environment: the memory through which one launch's threads and the host talk to each other.
+//!
+//! # Who owns what
+//! A launch has all of it to itself, from before its kernel is submitted until the host has seen that kernel end.
+//! Only then may the runtime give it to another launch, so concurrent regions share nothing.
+//!
+//! | Memory | Where | At the start | While the kernel runs |
+//! |---|---|---|---|
+//! | [`SyncWords`] | Device | All zero | The threads use it atomically, and the host not at all. |
+//! | [`Report`] | Pinned | `done` and `fault.site` are 0 | The host reads those two words, and nothing else. |
+//! | `partials` | Device | Anything | Each block writes its own entry, and the last block reads them all. |
+//! | `results` | Pinned | Anything | Thread 0 of the last block writes it. |
+//! | [`Output`] | Device | Its three counters are 0 | A thread reserves room atomically, and writes only there. |
 //!
 //! # How a launch ends
-//! With `signal` set, the kernel's last block stores it in [`Report::done`], after everything that the kernel
-//! wrote has become visible to the host and [`SyncWords`] is zero again.
+//! A kernel that neither reduces into a single value nor has `signal` set just returns. Otherwise:
 //!
-//! A thread that panics claims [`SyncWords::fault_claimed`]. The winner fills [`Report::fault`], whose `site` it
-//! writes last; winner or not, it then exits. After a panic `done` may never be set, and `SyncWords` holds anything.
+//! 1. Each block waits for its threads, and combines their partial results. Thread 0 stores the block's in
+//!    `partials`, fences, and adds 1 to [`SyncWords::blocks_done`]. A grid of one block only waits and combines.
+//! 2. The block that counts last fences, zeroes the counter, combines `partials` in a fixed order, and stores the
+//!    new values in `results`.
+//! 3. With `signal` set, its thread 0 fences for the host, and stores `signal` in [`Report::done`]. All that the
+//!    kernel wrote is then visible, and no thread touches the environment again.
+//!
+//! The host knows that the kernel has ended when `done` is set and `fault.site`, read after it, is still 0; or when
+//! the stream says so. It also asks the driver while it waits, since a kernel that has crashed sets nothing. After
+//! such an end `SyncWords` is zero again, so the next launch need not clear it.
+//!
+//! # What a panic leaves
+//! A thread that panics swaps 1 into [`SyncWords::fault_claimed`]. If it is the first, it fills [`Report::fault`],
+//! and writes `site` last, between two fences for the host. First or not, it then exits; barriers do not wait for it.
+//!
+//! The other threads run on. So once `site` is set, `done` says nothing: it may stay 0, or be set while threads still
+//! run. The host waits for the stream, and only then reads the rest of the record. It ignores `results`, still prints
+//! `Output`, and must zero `SyncWords`, which may hold anything, before another launch uses it.
 
 use crate::contract::geometry::{Geometry, outer_axis};
 use core::sync::atomic::{AtomicU32, AtomicU64};
@@ -43,7 +70,7 @@ pub struct BlockOffset {
 }
 
 impl BlockOffset {
-    /// That of a launch which runs all of `geometry`, for `rank` loops.
+    /// The offset of a launch which runs all of `geometry`, for `rank` loops.
     #[inline]
     pub fn none(geometry: &Geometry, rank: usize) -> Self {
         Self { first: 0, whole: geometry.grid[outer_axis(rank)] }
@@ -64,7 +91,7 @@ pub struct SyncWords {
 /// What the kernel tells the host.
 #[repr(C)]
 pub struct Report {
-    /// See the module's documentation.
+    /// 0 until the kernel's last block stores `Environment::signal` here.
     pub done: AtomicU32,
     /// The first panic.
     pub fault: FaultRecord,
@@ -100,7 +127,7 @@ pub struct Output {
     pub dropped: AtomicU64,
     /// How many bytes threads have asked for, which may be more than there are. Zero when a launch starts.
     pub reserved: AtomicU64,
-    /// See above.
+    /// Each record's length and text, one after another.
     pub records: [u8; Self::CAPACITY],
 }
 

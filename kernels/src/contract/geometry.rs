@@ -51,7 +51,7 @@ pub struct Needs {
 impl Needs {
     /// The shared memory that a block may use on every GPU, less a little for the builder.
     pub const SHARED_LIMIT: usize = 47 << 10;
-    /// How much of it arrays may take.
+    /// How much of a block's shared memory the bins of reduced arrays may take.
     pub const BIN_LIMIT: usize = 32 << 10;
 }
 
@@ -97,7 +97,7 @@ impl Geometry {
     #[inline]
     pub fn new(extent: Extent, rank: usize, group: u32, needs: Needs, limits: Limits) -> Self {
         let reduces = needs.partial_size + needs.bin_bytes > 0;
-        // Only a launch this small notices the time that the general case takes.
+        // A short cut for the smallest launches, in which the time that `general` takes would show.
         if rank == 1 && !reduces && extent.0[0] <= Self::SMALL_BLOCK && limits.threads as usize >= Self::SMALL_BLOCK {
             let threads = (extent.0[0] as u32).next_multiple_of(WARP as u32);
             return Self { grid: [1; 3], block: [threads, 1, 1], shared_bytes: 0, partial_bytes: 0 };
@@ -111,7 +111,7 @@ impl Geometry {
         let full = u64::from(limits.multiprocessors) * u64::from(limits.resident_threads);
         let is_small = extent.count() as u64 <= if reduces { u64::from(Self::BLOCK_THREADS) } else { full };
         let block_width = if group == 1 { WARP } else { u64::MAX };
-        // A loop with groups is light, so a few of them cost one block less than a second block would.
+        // A loop with groups is light, so one block runs a short reduction sooner than two could combine theirs.
         let one_block = needs.bin_bytes == 0 && reduces && group > 1 && extent.count() <= ONE_BLOCK;
         let limits = Limits { blocks: if one_block { 1 } else { limits.blocks }, ..limits };
         let group = if is_small { 1 } else { u64::from(group) };
@@ -145,7 +145,7 @@ impl Geometry {
         self.grid.iter().map(|&blocks| u64::from(blocks)).product()
     }
 
-    /// How many consecutive iterations of the outermost loop each block along its axis runs, if those are all that it runs.
+    /// How many consecutive iterations of the outermost loop each block runs; `None` if a block's are not consecutive.
     pub fn outer_iterations_per_block(&self, extent: Extent, rank: usize, group: u32) -> Option<usize> {
         let axis = outer_axis(rank);
         let (blocks, threads, outer) = (self.grid[axis] as usize, self.block[axis] as usize, extent.0[axis]);
@@ -165,7 +165,8 @@ impl Geometry {
 
     /// Fills x first, so that neighbouring threads take neighbouring values of the innermost variable.
     ///
-    /// A heavy body wants a tile, whose rows share what they read, so its width is only what the other axes leave.
+    /// A heavy body gets a tile of `preferred_width`, whose rows share what they read. The tile is wider only where
+    /// the other axes have too few iterations to fill the block.
     fn block_shape(wanted: [u64; 3], threads: u64, preferred_width: u64) -> [u64; 3] {
         // A row a little longer than a block would leave most of its last block idle.
         let idle = |width: u64| wanted[0].next_multiple_of(width) - wanted[0];

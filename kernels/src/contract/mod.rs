@@ -1,4 +1,6 @@
-//! The data that the builder, the runtime and the device agree on. The first two never meet, so it is defined here.
+//! The data that the builder, the runtime and the device agree on.
+//!
+//! The builder and the runtime do not depend on each other, so what they share is defined here.
 
 pub mod binding;
 pub mod captures;

@@ -9,7 +9,7 @@ use core::sync::atomic::Ordering::Relaxed;
 /// The threads of a block, as they combine their partial results.
 pub(super) struct BlockReduction<'a, W: Sink> {
     pub sinks: &'a W,
-    /// One for each thread, in shared memory.
+    /// A partial result for each thread, in shared memory.
     pub slots: *mut W::Partial,
     pub block: Block<'a>,
 }
@@ -17,6 +17,8 @@ pub(super) struct BlockReduction<'a, W: Sink> {
 impl<W: Sink> BlockReduction<'_, W> {
     const REDUCES: bool = size_of::<W::Partial>() > 0;
 
+    /// Stores this thread's partial result where the block's other threads can read it.
+    ///
     /// # Safety
     /// No other thread is reading this one's slot.
     #[inline(always)]
@@ -119,7 +121,7 @@ unsafe fn count_block(environment: &Environment, blocks: usize) -> bool {
     last
 }
 
-// These two are not generic, so that rustc instantiates them once and not for each region.
+// This and `block_in_grid` are not generic, so that rustc instantiates them once and not for each region.
 #[inline(always)]
 pub(super) fn thread_in_block(rank: usize) -> (usize, usize) {
     flatten(rank, |axis| thread_index(axis), |axis| block_size(axis))

@@ -53,8 +53,8 @@ pub(super) unsafe fn iterate<S: Source, W: Sink, F: Body<S, W>>(
         }
     }
 
-    // One loop that carries from axis to axis. Given three, the optimiser would spend registers on making their
-    // later iterations cheap, and most threads have none.
+    // One loop walks all axes, and carries from each to the next. Given three nested loops, the optimiser would spend
+    // registers on making their later iterations cheap, though most threads run only one.
     let depth = extent.0[2].wrapping_mul(extent.0[3]) as u64;
     let group = group_for(along(1, S::RANK, offset).1, height);
     let (mut x, mut y, mut z) = (

@@ -12,7 +12,7 @@ use combine::{BlockReduction, thread_in_block};
 use core::any::TypeId;
 use iterate::iterate;
 
-/// Runs this thread's iterations, then its part in ending the launch. `K` keys the kernel.
+/// Runs this thread's iterations, then its share of ending the launch. `K` keys the kernel.
 ///
 /// # Safety
 /// Only a kernel calls it, launched with the `Geometry` and `Environment` of a planned and bound region.
@@ -31,7 +31,8 @@ pub unsafe extern "C" fn entry<K: 'static, const FLAGS: u32, S: Source, W: Sink,
     let reduction = BlockReduction { sinks: &region.sinks, slots, block };
 
     let mut partial = region.sinks.start();
-    // SAFETY: the caller's promise. The barriers keep the steps of `Sink` apart, and the grid visits each point once.
+    // SAFETY: the region is planned and bound, and all threads of its grid come here. The barriers keep `open`, the
+    // iterations and `close` apart, and the grid visits each point once.
     unsafe {
         // A thread that panics exits at once, and must still leave a valid value for the others to combine.
         reduction.publish(partial);

@@ -12,23 +12,32 @@ use core::sync::atomic;
     message = "`atomic(..)` takes an atomic or an array of them, not `{Self}`",
     note = "use a type of `std::sync::atomic`, or `reduction(..)` for ordinary numbers"
 )]
-pub trait Atomic: Send + Sync {}
+pub trait Atomic: Send + Sync + sealed::Sealed {}
+
+mod sealed {
+    /// Keeps other types out: threads share an array of atomics with no check, and it travels as plain bytes.
+    pub trait Sealed {}
+}
 
 macro_rules! atomics {
-    ($($ty:ident)*) => {$(impl Atomic for atomic::$ty {})*};
+    ($($ty:ident)*) => {$(
+        impl sealed::Sealed for atomic::$ty {}
+        impl Atomic for atomic::$ty {}
+    )*};
 }
-atomics!(AtomicBool AtomicU8 AtomicU16 AtomicU32 AtomicU64 AtomicUsize AtomicI8 AtomicI16 AtomicI32 AtomicI64 AtomicIsize);
+atomics!(AtomicBool AtomicU8 AtomicU16 AtomicU32 AtomicU64 AtomicUsize);
+atomics!(AtomicI8 AtomicI16 AtomicI32 AtomicI64 AtomicIsize);
 
 /// An array of atomics.
-pub struct Atomics<'a, A, H, N>(Written<'a, A, H, N, AtomicPointer<A>>);
+pub struct Atomics<'a, A, B, N>(Written<'a, A, B, N, AtomicPointer<A>>);
 
 /// A single atomic.
 pub struct LoneAtomic<'a, A, N>(Atomics<'a, A, &'a mut (), N>);
 
-impl<'a, A: Atomic, H, N> Atomics<'a, A, H, N> {
-    /// Takes over the borrow.
+impl<'a, A: Atomic, B, N> Atomics<'a, A, B, N> {
+    /// Shares the atomics of `array` among all iterations.
     #[inline]
-    pub fn new(array: Written<'a, A, H, N>) -> Self {
+    pub fn new(array: Written<'a, A, B, N>) -> Self {
         Self(array.into_atomic())
     }
 }
@@ -41,13 +50,13 @@ impl<'a, A: Atomic, N> LoneAtomic<'a, A, N> {
     }
 }
 
-impl<'i, A, H, N> Lend<'i> for Atomics<'_, A, H, N> {
+impl<'i, A, B, N> Lend<'i> for Atomics<'_, A, B, N> {
     type Item = &'i [A];
 }
 
 // SAFETY: the items are shared references to atomics.
-unsafe impl<A: Atomic, H: Borrows, N: Name> Sink for Atomics<'_, A, H, N> {
-    type Borrows = H;
+unsafe impl<A: Atomic, B: Borrows, N: Name> Sink for Atomics<'_, A, B, N> {
+    type Borrows = B;
     type Partial = ();
 
     #[inline(always)]
@@ -69,7 +78,7 @@ impl<'i, A, N> Lend<'i> for LoneAtomic<'_, A, N> {
     type Item = &'i A;
 }
 
-// SAFETY: as for `Atomics`.
+// SAFETY: the items are shared references to one atomic.
 unsafe impl<'a, A: Atomic, N: Name> Sink for LoneAtomic<'a, A, N> {
     type Borrows = &'a mut ();
     type Partial = ();

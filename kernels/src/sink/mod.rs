@@ -16,8 +16,8 @@ pub trait Lend<'i, Outlives = &'i Self> {
     type Item;
 }
 
-/// What the body receives from the sink `P`.
-pub type Item<'i, P> = <P as Lend<'i>>::Item;
+/// What the body receives from the sink `W`.
+pub type Item<'i, W> = <W as Lend<'i>>::Item;
 
 /// Why an array cannot be shared out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,9 +46,9 @@ pub type Refusal = (&'static str, Conflict);
 /// Which arrays a block reduces into copies of its own.
 #[derive(Clone, Copy, Debug)]
 pub struct BinBudget {
-    /// For all of them together.
+    /// The most bytes that all of a block's copies may take together.
     pub bytes: usize,
-    /// A longer array would cost more to set up and combine than it saves.
+    /// The longest array that gets a copy. A longer copy would cost more to set up and combine than it saves.
     pub elements: usize,
 }
 
@@ -63,7 +63,7 @@ pub struct Block<'a> {
     pub threads: usize,
     /// Locks that all blocks share.
     pub locks: &'a [AtomicU32; 62],
-    /// A constant once inlined, which `on_gpu()` is not on the host.
+    /// Whether this is a GPU. Unlike `on_gpu()`, it is a constant to the host's optimiser too.
     pub on_gpu: bool,
 }
 
@@ -89,7 +89,7 @@ pub unsafe trait Sink: Sync + for<'i> Lend<'i> {
         Ok(())
     }
 
-    /// Takes its share of the results and the bins.
+    /// Reserves the sink's room among the launch's results and each block's bins.
     #[inline]
     fn lay_out(&mut self, _needs: &mut Needs, _budget: BinBudget) {}
 
@@ -99,7 +99,7 @@ pub unsafe trait Sink: Sync + for<'i> Lend<'i> {
     /// What a thread starts from.
     fn start(&self) -> Self::Partial;
 
-    /// Whether every accumulator holds a value, as it then will for good.
+    /// Whether every accumulator holds a value. One that does never becomes empty again.
     #[inline(always)]
     fn is_primed(_partial: &Self::Partial) -> bool {
         true
@@ -196,7 +196,7 @@ unsafe impl<A: Sink, B: Sink> Sink for (A, B) {
 
     #[inline(always)]
     unsafe fn open(&self, block: Block<'_>) {
-        // SAFETY: the caller's promise.
+        // SAFETY: both halves are bound, and no thread of the block has started an iteration.
         unsafe {
             self.0.open(block);
             self.1.open(block);
@@ -205,13 +205,13 @@ unsafe impl<A: Sink, B: Sink> Sink for (A, B) {
 
     #[inline(always)]
     unsafe fn item<'i>(&'i self, at: Point, (a, b): &'i mut Self::Partial, block: Block<'i>) -> Item<'i, Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: both halves are bound and open, and each gets `at`, which is inside the extent, once.
         unsafe { (self.0.item(at, a, block), self.1.item(at, b, block)) }
     }
 
     #[inline(always)]
     unsafe fn close(&self, block: Block<'_>) {
-        // SAFETY: the caller's promise.
+        // SAFETY: every thread of the block has ended its iterations, and so its use of both halves.
         unsafe {
             self.0.close(block);
             self.1.close(block);
@@ -226,7 +226,7 @@ unsafe impl<A: Sink, B: Sink> Sink for (A, B) {
 
     #[inline(always)]
     unsafe fn finish(&self, total: Self::Partial, results: Option<*mut u8>) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `lay_out` gave each half its own share of `results`, and each half is finished once.
         unsafe {
             self.0.finish(total.0, results);
             self.1.finish(total.1, results);

@@ -58,7 +58,7 @@ macro_rules! selection {
 
             #[inline(always)]
             unsafe fn get(&self, position: usize) -> S::Item {
-                // SAFETY: the caller's promise carries over to the inner position.
+                // SAFETY: a used position maps to a used inner one, to which no other maps.
                 unsafe { self.inner.get(self.inner_position(position)) }
             }
 
@@ -156,7 +156,7 @@ unsafe impl<S: Sequence> Sequence for Enumerate<S> {
 
     #[inline(always)]
     unsafe fn get(&self, position: usize) -> Self::Item {
-        // SAFETY: the caller's promise.
+        // SAFETY: the inner sequence is bound with the same positions, and is asked once for each time that this is.
         (position, unsafe { self.0.get(position) })
     }
 
@@ -200,7 +200,7 @@ unsafe impl<'a, T: Clone + 'a, S: Sequence<Item = &'a T>, const COPY: bool> Sequ
 
     #[inline(always)]
     unsafe fn get(&self, position: usize) -> T {
-        // SAFETY: the caller's promise.
+        // SAFETY: the inner sequence is bound with the same positions, and is asked once for each time that this is.
         let element = unsafe { self.0.get(position) };
         // SAFETY: only `copied` sets `COPY`, and it requires `T: Copy`.
         if COPY { unsafe { core::ptr::read(element) } } else { element.clone() }

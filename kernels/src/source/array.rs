@@ -7,10 +7,10 @@ use crate::array::written::{Name, Written};
 use crate::contract::binding::{Binding, Reach};
 use core::ops::{Deref, Range};
 
-/// An array, or a range of one, that can hand out its parts.
+/// An array, or a range of one, that can hand out its elements and slices.
 ///
 /// # Safety
-/// Parts that do not overlap may be used at the same time, and the rest is as for [`Sequence`].
+/// Slices that do not overlap may be used at the same time, and the rest is as for [`Sequence`].
 pub unsafe trait Storage: Sync + Sized {
     /// A reference to an element.
     type One;
@@ -22,7 +22,7 @@ pub unsafe trait Storage: Sync + Sized {
     /// The number of elements.
     fn size(&self) -> usize;
 
-    /// A part of it, which panics as slicing does.
+    /// A range of it. This panics as slicing does.
     fn narrow(self, range: impl RangeIndex) -> Self;
 
     /// One element.
@@ -34,7 +34,8 @@ pub unsafe trait Storage: Sync + Sized {
     /// Several elements.
     ///
     /// # Safety
-    /// It is resolved, and they are among those bound as used. Unless the storage is [`SharedStorage`], each is asked for once.
+    /// The storage is resolved, and the elements are among those bound as used. Unless it is [`SharedStorage`], each
+    /// element is asked for once.
     unsafe fn many(&self, start: usize, len: usize) -> Self::Many;
 
     /// As [`Sequence::resolve`].
@@ -72,7 +73,7 @@ pub unsafe trait Storage: Sync + Sized {
 /// An array that is only read.
 ///
 /// # Safety
-/// Parts that overlap may be used at the same time.
+/// Slices that overlap may be used at the same time.
 pub unsafe trait SharedStorage: Storage {}
 
 // SAFETY: it hands out shared references.
@@ -105,7 +106,7 @@ unsafe impl<'a, T: Sync> Storage for &'a [T] {
     }
 }
 
-// SAFETY: as above.
+// SAFETY: shared references may overlap.
 unsafe impl<T: Sync> SharedStorage for &[T] {}
 
 /// A range of a `Buffer`. It is dereferenced only where the iteration runs, so its elements stay there.
@@ -159,7 +160,7 @@ unsafe impl<'a, T: Sync + 'a, B: Deref<Target = [T]> + Sync> Storage for Deferre
 
     #[inline(always)]
     unsafe fn many(&self, start: usize, len: usize) -> &'a [T] {
-        // SAFETY: as in `one`.
+        // SAFETY: `range` lies inside the buffer, and used elements inside `range`.
         unsafe { self.elements.many(self.range.start.wrapping_add(start), len) }
     }
 
@@ -169,29 +170,29 @@ unsafe impl<'a, T: Sync + 'a, B: Deref<Target = [T]> + Sync> Storage for Deferre
     }
 }
 
-// SAFETY: as above.
+// SAFETY: shared references may overlap.
 unsafe impl<'a, T: Sync + 'a, B: Deref<Target = [T]> + Sync> SharedStorage for Deferred<'a, T, B> {}
 
 /// A range of a written array.
-pub struct Exclusive<'a, T, H, N> {
-    array: Written<'a, T, H, N>,
+pub struct Exclusive<'a, T, B, N> {
+    array: Written<'a, T, B, N>,
     range: Range<usize>,
     overwritten: bool,
 }
 
-impl<'a, T, H, N> Exclusive<'a, T, H, N> {
+impl<'a, T, B, N> Exclusive<'a, T, B, N> {
     /// The whole of `array`. `overwritten` says that every iteration assigns its item before any other use.
     #[inline]
-    pub fn new(array: Written<'a, T, H, N>, overwritten: bool) -> Self {
+    pub fn new(array: Written<'a, T, B, N>, overwritten: bool) -> Self {
         Self { range: 0..array.len, array, overwritten }
     }
 }
 
 // SAFETY: it borrows the array exclusively, and hands out each element once.
-unsafe impl<'a, T: Send + Sync, H: Borrows, N: Name> Storage for Exclusive<'a, T, H, N> {
+unsafe impl<'a, T: Send + Sync, B: Borrows, N: Name> Storage for Exclusive<'a, T, B, N> {
     type One = &'a mut T;
     type Many = &'a mut [T];
-    type Borrows = H;
+    type Borrows = B;
 
     #[inline(always)]
     fn size(&self) -> usize {
@@ -212,7 +213,7 @@ unsafe impl<'a, T: Send + Sync, H: Borrows, N: Name> Storage for Exclusive<'a, T
 
     #[inline(always)]
     unsafe fn many(&self, start: usize, len: usize) -> &'a mut [T] {
-        // SAFETY: as in `one`.
+        // SAFETY: the elements are bound, and each is asked for once.
         unsafe { core::slice::from_raw_parts_mut(self.array.element(self.range.start.wrapping_add(start)), len) }
     }
 
@@ -229,7 +230,7 @@ unsafe impl<'a, T: Send + Sync, H: Borrows, N: Name> Storage for Exclusive<'a, T
     }
 }
 
-/// The part of [`Sequence`] that is the same for all that comes from an array.
+/// The items of [`Sequence`] that all sequences over an array have in common: they have no loop variable.
 macro_rules! no_counters {
     () => {
         type Counters = NotALoopVariable;
@@ -260,7 +261,7 @@ unsafe impl<S: Storage> Sequence for Elements<S> {
 
     #[inline(always)]
     unsafe fn get(&self, position: usize) -> S::One {
-        // SAFETY: the caller's promise.
+        // SAFETY: a used position is a used element of the storage, and is asked for once.
         unsafe { self.0.one(position) }
     }
 

@@ -61,7 +61,7 @@ impl<T: Term> Term for &T {
     note = "use `shared(..)` to write at any index, or `reduction(..)` or `atomic(..)` to combine updates"
 )]
 pub trait IndexTerm {
-    /// Its share of an offset or a stride.
+    /// What the value adds to an offset or a stride.
     fn share(&self) -> isize;
 }
 

@@ -48,7 +48,8 @@ pub unsafe trait Sequence: Sync + Sized {
     /// The item at `position`.
     ///
     /// # Safety
-    /// The sequence is bound and resolved, and `position` is among those used. It is asked for once, unless [`Repeatable`].
+    /// The sequence is bound and resolved, and `position` is among those used. Unless the sequence is [`Repeatable`],
+    /// each position is asked for once.
     unsafe fn get(&self, position: usize) -> Self::Item;
 
     /// The loop variables at `position`. It touches no array.
@@ -57,7 +58,7 @@ pub unsafe trait Sequence: Sync + Sized {
     /// Shows each leaf of [`Self::counters`] in turn, with its value if it is a loop variable.
     fn leaves(&self, position: usize, visit: &mut impl FnMut(Option<i128>));
 
-    /// Looks up the `Buffer`s that it reads, on the thread that will use it.
+    /// Finds the elements of the `Buffer`s that it reads, on the thread that will use them.
     #[inline(always)]
     fn resolve(&mut self) {}
 

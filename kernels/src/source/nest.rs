@@ -21,7 +21,7 @@ unsafe impl<S: Sequence> Source for Single<S> {
 
     #[inline(always)]
     unsafe fn get(&self, at: Point) -> Option<S::Item> {
-        // SAFETY: the caller's promise.
+        // SAFETY: `bind` declared every position used, and each point, which is one position, comes once.
         Some(unsafe { self.0.get(at[0]) })
     }
 
@@ -150,7 +150,7 @@ unsafe impl<S: Sequence, F: Fn(&S::Item) -> bool + Sync> Source for Filter<'_, S
 
     #[inline(always)]
     unsafe fn get(&self, at: Point) -> Option<S::Item> {
-        // SAFETY: the caller's promise.
+        // SAFETY: `bind` declared every position of `all` used, and each point comes once.
         unsafe { self.all.get(at) }.filter(self.predicate)
     }
 

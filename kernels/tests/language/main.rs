@@ -1,4 +1,4 @@
-//! Seeded tests of the parts where a slip would be silent, each against a slow and obvious model.
+//! Seeded tests of the code where a slip would be silent, each against a slow and obvious model.
 
 mod geometry;
 mod partitions;

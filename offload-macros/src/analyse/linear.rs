@@ -73,7 +73,7 @@ pub enum Varying {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Linear {
     pub offset: Polynomial,
-    /// Each with its factor, which is not 0.
+    /// Each varying value, with its factor, which is not 0.
     pub terms: BTreeMap<Varying, Polynomial>,
     /// The value is a range, and this is its start.
     pub is_range: bool,

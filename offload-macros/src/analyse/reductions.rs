@@ -13,12 +13,12 @@ use syn::{Expr, parse_quote_spanned};
 
 pub struct Reduction {
     operator: Operator,
-    /// As the body spells it, once it has.
+    /// The place as its first update spells it, or else as the clause does.
     place: Place,
     pub alias: Alias,
     /// The first update's form and span, if there is one.
     form: Option<(Form, Span)>,
-    /// The same for the first that subtracts.
+    /// The form and span of the first update that subtracts.
     subtraction: Option<(Form, Span)>,
     is_array: bool,
     /// The variable that holds an array's length, if the body asks for that.
@@ -26,13 +26,13 @@ pub struct Reduction {
 }
 
 impl Reduction {
-    /// What must stand before the region is borrowed.
+    /// The statement that takes a reduced array's length, before the sink borrows the array.
     pub fn prelude(&self) -> Option<TokenStream> {
         let place = self.place.receiver();
         self.len.as_ref().map(|len| quote_spanned!(generated(len.span())=> let #len = #place.len();))
     }
 
-    /// Its `Sink`, unless the body never updates it.
+    /// The expression of the reduction's `Sink`, unless the body never updates the place.
     pub fn sink(&self, krate: &Crate) -> Option<TokenStream> {
         let (form, form_span) = self.form.as_ref()?;
         let (place, span) = (&self.place, generated(start_of(&self.place)));
@@ -46,15 +46,16 @@ impl Reduction {
                 _ => "IDEMPOTENT",
             };
             let (array, name, operator) = (place.receiver(), place.to_string(), Ident::new(operator, span));
+            let bins = quote_spanned!(span=> #private::Bins::<_, _, _, _, { #private::operator::#operator }>);
             return Some(quote_spanned! {span=>
-                #private::Bins::<_, _, _, _, { #private::operator::#operator }>::new(#array.offload_write(|| #name), #combine)
+                #bins::new(#array.offload_write(|| #name), #combine)
             });
         }
         let seeded = matches!(self.operator, Operator::Min | Operator::Max);
         let subtract = self.subtraction.iter().map(|(form, span)| form.closure(&self.operator, true, *span));
-        Some(
-            quote_spanned!(span=> #private::Reduce::<_, _, #seeded>::new(&mut #place, #combine) #(.subtracting(#subtract))*),
-        )
+        Some(quote_spanned! {span=>
+            #private::Reduce::<_, _, #seeded>::new(&mut #place, #combine) #(.subtracting(#subtract))*
+        })
     }
 
     fn misuse<T>(&self, tokens: &Expr, is_array: bool) -> syn::Result<T> {

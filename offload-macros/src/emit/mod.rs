@@ -34,11 +34,12 @@ struct Region<'a> {
     analysis: Analysis,
     clauses: &'a Clauses,
     krate: &'a Crate,
-    /// The `for`.
+    /// The span of the loop's `for`.
     at: Span,
 }
 
-/// What the launch is given and the body receives, with what must stand before and after the launch.
+/// A region's sinks: the values that `launch` takes, the patterns in which the body receives their items, and the
+/// statements that must stand before and after the launch.
 #[derive(Default)]
 struct Sinks {
     values: Vec<TokenStream>,
@@ -63,7 +64,10 @@ impl Region<'_> {
         let flags = [(self.clauses.fast_math, "FAST_MATH"), (!lifts.is_empty(), "PLACEHOLDERS")];
         let flags = flags.iter().filter(|(set, _)| *set).map(|(_, name)| Ident::new(name, span));
         let compilation = Ident::new(crate::image::compilation(), span);
-        let key = quote_spanned!(span=> #private::Key::<_, #hash, { 0 #(| #private::kernels::intrinsics::flags::#flags)* }, #private::compilation::#compilation>::new(|| {}));
+        let flags = quote_spanned!(span=> { 0 #(| #private::kernels::intrinsics::flags::#flags)* });
+        let key = quote_spanned! {span=>
+            #private::Key::<_, #hash, #flags, #private::compilation::#compilation>::new(|| {})
+        };
         let filter = self.nest.filter.as_ref().map(|predicate| {
             let name = local("predicate");
             quote_spanned!(span=> let #name = #source.predicate(#predicate); let #source = #source.filter(&#name);)
@@ -152,7 +156,7 @@ impl Region<'_> {
 
             let mut place = array.place.receiver();
             if array.lifted {
-                // A drop guard cannot restore it, since that would borrow the struct which the body uses.
+                // A drop guard cannot restore the `Buffer`, since that would borrow the struct which the body uses.
                 let real = local(format_args!("lifted_{number}"));
                 sinks.lifts.extend(quote_spanned!(span=> let mut #real = #place.offload_lift();));
                 sinks.restores.extend(quote_spanned!(span=> #place.offload_restore(#real);));
@@ -189,7 +193,7 @@ impl Region<'_> {
         })
     }
 
-    /// The two closures of `launch`.
+    /// The two closures that `launch` takes: what a thread resolves once, and an iteration.
     fn body(&self, sinks: TokenStream) -> TokenStream {
         let span = generated(self.at);
         let private = self.krate.private(span);

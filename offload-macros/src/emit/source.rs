@@ -8,7 +8,7 @@ use quote::{quote, quote_spanned};
 use syn::{Expr, Pat};
 
 impl Source {
-    /// The `Sequence`. `assigns` tells whether every iteration assigns an item before any other use of it.
+    /// The expression of the loop's `Sequence`. `assigns` tells whether every iteration assigns an item unread.
     pub(super) fn emit(&self, krate: &Crate, pattern: Option<&Pat>, assigns: &dyn Fn(&Ident) -> bool) -> TokenStream {
         let (first, second) = halves(pattern);
         match self {
@@ -33,7 +33,7 @@ impl Source {
     }
 }
 
-/// An array's `Name`.
+/// The expression of an array's `Name`.
 fn name_of(array: &Expr) -> TokenStream {
     let name = Place::of(array).map_or_else(|| text(array), |place| place.to_string());
     quote!(|| #name)

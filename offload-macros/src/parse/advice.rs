@@ -16,8 +16,8 @@ pub(super) const NAMES: [&str; 12] = [
     "fast_math",
 ];
 
-pub const ATOMIC_STATEMENT: &str = "there is no `atomic` statement: add `reduction(+: h)` to the region for `h[k] += v`, \
-                                    or `atomic(a)` to call `a[k].fetch_add(..)` on std's atomics";
+pub const ATOMIC_STATEMENT: &str = "there is no `atomic` statement: add `reduction(+: h)` to the region for \
+                                    `h[k] += v`, or `atomic(a)` to call `a[k].fetch_add(..)` on std's atomics";
 
 pub(super) fn usage(name: &str) -> String {
     match name {

@@ -3,7 +3,7 @@
 use super::advice::{NAMES, unknown_clause, usage};
 use crate::syntax::place::Place;
 use crate::syntax::{ShowGroups, error, peel, text};
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
@@ -18,7 +18,7 @@ pub struct Clauses {
     /// `map(from: ..)` and `map(tofrom: ..)`.
     pub written: Vec<Place>,
     pub reductions: Vec<(Operator, Place)>,
-    /// Each with its `unsafe`, if it has one.
+    /// `shared(..)`: each place, with the span of its `unsafe` if it has one.
     pub shared: Vec<(Place, Option<Span>)>,
     pub atomics: Vec<Place>,
     pub collapse: Option<(usize, Span)>,
@@ -232,7 +232,7 @@ fn places(input: ParseStream) -> syn::Result<Vec<Place>> {
     }
     // `x[0:n]` is not an expression, so it is found among the tokens.
     let tokens: TokenStream = input.fork().parse()?;
-    let bracket = |token: &_| matches!(token, proc_macro2::TokenTree::Group(g) if g.delimiter() == proc_macro2::Delimiter::Bracket);
+    let bracket = |token: &_| matches!(token, TokenTree::Group(group) if group.delimiter() == Delimiter::Bracket);
     if let Some(group) = tokens.into_iter().find(bracket) {
         return error(group, section);
     }

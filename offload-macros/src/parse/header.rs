@@ -9,10 +9,10 @@ use syn::{Attribute, Block, Expr, ExprForLoop, ExprMethodCall, Label, Pat, Stmt}
 
 /// The loops of a region.
 pub struct Nest {
-    /// The outermost first.
+    /// The collapsed loops, the outermost first.
     pub levels: Vec<Level>,
     pub filter: Option<Expr>,
-    /// The innermost loop's.
+    /// The innermost loop's label.
     pub label: Option<Label>,
     pub body: Block,
     /// The `#[allow(..)]` and its kin on the inner loops.
@@ -32,7 +32,7 @@ pub enum Source {
     /// A range, or a reference to an array: its type will tell.
     Value(Expr),
     Array(Array),
-    /// With the function's path, if it is not the method.
+    /// The two sides, and the path of `zip` if it is called as a function.
     Zip(Box<Source>, Box<Source>, Option<Expr>),
     /// Any other adaptor, with its argument.
     Adapted(Box<Source>, Ident, Option<Expr>),
@@ -54,7 +54,7 @@ pub struct Leaf {
     pub name: Option<Ident>,
     /// Whether it may be a loop variable, and not something from an array.
     pub counts: bool,
-    /// What it gains with each iteration, if that is a constant.
+    /// What its value gains with each iteration, if that is a constant.
     pub step: Option<i128>,
 }
 
@@ -155,7 +155,7 @@ impl Visit<'_> for Bindings {
         syn::visit::visit_pat_ident(self, binding);
     }
 
-    // A guard's `if let` declares its own.
+    // What an `if let` in a match guard binds is not the pattern's.
     fn visit_expr(&mut self, _: &Expr) {}
 }
 

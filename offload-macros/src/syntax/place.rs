@@ -50,12 +50,12 @@ impl Place {
         self.fields.is_empty() && self.root != "self"
     }
 
-    /// Its variable or its last field.
+    /// The name of its last field, or else of its variable.
     pub fn last_name(&self) -> String {
         self.fields.last().cloned().unwrap_or_else(|| self.root.unraw().to_string())
     }
 
-    /// As the receiver of a method.
+    /// Its tokens, fit to be the receiver of a method.
     pub fn receiver(&self) -> TokenStream {
         crate::syntax::receiver(&self.written_as)
     }

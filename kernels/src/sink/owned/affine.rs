@@ -102,8 +102,8 @@ impl<const RANK: usize, const N: usize> Indices<RANK, N> {
 
 /// The rule for [`Indices`].
 ///
-/// What makes the check fold away is in the type. `STEP` is the innermost loop's stride, or 0 if that is not a
-/// constant. `OWN_READS` says that an iteration reads only what it owns.
+/// The type holds the constants that let the optimiser remove the check. `STEP` is the innermost loop's stride, or 0
+/// if that is not a constant. `OWN_READS` says that an iteration reads only what it owns.
 pub struct Affine<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usize, const N: usize> {
     indices: Indices<RANK, N>,
     lattice: Lattice<RANK>,
@@ -198,7 +198,7 @@ impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usiz
         Ok(distinct)
     }
 
-    /// A lane runs through the whole array, so each start moves to before the array's.
+    /// A lane runs through the whole array, so this moves each lane's start, by whole pitches, to before element 0.
     fn plan_lanes(&mut self) -> Result<(), Conflict> {
         let pitch = self.indices.size;
         if self.lattice.span > pitch {
@@ -214,7 +214,7 @@ impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usiz
 }
 
 // SAFETY: `plan` proves that the parts are disjoint for the very strides, starts and width that `owns` uses, and
-// keeps them small enough that wrapping cannot bring two together. A read of another element needs it to be in no part.
+// keeps them small enough that wrapping cannot bring two together. Any other element is read only if no part has it.
 unsafe impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usize, const N: usize> Rule
     for Affine<SHAPE, STEP, OWN_READS, RANK, N>
 {

@@ -2,7 +2,7 @@
 
 use super::Conflict;
 
-/// Below this, wrapping arithmetic keeps different parts apart.
+/// The bound on offsets, strides and lengths. Below it, wrapping arithmetic keeps different parts apart.
 pub(super) const LIMIT: usize = 1 << (usize::BITS - 4);
 
 /// Divides by multiplying, since a GPU has no instruction for it.
@@ -90,6 +90,8 @@ impl<const RANK: usize> Lattice<RANK> {
     }
 }
 
+/// Whether two points of `levels` lie `distance` apart.
+///
 /// What the inner levels can add or take away is less than one stride, so each level has two steps to try.
 fn has_distance(levels: &[Level], distance: usize) -> bool {
     let Some((Level { stride, count }, inner)) = levels.split_first() else { return distance == 0 };

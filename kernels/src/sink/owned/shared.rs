@@ -8,7 +8,7 @@ use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 const UNTOUCHED: u64 = 0;
 const READ_BY_MANY: u64 = 1;
-/// Above those, a tag is twice an iteration's number, counted from 1, plus this if it has written the element.
+/// Any other tag is twice an iteration's number, counted from 1, plus this if it has written the element.
 const WRITTEN: u64 = 1;
 
 /// Keeps a tag for each element, if `CHECKED`.
@@ -27,7 +27,7 @@ impl Tags<true> {
     /// The rule of `shared(y)`.
     #[inline]
     pub fn checked() -> Self {
-        // SAFETY: this one checks.
+        // SAFETY: with `CHECKED`, a conflict is found before the access and panics.
         unsafe { Self::trusting() }
     }
 }

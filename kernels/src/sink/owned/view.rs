@@ -10,27 +10,27 @@ use crate::sink::{Block, Lend, Refusal, Sink};
 use core::ops::{Index, IndexMut, Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
 
 /// A written array with its rule.
-pub struct Checked<'a, T, H, N, R> {
-    array: Written<'a, T, H, N>,
+pub struct Checked<'a, T, B, N, R> {
+    array: Written<'a, T, B, N>,
     rule: R,
     reach: Reach,
 }
 
-impl<'a, T, H, N, R> Checked<'a, T, H, N, R> {
-    /// Joins the two.
+impl<'a, T, B, N, R> Checked<'a, T, B, N, R> {
+    /// Shares `array` out by `rule`.
     #[inline]
-    pub fn new(array: Written<'a, T, H, N>, rule: R) -> Self {
+    pub fn new(array: Written<'a, T, B, N>, rule: R) -> Self {
         Self { array, rule, reach: Reach::default() }
     }
 }
 
-impl<'i, T, H, N, R> Lend<'i> for Checked<'_, T, H, N, R> {
+impl<'i, T, B, N, R> Lend<'i> for Checked<'_, T, B, N, R> {
     type Item = View<'i, T, N, R>;
 }
 
 // SAFETY: every access through a view passes the rule.
-unsafe impl<T: Send + Sync, H: Borrows, N: Name, R: Rule> Sink for Checked<'_, T, H, N, R> {
-    type Borrows = H;
+unsafe impl<T: Send + Sync, B: Borrows, N: Name, R: Rule> Sink for Checked<'_, T, B, N, R> {
+    type Borrows = B;
     type Partial = ();
 
     #[inline]
@@ -78,6 +78,8 @@ impl<T, N: Name, R: Rule> View<'_, T, N, R> {
         self.len == 0
     }
 
+    /// Panics unless the rule allows this iteration the access.
+    ///
     /// # Safety
     /// `index` is below `len`.
     #[inline(always)]
@@ -85,8 +87,8 @@ impl<T, N: Name, R: Rule> View<'_, T, N, R> {
     unsafe fn claim(&self, index: usize, write: bool) {
         // SAFETY: a view is made only from a planned and bound rule.
         let allowed = unsafe { self.rule.allows(self.at, index, write) };
-        // The answer is mostly the same along a row. The CPU's optimiser vectorises a loop with a branch that looks
-        // like a bounds check, and not one with a branch that never changes. An array has fewer elements than this.
+        // The CPU's optimiser vectorises a loop with a bounds check, but not one with a branch on `allowed`, which
+        // mostly stays the same along a row. So there a refusal moves the index beyond any array's length.
         let penalty = if allowed { 0 } else { 1 << (usize::BITS - 1) };
         if if self.on_gpu || R::SHARED { !allowed } else { index.wrapping_add(penalty) >= self.len } {
             refuse::<R>((self.name)(), index, write)
@@ -139,13 +141,15 @@ unsafe impl<T> ViewIndex<T> for usize {
     #[track_caller]
     fn locate<N: Name, R: Rule>(self, view: &View<'_, T, N, R>, write: bool) -> *mut T {
         let () = bounds(view.len)[self];
-        // SAFETY: that checked the bounds.
+        // SAFETY: indexing `bounds` has shown that `self` is below `len`.
         unsafe { view.claim(self, write) };
         view.data.wrapping_add(self)
     }
 }
 
 impl<T, N: Name, R: Rule> View<'_, T, N, R> {
+    /// The elements in `range`. It panics unless the rule allows this iteration all of them.
+    ///
     /// # Safety
     /// `range` ends at or below `len`.
     #[inline(always)]
@@ -156,7 +160,7 @@ impl<T, N: Name, R: Rule> View<'_, T, N, R> {
         }
         if !self.rule.surely_allows(self.at, &range, write) {
             for index in range.clone() {
-                // SAFETY: the caller's promise.
+                // SAFETY: `index` is below the range's end, and so below `len`.
                 unsafe { self.claim(index, write) };
             }
         }

@@ -27,17 +27,17 @@ pub mod operator {
 }
 
 /// A reduction into an array.
-pub struct Bins<'a, T, H, N, F, const OPERATOR: u8> {
-    array: Written<'a, T, H, N, AtomicPointer<T>>,
+pub struct Bins<'a, T, B, N, F, const OPERATOR: u8> {
+    array: Written<'a, T, B, N, AtomicPointer<T>>,
     combine: F,
     /// Where its bins are among the block's, if it has any.
     offset: Option<usize>,
 }
 
-impl<'a, T, H, N: Name, F: Fn(&mut T, T), const OPERATOR: u8> Bins<'a, T, H, N, F, OPERATOR> {
-    /// Takes over the borrow.
+impl<'a, T, B, N: Name, F: Fn(&mut T, T), const OPERATOR: u8> Bins<'a, T, B, N, F, OPERATOR> {
+    /// Reduces into `array` with `combine`.
     #[inline]
-    pub fn new(array: Written<'a, T, H, N>, combine: F) -> Self {
+    pub fn new(array: Written<'a, T, B, N>, combine: F) -> Self {
         Self { array: array.into_atomic(), combine, offset: None }
     }
 
@@ -56,10 +56,10 @@ impl<'a, T, H, N: Name, F: Fn(&mut T, T), const OPERATOR: u8> Bins<'a, T, H, N, 
 /// Combines `value` into `*place` atomically. `adds` says that `combine` is addition.
 ///
 /// # Safety
-/// As `Word::load`.
+/// `place` is valid and aligned, and all concurrent accesses go through this function, with the same locks.
 #[inline(always)]
 unsafe fn update<T: Number>(place: *mut T, value: T, combine: impl Fn(&mut T, T), adds: bool, block: Block<'_>) {
-    // SAFETY: the caller's promise. A number and its word have one size and alignment.
+    // SAFETY: `place` is valid, and all threads reach it through `Word`. A number has its word's size and alignment.
     unsafe {
         if adds && T::add_natively(place, value, &combine, block) {
             return;
@@ -137,13 +137,13 @@ impl<T: Number, F> BinsView<'_, T, F, { operator::ADD_AND_SUBTRACT }> {
     }
 }
 
-impl<'i, T, H, N, F, const OPERATOR: u8> Lend<'i> for Bins<'_, T, H, N, F, OPERATOR> {
+impl<'i, T, B, N, F, const OPERATOR: u8> Lend<'i> for Bins<'_, T, B, N, F, OPERATOR> {
     type Item = BinsView<'i, T, F, OPERATOR>;
 }
 
 // SAFETY: whatever threads share is reached atomically.
-unsafe impl<T: Number, H: Borrows, N: Name, F: Combine<T>, const OPERATOR: u8> Sink for Bins<'_, T, H, N, F, OPERATOR> {
-    type Borrows = H;
+unsafe impl<T: Number, B: Borrows, N: Name, F: Combine<T>, const OPERATOR: u8> Sink for Bins<'_, T, B, N, F, OPERATOR> {
+    type Borrows = B;
     type Partial = ();
     const HAS_BINS: bool = true;
 

@@ -5,12 +5,21 @@ use crate::sink::Block;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
+mod sealed {
+    /// Keeps other types out: unsafe code takes a `Number` for a `Bits` of the same size and alignment.
+    pub trait Sealed {}
+
+    impl Sealed for bool {}
+    impl Sealed for f32 {}
+    impl Sealed for f64 {}
+}
+
 /// A primitive number or `bool`.
 #[diagnostic::on_unimplemented(
     message = "an array in `reduction(..)` holds primitive numbers or `bool`, not `{Self}`",
     note = "reduce into one array for each field"
 )]
-pub trait Number: Copy + Send + Sync {
+pub trait Number: Copy + Send + Sync + sealed::Sealed {
     /// The identity of `+` and `^`.
     const ZERO: Self;
     /// The identity of `*`.
@@ -55,14 +64,15 @@ macro_rules! words {
         impl Word for $word {
             #[inline(always)]
             unsafe fn load(place: *mut Self, _: Block<'_>) -> Self {
-                // SAFETY: the caller's promise.
+                // SAFETY: `place` is valid and aligned, and all concurrent accesses are atomic.
                 unsafe { <$atomic>::from_ptr(place) }.load(Relaxed)
             }
 
             #[inline(always)]
             unsafe fn swap_if(place: *mut Self, old: Self, new: Self, _: Block<'_>) -> Self {
-                // SAFETY: the caller's promise.
-                let (Ok(seen) | Err(seen)) = unsafe { <$atomic>::from_ptr(place) }.compare_exchange(old, new, Relaxed, Relaxed);
+                // SAFETY: `place` is valid and aligned, and all concurrent accesses are atomic.
+                let atomic = unsafe { <$atomic>::from_ptr(place) };
+                let (Ok(seen) | Err(seen)) = atomic.compare_exchange(old, new, Relaxed, Relaxed);
                 seen
             }
         }
@@ -73,7 +83,7 @@ words!(u8: AtomicU8, u16: AtomicU16, u32: AtomicU32, u64: AtomicU64);
 impl Word for u128 {
     #[inline]
     unsafe fn load(place: *mut Self, block: Block<'_>) -> Self {
-        // SAFETY: the caller's promise. Replacing 0 by 0 changes nothing.
+        // SAFETY: `place` is valid, and all threads reach it under the same locks. Replacing 0 by 0 changes nothing.
         unsafe { Self::swap_if(place, 0, 0, block) }
     }
 
@@ -85,7 +95,7 @@ impl Word for u128 {
         // SAFETY: the lock makes this thread the only one at `place`.
         let seen = unsafe { place.read_volatile() };
         if seen == old {
-            // SAFETY: as above.
+            // SAFETY: this thread still holds the lock.
             unsafe { place.write_volatile(new) };
         }
         lock.store(0, Release);
@@ -95,6 +105,8 @@ impl Word for u128 {
 
 macro_rules! integers {
     ($($ty:ty: $bits:ty $(, $atomic:ty)?;)*) => {$(
+        impl sealed::Sealed for $ty {}
+
         impl Number for $ty {
             const ZERO: Self = 0;
             const ONE: Self = 1;
@@ -112,8 +124,13 @@ macro_rules! integers {
 
             $(
                 #[inline(always)]
-                unsafe fn add_natively(place: *mut Self, value: Self, add: impl Fn(&mut Self, Self), _: Block<'_>) -> bool {
-                    // SAFETY: the caller's promise.
+                unsafe fn add_natively(
+                    place: *mut Self,
+                    value: Self,
+                    add: impl Fn(&mut Self, Self),
+                    _: Block<'_>,
+                ) -> bool {
+                    // SAFETY: `place` is valid and aligned, and all concurrent accesses are atomic.
                     let old = unsafe { <$atomic>::from_ptr(place.cast()) }.fetch_add(value.to_word(), Relaxed);
                     add(&mut Self::from_word(old), value);
                     true
@@ -182,7 +199,7 @@ impl Number for f64 {
     #[inline(always)]
     unsafe fn add_natively(place: *mut Self, value: Self, _: impl Fn(&mut Self, Self), block: Block<'_>) -> bool {
         if block.on_gpu {
-            // SAFETY: the caller's promise.
+            // SAFETY: `place` is valid and aligned, and all concurrent accesses are atomic.
             unsafe { intrinsics::atomic_add_f64(place, value) };
         }
         block.on_gpu

@@ -1,6 +1,6 @@
 //! Reductions into a single value.
 //!
-//! An accumulator shows nothing and starts empty, so no operator needs an identity.
+//! The body cannot read an accumulator, which can therefore start empty. So no operator needs an identity.
 
 use super::Combine;
 use crate::contract::binding::{Binding, PointerFree, ResultBinding};
@@ -52,6 +52,8 @@ impl<'a, T: Copy, F: Fn(&mut T, T), const SEEDED: bool> Reduce<'a, T, F, SEEDED>
         value
     }
 
+    /// Stores the new value among `results`, or else in the place.
+    ///
     /// # Safety
     /// As `Sink::finish`.
     #[inline(always)]
@@ -59,7 +61,7 @@ impl<'a, T: Copy, F: Fn(&mut T, T), const SEEDED: bool> Reduce<'a, T, F, SEEDED>
         match results {
             // SAFETY: `lay_out` made room at `offset`, aligned to at least 8.
             Some(results) if align_of::<T>() <= 8 => unsafe { results.add(self.offset).cast::<T>().write(value) },
-            // SAFETY: as above.
+            // SAFETY: `lay_out` made room at `offset`.
             Some(results) => unsafe { results.add(self.offset).cast::<T>().write_unaligned(value) },
             // SAFETY: the place is borrowed exclusively.
             None => unsafe { core::ptr::with_exposed_provenance_mut::<T>(self.place).write(value) },
@@ -124,7 +126,7 @@ unsafe impl<'a, T: Copy + Send + Sync, F: Combine<T>, const SEEDED: bool> Sink f
 
     #[inline(always)]
     unsafe fn finish(&self, total: Option<T>, results: Option<*mut u8>) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `results` has the room that `lay_out` asked for, or else this is the host's only call.
         unsafe { self.store(self.old_with(total), results) }
     }
 }
@@ -156,7 +158,7 @@ impl<'i, T, F, G, const SEEDED: bool> Lend<'i> for Subtracting<'_, T, F, G, SEED
     type Item = Balance<'i, T, F>;
 }
 
-// SAFETY: as for `Reduce`.
+// SAFETY: an item touches only its thread's two partial results.
 unsafe impl<'a, T: Copy + Send + Sync, F: Combine<T>, G: Combine<T>> Sink for Subtracting<'a, T, F, G, false> {
     type Borrows = &'a mut ();
     type Partial = [Option<T>; 2];
@@ -193,7 +195,7 @@ unsafe impl<'a, T: Copy + Send + Sync, F: Combine<T>, G: Combine<T>> Sink for Su
         if let Some(subtracted) = subtracted {
             (self.subtract)(&mut value, subtracted);
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: `results` has the room that `lay_out` asked for, or else this is the host's only call.
         unsafe { self.sum.store(value, results) }
     }
 }
