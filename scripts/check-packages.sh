@@ -1,6 +1,7 @@
 #!/bin/bash
 # Builds and runs the README's example as a user would, outside the checkout and with no cargo configuration: once from
-# the packages of the working tree, and once from a git URL of HEAD. Each program must have its kernel embedded.
+# the packages of the working tree, and once from a git URL of HEAD. Each program must run on the CPU,
+# and run its kernel on the simulator.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 root=$PWD
@@ -24,12 +25,13 @@ check_user() { # NAME DEPENDENCIES
   # Both start from the workspace's versions, and so share their other dependencies.
   cp "$root/Cargo.lock" "$work/$1"
   (cd "$work/$1" && cargo run --quiet) || fail "$1 did not build and run the README's example"
-  grep -aq '\.entry [[:alnum:]_]*saxpy' "$CARGO_TARGET_DIR/debug/$1" || fail "$1 has no kernel embedded"
-  echo "$1 ran the README's example, and has its kernel embedded."
+  (cd "$work/$1" && OFFLOAD_INFO=1 "$root/scripts/simulate.sh" cargo run --quiet 2>&1) | grep 'launch.*saxpy.*GPU 0' ||
+    fail "$1 did not run its kernel on the simulator"
+  echo "$1 ran the README's example, on the CPU and on the simulator."
 }
 
 # The build below verifies them, as cargo would.
-cargo package --quiet --workspace --no-verify --allow-dirty
+cargo package --quiet --workspace --exclude offload-simulator --no-verify --allow-dirty
 patches=''
 for archive in "$CARGO_TARGET_DIR"/package/*.crate; do
   tar -xzf "$archive" -C "$work"

@@ -6,6 +6,9 @@
 mod atomics;
 mod codegen;
 mod data;
+#[cfg(all(feature = "cuda", target_os = "linux"))]
+#[path = "../support/interpreted.rs"]
+mod interpreted;
 mod loops;
 mod maps;
 mod math;

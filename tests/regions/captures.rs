@@ -17,10 +17,10 @@ fn tabulate(count: usize, value_at: &(impl Fn(usize) -> u64 + Sync)) -> Vec<u64>
     found
 }
 
-/// Runs `value_at` as a plain loop and as a region: on this machine, and on the copy that a simulated GPU gets.
+/// Runs `value_at` as a plain loop and as a region.
 fn agree(count: usize, value_at: impl Fn(usize) -> u64 + Sync) {
     let expected: Vec<_> = (0..count).map(&value_at).collect();
-    crate::language::everywhere(|| assert_eq!(tabulate(count, &value_at), expected));
+    assert_eq!(tabulate(count, &value_at), expected);
 }
 
 fn digest(bytes: &[u8]) -> u64 {
@@ -234,14 +234,11 @@ impl Level {
 #[test]
 fn buffers_at_any_depth() {
     let level = |k: u64| Level { values: Vec::from_iter(k..k + 20).into(), mask: (k == 1).then(|| vec![3; 20].into()) };
-    // A `Buffer` keeps its copy on a GPU, so these must end before a simulated one does.
-    crate::language::everywhere(|| {
-        let levels: Vec<Level> = (0..3).map(level).collect();
-        for one in &levels {
-            let value_at = |i: usize| 1000 * one.at(i) + levels[i % 3].at(i);
-            assert_eq!(tabulate(20, &value_at), Vec::from_iter((0..20).map(value_at)));
-        }
-    });
+    let levels: Vec<Level> = (0..3).map(level).collect();
+    for one in &levels {
+        let value_at = |i: usize| 1000 * one.at(i) + levels[i % 3].at(i);
+        assert_eq!(tabulate(20, &value_at), Vec::from_iter((0..20).map(value_at)));
+    }
 }
 
 #[cfg(all(feature = "cuda", target_os = "linux"))]

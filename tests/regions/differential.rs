@@ -4,7 +4,7 @@
 
 mod generator;
 
-use offload::__private::simulator::Random;
+use crate::random::Random;
 
 /// No loop variable of a single loop reaches this, once it is made an index.
 const BOUND: usize = 400;
@@ -47,11 +47,9 @@ fn compare(run: fn(&mut State, bool)) {
         let before = State::new(seed);
         let mut plain = before.clone();
         run(&mut plain, false);
-        crate::language::everywhere(|| {
-            let mut region = before.clone();
-            run(&mut region, true);
-            assert!(plain == region, "the region differs from the plain loop with seed {seed}");
-        });
+        let mut region = before.clone();
+        run(&mut region, true);
+        assert!(plain == region, "the region differs from the plain loop with seed {seed}");
         changed += usize::from(plain != before);
     }
     assert!(changed > 0, "the loop does nothing");

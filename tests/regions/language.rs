@@ -21,17 +21,10 @@ macro_rules! agrees {
             $($marked)*
             assert_eq!(format!("{:?}", $result), plain);
         }
-        $crate::language::everywhere(compare);
+        compare();
     }};
 }
 pub(crate) use agrees;
-
-/// Runs `test` on this machine, and on the simulated GPU, where an upload that is wrongly skipped leaves junk.
-pub(crate) fn everywhere(test: impl Fn()) {
-    test();
-    #[cfg(all(feature = "cuda", target_os = "linux"))]
-    offload_runtime::simulator::Config::new(0).run(|_| test());
-}
 
 /// Different numbers in no order, so that a misplaced or a stale element shows.
 pub(crate) fn data(len: usize) -> Vec<i64> {

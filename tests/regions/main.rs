@@ -1,4 +1,4 @@
-//! Regions as users write them. The same tests run on the CPU and, unchanged, on a GPU.
+//! Regions as users write them. The same tests run on the CPU, on the interpreter and, unchanged, on a GPU.
 
 mod any_rust;
 mod buffers;
@@ -6,11 +6,16 @@ mod captures;
 mod concurrency;
 mod differential;
 mod hoisted_checks;
+#[cfg(all(feature = "cuda", target_os = "linux"))]
+#[path = "../support/interpreted.rs"]
+mod interpreted;
 mod language;
 mod math_accuracy;
 mod other_crates;
 mod panic_messages;
 mod printing;
+#[path = "../../simulator/src/random.rs"]
+mod random;
 mod reductions;
 mod slices;
 

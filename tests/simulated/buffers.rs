@@ -1,9 +1,10 @@
 //! The bytes that a `Buffer` moves.
 
+use crate::machine::{Config, DRIVER, Simulation};
 use crate::regions::*;
 use crate::{assert_mentions, model, panic_of};
-use offload::__private::simulator::{Config, Simulation};
 use offload::{Buffer, offload};
+use std::ffi::c_void;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::thread;
 
@@ -175,13 +176,16 @@ fn an_element_of_any_size_is_repeated_on_the_device() {
 #[test]
 fn a_loan_is_ordered_with_regions() {
     Config::new(9).lazy().devices(2).run(|gpu| {
-        let (mut x, mut y) = (Buffer::filled(1, LEN), Buffer::filled(0, LEN));
+        let (mut x, mut y) = (Buffer::filled(1, LEN), Buffer::filled(20, LEN));
         start_increment(&mut x);
         start_add(&x, &mut y);
-        // SAFETY: simulated device memory is the host's, and both arrays have an element.
+        // SAFETY: both arrays have an element, and the copy is on the lent stream.
         let lend = || unsafe {
-            let inner =
-                |x: *mut u32, outer| y.lend_to_gpu(None, |y, stream| (*x += 10 * *y, assert_eq!(stream, outer)));
+            type CopyWithinGpu = unsafe extern "C" fn(*mut u32, *mut u32, usize, *mut c_void) -> u32;
+            let copy = DRIVER.get::<CopyWithinGpu>("cuMemcpyDtoDAsync_v2").unwrap();
+            let inner = |x: *mut u32, outer| {
+                y.lend_to_gpu(None, |y, stream| assert_eq!((copy(x, y, 4, stream), stream), (0, outer)))
+            };
             x.lend_to_gpu(None, inner).flatten().unwrap()
         };
         assert_eq!(moved(gpu, lend), (0, 0));

@@ -1,8 +1,8 @@
 //! Which device a region runs on, and what happens when it cannot.
 
+use crate::machine::Config;
 use crate::regions::*;
 use crate::{assert_mentions, panic_of};
-use offload::__private::simulator::Config;
 use offload::{Buffer, gpu_count};
 
 fn default_device(config: Config) -> usize {
@@ -61,23 +61,24 @@ fn the_cpu_is_used_quietly_when_it_is_asked_for() {
 
 #[test]
 fn any_other_fallback_is_announced_once_or_refused() {
+    const NO_GPU: &str = "cuInit gave CUDA_ERROR_NO_DEVICE (no CUDA-capable device is detected)";
     let log = "line 7: unknown instruction";
-    // With a GPU, the chosen version and the plain one are each tried once.
-    let cases = [(Config::new(3).devices(0), "finds no GPU", 0), (Config::new(3).jit_fails(log), log, 2)];
-    for (config, reason, loads) in cases {
+    // The compiler's log has a line of its own.
+    let cases = [(Config::new(3).devices(0), NO_GPU, 1, 0), (Config::new(3).jit_fails(log), log, 2, 1)];
+    for (config, reason, lines, loads) in cases {
         config.clone().run(|gpu| {
             let mut x = [0; 4];
             (0..3).for_each(|_| increment_slice(&mut x));
             let printed = gpu.take_log();
             assert_mentions(&printed, &["using the CPU", reason]);
-            assert_eq!((x, printed.lines().count()), ([3; 4], 1));
+            assert_eq!((x, printed.lines().count()), ([3; 4], lines));
             assert_eq!(gpu.take_counts().loads, loads);
         });
         let refusal = config.set("OFFLOAD_TARGET", "gpu").run(|_| panic_of(|| increment_slice(&mut [0])));
         assert_mentions(&refusal, &["OFFLOAD_TARGET", reason, "regions.rs"]);
     }
     let empty = Config::new(3).devices(0).set("OFFLOAD_TARGET", "gpu").run(|_| panic_of(|| increment_slice(&mut [])));
-    assert_mentions(&empty, &["finds no GPU"]);
+    assert_mentions(&empty, &[NO_GPU]);
 }
 
 #[test]

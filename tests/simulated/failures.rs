@@ -1,8 +1,9 @@
 //! Whichever driver call fails, a result is right or its region panics; and nothing leaks or hangs.
 
+use crate::machine::{Config, Failure};
+use crate::random::Random;
 use crate::regions::*;
 use crate::{assert_mentions, attempt, panic_of};
-use offload::__private::simulator::{Config, Failure, Random};
 use offload::Buffer;
 use std::thread;
 

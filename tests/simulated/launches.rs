@@ -1,8 +1,8 @@
 //! Streams, pools and launch environments.
 
+use crate::machine::{Config, Counts, Failure};
 use crate::regions::*;
 use crate::{assert_mentions, panic_of};
-use offload::__private::simulator::{Config, Counts};
 use offload::{Buffer, offload};
 use std::thread;
 
@@ -158,15 +158,14 @@ fn fibonacci(x: &mut [u32]) {
 
 #[test]
 fn only_a_kernel_that_recurses_gets_a_stack() {
-    use offload::__private::simulator::Failure;
     Config::new(9).run(|gpu| {
         let mut x = [10];
-        assert_eq!(gpu.count(|| increment_slice(&mut x)).stack_size, None);
-        assert_eq!((gpu.count(|| fibonacci(&mut x)).stack_size, x), (Some(8 << 10), [89]));
+        assert_eq!(gpu.count(|| increment_slice(&mut x)).stack_size, 0);
+        assert_eq!((gpu.count(|| fibonacci(&mut x)).stack_size, x), (8 << 10, [89]));
         gpu.fail_after(0, Failure::Sticky);
         assert_mentions(&panic_of(|| fibonacci(&mut [1])), &["8192 bytes of stack", "OFFLOAD_STACK_SIZE"]);
     });
     let with_stack = |size| Config::new(9).set("OFFLOAD_STACK_SIZE", size);
-    assert_eq!(with_stack("64K").run(|gpu| gpu.count(|| fibonacci(&mut [1])).stack_size), Some(64 << 10));
+    assert_eq!(with_stack("64K").run(|gpu| gpu.count(|| fibonacci(&mut [1])).stack_size), 64 << 10);
     assert_mentions(&with_stack("1G").run(|_| panic_of(|| fibonacci(&mut [1]))), &["lower OFFLOAD_STACK_SIZE"]);
 }

@@ -3,18 +3,42 @@
 
 mod buffers;
 mod devices;
+mod environment;
 mod failures;
+#[allow(dead_code)]
+#[path = "../../simulator/src/interface.rs"]
+mod interface;
 mod launches;
+mod machine;
 #[path = "../regions/buffers/model.rs"]
 mod model;
 mod nowait;
+#[path = "../../simulator/src/random.rs"]
+mod random;
 mod regions;
 #[path = "../regions/slices/routes.rs"]
 mod routes;
+#[path = "../support/simulator.rs"]
+mod simulator;
+mod stand_in;
 mod tracing;
 mod transfers;
 
+use std::os::unix::process::CommandExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// A process reads its library path only as it starts, so before `main` this one starts over on the simulator.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static START_ON_SIMULATOR: extern "C" fn() = {
+    extern "C" fn start() {
+        if !simulator::is_in_use() {
+            let error = simulator::command().args(std::env::args_os().skip(1)).exec();
+            panic!("scripts/simulate.sh does not start: {error}");
+        }
+    }
+    start
+};
 
 /// The text of the panic that `work` must end in.
 #[track_caller]

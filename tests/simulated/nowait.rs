@@ -1,8 +1,8 @@
 //! The order of `nowait` regions, who waits for them, and who raises their panics.
 
+use crate::machine::Config;
 use crate::regions::*;
 use crate::{assert_mentions, panic_of};
-use offload::__private::simulator::Config;
 use offload::{Buffer, offload};
 
 /// Machines on which a failure is known at once, at some time, and only when somebody waits.

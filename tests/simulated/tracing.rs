@@ -1,8 +1,8 @@
 //! `OFFLOAD_INFO` and `OFFLOAD_PROFILE`.
 
+use crate::machine::Config;
 use crate::regions::*;
 use crate::{assert_mentions, panic_of};
-use offload::__private::simulator::Config;
 use offload::Buffer;
 use serde_json::Value;
 use std::collections::BTreeSet;

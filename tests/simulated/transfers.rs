@@ -1,14 +1,14 @@
 //! The bytes that ordinary slices move.
 
+use crate::machine::{Config, Counts, Failure};
 use crate::regions::*;
 use crate::routes::{self, LARGE};
 use crate::{assert_mentions, attempt};
-use offload::__private::simulator::{Config, Counts, Failure};
 use offload::offload;
 use std::ops::Range;
 
 /// The pinned memory of the first launch environments.
-const ENVIRONMENTS: usize = 192 << 10;
+const ENVIRONMENTS: usize = 128 << 10;
 
 fn moved(counts: Counts) -> (usize, usize) {
     (counts.uploaded, counts.downloaded)
@@ -39,7 +39,7 @@ fn churn(span: Range<usize>, rounds: u8, x: &mut [u8]) {
 #[test]
 fn a_light_kernel_needs_no_copy_call_up_to_a_mebibyte() {
     Config::new(1).run(|gpu| {
-        for len in [1, 128, 5000, 1 << 18] {
+        for len in [1, 128, 256, 257, 5000, 1 << 18] {
             let (mut x, mut y) = (numbers(len), vec![0; len]);
             assert_eq!(gpu.count(|| increment_slice(&mut x)).copies, 0);
             assert_eq!(gpu.count(|| double_into(&x, &mut y)).copies, 0);
@@ -49,23 +49,8 @@ fn a_light_kernel_needs_no_copy_call_up_to_a_mebibyte() {
 }
 
 #[test]
-fn small_slices_go_as_kernel_arguments() {
-    Config::new(7).run(|gpu| {
-        let carried = |work: &mut dyn FnMut()| {
-            let counts = gpu.count(work);
-            assert_eq!(counts.copies, 0);
-            counts.carried
-        };
-        for (len, bytes) in [(1, 4), (128, 512), (256, 1024), (257, 0)] {
-            let (mut x, mut y) = (numbers(len), vec![0; len]);
-            assert_eq!(carried(&mut || increment_slice(&mut x)), bytes);
-            assert_eq!(carried(&mut || double_into(&x, &mut y)), bytes);
-            assert!(y.into_iter().eq((1..=len as u32).map(|v| 2 * v)));
-        }
-        // A heavy kernel's too. The span brings the padding before it.
-        let mut x = [3; 200];
-        assert_eq!(carried(&mut || churn(21..149, 1, &mut x)), 5 + 128);
-        assert!(x.iter().enumerate().all(|(i, &v)| v == if (21..149).contains(&i) { 9 } else { 3 }));
+fn small_slices_are_right_and_leak_nothing() {
+    Config::new(7).run(|_| {
         for len in routes::SMALL_LENS {
             routes::ALL.iter().for_each(|check| check(len));
         }
@@ -94,16 +79,6 @@ fn large_slices_move_once_in_pieces_where_iterations_own_them_in_order() {
 }
 
 #[test]
-fn the_plain_kernel_stands_in_for_a_version_that_does_not_compile() {
-    Config::new(1).only_plain_kernels().set("OFFLOAD_TARGET", "gpu").run(|gpu| {
-        for len in [10, LARGE] {
-            let counts = gpu.count(|| routes::update_span(len));
-            assert_eq!((counts.launches.len(), counts.carried), (1, 0));
-        }
-    });
-}
-
-#[test]
 fn a_piece_that_panics_does_not_land() {
     for config in [Config::new(1), Config::new(2).lazy(), Config::new(3).pinned_memory(ENVIRONMENTS)] {
         config.run(|gpu| {
@@ -116,7 +91,7 @@ fn a_piece_that_panics_does_not_land() {
 
 #[test]
 fn a_region_in_pieces_is_right_or_panics_whichever_call_fails() {
-    for (call, failure) in (0..70).step_by(3).zip([Failure::Once, Failure::OutOfMemory, Failure::Sticky].iter().cycle())
+    for (call, failure) in (0..82).step_by(3).zip([Failure::Once, Failure::OutOfMemory, Failure::Sticky].iter().cycle())
     {
         Config::new(call).set("OFFLOAD_TARGET", "gpu").run(|gpu| {
             let mut x = vec![[1u32; 8]; 160_000];
@@ -153,8 +128,7 @@ fn what_is_read_only_goes_up_and_what_is_overwritten_only_comes_down() {
 
 #[test]
 fn only_the_touched_span_moves_at_any_alignment() {
-    // The short spans would otherwise go as kernel arguments.
-    Config::new(3).only_plain_kernels().run(|gpu| {
+    Config::new(3).run(|gpu| {
         for span in [0..1, 5..38, 16..32, 0..129, 5..138, 16..160, 1001..21_002, 99_801..100_000, 99_999..100_000] {
             let mut x = vec![3; 100_000];
             let counts = gpu.count(|| churn(span.clone(), 1, &mut x));
@@ -176,7 +150,7 @@ fn add_rows(rows: &[Vec<u32>], totals: &mut [u32]) {
 
 #[test]
 fn many_small_pieces_go_up_in_one_copy() {
-    Config::new(4).only_plain_kernels().run(|gpu| {
+    Config::new(4).run(|gpu| {
         for (count, copies) in [(100, 2), (200, 2), (3000, 3)] {
             let (rows, mut totals) = ((0..count).map(|k| vec![k; 5]).collect::<Vec<_>>(), vec![1; count as usize]);
             assert_eq!(gpu.count(|| add_rows(&rows, &mut totals)).copies, copies);
@@ -187,16 +161,9 @@ fn many_small_pieces_go_up_in_one_copy() {
 
 #[test]
 fn copies_work_with_no_pinned_memory_but_the_environments() {
-    let config = Config::new(5).pinned_memory(ENVIRONMENTS);
-    config.clone().only_plain_kernels().run(|gpu| {
+    Config::new(5).pinned_memory(ENVIRONMENTS).run(|gpu| {
         sum_each(1, &mut [0]);
-        let mut x = numbers(100);
-        assert_eq!(moved(gpu.count(|| increment_slice(&mut x))), (400, 400));
-        assert!(x.into_iter().eq(1..=100));
-    });
-    config.run(|gpu| {
-        sum_each(1, &mut [0]);
-        for len in [300, 100_000, LARGE] {
+        for len in [100, 300, 100_000, LARGE] {
             let mut x = numbers(len);
             assert_eq!(moved(gpu.count(|| increment_slice(&mut x))), (4 * len, 4 * len));
             assert!(x.into_iter().eq(1..=len as u32));

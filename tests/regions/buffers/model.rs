@@ -1,6 +1,6 @@
 //! Random host accesses, regions, swaps and drops on `Buffer`s, checked against plain `Vec`s.
 
-use offload::__private::simulator::Random;
+use crate::random::Random;
 use offload::{Buffer, gpu_count, offload};
 use std::ops::Range;
 

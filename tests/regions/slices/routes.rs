@@ -158,7 +158,7 @@ pub const ALL: [fn(usize); 9] = [
     panic_while_swapping,
 ];
 
-/// On either side of what fits a kernel's arguments or one block.
+/// On either side of what fits a warp or a block.
 pub const SMALL_LENS: [usize; 17] = [1, 2, 3, 4, 5, 31, 33, 42, 64, 121, 124, 127, 128, 129, 253, 256, 257];
 
 /// As `u32`s, too many for one pinned piece, and not a whole number of pieces.
