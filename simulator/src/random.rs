@@ -13,8 +13,8 @@ impl Random {
         mixed ^ (mixed >> 31)
     }
 
-    /// A number less than `end`.
+    /// A number less than `end`. The generated loops in `tests/regions` depend on which.
     pub fn below(&mut self, end: usize) -> usize {
-        ((u128::from(self.bits()) * end as u128) >> 64) as usize
+        (self.bits() % end as u64) as usize
     }
 }
