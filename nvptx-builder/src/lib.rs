@@ -4,7 +4,7 @@
 //!
 //! | Where | Stages |
 //! |---|---|
-//! | In the macro | `invocation` reads rustc's command line, `device_pass` repeats it for bitcode, and `worker` starts a child process for all that follows. Meanwhile `head_start` compiles the host's code. |
+//! | In the macro | `invocation` reads rustc's command line, `device_pass` repeats it for bitcode, and `worker` starts a child process for all that follows. |
 //! | For the crate, in `pipeline` | `catalogue` lists the symbols of the crate and of `archives`. The later stages run in `parallel`. |
 //! | For each `batch` of regions | `link` gathers their code, `print` redirects its output, and `isolate` cuts its ties to the host. `regions` reads the entries and `captures` describes what they borrow. `fingerprint` and `locations` key the `cache`. |
 //! | For each kernel, in `kernel` | `host_code`, `fast_math`, `intrinsics`, `inline`, `panics`, `frame`, `in_place`, `maths`, `speculate`, LLVM's optimiser, `validate`, `atomics` and LLVM's code generator. |
@@ -23,7 +23,6 @@ mod fast_math;
 mod fingerprint;
 mod frame;
 mod graph;
-mod head_start;
 mod host_code;
 mod image;
 mod in_place;
@@ -74,21 +73,8 @@ pub fn serves_other_crates() -> bool {
 pub fn build() -> Image {
     let invocation = invocation::Invocation::current().filter(invocation::Invocation::wants_kernels);
     let Some(invocation) = invocation.filter(|_| !in_device_pass()) else { return Image::Skipped };
-    if head_start::is_copy() {
-        return Image::Kernels(String::new());
-    }
-    if head_start::has_restarted() {
-        return worker::reread(&invocation).map_or_else(Image::Errors, Image::Kernels);
-    }
-    let head_start = head_start::HeadStart::begin(&invocation);
-    let image = match device_pass::run(&invocation) {
+    match device_pass::run(&invocation) {
         Ok(()) => worker::run(&invocation).map_or_else(Image::Errors, Image::Kernels),
         Err(messages) => Image::DevicePassFailed(messages),
-    };
-    match (head_start, &image) {
-        (Some(head_start), Image::Kernels(_)) => head_start.finish_and_restart(),
-        (Some(head_start), _) => head_start.finish(),
-        (None, _) => {}
     }
-    image
 }

@@ -8,27 +8,17 @@ use std::process::{Command, Output, Stdio};
 use std::ptr::null;
 use std::{env, io};
 
-/// The running compiler itself: not its wrapper, and not rustup's proxy.
-fn compiler() -> Command {
-    Command::new(env::current_exe().expect("`Invocation::current` has read this path"))
-}
-
 /// A compiler for a task of ours, which takes no part in cargo's jobserver.
 pub fn rustc() -> Command {
-    let mut command = compiler();
+    // The running compiler itself: not its wrapper, and not rustup's proxy.
+    let mut command = Command::new(env::current_exe().expect("`Invocation::current` has read this path"));
     command.env_remove("CARGO_MAKEFLAGS").env_remove("MAKEFLAGS").env_remove("MFLAGS").stdin(Stdio::null());
-    command
-}
-
-/// This process, as it was started.
-pub fn same_command() -> Command {
-    let mut command = compiler();
-    command.args(env::args_os().skip(1));
+    end_with_this_thread(&mut command);
     command
 }
 
 /// Keeps the child from writing output after this compiler has been killed.
-pub fn end_with_this_thread(command: &mut Command) {
+fn end_with_this_thread(command: &mut Command) {
     const SET_PARENT_DEATH_SIGNAL: c_int = 1;
     const KILL: c_ulong = 9;
     unsafe extern "C" {

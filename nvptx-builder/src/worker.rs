@@ -43,15 +43,6 @@ pub fn run(invocation: &Invocation) -> Result<String, Vec<String>> {
     }
 }
 
-/// The source that [`run`] has just given.
-pub fn reread(invocation: &Invocation) -> Result<String, Vec<String>> {
-    let file = invocation.folder().join(REPLY);
-    match fs::read_to_string(&file).as_deref().map(|reply| reply.split_once(SEPARATOR)) {
-        Ok(Some((IMAGE, source))) => Ok(source.to_owned()),
-        _ => Err(vec![format!("cannot read this crate's kernels back from {}", file.display())]),
-    }
-}
-
 /// The child's side. It does not return, unless this process is no such child.
 pub fn work() {
     let Some(folder) = env::var_os(FOLDER).map(PathBuf::from) else { return };

@@ -76,26 +76,6 @@ fn a_wrapper_around_rustc_sees_each_crate_once() {
 }
 
 #[test]
-fn a_first_build_restarts_the_compiler_and_is_otherwise_ordinary() {
-    let scratch = Scratch::new();
-    scratch.forget(&["program", "library"]);
-    let main = "#[deprecated]\nfn old() {}\nfn main() {\nold();\n\
-                eprintln!(\"restarted: {}\", option_env!(\"OFFLOAD_RESTARTED\").is_some());";
-    scratch.edit("program/src/main.rs", "fn main() {", main);
-    let has_cores = std::thread::available_parallelism().unwrap().get() > 1;
-    for restarts in [has_cores, false] {
-        let output = scratch.cargo("run -p program").env("CARGO_INCREMENTAL", "1").output().unwrap();
-        let messages = String::from_utf8(output.stderr).unwrap();
-        assert_eq!(output.stdout, b"all kernels are embedded\n", "{messages}");
-        assert!(messages.contains(&format!("restarted: {restarts}\n")), "{messages}");
-        // That about `old`, and cargo's count.
-        assert_eq!(messages.matches("warning: ").count(), 2, "{messages}");
-        assert!(messages.contains("generated 1 warning"), "{messages}");
-        scratch.edit("program/src/main.rs", "old();", "old(); ");
-    }
-}
-
-#[test]
 fn cargo_install() {
     let scratch = Scratch::new();
     succeed(scratch.cargo("install --force --debug --path program --root").arg(scratch.path("installed")));

@@ -90,18 +90,6 @@ impl Scratch {
         self.write(file, &text.replace(old, new));
     }
 
-    /// Makes the next dev build of these crates their first.
-    pub fn forget(&self, crates: &[&str]) {
-        for folder in [".fingerprint", "deps", "incremental"].map(|name| Self::output("debug").join(name)) {
-            for path in fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()) {
-                let name = path.file_name().unwrap().to_str().unwrap();
-                if path.is_dir() && name.rsplit_once('-').is_some_and(|(name, _)| crates.contains(&name)) {
-                    fs::remove_dir_all(path).unwrap();
-                }
-            }
-        }
-    }
-
     pub fn cargo(&self, arguments: &str) -> Command {
         let mut cargo = Command::new(env!("CARGO"));
         for name in ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "RUSTDOCFLAGS", "OFFLOAD_DUMP", "OFFLOAD_TARGET"] {
