@@ -12,42 +12,20 @@
 #![cfg(target_os = "linux")]
 #![allow(clippy::mutable_key_type, reason = "handles hash by address, and not by their context's list of errors")]
 
-mod archives;
-mod atomics;
-mod batch;
-mod cache;
-mod captures;
-mod catalogue;
-mod device_pass;
-mod fast_math;
-mod fingerprint;
-mod frame;
-mod graph;
-mod host_code;
-mod image;
-mod in_place;
-mod inline;
-mod intrinsics;
-mod invocation;
-mod isolate;
-mod kernel;
+mod describe;
+mod known;
 mod link;
 mod llvm;
-mod locations;
-mod maths;
-mod panics;
-mod parallel;
+mod nvptx;
+mod passes;
 mod pipeline;
-mod print;
-mod problem;
-mod process;
-mod regions;
-mod speculate;
-mod validate;
+mod rustc;
 mod worker;
 
-pub use device_pass::in_device_pass;
+pub use rustc::device_pass::in_device_pass;
 pub use worker::work;
+
+use rustc::{device_pass, invocation};
 
 /// What became of a crate's regions.
 pub enum Image {

@@ -3,8 +3,9 @@
 //! The child is another rustc, since that has LLVM loaded. It compiles one line, which calls the macro `worker!`,
 //! which calls [`work`]. The two talk through files in the builder's folder.
 
-use crate::invocation::Invocation;
-use crate::{pipeline, process};
+use crate::pipeline;
+use crate::rustc::invocation::Invocation;
+use crate::rustc::process;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};

@@ -21,6 +21,7 @@ mod context;
 mod debug;
 mod ffi;
 mod flow;
+pub mod graph;
 mod instruction;
 mod module;
 mod symbol;

@@ -1,0 +1,296 @@
+//! From debug info to [`Type`]s. What it does not understand becomes an [`Obstacle`].
+
+use super::obstacle::{Cause, Obstacle};
+use super::types::{Field, Kind, Ownership, Type, Variant};
+use crate::known::debug_info::Node;
+use std::collections::HashMap;
+
+/// An array held by value is described element by element if that gives no more fields than this.
+const UNROLLED_FIELDS: usize = 64;
+
+/// Describes `root`, which gets the index 0, and every type that it leads to.
+pub(super) fn describe(root: Node<'_>) -> Vec<Type> {
+    let mut describer = Describer { indices: HashMap::new(), found: Vec::new() };
+    describer.intern(root, Shape::Sized);
+    let mut types = Vec::new();
+    while let Some(&(node, shape)) = describer.found.get(types.len()) {
+        types.push(describer.describe(node, shape));
+    }
+    types
+}
+
+/// What a node stands for. Debug info has no slice types, and gives the elements' type in their place.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Shape {
+    Sized,
+    Slice,
+    EndsInSlice,
+}
+
+/// Where a walk is, within the type that it describes.
+#[derive(Clone, Default)]
+struct Place {
+    at: usize,
+    when: Vec<Variant>,
+    path: String,
+    /// The library's type that the path ends at. Its private fields mean nothing to the user.
+    owner: Option<String>,
+}
+
+impl Place {
+    fn field(&self, offset: usize, kind: Kind) -> Field {
+        Field { at: self.at + offset, kind, when: self.when.clone(), path: self.path.clone() }
+    }
+
+    fn obstacle(&self, size: usize, cause: Cause) -> Field {
+        self.field(0, Kind::Opaque(Obstacle { size, cause, owner: self.owner.clone() }))
+    }
+
+    /// The place of a member of the struct `parent`.
+    fn enter(&self, parent: Node<'_>, member: Node<'_>) -> Self {
+        let mut inner = Self { at: self.at + member.offset(), ..self.clone() };
+        let (path, type_name, name) = (parent.path(), parent.name(), member.name());
+        let library = path.split("::").next().unwrap_or("");
+        if library.starts_with("offload_") || member.tag() == "variant_part" {
+            return inner;
+        }
+        if ["core", "alloc", "std", "hashbrown"].contains(&library) {
+            let is_variant = parent.child("scope").is_some_and(|scope| scope.tag() == "structure_type");
+            if !is_variant && !type_name.starts_with("ArcInner<") {
+                inner.owner.get_or_insert_with(|| type_name.split('<').next().unwrap_or("").into());
+            }
+        } else if type_name.starts_with("{closure_env") {
+            inner.path += &format!(".{}", name.trim_start_matches("_ref__").replace("__", "."));
+        } else if inner.owner.is_none() || !type_name.starts_with('(') {
+            inner.path += &format!(".{}", name.trim_start_matches("__"));
+            inner.owner = None;
+        }
+        inner
+    }
+}
+
+struct Describer<'a> {
+    indices: HashMap<(usize, Shape), usize>,
+    found: Vec<(Node<'a>, Shape)>,
+}
+
+impl<'a> Describer<'a> {
+    /// The index that a type will have. It is described later, as it may be the one that leads to it.
+    fn intern(&mut self, node: Node<'a>, shape: Shape) -> usize {
+        *self.indices.entry((node.id(), shape)).or_insert_with(|| {
+            self.found.push((node, shape));
+            self.found.len() - 1
+        })
+    }
+
+    fn describe(&mut self, node: Node<'a>, shape: Shape) -> Type {
+        let mut ty = Type { name: node.name().into(), align: node.align(), ..Type::default() };
+        if shape == Shape::Slice {
+            ty.element = Some(self.intern(node, Shape::Sized));
+            return ty;
+        }
+        ty.size = node.size();
+        self.walk(node, &Place::default(), &mut ty.fields);
+        if shape == Shape::EndsInSlice
+            && let Some((at, element)) = tail(node)
+        {
+            ty.size = at;
+            ty.element = Some(self.intern(element, Shape::Sized));
+            // A cell around the elements alone has no size, so the walk has passed over it.
+            if in_cell(node) {
+                ty.fields.push(Place::default().obstacle(0, Cause::Cell { pointers: false }));
+            }
+        }
+        ty
+    }
+
+    /// Adds the fields of a value of the type `node`.
+    fn walk(&mut self, node: Node<'a>, place: &Place, fields: &mut Vec<Field>) {
+        if self.try_walk(node, place, fields).is_none() {
+            fields.push(place.obstacle(node.size(), Cause::Unknown(node.name().into())));
+        }
+    }
+
+    fn try_walk(&mut self, node: Node<'a>, place: &Place, fields: &mut Vec<Field>) -> Option<()> {
+        if node.field("flags").is_some_and(|flags| flags.contains("DIFlagFwdDecl")) {
+            return None;
+        }
+        match node.tag() {
+            _ if node.size() == 0 || node.class() == "DIBasicType" => {}
+            "enumeration_type" => {}
+            "pointer_type" => fields.push(self.pointer(node, place, ownership(&node.name()))?),
+            "array_type" => self.array(node, place, fields)?,
+            "structure_type" => self.structure(node, place, fields)?,
+            "variant_part" => self.variants(node, place, fields)?,
+            // Nothing tells which member is live.
+            "union_type" if self.members_hold(node, place, |_| true) => {
+                fields.push(place.obstacle(node.size(), Cause::Union));
+            }
+            "union_type" => {}
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn structure(&mut self, node: Node<'a>, place: &Place, fields: &mut Vec<Field>) -> Option<()> {
+        let path = node.path();
+        let is_wide_pointer = node.child("scope").is_none() && !path.starts_with('(');
+        let field = match path.split('<').next()? {
+            _ if is_wide_pointer => self.pointer(node, place, ownership(&path))?,
+            // Only public names are relied on, and that these types have exactly one pointer.
+            "alloc::vec::Vec" => {
+                let (at, _) = node.only_pointer()?;
+                let len_at = Some(place.at + node.member("len")?.offset());
+                let target = self.intern(node.argument()?, Shape::Slice);
+                place.field(at, Kind::Pointer { target, len_at, ownership: Ownership::Owned })
+            }
+            "alloc::sync::Arc" => {
+                let (at, pointer) = node.only_pointer()?;
+                self.pointer(pointer, &Place { at: place.at + at, ..place.clone() }, Some(Ownership::Counted))?
+            }
+            // The counts are copied as plain bytes. A kernel cannot drop an `Arc`, as that may free memory.
+            "alloc::sync::ArcInner" => {
+                self.member(node, node.member("data")?, place, fields);
+                return Some(());
+            }
+            "core::cell::UnsafeCell" => {
+                let points = |kind: &Kind| !matches!(kind, Kind::Opaque(obstacle) if obstacle.is_plain_cell());
+                place.obstacle(node.size(), Cause::Cell { pointers: self.members_hold(node, place, points) })
+            }
+            "offload_kernels::contract::binding::PointerFree" if self.members_hold(node, place, |_| true) => {
+                place.obstacle(node.size(), Cause::Reduced(node.argument()?.name().into()))
+            }
+            "offload_kernels::contract::binding::BufferHeader" => {
+                place.field(0, Kind::Buffer { element: self.intern(node.argument()?, Shape::Sized) })
+            }
+            name @ ("offload_kernels::contract::binding::OwnedPointer"
+            | "offload_kernels::contract::binding::AtomicPointer") => {
+                let element = self.intern(node.argument()?, Shape::Sized);
+                place.field(0, Kind::WrittenPointer { element, atomic: name.ends_with("AtomicPointer") })
+            }
+            // A future may point into itself, and its debug info does not list all that it holds.
+            _ if node.name().starts_with('{') && !node.name().starts_with("{closure_env") => return None,
+            _ => {
+                node.elements().for_each(|member| self.member(node, member, place, fields));
+                return Some(());
+            }
+        };
+        fields.push(field);
+        Some(())
+    }
+
+    fn member(&mut self, parent: Node<'a>, member: Node<'a>, place: &Place, fields: &mut Vec<Field>) {
+        // The slice at the end of an unsized struct is a member of no size.
+        if member.size() > 0 {
+            self.walk(member.base().unwrap_or(member), &place.enter(parent, member), fields);
+        }
+    }
+
+    fn members_hold(&mut self, node: Node<'a>, place: &Place, test: impl Fn(&Kind) -> bool) -> bool {
+        let mut fields = Vec::new();
+        node.elements().for_each(|member| self.member(node, member, place, &mut fields));
+        fields.iter().any(|field| test(&field.kind))
+    }
+
+    /// A thin or wide pointer. With no `ownership`, nothing says that it may be followed.
+    fn pointer(&mut self, node: Node<'a>, place: &Place, ownership: Option<Ownership>) -> Option<Field> {
+        if node.member("vtable").is_some() {
+            return Some(place.obstacle(node.size(), Cause::Dyn));
+        }
+        let (at, target, len_at) = match node.tag() {
+            "pointer_type" => (0, node.base()?, None),
+            _ => {
+                let data = node.member("data_ptr")?;
+                (data.offset(), data.base()?.base()?, Some(place.at + node.member("length")?.offset()))
+            }
+        };
+        let Some(ownership) = ownership else {
+            let cause = if target.class() == "DISubroutineType" { Cause::Function } else { Cause::RawPointer };
+            return Some(Place { at: place.at + at, ..place.clone() }.obstacle(size_of::<u64>(), cause));
+        };
+        let shape = match len_at {
+            None => Shape::Sized,
+            Some(_) if points_to_slice(&node.name()) => Shape::Slice,
+            Some(_) => Shape::EndsInSlice,
+        };
+        Some(place.field(at, Kind::Pointer { target: self.intern(target, shape), len_at, ownership }))
+    }
+
+    fn array(&mut self, node: Node<'a>, place: &Place, fields: &mut Vec<Field>) -> Option<()> {
+        let element = node.base()?;
+        let count = node.size().checked_div(element.size())?;
+        let nth =
+            |k| Place { at: place.at + k * element.size(), path: format!("{}[{k}]", place.path), ..place.clone() };
+        let mut first = Vec::new();
+        self.walk(element, &nth(0), &mut first);
+        if first.iter().all(|field| matches!(field.kind, Kind::Opaque(_))) && count * first.len() > UNROLLED_FIELDS {
+            // One obstacle for all of it lets the value around it travel in the block.
+            if let Kind::Opaque(obstacle) = &first[0].kind {
+                fields.push(place.field(0, Kind::Opaque(Obstacle { size: node.size(), ..obstacle.clone() })));
+            }
+        } else if count * first.len() > UNROLLED_FIELDS {
+            fields.push(place.field(0, Kind::Repeat { element: self.intern(element, Shape::Sized), count }));
+        } else if !first.is_empty() {
+            fields.append(&mut first);
+            (1..count).for_each(|k| self.walk(element, &nth(k), fields));
+        }
+        Some(())
+    }
+
+    fn variants(&mut self, node: Node<'a>, place: &Place, fields: &mut Vec<Field>) -> Option<()> {
+        // A variant that cannot exist may be listed with a tag that is really another variant's data.
+        let variants: Vec<_> = node.elements().filter(|variant| variant.is_inhabited()).collect();
+        let tag = node.child("discriminator").map(|tag| (place.at + tag.offset(), tag.size()));
+        let understood = match tag {
+            Some((_, size)) => {
+                [1, 2, 4, 8, 16].contains(&size)
+                    && variants.iter().filter(|variant| variant.tag_value(size).is_none()).count() <= 1
+            }
+            None => variants.len() <= 1,
+        };
+        if !understood {
+            return None;
+        }
+        for variant in &variants {
+            let mut inner = Place { at: place.at + variant.offset(), ..place.clone() };
+            if let Some((at, size)) = tag.filter(|_| variants.len() > 1) {
+                let own = variant.tag_value(size);
+                let others = || variants.iter().filter_map(|other| other.tag_value(size)).collect();
+                let values = own.map_or_else(others, |value| vec![value]);
+                inner.when.push(Variant { at, size, values, among: own.is_some() });
+            }
+            self.walk(variant.base()?, &inner, fields);
+        }
+        Some(())
+    }
+}
+
+/// That of a pointer type with this name, if it is a reference or a `Box`.
+fn ownership(name: &str) -> Option<Ownership> {
+    if name.starts_with('&') {
+        Some(Ownership::Borrowed)
+    } else {
+        name.starts_with("alloc::boxed::Box<").then_some(Ownership::Owned)
+    }
+}
+
+fn points_to_slice(name: &str) -> bool {
+    let target = ["&mut ", "&", "alloc::boxed::Box<"].iter().find_map(|prefix| name.strip_prefix(prefix));
+    target.is_some_and(|target| target.starts_with('[') || target == "str" || target.starts_with("str,"))
+}
+
+/// The offset and the element type of the slice that an unsized struct ends in, unless its elements have no size.
+fn tail(node: Node<'_>) -> Option<(usize, Node<'_>)> {
+    let last = node.elements().last().filter(|last| last.tag() == "member")?;
+    let base = last.base()?;
+    if last.size() != base.size() {
+        return Some((last.offset(), base));
+    }
+    tail(base).map(|(at, element)| (last.offset() + at, element))
+}
+
+/// Whether the slice that an unsized struct ends in lies in an `UnsafeCell`.
+fn in_cell(node: Node<'_>) -> bool {
+    let inner = node.elements().last().and_then(|last| last.base().filter(|base| base.size() == last.size()));
+    node.path().starts_with("core::cell::UnsafeCell<") || inner.is_some_and(in_cell)
+}

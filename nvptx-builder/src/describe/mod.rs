@@ -1,0 +1,5 @@
+//! What a region is, and what may be wrong with it.
+
+pub mod captures;
+pub mod problem;
+pub mod region;

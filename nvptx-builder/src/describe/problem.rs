@@ -1,0 +1,208 @@
+//! Why a region cannot run on a GPU, and how the user is told.
+
+use crate::describe::region::{self, Region};
+use crate::llvm::Frame;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Cause {
+    Heap,
+    NestedRegion,
+    /// A function of the run-time library.
+    HostOnly(String),
+    /// A variable that can change.
+    Mutable(String),
+    ThreadLocal,
+    /// A symbol with no definition. [`Cause::NoBitcode`] or [`Cause::Foreign`] takes its place.
+    Undefined(String),
+    NoBitcode(String),
+    /// A function that is not written in Rust.
+    Foreign(String),
+    Assembly,
+    /// An intrinsic of the host's processor.
+    Instruction(String),
+    /// Constants that refer to each other.
+    Cycle(String),
+    LocalAtomic,
+    /// The bytes that a thread's local variables take.
+    Stack(u64),
+    OddSignature(String),
+    /// What LLVM said.
+    Compiler(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    pub cause: Cause,
+    /// The calls that lead to it, the outermost first. Empty without debug info.
+    pub chain: Vec<Frame>,
+}
+
+/// The most local memory that a GPU gives a thread.
+pub const STACK_LIMIT: u64 = 512 << 10;
+
+impl Cause {
+    /// What is wrong with calling a function whose body is not worth looking into.
+    pub fn of_function(path: &str) -> Option<Self> {
+        let name = path.strip_prefix("__rustc::").unwrap_or(path);
+        let allocates = ["__rust_alloc", "__rust_realloc", "__rust_dealloc", "__rust_no_alloc_shim"];
+        if allocates.iter().any(|prefix| name.starts_with(prefix)) {
+            Some(Self::Heap)
+        } else {
+            (path.split("::<").next() == Some("offload_runtime::region::launch")).then_some(Self::NestedRegion)
+        }
+    }
+
+    /// Whether it lies inside the standard library, which comes to the operating system by many ways.
+    fn is_of_the_system(&self) -> bool {
+        match self {
+            Self::Mutable(path) => region::is_standard(path),
+            Self::Foreign(_) => true,
+            _ => false,
+        }
+    }
+
+    /// What the region does, and what to do about it. `via` is the function of the standard library that it calls.
+    fn explain(&self, via: Option<&str>) -> (String, &'static str) {
+        const OUTSIDE: &str = "do this before or after the region";
+        if let Some(function) = via.filter(|_| self.is_of_the_system()) {
+            return (format!("needs the operating system, for `{function}`"), OUTSIDE);
+        }
+        match self {
+            Self::Heap => (
+                "allocates on the heap".into(),
+                "use an array of fixed size, or allocate before the region and let each iteration own a part",
+            ),
+            Self::NestedRegion => (
+                "reaches another region".into(),
+                "regions do not nest: make the inner loop an ordinary one, or join the loops with `collapse`",
+            ),
+            Self::HostOnly(path) => (format!("calls `{path}`, which works only on the host"), OUTSIDE),
+            Self::Mutable(path) => (
+                format!("uses `{path}`, a static that can change"),
+                "read it into a local variable before the region; to update it, use `reduction` or `atomic` on a local",
+            ),
+            Self::ThreadLocal => {
+                ("uses a thread-local variable".into(), "read it into a local variable before the region")
+            }
+            Self::NoBitcode(path) => (
+                format!("needs `{path}`, which is in another crate and was compiled without bitcode"),
+                "add `rustflags = [\"-Cembed-bitcode=yes\"]` under `[build]` in .cargo/config.toml, or \
+                 `lto = \"thin\"` to the profile; a function of your own can be marked `#[inline]` instead",
+            ),
+            Self::Undefined(name) | Self::Foreign(name) => (
+                format!("needs `{name}`, which is not written in Rust"),
+                "use a Rust version of it, or do this outside the region",
+            ),
+            Self::Assembly => (
+                "uses the host's assembly language".into(),
+                "give it a portable version, and choose that with `offload::on_gpu()`",
+            ),
+            Self::Instruction(name) => (
+                format!("uses `{name}`, an instruction of the host's processor"),
+                "use plain arithmetic, or the crate's feature for scalar code; `offload::on_gpu()` can choose",
+            ),
+            Self::Cycle(path) => (
+                format!("uses `{path}`, a static that refers back to itself"),
+                "link the items by their indices in an array, and not by references",
+            ),
+            Self::LocalAtomic => (
+                "operates atomically on a local variable".into(),
+                "no other thread can see it, so use a plain variable or a `Cell`",
+            ),
+            Self::Stack(bytes) => (
+                format!("needs {} KiB of stack in each thread, and the limit is {}", bytes >> 10, STACK_LIMIT >> 10),
+                "allocate the array before the region, and let each iteration own a part",
+            ),
+            Self::OddSignature(path) => (
+                format!("calls `{path}`, which cannot be inlined and passes a value of an odd size or alignment"),
+                "pass the value by reference",
+            ),
+            Self::Compiler(message) => {
+                (format!("is rejected by LLVM: {message}"), "this is a fault in offload-rs or LLVM; please report it")
+            }
+        }
+    }
+}
+
+fn is_standard(frame: &Frame) -> bool {
+    let prefixes = ["/rustc/", "/rust/deps/", "library/"];
+    prefixes.iter().any(|prefix| frame.file.starts_with(prefix)) || frame.file.contains("/rustlib/src/")
+}
+
+fn place(frame: &Frame) -> String {
+    match frame.column {
+        0 => format!("{}:{}", frame.file, frame.line),
+        column => format!("{}:{}:{column}", frame.file, frame.line),
+    }
+}
+
+/// One of the manglings spells an inherent method `<Type>::method`.
+fn plain(path: &str) -> String {
+    let inherent =
+        path.strip_prefix('<').filter(|rest| !rest.contains(" as ")).and_then(|rest| rest.rsplit_once(">::"));
+    inherent.map_or(path.to_owned(), |(ty, method)| format!("{ty}::{method}"))
+}
+
+impl Problem {
+    /// The calls from the region's body on.
+    fn calls(&self, region: &Region) -> &[Frame] {
+        let in_body = |frame: &Frame| frame.file == region.source.file && !region::is_ours(&frame.function);
+        &self.chain[self.chain.iter().position(in_body).unwrap_or(self.chain.len())..]
+    }
+
+    /// If it has lost its line, takes the chain of a suspect with the same cause.
+    pub fn placed(self, suspects: &[Problem], region: &Region) -> Self {
+        let has_line = |problem: &Problem| problem.calls(region).first().is_some_and(|frame| frame.line > 0);
+        let same = suspects.iter().find(|suspect| suspect.cause == self.cause && has_line(suspect));
+        same.filter(|_| !has_line(&self)).cloned().unwrap_or(self)
+    }
+
+    /// The user's file and line, what is wrong, the calls that lead there, and the remedy.
+    fn message(&self, region: &Region) -> String {
+        let calls = self.calls(region);
+        // How the standard library goes about it is of no help to the user.
+        let shown = calls.iter().rposition(|frame| !is_standard(frame)).map_or(0, |last| last + 1);
+        let via = calls.get(shown).map(|frame| plain(&frame.function));
+        let (what, help) = self.cause.explain(via.as_deref());
+
+        let start = calls.first().filter(|frame| frame.line > 0).unwrap_or(&region.source);
+        let mut text = format!("{}: this region cannot run on a GPU: it {what}", place(start));
+        for (caller, callee) in calls[..shown].iter().zip(calls.iter().skip(1)) {
+            if !is_standard(caller) {
+                text += &format!("\n  {} calls `{}`", place(caller), plain(&callee.function));
+            }
+        }
+        if shown > 1 && via.is_none() {
+            text += &format!("\n  {} does so", place(&calls[shown - 1]));
+        }
+        format!("{text}\nhelp: {help}")
+    }
+}
+
+/// One message for each line that the user has to change.
+pub fn messages(mut problems: Vec<Problem>, region: &Region) -> Vec<String> {
+    // All that another region does on the host follows from its being there.
+    if problems.iter().any(|problem| problem.cause == Cause::NestedRegion) {
+        problems.retain(|problem| problem.cause == Cause::NestedRegion);
+    }
+    // One call of the standard library may lock, allocate and more. The most telling cause comes first.
+    problems.sort_by_key(|problem| match &problem.cause {
+        cause if cause.is_of_the_system() => 1,
+        Cause::Heap | Cause::ThreadLocal | Cause::Assembly | Cause::Instruction(_) | Cause::LocalAtomic => 2,
+        _ => 0,
+    });
+    let (mut lines, mut causes, mut messages) = (Vec::new(), Vec::new(), Vec::new());
+    for problem in &problems {
+        let line = problem.calls(region).iter().rfind(|frame| !is_standard(frame)).map(|last| (&last.file, last.line));
+        // One line of the body may come to the same thing by several ways. What it allocates is freed on another.
+        let start = problem.calls(region).first().map(|first| first.line).filter(|_| problem.cause != Cause::Heap);
+        let repeated = causes.contains(&(&problem.cause, start));
+        causes.push((&problem.cause, start));
+        let vague = line.is_none_or(|(_, line)| line == 0) && !messages.is_empty();
+        if !repeated && !vague && !lines.contains(&line) {
+            messages.push(problem.message(region));
+        }
+        lines.push(line);
+    }
+    messages
+}

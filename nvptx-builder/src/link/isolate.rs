@@ -1,0 +1,86 @@
+//! Takes out of freshly linked code all that ties it to the host, before the optimiser can draw conclusions from it.
+
+use crate::describe::problem::Cause;
+use crate::llvm::{Function, Linkage, Module, Symbol, Variable};
+use crate::nvptx::intrinsics;
+use crate::passes::{maths, panics};
+
+/// Marks the functions that have been through this stage.
+const DONE: &str = "offload-isolated";
+
+pub fn run(module: &Module) -> Result<(), String> {
+    for (alias, target) in module.aliases() {
+        alias.replace_uses_with(target);
+    }
+    module.variables().into_iter().for_each(hide_state);
+    for function in module.functions().into_iter().filter(|function| !function.has_string_attribute(DONE)) {
+        if function.is_declaration() {
+            continue;
+        }
+        if is_followed(*function) {
+            retarget(function);
+            // Whether a function is inlined on the host says nothing about the GPU.
+            ["noinline", "optnone", "optsize", "minsize"].into_iter().for_each(|name| function.remove_attribute(name));
+            function.add_string_attribute(DONE, "");
+        } else {
+            drop_body(module, function);
+        }
+    }
+    // Nothing unwinds on the GPU.
+    module.run("function(lower-invoke,unreachableblockelim)")?;
+    module.functions().into_iter().for_each(Function::remove_personality);
+    Ok(())
+}
+
+/// Whether the device needs the host's definition of `symbol`. Later stages replace or reject the others.
+pub fn is_followed(symbol: Symbol) -> bool {
+    let Some(function) = symbol.as_function() else {
+        return symbol.as_variable().is_some_and(|variable| !variable.is_thread_local());
+    };
+    if function.is_intrinsic() {
+        return false;
+    }
+    let path = function.path();
+    let replaced = intrinsics::name(&path).is_some() || maths::replaces(&path) || panics::is_panic(function, &path);
+    !replaced && Cause::of_function(&path).is_none()
+}
+
+pub fn retarget(function: Function) {
+    for key in ["target-cpu", "target-features", "tune-cpu", "probe-stack", "frame-pointer"] {
+        function.remove_string_attribute(key);
+    }
+    function.remove_attribute("uwtable");
+    function.remove_attribute("nonlazybind");
+    function.add_attribute("nounwind");
+}
+
+fn drop_body<'c>(module: &Module<'c>, function: Function<'c>) {
+    let (name, declaration) = (function.name(), module.add_function("", function.value_type()));
+    declaration.copy_calling_convention(function);
+    if function.has_attribute("noreturn") {
+        declaration.add_attribute("noreturn");
+    }
+    function.replace_with(declaration);
+    declaration.set_name(&name);
+}
+
+/// The optimiser would fold in the first value of a variable that can change, and delete the stores to it. As a
+/// declaration it keeps every use, and each that survives is an error.
+fn hide_state(variable: Variable) {
+    if variable.is_immutable() && !variable.is_thread_local() {
+        return;
+    }
+    if variable.path().ends_with("detect::cache::CACHE") {
+        return detect_no_features(variable);
+    }
+    if !variable.is_declaration() {
+        variable.set_initializer(None);
+        variable.set_linkage(Linkage::External);
+    }
+}
+
+/// `is_x86_feature_detected!` and its kin read words of feature bits, whose top bit says that they are filled in.
+fn detect_no_features(cache: Variable) {
+    let words = cache.value_type().size() as usize / 8;
+    cache.redefine(cache.context().bytes(&(1u64 << 63).to_le_bytes().repeat(words)), 8);
+}

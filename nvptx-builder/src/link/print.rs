@@ -1,0 +1,77 @@
+//! Sends `print!` and its kin to the device library, which formats on the device into `Environment::output`.
+
+use crate::link;
+use crate::llvm::Module;
+use crate::nvptx::{intrinsics, thread_state};
+use crate::passes::maths;
+use offload_kernels::contract::environment::{Environment, Output};
+use std::mem::offset_of;
+
+/// What the macros call, the name of its replacement, and the flag in its records.
+const FUNCTIONS: [(&str, &str, u32); 2] =
+    [("std::io::stdio::_print", "offload_stdout", 0), ("std::io::stdio::_eprint", "offload_stderr", Output::STDERR)];
+
+/// Comes while a program is linked, since the library's part needs `core::fmt` in turn.
+pub fn redirect(program: &Module) -> Result<(), String> {
+    let mut glue = String::new();
+    for function in program.functions().into_iter().filter(|function| function.name().contains("5stdio")) {
+        let path = function.path();
+        if let Some((_, name, flag)) = FUNCTIONS.iter().find(|(known, ..)| *known == path) {
+            function.replace_with(program.declare(name, function.value_type()));
+            glue += &replacement(name, *flag);
+        }
+    }
+    if glue.is_empty() {
+        return Ok(());
+    }
+    glue += "
+        declare ptr @offload_frame() nounwind willreturn memory(none)
+        declare void @offload_prints() nounwind willreturn memory(inaccessiblemem: readwrite)
+        declare void @offload_print(ptr, ptr, ptr, ptr, ptr, ptr, i64, i32)
+    ";
+    for source in [program.context().parse(glue)?, program.context().parse_lazily(maths::LIBRARY)?] {
+        link::offer(&source);
+        program.link(source)?;
+    }
+    Ok(())
+}
+
+/// Marks the standard library's float formatting, which is vast once it is inlined and unrolled.
+pub fn keep_small(module: &Module) {
+    for function in module.functions().into_iter().filter(|function| !function.is_declaration()) {
+        if ["7flt2dec", "6bignum", "3fmt5float"].iter().any(|part| function.name().contains(part)) {
+            ["minsize", "optsize"].into_iter().for_each(|name| function.add_attribute(name));
+        }
+    }
+}
+
+/// Tells whether an optimised kernel prints, and takes away the mark that shows it.
+pub fn finish(module: &Module) -> bool {
+    let prints = !intrinsics::calls(module, "prints").is_empty();
+    intrinsics::resolve(module, "prints", None);
+    prints
+}
+
+fn replacement(name: &str, flag: u32) -> String {
+    let output = thread_state::ENVIRONMENT + offset_of!(Environment, output);
+    let (reserved, used) = (offset_of!(Output, reserved), offset_of!(Output, used));
+    let (dropped, records) = (offset_of!(Output, dropped), offset_of!(Output, records));
+    let capacity = Output::CAPACITY;
+    format!(
+        "
+        define void @{name}(ptr %template, ptr %values) {{
+          call void @offload_prints()
+          %frame = call ptr @offload_frame()
+          %output_at = getelementptr i8, ptr %frame, i64 {output}
+          %output = load ptr, ptr %output_at, align 8
+          %reserved = getelementptr i8, ptr %output, i64 {reserved}
+          %used = getelementptr i8, ptr %output, i64 {used}
+          %dropped = getelementptr i8, ptr %output, i64 {dropped}
+          %records = getelementptr i8, ptr %output, i64 {records}
+          call void @offload_print(ptr %template, ptr %values, ptr %reserved, ptr %used, ptr %dropped, ptr %records,
+                                   i64 {capacity}, i32 {flag})
+          ret void
+        }}
+        "
+    )
+}

@@ -1,0 +1,96 @@
+//! Knows where each symbol is defined: in one of the crate's own units, in a dependency, or in the standard library.
+
+use crate::describe::region;
+use crate::link;
+use crate::llvm::{Context, demangle};
+use crate::passes::maths;
+use crate::rustc::archives::{self, Archive, Member};
+use crate::rustc::invocation::Invocation;
+use crate::rustc::{device_pass, parallel};
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::fs;
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Home {
+    Unit(usize),
+    Dependency(Member),
+    Standard(Member),
+}
+
+pub struct Catalogue {
+    /// The bitcode of the crate's units.
+    units: Vec<Vec<u8>>,
+    /// Which of them has each symbol.
+    own: HashMap<String, usize>,
+    dependencies: Vec<Archive>,
+    standard: Vec<Archive>,
+    /// The regions' entry functions.
+    pub entries: Vec<String>,
+}
+
+/// A unit's bitcode, its entries, and the other symbols that it offers.
+type Contents = (Vec<u8>, Vec<String>, Vec<String>);
+
+impl Catalogue {
+    pub fn new(invocation: &Invocation) -> Result<Self, String> {
+        let files = device_pass::bitcode_files(invocation).map_err(|error| error.to_string())?;
+        let read = parallel::map(&files, |path| {
+            contents(fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?)
+        })?;
+        let (mut units, mut own, mut entries) = (Vec::new(), HashMap::new(), Vec::new());
+        for (number, unit) in read.into_iter().enumerate() {
+            let (bitcode, unit_entries, others) = unit?;
+            units.push(bitcode);
+            entries.extend_from_slice(&unit_entries);
+            own.extend(unit_entries.into_iter().chain(others).map(|symbol| (symbol, number)));
+        }
+        entries.sort();
+        entries.dedup();
+        let (dependencies, standard) = (archives::dependencies(invocation), archives::standard_library(invocation)?);
+        Ok(Self { units, own, dependencies, standard, entries })
+    }
+
+    pub fn home(&self, symbol: &str) -> Option<Home> {
+        if let Some(unit) = self.own.get(symbol) {
+            return Some(Home::Unit(*unit));
+        }
+        if maths::is_supplied(symbol) || is_host_only(symbol) {
+            return None;
+        }
+        let standard = archives::find(&self.standard, symbol).map(Home::Standard);
+        standard.or_else(|| archives::find(&self.dependencies, symbol).map(Home::Dependency))
+    }
+
+    pub fn bitcode(&self, home: &Home) -> Option<Cow<'_, [u8]>> {
+        match home {
+            Home::Unit(number) => Some(Cow::Borrowed(&self.units[*number])),
+            Home::Dependency(member) | Home::Standard(member) => member.bitcode().map(Cow::Owned),
+        }
+    }
+
+    /// Whether `symbol` is in a dependency that was compiled without bitcode. A C library never has any.
+    pub fn lacks_bitcode(&self, symbol: &str) -> bool {
+        let is_rust = demangle(symbol) != symbol;
+        is_rust && matches!(self.home(symbol), Some(Home::Dependency(member)) if member.bitcode().is_none())
+    }
+}
+
+fn contents(bitcode: Vec<u8>) -> Result<Contents, String> {
+    let (context, mut entries, mut others) = (Context::new(), Vec::new(), Vec::new());
+    let module = context.parse_lazily(&bitcode)?;
+    for symbol in link::definitions(&module) {
+        let name = symbol.name();
+        if region::is_entry(&name) {
+            entries.push(name);
+        } else if !symbol.is_local() {
+            others.push(name);
+        }
+    }
+    Ok((bitcode, entries, others))
+}
+
+/// What this project's crates have for kernels is generic or inline, and so is in the crate's own units.
+pub fn is_host_only(symbol: &str) -> bool {
+    ["offload", "offload_runtime"].contains(&region::crate_of(&demangle(symbol)))
+}

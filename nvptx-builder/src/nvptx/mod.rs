@@ -1,0 +1,5 @@
+//! All that is NVIDIA's.
+
+pub mod atomics;
+pub mod intrinsics;
+pub mod thread_state;

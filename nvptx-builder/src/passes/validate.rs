@@ -1,0 +1,135 @@
+//! Finds what is left in an optimised kernel that the GPU cannot run, or that LLVM would get wrong.
+//!
+//! It comes after optimisation, so that dead code does no harm.
+
+use crate::describe::problem::{Cause, Problem, STACK_LIMIT};
+use crate::llvm::{Frame, Function, Instruction, Module, Opcode, Value, Variable, graph};
+use crate::nvptx::{atomics, intrinsics};
+use crate::passes::inline;
+use std::collections::{HashMap, HashSet, VecDeque};
+
+/// Stands at the start of the assembly that is the host's, from before any of ours is linked.
+const HOST_ASSEMBLY: &str = "offload_host_assembly";
+
+/// Replaces the host's inline assembly by calls that [`check`] rejects. LLVM would copy its text into the PTX.
+///
+/// Empty assembly stays: it is what `black_box` becomes.
+pub fn flag_assembly(module: &Module) {
+    for call in module.functions().into_iter().flat_map(Function::instructions) {
+        let assembly = call.called().and_then(Value::as_assembly);
+        if assembly.is_some_and(|text| !text.trim().is_empty() || call.ty() != module.context().void()) {
+            let flag = module.declare(HOST_ASSEMBLY, module.context().void().function(&[]));
+            crate::llvm::Builder::before(call).call(flag, &[]);
+        }
+    }
+}
+
+pub fn check<'c>(module: &Module<'c>, kernel: Function<'c>) -> Vec<Problem> {
+    let cycles = graph::search(module.variables(), referenced_variables).in_cycles;
+    let mut walk = Walk { cycles, ..Walk::default() };
+    walk.pending.push_back((kernel, Vec::new()));
+    while let Some((function, chain)) = walk.pending.pop_front() {
+        for instruction in function.instructions() {
+            let chain = || chain.iter().cloned().chain(instruction.frames().into_iter().rev()).collect();
+            if atomics::is_on_local(instruction) {
+                walk.problems.push(Problem { cause: Cause::LocalAtomic, chain: chain() });
+            }
+            let mut seen = HashSet::new();
+            instruction.operands().into_iter().for_each(|operand| walk.visit(operand, &chain, &mut seen));
+        }
+    }
+    let stack = stack_size(kernel);
+    walk.problems.extend((stack > STACK_LIMIT).then_some(Problem { cause: Cause::Stack(stack), chain: Vec::new() }));
+    walk.problems
+}
+
+/// Goes breadth first, so that each function is reported with a shortest chain of calls.
+#[derive(Default)]
+struct Walk<'c> {
+    cycles: HashSet<Variable<'c>>,
+    reached: HashSet<Function<'c>>,
+    pending: VecDeque<(Function<'c>, Vec<Frame>)>,
+    problems: Vec<Problem>,
+}
+
+impl<'c> Walk<'c> {
+    fn visit(&mut self, value: Value<'c>, chain: &dyn Fn() -> Vec<Frame>, seen: &mut HashSet<Value<'c>>) {
+        if !value.is_constant() || value.as_integer().is_some() || !seen.insert(value) {
+            return;
+        }
+        let cause = if let Some(function) = value.as_function() {
+            if !function.is_declaration() && self.reached.insert(function) {
+                self.pending.push_back((function, chain()));
+            }
+            function_fault(function)
+        } else {
+            // A variable's operand is its initializer.
+            value.operands().into_iter().for_each(|part| self.visit(part, chain, seen));
+            value.as_variable().and_then(|variable| self.variable_fault(variable))
+        };
+        if let Some(cause) = cause {
+            let mut chain = chain();
+            // A function without a body has no frame of its own.
+            let callee = value.as_function().filter(|function| function.name() != function.path());
+            let standard = callee.map(|callee| callee.path()).filter(|path| crate::describe::region::is_standard(path));
+            chain.extend(standard.map(|function| Frame { function, file: "library/".into(), ..Frame::default() }));
+            self.problems.push(Problem { cause, chain });
+        }
+    }
+
+    fn variable_fault(&self, variable: Variable<'c>) -> Option<Cause> {
+        if variable.is_thread_local() {
+            Some(Cause::ThreadLocal)
+        } else if self.cycles.contains(&variable) {
+            Some(Cause::Cycle(variable.path()))
+        } else {
+            let missing = variable.is_declaration() && variable.name() != intrinsics::SHARED_MEMORY;
+            missing.then(|| Cause::Mutable(variable.name()))
+        }
+    }
+}
+
+fn function_fault(function: Function) -> Option<Cause> {
+    let name = function.name();
+    if !function.is_declaration() {
+        return inline::has_odd_signature(function).then(|| Cause::OddSignature(function.path()));
+    }
+    if let Some(intrinsic) = name.strip_prefix("llvm.") {
+        let foreign = ["x86.", "aarch64.", "ppc.", "riscv."].iter().any(|prefix| intrinsic.starts_with(prefix));
+        return foreign.then(|| Cause::Instruction(intrinsic.to_owned()));
+    }
+    if name == HOST_ASSEMBLY {
+        return Some(Cause::Assembly);
+    }
+    Some(Cause::of_function(&function.path()).unwrap_or(Cause::Undefined(name)))
+}
+
+/// The variables whose addresses are in a variable's initializer.
+fn referenced_variables<'c>(variable: Variable<'c>) -> Vec<Variable<'c>> {
+    let parts = |value: Value<'c>| match value.as_variable().is_some() || value.as_function().is_some() {
+        true => Vec::new(),
+        false => value.operands(),
+    };
+    graph::search(variable.initializer(), parts).order.into_iter().filter_map(Value::as_variable).collect()
+}
+
+/// The bytes of local variables along the deepest chain of calls, with each recursion counted once.
+fn stack_size(kernel: Function) -> u64 {
+    let mut sizes = HashMap::new();
+    for function in graph::search([kernel], graph::defined_callees).order {
+        let own: u64 =
+            function.instructions().into_iter().filter_map(Instruction::allocated_type).map(|ty| ty.size()).sum();
+        let below = graph::defined_callees(function).iter().filter_map(|callee| sizes.get(callee).copied()).max();
+        sizes.insert(function, own + below.unwrap_or(0));
+    }
+    sizes[&kernel]
+}
+
+/// Whether the driver cannot tell how much stack the kernel needs: it recurses, or calls through a pointer.
+pub fn has_unbounded_stack(kernel: Function) -> bool {
+    let calls = graph::search([kernel], graph::defined_callees);
+    let is_indirect = |call: Instruction| {
+        call.opcode() == Opcode::Call && call.callee().is_none() && call.called().and_then(Value::as_assembly).is_none()
+    };
+    !calls.in_cycles.is_empty() || calls.order.into_iter().flat_map(Function::instructions).any(is_indirect)
+}

@@ -1,0 +1,130 @@
+//! Links and describes some of a crate's regions together, and finds which of them the cache lacks.
+
+use crate::describe::captures::Layout;
+use crate::describe::region::Region;
+use crate::known::debug_info::DebugInfo;
+use crate::known::locations;
+use crate::link::symbols::Catalogue;
+use crate::link::{self, Reach};
+use crate::llvm::{Context, Module};
+use crate::passes::{self, Compiled, Job, Program, panics};
+use crate::pipeline::cache::{Cache, Key};
+use crate::pipeline::fingerprint::Definitions;
+use std::sync::Arc;
+
+/// A region that has been described.
+pub struct Plan {
+    pub job: Job,
+    pub layout: Layout,
+    pub key: Key,
+    pub start: Start,
+}
+
+/// Where a region's kernel comes from.
+pub enum Start {
+    Cached(Compiled),
+    Program(Arc<Program>),
+}
+
+#[derive(Default)]
+pub struct Batch {
+    pub plans: Vec<Plan>,
+    /// The regions that cannot be described, each with the reason.
+    pub failures: Vec<(Region, String)>,
+}
+
+/// Divides the entries into batches that threads can take.
+///
+/// Each batch reads the crate's units again, and each kernel reads all symbols of its batch, so their number grows with
+/// the square root. It does not depend on the machine, so that the names in the PTX do not either.
+pub fn divide(entries: &[String]) -> Vec<&[String]> {
+    let batches = 1 << ((entries.len() / 8).max(1).ilog2() / 2);
+    entries.chunks(entries.len().div_ceil(batches).max(1)).collect()
+}
+
+pub fn prepare(catalogue: &Catalogue, cache: &Cache, entries: &[String]) -> Result<Batch, String> {
+    // The process ends soon, and freeing all that is in it would take long.
+    let context: &Context = Box::leak(Box::new(Context::new()));
+    let program = std::mem::ManuallyDrop::new(context.parse("")?);
+    let entries: Vec<&str> = entries.iter().map(String::as_str).collect();
+    link::complete(catalogue, &program, &entries, Reach::Crates, true)?;
+
+    let mut batch = Batch::default();
+    let (jobs, layouts) = describe(catalogue, &program, &entries, &mut batch.failures)?;
+    program.strip_debug_info();
+    let keys = cache_keys(cache, &program, &jobs)?;
+    let cached: Vec<_> = keys.iter().map(Key::load).collect();
+
+    let missing = jobs.iter().zip(&cached).filter(|(_, cached)| cached.is_none());
+    let missing: Vec<&Job> = missing.map(|(job, _)| job).collect();
+    let mut programs = programs(catalogue, &program, &missing)?.into_iter();
+    for (((job, layout), key), cached) in jobs.into_iter().zip(layouts).zip(keys).zip(cached) {
+        let start = cached.map_or_else(|| Start::Program(programs.next().expect("each has one")), Start::Cached);
+        batch.plans.push(Plan { job, layout, key, start });
+    }
+    Ok(batch)
+}
+
+/// Does all that needs debug info.
+fn describe(
+    catalogue: &Catalogue,
+    program: &Module,
+    entries: &[&str],
+    failures: &mut Vec<(Region, String)>,
+) -> Result<(Vec<Job>, Vec<Layout>), String> {
+    let regions = entries.iter().map(|entry| Region::read(program, entry)).collect::<Result<Vec<_>, _>>()?;
+    let mut subjects = panics::described_functions(program);
+    subjects.extend(entries.iter().filter_map(|entry| program.function(entry)));
+    let mut printed = program.context().outline(&subjects)?.to_string();
+    if panics::needs_bodies(program, &DebugInfo::parse(&printed), catalogue) {
+        printed = program.to_string();
+    }
+    let debug_info = DebugInfo::parse(&printed);
+    panics::annotate(program, &debug_info, catalogue)?;
+
+    let (mut jobs, mut layouts) = (Vec::new(), Vec::new());
+    for region in regions {
+        match Layout::new(&debug_info, &region.symbol, region.has_placeholders()) {
+            Ok(layout) => {
+                let wrapper = layout.wrapper(passes::NAME, &region.symbol);
+                jobs.push(Job { region, wrapper, arrays: layout.array_parameters(), obstacles: layout.obstacles() });
+                layouts.push(layout);
+            }
+            Err(error) => failures.push((region, error)),
+        }
+    }
+    Ok((jobs, layouts))
+}
+
+fn cache_keys(cache: &Cache, program: &Module, jobs: &[Job]) -> Result<Vec<Key>, String> {
+    program.run("globaldce")?;
+    let locations = locations::conceal(program).into_iter().map(|(variable, location)| (variable.name(), location));
+    let (locations, printed) = (locations.collect(), program.to_string());
+    let definitions = Definitions::new(&printed, locations);
+    let key = |job: &Job| Some(cache.key(job, definitions.fingerprint(&job.region.symbol)?));
+    Ok(jobs.iter().map(key).collect::<Option<Vec<_>>>().ok_or("an entry is missing from the printed module")?)
+}
+
+/// Completes `program`, and gives what each job is compiled from.
+fn programs(catalogue: &Catalogue, program: &Module, jobs: &[&Job]) -> Result<Vec<Arc<Program>>, String> {
+    if jobs.is_empty() {
+        return Ok(Vec::new());
+    }
+    link::complete(catalogue, program, &passes::entries(jobs), Reach::Everything, false)?;
+    let (sharing, alone): (Vec<&Job>, Vec<&Job>) = jobs.iter().partition(|job| job.can_share());
+    let linked = (!alone.is_empty()).then(|| Arc::new(Program::linked(program)));
+    let lowered = (!sharing.is_empty()).then(|| Program::lowered(program, &sharing)).transpose()?.map(Arc::new);
+    Ok(jobs.iter().filter_map(|job| if job.can_share() { lowered.clone() } else { linked.clone() }).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_entry_is_in_one_batch() {
+        for (count, batches) in [(0, 0), (1, 1), (31, 1), (33, 2), (127, 2), (130, 4), (600, 8)] {
+            let entries: Vec<String> = (0..count).map(|number| number.to_string()).collect();
+            let divided = super::divide(&entries);
+            assert_eq!((divided.len(), divided.concat()), (batches, entries.clone()));
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The stages that a crate goes through in the worker, from the device pass's bitcode to the image.
+
+mod batch;
+mod cache;
+mod embed;
+mod fingerprint;
+
+use crate::describe::problem::{self, Cause, Problem};
+use crate::link::symbols::{self, Catalogue};
+use crate::link::{self, Reach};
+use crate::llvm::{self, Context};
+use crate::passes::{self, Compiled, Job, Program};
+use crate::pipeline::batch::{Plan, Start};
+use crate::pipeline::cache::Cache;
+use crate::rustc::invocation::Invocation;
+use crate::rustc::parallel;
+use crate::worker;
+
+/// The source of the image's kernels with commas between them, or every error.
+pub fn build(invocation: &Invocation) -> Result<String, Vec<String>> {
+    llvm::initialise().map_err(|reason| vec![unusable_llvm(&reason)])?;
+    let mut errors = Vec::new();
+    match build_kernels(invocation, &mut errors) {
+        Ok(kernels) if errors.is_empty() => return Ok(kernels.join(",\n")),
+        Ok(_) => {}
+        Err(error) => errors.push(format!("cannot compile this crate's regions for the GPU: {error}")),
+    }
+    // The instantiations of a generic function tend to have the same faults.
+    let mut seen = std::collections::HashSet::new();
+    errors.retain(|error| seen.insert(error.clone()));
+    Err(errors)
+}
+
+fn unusable_llvm(reason: &str) -> String {
+    format!(
+        "the LLVM of this Rust toolchain cannot compile for NVIDIA GPUs: {reason}\nhelp: use a toolchain from rustup, \
+         or turn off the `cuda` feature of offload-rs (`default-features = false`) to run regions on the CPU"
+    )
+}
+
+/// What is wrong with a region goes into `errors`, and the others carry on.
+fn build_kernels(invocation: &Invocation, errors: &mut Vec<String>) -> Result<Vec<String>, String> {
+    let catalogue = Catalogue::new(invocation)?;
+    let cache = Cache::open(invocation.cache_folder())?;
+    let (mut plans, mut failures) = (Vec::new(), Vec::new());
+    let batches = batch::divide(&catalogue.entries);
+    for batch in parallel::map(&batches, |entries| batch::prepare(&catalogue, &cache, entries))? {
+        let batch = batch?;
+        plans.extend(batch.plans);
+        failures.extend(batch.failures);
+    }
+    plans.sort_by(|a, b| a.job.region.order().cmp(&b.job.region.order()));
+    failures.sort_by(|(a, _), (b, _)| a.order().cmp(&b.order()));
+    errors.extend(failures.iter().map(|(region, error)| format!("{}: {error}", region.place())));
+    cache.keep_only(plans.iter().map(|plan| &plan.key));
+
+    let (mut kernels, mut failed) = (Vec::new(), Vec::new());
+    for (Plan { job, layout, .. }, outcome) in plans.iter().zip(parallel::map(&plans, obtain)?) {
+        let compiled = match outcome {
+            Ok(compiled) => compiled,
+            Err(problems) => {
+                failed.push((job, problems));
+                continue;
+            }
+        };
+        embed::dump(invocation.crate_name(), &job.region, &compiled)?;
+        match layout.finish(&compiled.used) {
+            Ok(captures) => kernels.push(embed::source(&job.region, &compiled, &captures)),
+            Err(messages) => errors.extend(messages.iter().map(|message| format!("{}: {message}", job.region.place()))),
+        }
+    }
+    if !failed.is_empty() {
+        errors.extend(explain(&catalogue, failed)?);
+    }
+    Ok(kernels)
+}
+
+type Outcome = Result<Compiled, Vec<Problem>>;
+
+fn obtain(plan: &Plan) -> Outcome {
+    match &plan.start {
+        Start::Cached(compiled) => Ok(compiled.clone()),
+        Start::Program(program) => compile(program, &plan.job).inspect(|compiled| plan.key.store(compiled)),
+    }
+}
+
+fn compile(program: &Program, job: &Job) -> Outcome {
+    worker::while_compiling(&job.region.place(), || passes::compile(program, job))
+}
+
+/// Compiles the regions that failed again, this time with the debug info that tells where their problems are.
+fn explain(catalogue: &Catalogue, failed: Vec<(&Job, Vec<Problem>)>) -> Result<Vec<String>, String> {
+    let jobs: Vec<&Job> = failed.iter().map(|(job, _)| *job).collect();
+    let context = Context::new();
+    let module = context.parse("")?;
+    link::complete(catalogue, &module, &passes::entries(&jobs), Reach::Everything, true)?;
+    let program = Program::linked(&module);
+    let outcomes = parallel::map(&jobs, |job| compile(&program, job))?;
+    let mut messages = Vec::new();
+    for ((job, unplaced), outcome) in failed.into_iter().zip(outcomes) {
+        let mut problems = outcome.err().unwrap_or(unplaced);
+        for problem in &mut problems {
+            problem.cause = match &problem.cause {
+                Cause::Undefined(symbol) | Cause::Mutable(symbol) if catalogue.lacks_bitcode(symbol) => {
+                    Cause::NoBitcode(llvm::demangle(symbol))
+                }
+                Cause::Undefined(symbol) if symbols::is_host_only(symbol) => Cause::HostOnly(llvm::demangle(symbol)),
+                Cause::Undefined(symbol) => Cause::Foreign(llvm::demangle(symbol)),
+                Cause::Mutable(symbol) => Cause::Mutable(llvm::demangle(symbol)),
+                other => other.clone(),
+            };
+        }
+        messages.extend(problem::messages(problems, &job.region));
+    }
+    Ok(messages)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_without_llvm_gets_one_error_that_names_the_feature() {
+        let errors = build(&Invocation::parse(Vec::new())).unwrap_err();
+        assert!(
+            matches!(&errors[..], [error] if error.contains("it has no `LLVM") && error.contains("`cuda` feature"))
+        );
+    }
+}

@@ -1,0 +1,80 @@
+//! Compiles the crate again, to unoptimised bitcode with the same symbols, `TypeId`s, layouts and checks.
+
+use crate::rustc::invocation::Invocation;
+use crate::rustc::process;
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+/// Set in the second compiler, where the image expands to nothing.
+const MARKER: &str = "OFFLOAD_DEVICE_PASS";
+
+/// What only concerns the host's code or messages.
+const DROPPED: &str = "--emit --json --error-format --color --diagnostic-width --out-dir -o --print --cap-lints -g \
+    -Cincremental -Copt-level -Cdebuginfo -Csplit-debuginfo -Cstrip -Ccodegen-units -Clto -Clinker-plugin-lto \
+    -Cembed-bitcode -Cextra-filename -Csave-temps -Cpasses -Cllvm-args -Cremark -Clink-dead-code \
+    -Cinstrument-coverage -Cprofile-generate -Cprofile-use -Zcoverage-options -Zcodegen-backend -Zshare-generics \
+    -Zinstrument-mcount -Zstack-protector -Zembed-metadata";
+
+/// Whether this process is the second compiler.
+pub fn in_device_pass() -> bool {
+    env::var_os(MARKER).is_some()
+}
+
+/// On failure, gives the compiler's messages.
+pub fn run(invocation: &Invocation) -> Result<(), String> {
+    match compile(invocation, true) {
+        // A constant that fails to evaluate may be in a function that the host's build never reaches.
+        Err(messages) if messages.contains("[E0080]") => compile(invocation, false),
+        result => result,
+    }
+}
+
+fn compile(invocation: &Invocation, every_function: bool) -> Result<(), String> {
+    let (folder, output) = (invocation.folder(), output_folder(invocation));
+    let prepare = || {
+        fs::create_dir_all(&output)?;
+        bitcode_files(invocation)?.iter().try_for_each(fs::remove_file)
+    };
+    prepare().map_err(|error| format!("cannot write to {}: {error}", output.display()))?;
+
+    let mut rustc = process::rustc();
+    let kept = invocation.arguments.iter().filter(|argument| !DROPPED.split(' ').any(|name| name == argument.name));
+    rustc.args(kept.flat_map(|argument| argument.to_words()));
+
+    // Both default from the optimisation level, which changes here.
+    let optimised = invocation.value("-Copt-level").is_some_and(|level| level != "0");
+    let assertions = invocation.value("-Cdebug-assertions").unwrap_or(if optimised { "off" } else { "on" });
+    let overflow = invocation.value("-Coverflow-checks").unwrap_or(assertions);
+    rustc.args([format!("-Cdebug-assertions={assertions}"), format!("-Coverflow-checks={overflow}")]);
+
+    // Level 3 makes rustc say what it knows about pointers, and instantiate generics here. No pass runs, since the
+    // host's would move barriers.
+    rustc.args(["-Copt-level=3", "-Cno-prepopulate-passes", "-Cpasses=name-anon-globals", "-Clto=off"]);
+    // An edit then regenerates only the units that it changes, and the linker reads only those that kernels reach.
+    rustc.arg("-Ccodegen-units=256").arg(option("-Cincremental=", &folder.join("incremental")));
+    // A region in a library's `#[inline]` function needs its kernel even if only other crates call it. This also keeps
+    // inline functions and closures in one unit, where otherwise an edit would spoil each unit that has a copy.
+    rustc.args(every_function.then_some("-Clink-dead-code"));
+    rustc.args(["-Cdebuginfo=2", "--cap-lints=allow", "--emit=llvm-bc", "--error-format=short"]);
+    rustc.arg(option("--out-dir=", &output)).env(MARKER, "1");
+
+    let result = rustc.output().map_err(|error| format!("cannot start rustc: {error}"))?;
+    if result.status.success() { Ok(()) } else { Err(process::describe_failure(&result)) }
+}
+
+/// What [`run`] wrote: a file for each code generation unit.
+pub fn bitcode_files(invocation: &Invocation) -> io::Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(output_folder(invocation))?;
+    let mut files = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "bc"));
+    files.sort();
+    Ok(files)
+}
+
+fn output_folder(invocation: &Invocation) -> PathBuf {
+    invocation.folder().join("bitcode")
+}
+
+fn option(name: &str, path: &Path) -> String {
+    format!("{name}{}", path.display())
+}
