@@ -3,10 +3,9 @@
 //! The child is another rustc, since that has LLVM loaded. It compiles one line, which calls the macro `worker!`,
 //! which calls [`work`]. The two talk through files in the builder's folder.
 
-use crate::pipeline;
+use crate::pipeline::{self, progress};
 use crate::rustc::invocation::Invocation;
 use crate::rustc::process;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -40,7 +39,10 @@ pub fn run(invocation: &Invocation) -> Result<String, Vec<String>> {
     match reply.split_once(SEPARATOR) {
         Some((IMAGE, source)) if output.status.success() => Ok(source.to_owned()),
         Some((ERRORS, errors)) => Err(errors.split(SEPARATOR).map(str::to_owned).collect()),
-        _ => Err(vec![describe_crash(&String::from_utf8_lossy(&output.stdout), &process::describe_failure(&output))]),
+        _ => Err(vec![progress::describe_crash(
+            &String::from_utf8_lossy(&output.stdout),
+            &process::describe_failure(&output),
+        )]),
     }
 }
 
@@ -61,42 +63,4 @@ fn serve(folder: &Path) -> io::Result<()> {
         Err(errors) => [vec![ERRORS.to_owned()], errors].concat(),
     };
     fs::write(folder.join(REPLY), fields.join(SEPARATOR))
-}
-
-/// Tells the parent which region is being compiled, in case LLVM ends the process.
-pub fn while_compiling<T>(place: &str, compile: impl FnOnce() -> T) -> T {
-    // The parent can only give a vaguer message if this fails.
-    let _ = writeln!(io::stdout(), "+{place}");
-    let result = compile();
-    let _ = writeln!(io::stdout(), "-{place}");
-    result
-}
-
-fn describe_crash(progress: &str, failure: &str) -> String {
-    let mut open: Vec<&str> = progress.lines().filter_map(|line| line.strip_prefix('+')).collect();
-    for ended in progress.lines().filter_map(|line| line.strip_prefix('-')) {
-        if let Some(at) = open.iter().position(|place| *place == ended) {
-            open.remove(at);
-        }
-    }
-    let subject = match open.split_first() {
-        None => "the compiler for the GPU stopped".to_owned(),
-        Some((place, [])) => format!("{place}: the compiler for the GPU stopped at this region"),
-        Some((place, others)) => {
-            format!("{place}: the compiler for the GPU stopped at this region, or at {}", others.join(" or "))
-        }
-    };
-    format!(
-        "{subject}, with {failure}\nhelp: this is a fault in offload-rs or LLVM; please report it. \
-         Without the `cuda` feature of offload-rs, regions run on the CPU"
-    )
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_crash_names_the_regions_that_were_being_compiled() {
-        let message = super::describe_crash("+a.rs:1\n+a.rs:7\n-a.rs:1\n", "signal: 11");
-        assert!(message.starts_with("a.rs:7: the compiler for the GPU stopped at this region, with signal: 11\n"));
-    }
 }

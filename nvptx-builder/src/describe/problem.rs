@@ -1,6 +1,7 @@
 //! Why a region cannot run on a GPU, and how the user is told.
 
-use crate::describe::region::{self, Region};
+use crate::describe::region::Region;
+use crate::known::paths;
 use crate::llvm::Frame;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,19 +44,17 @@ pub const STACK_LIMIT: u64 = 512 << 10;
 impl Cause {
     /// What is wrong with calling a function whose body is not worth looking into.
     pub fn of_function(path: &str) -> Option<Self> {
-        let name = path.strip_prefix("__rustc::").unwrap_or(path);
-        let allocates = ["__rust_alloc", "__rust_realloc", "__rust_dealloc", "__rust_no_alloc_shim"];
-        if allocates.iter().any(|prefix| name.starts_with(prefix)) {
+        if paths::is_allocator(path) {
             Some(Self::Heap)
         } else {
-            (path.split("::<").next() == Some("offload_runtime::region::launch")).then_some(Self::NestedRegion)
+            paths::starts_region(path).then_some(Self::NestedRegion)
         }
     }
 
     /// Whether it lies inside the standard library, which comes to the operating system by many ways.
     fn is_of_the_system(&self) -> bool {
         match self {
-            Self::Mutable(path) => region::is_standard(path),
+            Self::Mutable(path) => paths::is_standard(path),
             Self::Foreign(_) => true,
             _ => false,
         }
@@ -125,8 +124,7 @@ impl Cause {
 }
 
 fn is_standard(frame: &Frame) -> bool {
-    let prefixes = ["/rustc/", "/rust/deps/", "library/"];
-    prefixes.iter().any(|prefix| frame.file.starts_with(prefix)) || frame.file.contains("/rustlib/src/")
+    paths::is_standard_file(&frame.file)
 }
 
 fn place(frame: &Frame) -> String {
@@ -136,17 +134,10 @@ fn place(frame: &Frame) -> String {
     }
 }
 
-/// One of the manglings spells an inherent method `<Type>::method`.
-fn plain(path: &str) -> String {
-    let inherent =
-        path.strip_prefix('<').filter(|rest| !rest.contains(" as ")).and_then(|rest| rest.rsplit_once(">::"));
-    inherent.map_or(path.to_owned(), |(ty, method)| format!("{ty}::{method}"))
-}
-
 impl Problem {
     /// The calls from the region's body on.
     fn calls(&self, region: &Region) -> &[Frame] {
-        let in_body = |frame: &Frame| frame.file == region.source.file && !region::is_ours(&frame.function);
+        let in_body = |frame: &Frame| frame.file == region.source.file && !paths::is_ours(&frame.function);
         &self.chain[self.chain.iter().position(in_body).unwrap_or(self.chain.len())..]
     }
 
@@ -162,14 +153,14 @@ impl Problem {
         let calls = self.calls(region);
         // How the standard library goes about it is of no help to the user.
         let shown = calls.iter().rposition(|frame| !is_standard(frame)).map_or(0, |last| last + 1);
-        let via = calls.get(shown).map(|frame| plain(&frame.function));
+        let via = calls.get(shown).map(|frame| paths::plain(&frame.function));
         let (what, help) = self.cause.explain(via.as_deref());
 
         let start = calls.first().filter(|frame| frame.line > 0).unwrap_or(&region.source);
         let mut text = format!("{}: this region cannot run on a GPU: it {what}", place(start));
         for (caller, callee) in calls[..shown].iter().zip(calls.iter().skip(1)) {
             if !is_standard(caller) {
-                text += &format!("\n  {} calls `{}`", place(caller), plain(&callee.function));
+                text += &format!("\n  {} calls `{}`", place(caller), paths::plain(&callee.function));
             }
         }
         if shown > 1 && via.is_none() {

@@ -1,9 +1,9 @@
 //! Takes out of freshly linked code all that ties it to the host, before the optimiser can draw conclusions from it.
 
 use crate::describe::problem::Cause;
+use crate::known::{panics, paths};
 use crate::llvm::{Function, Linkage, Module, Symbol, Variable};
-use crate::nvptx::intrinsics;
-use crate::passes::{maths, panics};
+use crate::nvptx::{library, target};
 
 /// Marks the functions that have been through this stage.
 const DONE: &str = "offload-isolated";
@@ -18,7 +18,7 @@ pub fn run(module: &Module) -> Result<(), String> {
             continue;
         }
         if is_followed(*function) {
-            retarget(function);
+            target::retarget(function);
             // Whether a function is inlined on the host says nothing about the GPU.
             ["noinline", "optnone", "optsize", "minsize"].into_iter().for_each(|name| function.remove_attribute(name));
             function.add_string_attribute(DONE, "");
@@ -41,17 +41,9 @@ pub fn is_followed(symbol: Symbol) -> bool {
         return false;
     }
     let path = function.path();
-    let replaced = intrinsics::name(&path).is_some() || maths::replaces(&path) || panics::is_panic(function, &path);
+    let replaced =
+        paths::intrinsic_name(&path).is_some() || library::replaces(&path) || panics::is_panic(function, &path);
     !replaced && Cause::of_function(&path).is_none()
-}
-
-pub fn retarget(function: Function) {
-    for key in ["target-cpu", "target-features", "tune-cpu", "probe-stack", "frame-pointer"] {
-        function.remove_string_attribute(key);
-    }
-    function.remove_attribute("uwtable");
-    function.remove_attribute("nonlazybind");
-    function.add_attribute("nounwind");
 }
 
 fn drop_body<'c>(module: &Module<'c>, function: Function<'c>) {
@@ -70,7 +62,7 @@ fn hide_state(variable: Variable) {
     if variable.is_immutable() && !variable.is_thread_local() {
         return;
     }
-    if variable.path().ends_with("detect::cache::CACHE") {
+    if paths::is_feature_cache(&variable.path()) {
         return detect_no_features(variable);
     }
     if !variable.is_declaration() {

@@ -4,9 +4,9 @@ pub mod isolate;
 pub mod print;
 pub mod symbols;
 
-use crate::describe::region;
+use crate::known::linkage;
 use crate::link::symbols::{Catalogue, Home};
-use crate::llvm::{Context, Linkage, Module, Symbol};
+use crate::llvm::{Context, Module, Symbol};
 use std::collections::{BTreeMap, HashSet};
 
 /// How far to follow calls.
@@ -28,7 +28,7 @@ pub fn complete(
 ) -> Result<(), String> {
     let (context, mut tried) = (program.context(), HashSet::new());
     loop {
-        keep_only(program, entries)?;
+        linkage::keep_only(program, entries)?;
         let is_empty = program.symbols().is_empty();
         for entry in entries {
             program.declare(entry, context.void().function(&[context.pointer(), context.pointer()]));
@@ -60,7 +60,7 @@ pub fn complete(
             if !debug {
                 module.strip_debug_info();
             }
-            offer(&module);
+            linkage::offer(&module);
             destination.link(module)?;
         }
         gathered.map_or(Ok(()), |gathered| program.link(gathered))?;
@@ -78,41 +78,4 @@ fn asking_for<'c, 'n>(context: &'c Context, names: impl Iterator<Item = &'n Stri
         module.add_function(name, context.void().function(&[]));
     }
     Ok(module)
-}
-
-pub fn definitions<'c>(module: &Module<'c>) -> Vec<Symbol<'c>> {
-    let mut symbols = module.symbols();
-    symbols.retain(|symbol| !symbol.is_declaration());
-    symbols.extend(module.aliases().into_iter().map(|(alias, _)| alias));
-    symbols
-}
-
-/// Prepares a module to be linked from, so that only what is asked for comes along.
-pub fn offer(module: &Module) {
-    // These list what the host's linker must keep.
-    for name in ["llvm.used", "llvm.compiler.used", "llvm.global_ctors", "llvm.global_dtors"] {
-        module.variable(name).into_iter().for_each(|list| list.delete());
-    }
-    for symbol in definitions(module) {
-        if !symbol.is_local() || (symbol.as_function().is_some() && region::is_entry(&symbol.name())) {
-            symbol.set_linkage(Linkage::OnDemand);
-        }
-    }
-}
-
-/// Drops what `roots` do not reach. The rest can still be linked against.
-pub fn keep_only(module: &Module, roots: &[&str]) -> Result<(), String> {
-    offer(module);
-    for root in roots.iter().filter_map(|root| module.function(root)) {
-        root.set_linkage(Linkage::External);
-    }
-    module.run("globaldce")
-}
-
-/// Hides all but `roots` from other modules, and drops what they do not reach.
-pub fn internalise(module: &Module, roots: &[&str]) -> Result<(), String> {
-    for symbol in definitions(module) {
-        symbol.set_linkage(if roots.contains(&&*symbol.name()) { Linkage::External } else { Linkage::Internal });
-    }
-    module.run("globaldce")
 }

@@ -1,22 +1,21 @@
 //! Sends `print!` and its kin to the device library, which formats on the device into `Environment::output`.
 
-use crate::link;
+use crate::known::{linkage, paths};
 use crate::llvm::Module;
-use crate::nvptx::{intrinsics, thread_state};
-use crate::passes::maths;
+use crate::nvptx::{intrinsics, library, thread_state};
 use offload_kernels::contract::environment::{Environment, Output};
 use std::mem::offset_of;
 
 /// What the macros call, the name of its replacement, and the flag in its records.
 const FUNCTIONS: [(&str, &str, u32); 2] =
-    [("std::io::stdio::_print", "offload_stdout", 0), ("std::io::stdio::_eprint", "offload_stderr", Output::STDERR)];
+    [(paths::PRINT, "offload_stdout", 0), (paths::EPRINT, "offload_stderr", Output::STDERR)];
 
 /// Comes while a program is linked, since the library's part needs `core::fmt` in turn.
 pub fn redirect(program: &Module) -> Result<(), String> {
     let mut glue = String::new();
-    for function in program.functions().into_iter().filter(|function| function.name().contains("5stdio")) {
-        let path = function.path();
-        if let Some((_, name, flag)) = FUNCTIONS.iter().find(|(known, ..)| *known == path) {
+    for function in program.functions() {
+        let path = paths::printer(&function.name());
+        if let Some((_, name, flag)) = FUNCTIONS.iter().find(|(known, ..)| Some(*known) == path) {
             function.replace_with(program.declare(name, function.value_type()));
             glue += &replacement(name, *flag);
         }
@@ -29,8 +28,8 @@ pub fn redirect(program: &Module) -> Result<(), String> {
         declare void @offload_prints() nounwind willreturn memory(inaccessiblemem: readwrite)
         declare void @offload_print(ptr, ptr, ptr, ptr, ptr, ptr, i64, i32)
     ";
-    for source in [program.context().parse(glue)?, program.context().parse_lazily(maths::LIBRARY)?] {
-        link::offer(&source);
+    for source in [program.context().parse(glue)?, program.context().parse_lazily(library::BITCODE)?] {
+        linkage::offer(&source);
         program.link(source)?;
     }
     Ok(())
@@ -39,7 +38,7 @@ pub fn redirect(program: &Module) -> Result<(), String> {
 /// Marks the standard library's float formatting, which is vast once it is inlined and unrolled.
 pub fn keep_small(module: &Module) {
     for function in module.functions().into_iter().filter(|function| !function.is_declaration()) {
-        if ["7flt2dec", "6bignum", "3fmt5float"].iter().any(|part| function.name().contains(part)) {
+        if paths::formats_floats(&function.name()) {
             ["minsize", "optsize"].into_iter().for_each(|name| function.add_attribute(name));
         }
     }

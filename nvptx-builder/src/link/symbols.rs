@@ -1,9 +1,8 @@
 //! Knows where each symbol is defined: in one of the crate's own units, in a dependency, or in the standard library.
 
-use crate::describe::region;
-use crate::link;
-use crate::llvm::{Context, demangle};
-use crate::passes::maths;
+use crate::known::{linkage, paths};
+use crate::llvm::demangle;
+use crate::nvptx::{library, target};
 use crate::rustc::archives::{self, Archive, Member};
 use crate::rustc::invocation::Invocation;
 use crate::rustc::{device_pass, parallel};
@@ -55,7 +54,7 @@ impl Catalogue {
         if let Some(unit) = self.own.get(symbol) {
             return Some(Home::Unit(*unit));
         }
-        if maths::is_supplied(symbol) || is_host_only(symbol) {
+        if library::is_supplied(symbol) || paths::is_host_only(symbol) {
             return None;
         }
         let standard = archives::find(&self.standard, symbol).map(Home::Standard);
@@ -77,20 +76,15 @@ impl Catalogue {
 }
 
 fn contents(bitcode: Vec<u8>) -> Result<Contents, String> {
-    let (context, mut entries, mut others) = (Context::new(), Vec::new(), Vec::new());
+    let (context, mut entries, mut others) = (target::context(), Vec::new(), Vec::new());
     let module = context.parse_lazily(&bitcode)?;
-    for symbol in link::definitions(&module) {
+    for symbol in linkage::definitions(&module) {
         let name = symbol.name();
-        if region::is_entry(&name) {
+        if paths::is_entry(&name) {
             entries.push(name);
         } else if !symbol.is_local() {
             others.push(name);
         }
     }
     Ok((bitcode, entries, others))
-}
-
-/// What this project's crates have for kernels is generic or inline, and so is in the crate's own units.
-pub fn is_host_only(symbol: &str) -> bool {
-    ["offload", "offload_runtime"].contains(&region::crate_of(&demangle(symbol)))
 }

@@ -1,4 +1,4 @@
-//! An LLVM context, with the NVPTX target machine that its modules are compiled for.
+//! An LLVM context, with the target machine that its modules are compiled for.
 
 use super::ffi::{self, Ref};
 use super::{Module, take_message};
@@ -6,30 +6,32 @@ use std::cell::RefCell;
 use std::ffi::CStr;
 use std::ptr::{null, null_mut};
 
-pub(super) const TRIPLE: &CStr = c"nvptx64-nvidia-cuda";
-/// The driver compiles PTX for any later GPU, and this version loads on drivers from r445.
-const PROCESSOR: &CStr = c"sm_75";
-const FEATURES: &CStr = c"+ptx70";
-
-/// Finds LLVM in this process. Everything else here needs it to have succeeded.
-pub fn initialise() -> Result<(), String> {
-    ffi::load().map_err(|function| format!("it has no `{function}`"))?;
-    llvm!(LLVMInitializeNVPTXTargetInfo());
-    llvm!(LLVMInitializeNVPTXTarget());
-    llvm!(LLVMInitializeNVPTXTargetMC());
-    llvm!(LLVMInitializeNVPTXAsmPrinter());
-    target().map(drop)
+/// What modules are compiled for.
+pub struct Target {
+    /// As it stands in the names of `LLVMInitialize…Target` and its kin.
+    pub back_end: &'static str,
+    pub triple: &'static CStr,
+    pub processor: &'static CStr,
+    pub features: &'static CStr,
 }
 
-fn target() -> Result<Ref, String> {
-    let (mut target, mut error) = (null_mut(), null());
-    let failed = llvm!(LLVMGetTargetFromTriple(TRIPLE.as_ptr(), &mut target, &mut error)) != 0;
-    if failed { Err(take_message(error)) } else { Ok(target) }
+/// Finds LLVM in this process, and starts the target's back end. Everything else here needs it to have succeeded.
+pub fn initialise(target: &Target) -> Result<(), String> {
+    let started = ffi::load().map_err(String::from).and_then(|()| ffi::start_back_end(target.back_end));
+    started.map_err(|function| format!("it has no `{function}`"))?;
+    look_up(target).map(drop)
+}
+
+fn look_up(target: &Target) -> Result<Ref, String> {
+    let (mut found, mut error) = (null_mut(), null());
+    let failed = llvm!(LLVMGetTargetFromTriple(target.triple.as_ptr(), &mut found, &mut error)) != 0;
+    if failed { Err(take_message(error)) } else { Ok(found) }
 }
 
 /// Owns modules, types and constants. Each thread has its own.
 pub struct Context {
     pub(super) raw: Ref,
+    pub(super) triple: &'static CStr,
     pub(super) machine: Ref,
     pub(super) layout: Ref,
     /// LLVM reports some errors only to its handler, and carries on. Boxed, as the handler keeps the address.
@@ -46,17 +48,18 @@ unsafe extern "C" fn collect_error(diagnostic: Ref, errors: Ref) {
 }
 
 impl Context {
-    pub fn new() -> Self {
+    pub fn new(target: &Target) -> Self {
         const AGGRESSIVE: u32 = 3;
-        let target = target().expect("`initialise` has found the target");
-        let (triple, processor, features) = (TRIPLE.as_ptr(), PROCESSOR.as_ptr(), FEATURES.as_ptr());
-        let machine = llvm!(LLVMCreateTargetMachine(target, triple, processor, features, AGGRESSIVE, 0, 0));
+        let back_end = look_up(target).expect("`initialise` has found the target");
+        let (triple, processor, features) =
+            (target.triple.as_ptr(), target.processor.as_ptr(), target.features.as_ptr());
+        let machine = llvm!(LLVMCreateTargetMachine(back_end, triple, processor, features, AGGRESSIVE, 0, 0));
         let (raw, layout) = (llvm!(LLVMContextCreate()), llvm!(LLVMCreateTargetDataLayout(machine)));
         let errors = Box::<RefCell<Vec<String>>>::default();
         llvm!(LLVMContextSetDiagnosticHandler(raw, collect_error, (&raw const *errors).cast_mut().cast()));
         // Unoptimised Rust names most of its values, and keeping those names apart slows every stage.
         llvm!(LLVMContextSetDiscardValueNames(raw, 1));
-        Self { raw, machine, layout, errors }
+        Self { raw, triple: target.triple, machine, layout, errors }
     }
 
     /// Reads bitcode or textual IR, and retargets it.

@@ -36,6 +36,17 @@ macro_rules! api {
     };
 }
 
+/// Registers a back end with LLVM, or names the first of its functions that is missing.
+pub fn start_back_end(name: &str) -> Result<(), String> {
+    let process = Library::this();
+    for component in ["TargetInfo", "Target", "TargetMC", "AsmPrinter"] {
+        let function = format!("LLVMInitialize{name}{component}");
+        // SAFETY: `llvm-c/Target.h` declares each of these as `void f(void)`, which may be called at any time.
+        unsafe { process.get::<unsafe extern "C" fn()>(function.as_bytes()).map_err(|_| function.clone())?() };
+    }
+    Ok(())
+}
+
 api! {
     // Contexts, messages and buffers.
     LLVMContextCreate() -> Ref;
@@ -53,10 +64,6 @@ api! {
     LLVMDisposeMemoryBuffer(buffer: Ref);
 
     // The target.
-    LLVMInitializeNVPTXTargetInfo();
-    LLVMInitializeNVPTXTarget();
-    LLVMInitializeNVPTXTargetMC();
-    LLVMInitializeNVPTXAsmPrinter();
     LLVMGetTargetFromTriple(triple: Text, target: *mut Ref, error: *mut Text) -> Bool;
     LLVMCreateTargetMachine(target: Ref, triple: Text, cpu: Text, features: Text, level: u32, reloc: u32, model: u32) -> Ref;
     LLVMDisposeTargetMachine(machine: Ref);

@@ -30,7 +30,7 @@ mod value;
 
 pub use {
     builder::{Builder, Predicate},
-    context::{Context, initialise},
+    context::{Context, Target, initialise},
     debug::Frame,
     instruction::{Block, FastMath, Instruction, Opcode, Ordering},
     module::Module,

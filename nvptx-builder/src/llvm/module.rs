@@ -1,6 +1,5 @@
 //! A module: its symbols, and the operations on it as a whole.
 
-use super::context::TRIPLE;
 use super::ffi::{self, Ref};
 use super::{Context, Function, Symbol, Type, Value, Variable, c_string, list, take_buffer, take_message};
 use std::ffi::CStr;
@@ -14,7 +13,7 @@ pub struct Module<'c> {
 
 impl<'c> Module<'c> {
     pub(super) fn retargeted(context: &'c Context, raw: Ref) -> Self {
-        llvm!(LLVMSetTarget(raw, TRIPLE.as_ptr()));
+        llvm!(LLVMSetTarget(raw, context.triple.as_ptr()));
         llvm!(LLVMSetModuleDataLayout(raw, context.layout));
         llvm!(LLVMSetModuleInlineAsm2(raw, c"".as_ptr(), 0));
         Self { context, raw }
@@ -88,7 +87,7 @@ impl<'c> Module<'c> {
         self.run_for(None, self.context.machine, passes)
     }
 
-    /// Runs passes that do not know that the target is a GPU.
+    /// Runs passes that know nothing of the target, and so are not held back by it.
     pub fn run_without_target(&self, passes: &str) -> Result<(), String> {
         self.run_for(None, null_mut(), passes)
     }
@@ -132,7 +131,7 @@ impl<'c> Module<'c> {
     }
 
     /// Generates code, which leaves the module unfit for anything else.
-    pub fn into_ptx(self) -> Result<String, String> {
+    pub fn into_assembly(self) -> Result<String, String> {
         const ASSEMBLY: u32 = 0;
         let (machine, mut error, mut out) = (self.context.machine, null(), null_mut());
         let failed = llvm!(LLVMTargetMachineEmitToMemoryBuffer(machine, self.raw, ASSEMBLY, &mut error, &mut out)) != 0;

@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 
 /// The Rust path that a symbol stands for, without its hash. Any other name comes back as it is.
 pub fn demangle(symbol: &str) -> String {
-    // The linker gives a number to an internal symbol whose name is taken. For NVPTX no dot comes before it.
+    // The linker gives a number to an internal symbol whose name is taken. On some targets no dot comes before it.
     let stem = symbol.trim_end_matches(|c: char| c.is_ascii_digit());
     let mut candidates =
         stem.strip_suffix('.').into_iter().chain((stem.len()..=symbol.len()).rev().map(|len| &symbol[..len]));

@@ -1,6 +1,6 @@
 //! Gives atomic operations the GPU's scope, and the fences that NVPTX would leave out.
 
-use crate::llvm::{Builder, Function, Instruction, Module, Opcode, Ordering, Value};
+use crate::llvm::{Builder, Function, Instruction, Module, Opcode, Ordering, Value, graph};
 
 /// Only threads of one GPU share atomics. The default scope includes the host, and is far slower.
 const SCOPE: &str = "device";
@@ -45,7 +45,7 @@ pub fn is_on_local(instruction: Instruction) -> bool {
         Opcode::Store if instruction.is_atomic() => instruction.operand(1),
         _ => return false,
     };
-    let origins = crate::llvm::graph::search([address], pointer_sources).order;
+    let origins = graph::search([address], pointer_sources).order;
     origins.into_iter().filter_map(Value::as_instruction).any(|origin| origin.opcode() == Opcode::Alloca)
 }
 

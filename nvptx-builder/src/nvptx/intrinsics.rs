@@ -1,6 +1,6 @@
 //! Gives the functions of `offload_kernels::intrinsics` their meaning on the device.
 
-use crate::link;
+use crate::known::{linkage, paths};
 use crate::llvm::{Instruction, Module, Value};
 
 /// Those that later stages resolve. Until then they are calls that touch no memory of the program's.
@@ -16,11 +16,6 @@ const DEFERRED: &str = "
 /// The block's dynamic shared memory, which the driver defines.
 pub const SHARED_MEMORY: &str = "offload_shared";
 
-/// The name of the intrinsic with this path.
-pub fn name(path: &str) -> Option<&str> {
-    path.strip_prefix("offload_kernels::intrinsics::")
-}
-
 /// Renames each intrinsic `x` to `offload_x`, and defines those that are not deferred.
 pub fn define(module: &Module) -> Result<(), String> {
     let context = module.context();
@@ -29,14 +24,14 @@ pub fn define(module: &Module) -> Result<(), String> {
         if !function.is_declaration() {
             // The optimiser takes this away again from those that reach no barrier.
             function.add_attribute("convergent");
-        } else if let Some(name) = name(&function.path()) {
+        } else if let Some(name) = paths::intrinsic_name(&function.path()) {
             let replacement = module.declare(&format!("offload_{name}"), function.value_type());
             deferred.function(&replacement.name()).inspect(|model| replacement.copy_attributes(*model));
             function.replace_with(replacement);
         }
     }
     let bodies = context.parse(include_str!("intrinsics.ll"))?;
-    link::offer(&bodies);
+    linkage::offer(&bodies);
     module.link(bodies)
 }
 

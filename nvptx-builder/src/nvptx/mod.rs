@@ -2,4 +2,6 @@
 
 pub mod atomics;
 pub mod intrinsics;
+pub mod library;
+pub mod target;
 pub mod thread_state;

@@ -1,21 +1,17 @@
 //! What the `fast_math` clause allows. NaN and infinity keep their meaning.
 
-use crate::llvm::{Builder, FastMath, Function, Module, Opcode, TypeKind, graph};
+use crate::known::paths;
+use crate::llvm::{Builder, FastMath, Function, Module, Opcode, graph};
+use crate::nvptx::target;
 use crate::passes::maths;
 use std::collections::HashSet;
 
 const FLAGS: FastMath = FastMath::KEEPING_NAN_AND_INFINITY;
 
-/// Code whose results rest on every rounding, and would be garbage otherwise.
-const DELICATE: [&str; 4] = ["libm::", "compiler_builtins::", "core::num::", "core::fmt::"];
-
 /// Relaxes the user's code and its callees. It comes before inlining, and before the library is linked.
 pub fn relax(module: &Module) {
     maths::prefer_library_to_libm(module);
-    let is_delicate = |function: &Function| {
-        let path = function.path();
-        DELICATE.iter().any(|prefix| path.trim_start_matches('<').starts_with(prefix))
-    };
+    let is_delicate = |function: &Function| paths::needs_exact_rounding(&function.path());
     // Generic code does its arithmetic in calls such as `<f64 as Add>::add`, so their callees are spared too.
     let spared = graph::search(module.functions().into_iter().filter(is_delicate), graph::defined_callees).order;
     let spared: HashSet<_> = spared.into_iter().collect();
@@ -33,11 +29,7 @@ pub fn use_reciprocal_roots(module: &Module) {
         let Some(root) = division.operand(1).as_instruction() else { continue };
         let is_root = root.callee().is_some_and(|callee| callee.name().starts_with("llvm.sqrt."));
         let (ty, builder) = (division.ty(), Builder::before(division));
-        let name = match ty.kind() {
-            TypeKind::F32 if is_root => "llvm.nvvm.rsqrt.approx.f",
-            TypeKind::F64 if is_root => "llvm.nvvm.rsqrt.approx.d",
-            _ => continue,
-        };
+        let Some(name) = target::reciprocal_root(ty.kind()).filter(|_| is_root) else { continue };
         let reciprocal = builder.call(module.declare(name, ty.function(&[ty])), &[root.operand(0)]);
         let product = builder.binary(Opcode::FMul, division.operand(0), reciprocal);
         product.as_instruction().inspect(|product| product.add_fast_math(FLAGS));

@@ -1,51 +1,7 @@
 //! Sends to the device library what NVPTX has no instruction for, or only an inexact one.
 
-use crate::link::{self, isolate};
 use crate::llvm::{Builder, Function, Instruction, Linkage, Module, Opcode, Type, TypeKind, Value};
-use offload_kernels::library::{HARDWARE, SOURCES};
-use std::collections::HashSet;
-use std::sync::LazyLock;
-
-pub const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/library.bc"));
-
-/// The names that the library exports, without their prefix.
-static EXPORTS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
-    let (_, source) = SOURCES.iter().find(|(file, _)| *file == "exports.rs").expect("the library has exports");
-    source.split(" offload_").skip(1).filter_map(|rest| Some(rest.split_once('(')?.0)).collect()
-});
-
-/// C functions that are exact, and the intrinsics that NVPTX has instructions for.
-const EXACT: [(&str, &str); 9] = [
-    ("sqrt", "sqrt"),
-    ("fma", "fma"),
-    ("fabs", "fabs"),
-    ("floor", "floor"),
-    ("ceil", "ceil"),
-    ("trunc", "trunc"),
-    ("round", "round"),
-    ("rint", "roundeven"),
-    ("copysign", "copysign"),
-];
-
-fn exact_intrinsic(name: &str) -> Option<&'static str> {
-    EXACT.iter().find(|(c_name, _)| name == *c_name || name.strip_suffix('f') == Some(c_name)).map(|pair| pair.1)
-}
-
-/// Whether this stage supplies the C function with this name.
-pub fn is_supplied(name: &str) -> bool {
-    EXPORTS.contains(name) || exact_intrinsic(name).is_some()
-}
-
-/// The name of a function of the `libm` crate.
-pub fn libm_name(path: &str) -> Option<&str> {
-    let inside = path.strip_prefix("libm::math::").filter(|rest| !rest.starts_with("generic"))?;
-    inside.rsplit("::").next().filter(|name| is_supplied(name) || EXPORTS.contains(&*format!("fast_{name}")))
-}
-
-/// Whether this function's own code is never used. `libm` writes some in the host's assembly.
-pub fn replaces(path: &str) -> bool {
-    libm_name(path).is_some_and(|name| exact_intrinsic(name).is_some())
-}
+use crate::nvptx::library;
 
 /// Replaces calls and instructions by calls of the library, and links it. Tells whether anything changed.
 ///
@@ -60,17 +16,13 @@ pub fn lower(module: &Module, fast: bool) -> Result<bool, String> {
     }
     // What is left is called through a pointer.
     for function in module.functions().into_iter().filter(|function| function.is_declaration() && function.is_used()) {
-        if function.calls().is_empty() && EXPORTS.contains(&*function.name()) {
+        if function.calls().is_empty() && library::exports(&function.name()) {
             function.replace_with(module.declare(&format!("offload_{}", function.name()), function.value_type()));
             changed = true;
         }
     }
     if changed {
-        for source in [module.context().parse_lazily(LIBRARY)?, module.context().parse(HARDWARE)?] {
-            source.functions().into_iter().filter(|function| !function.is_intrinsic()).for_each(isolate::retarget);
-            link::offer(&source);
-            module.link(source)?;
-        }
+        library::link(module)?;
     }
     Ok(changed)
 }
@@ -79,7 +31,9 @@ pub fn lower(module: &Module, fast: bool) -> Result<bool, String> {
 pub fn prefer_library_to_libm(module: &Module) {
     for function in module.functions() {
         let path = function.path();
-        let Some(name) = libm_name(&path).filter(|name| exact_intrinsic(name).is_none()) else { continue };
+        let Some(name) = library::libm_name(&path).filter(|name| library::exact_intrinsic(name).is_none()) else {
+            continue;
+        };
         // Optimised bitcode has private helpers of the same names, with other conventions.
         if !function.is_local() {
             let declaration = module.declare(name, function.value_type());
@@ -120,8 +74,8 @@ impl<'c> Lowering<'_, 'c> {
             };
         }
         let path = callee.path();
-        let name = libm_name(&path).filter(|_| replaces(&path)).unwrap_or(&symbol);
-        let function = match exact_intrinsic(name) {
+        let name = library::libm_name(&path).filter(|_| library::replaces(&path)).unwrap_or(&symbol);
+        let function = match library::exact_intrinsic(name) {
             Some(intrinsic) => format!("llvm.{intrinsic}.{}", float_name(call.ty())?),
             None => self.export(name)?,
         };
@@ -130,8 +84,7 @@ impl<'c> Lowering<'_, 'c> {
 
     fn export(&self, name: &str) -> Option<String> {
         let fast = format!("fast_{name}");
-        let name =
-            if self.fast && EXPORTS.contains(&*fast) { &fast } else { EXPORTS.contains(name).then_some(name)? };
+        let name = if self.fast && library::exports(&fast) { &fast } else { library::exports(name).then_some(name)? };
         Some(format!("offload_{name}"))
     }
 

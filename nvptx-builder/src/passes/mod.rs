@@ -3,7 +3,7 @@
 mod fast_math;
 mod host_instructions;
 mod inline;
-pub mod maths;
+mod maths;
 pub mod panics;
 mod read_parameters;
 mod speculate;
@@ -11,12 +11,11 @@ mod validate;
 
 use crate::describe::problem::{Cause, Problem};
 use crate::describe::region::{self, Region};
-use crate::known::locations;
-use crate::link::{self, print};
+use crate::known::{linkage, locations};
+use crate::link::print;
 use crate::llvm::{Context, Function, Module};
-use crate::nvptx::{atomics, intrinsics, thread_state};
+use crate::nvptx::{atomics, intrinsics, target, thread_state};
 use crate::passes::panics::Site;
-use offload_kernels::contract::geometry::Geometry;
 use std::ops::Range;
 
 /// Every kernel is compiled under this name, so that the result does not depend on its line.
@@ -70,14 +69,14 @@ pub struct Program {
 
 impl Program {
     pub fn linked(module: &Module) -> Self {
-        link::offer(module);
+        linkage::offer(module);
         Self { bitcode: module.to_bitcode(), lowered: false }
     }
 
     /// Takes `module` through the first stages, so that what the jobs have in common goes through them once.
     pub fn lowered(module: &Module, jobs: &[&Job]) -> Result<Self, String> {
         let entries = entries(jobs);
-        link::keep_only(module, &entries)?;
+        linkage::keep_only(module, &entries)?;
         translate(module)?;
         lower(module, &entries)?;
         Ok(Self { lowered: true, ..Self::linked(module) })
@@ -86,7 +85,7 @@ impl Program {
 
 pub fn compile(program: &Program, job: &Job) -> Result<Compiled, Vec<Problem>> {
     let rejected = |message| vec![Problem { cause: Cause::Compiler(message), chain: Vec::new() }];
-    let context = Context::new();
+    let context = target::context();
     let module = extract(&context, program, job).map_err(rejected)?;
     let (closures, suspects) = match program.lowered {
         true => (job.region.closures.clone(), Vec::new()),
@@ -116,7 +115,7 @@ pub fn compile(program: &Program, job: &Job) -> Result<Compiled, Vec<Problem>> {
     module.strip_debug_info();
     module.verify().map_err(rejected)?;
     let ir = module.to_string();
-    let ptx = module.into_ptx().map_err(rejected)?;
+    let ptx = module.into_assembly().map_err(rejected)?;
     Ok(Compiled { ptx, ir, used, panics, group, light, recursive, prints, holds_locations })
 }
 
@@ -128,8 +127,7 @@ fn kernel_function<'c>(module: &Module<'c>) -> Function<'c> {
 fn extract<'c>(context: &'c Context, program: &Program, job: &Job) -> Result<Module<'c>, String> {
     let module = context.parse(&job.wrapper)?;
     module.link(context.parse_lazily(&program.bitcode)?)?;
-    kernel_function(&module).add_string_attribute("nvvm.maxntid", &Geometry::BLOCK_THREADS.to_string());
-    kernel_function(&module).add_attribute("convergent");
+    target::mark_kernel(kernel_function(&module));
     Ok(module)
 }
 
@@ -142,7 +140,7 @@ fn translate(module: &Module) -> Result<(), String> {
 /// The stages whose effect on a function does not depend on the kernel that it is in.
 fn lower(module: &Module, roots: &[&str]) -> Result<(), String> {
     intrinsics::define(module)?;
-    link::internalise(module, roots)?;
+    linkage::internalise(module, roots)?;
     panics::prepare(module)
 }
 
@@ -163,7 +161,7 @@ fn lower_alone(module: &Module, job: &Job) -> Result<(Vec<String>, Vec<Problem>)
 /// Inlines the calls and lowers the panics, and leaves the choice between the loop's versions open.
 fn prepare(module: &Module, job: &Job, closures: &[String]) -> Result<Vec<Site>, String> {
     let closures = || closures.iter().filter_map(|name| module.function(name)).collect::<Vec<_>>();
-    link::internalise(module, &[NAME])?;
+    linkage::internalise(module, &[NAME])?;
     print::keep_small(module);
 
     // The entry calls the body from two places. This way it is simplified once.
@@ -175,7 +173,7 @@ fn prepare(module: &Module, job: &Job, closures: &[String]) -> Result<Vec<Site>,
     inline::remaining_calls(module, &closures())?;
 
     let panics = panics::lower(module)?;
-    link::internalise(module, &[NAME])?;
+    linkage::internalise(module, &[NAME])?;
     module.run("always-inline,globaldce")?;
     thread_state::bind(module, kernel_function(module))?;
     read_parameters::run(kernel_function(module));
@@ -185,7 +183,7 @@ fn prepare(module: &Module, job: &Job, closures: &[String]) -> Result<Vec<Site>,
         fast_math::use_reciprocal_roots(module);
     }
     maths::lower(module, job.region.has_fast_math())?;
-    link::internalise(module, &[NAME])?;
+    linkage::internalise(module, &[NAME])?;
     Ok(panics)
 }
 
@@ -201,7 +199,7 @@ fn optimise(module: &Module, region: &Region) -> Result<(), String> {
     }
     // The optimiser makes some calls of its own.
     if maths::lower(module, region.has_fast_math())? {
-        link::internalise(module, &[NAME])?;
+        linkage::internalise(module, &[NAME])?;
         inline::cheap_calls(module)?;
     }
     Ok(())

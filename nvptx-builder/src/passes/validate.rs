@@ -3,7 +3,8 @@
 //! It comes after optimisation, so that dead code does no harm.
 
 use crate::describe::problem::{Cause, Problem, STACK_LIMIT};
-use crate::llvm::{Frame, Function, Instruction, Module, Opcode, Value, Variable, graph};
+use crate::known::paths;
+use crate::llvm::{Builder, Frame, Function, Instruction, Module, Opcode, Value, Variable, graph};
 use crate::nvptx::{atomics, intrinsics};
 use crate::passes::inline;
 use std::collections::{HashMap, HashSet, VecDeque};
@@ -19,7 +20,7 @@ pub fn flag_assembly(module: &Module) {
         let assembly = call.called().and_then(Value::as_assembly);
         if assembly.is_some_and(|text| !text.trim().is_empty() || call.ty() != module.context().void()) {
             let flag = module.declare(HOST_ASSEMBLY, module.context().void().function(&[]));
-            crate::llvm::Builder::before(call).call(flag, &[]);
+            Builder::before(call).call(flag, &[]);
         }
     }
 }
@@ -71,7 +72,7 @@ impl<'c> Walk<'c> {
             let mut chain = chain();
             // A function without a body has no frame of its own.
             let callee = value.as_function().filter(|function| function.name() != function.path());
-            let standard = callee.map(|callee| callee.path()).filter(|path| crate::describe::region::is_standard(path));
+            let standard = callee.map(|callee| callee.path()).filter(|path| paths::is_standard(path));
             chain.extend(standard.map(|function| Frame { function, file: "library/".into(), ..Frame::default() }));
             self.problems.push(Problem { cause, chain });
         }

@@ -7,6 +7,7 @@ use crate::known::locations;
 use crate::link::symbols::Catalogue;
 use crate::link::{self, Reach};
 use crate::llvm::{Context, Module};
+use crate::nvptx::target;
 use crate::passes::{self, Compiled, Job, Program, panics};
 use crate::pipeline::cache::{Cache, Key};
 use crate::pipeline::fingerprint::Definitions;
@@ -44,7 +45,7 @@ pub fn divide(entries: &[String]) -> Vec<&[String]> {
 
 pub fn prepare(catalogue: &Catalogue, cache: &Cache, entries: &[String]) -> Result<Batch, String> {
     // The process ends soon, and freeing all that is in it would take long.
-    let context: &Context = Box::leak(Box::new(Context::new()));
+    let context: &Context = Box::leak(Box::new(target::context()));
     let program = std::mem::ManuallyDrop::new(context.parse("")?);
     let entries: Vec<&str> = entries.iter().map(String::as_str).collect();
     link::complete(catalogue, &program, &entries, Reach::Crates, true)?;

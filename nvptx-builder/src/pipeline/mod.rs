@@ -4,21 +4,23 @@ mod batch;
 mod cache;
 mod embed;
 mod fingerprint;
+pub mod progress;
 
 use crate::describe::problem::{self, Cause, Problem};
-use crate::link::symbols::{self, Catalogue};
+use crate::known::paths;
+use crate::link::symbols::Catalogue;
 use crate::link::{self, Reach};
-use crate::llvm::{self, Context};
+use crate::llvm;
+use crate::nvptx::target;
 use crate::passes::{self, Compiled, Job, Program};
 use crate::pipeline::batch::{Plan, Start};
 use crate::pipeline::cache::Cache;
 use crate::rustc::invocation::Invocation;
 use crate::rustc::parallel;
-use crate::worker;
 
 /// The source of the image's kernels with commas between them, or every error.
 pub fn build(invocation: &Invocation) -> Result<String, Vec<String>> {
-    llvm::initialise().map_err(|reason| vec![unusable_llvm(&reason)])?;
+    target::initialise().map_err(|reason| vec![unusable_llvm(&reason)])?;
     let mut errors = Vec::new();
     match build_kernels(invocation, &mut errors) {
         Ok(kernels) if errors.is_empty() => return Ok(kernels.join(",\n")),
@@ -85,13 +87,13 @@ fn obtain(plan: &Plan) -> Outcome {
 }
 
 fn compile(program: &Program, job: &Job) -> Outcome {
-    worker::while_compiling(&job.region.place(), || passes::compile(program, job))
+    progress::while_compiling(&job.region.place(), || passes::compile(program, job))
 }
 
 /// Compiles the regions that failed again, this time with the debug info that tells where their problems are.
 fn explain(catalogue: &Catalogue, failed: Vec<(&Job, Vec<Problem>)>) -> Result<Vec<String>, String> {
     let jobs: Vec<&Job> = failed.iter().map(|(job, _)| *job).collect();
-    let context = Context::new();
+    let context = target::context();
     let module = context.parse("")?;
     link::complete(catalogue, &module, &passes::entries(&jobs), Reach::Everything, true)?;
     let program = Program::linked(&module);
@@ -104,7 +106,7 @@ fn explain(catalogue: &Catalogue, failed: Vec<(&Job, Vec<Problem>)>) -> Result<V
                 Cause::Undefined(symbol) | Cause::Mutable(symbol) if catalogue.lacks_bitcode(symbol) => {
                     Cause::NoBitcode(llvm::demangle(symbol))
                 }
-                Cause::Undefined(symbol) if symbols::is_host_only(symbol) => Cause::HostOnly(llvm::demangle(symbol)),
+                Cause::Undefined(symbol) if paths::is_host_only(symbol) => Cause::HostOnly(llvm::demangle(symbol)),
                 Cause::Undefined(symbol) => Cause::Foreign(llvm::demangle(symbol)),
                 Cause::Mutable(symbol) => Cause::Mutable(llvm::demangle(symbol)),
                 other => other.clone(),

@@ -1,8 +1,8 @@
 //! From debug info to [`Type`]s. What it does not understand becomes an [`Obstacle`].
 
-use super::obstacle::{Cause, Obstacle};
-use super::types::{Field, Kind, Ownership, Type, Variant};
+use super::types::{Cause, Field, Kind, Obstacle, Ownership, Type, Variant};
 use crate::known::debug_info::Node;
+use crate::known::paths;
 use std::collections::HashMap;
 
 /// An array held by value is described element by element if that gives no more fields than this.
@@ -50,13 +50,12 @@ impl Place {
     fn enter(&self, parent: Node<'_>, member: Node<'_>) -> Self {
         let mut inner = Self { at: self.at + member.offset(), ..self.clone() };
         let (path, type_name, name) = (parent.path(), parent.name(), member.name());
-        let library = path.split("::").next().unwrap_or("");
-        if library.starts_with("offload_") || member.tag() == "variant_part" {
+        if (!path.starts_with('(') && paths::is_ours(&path)) || member.tag() == "variant_part" {
             return inner;
         }
-        if ["core", "alloc", "std", "hashbrown"].contains(&library) {
+        if paths::is_library_type(&path) {
             let is_variant = parent.child("scope").is_some_and(|scope| scope.tag() == "structure_type");
-            if !is_variant && !type_name.starts_with("ArcInner<") {
+            if !is_variant && path.split('<').next() != Some(paths::ARC_INNER) {
                 inner.owner.get_or_insert_with(|| type_name.split('<').next().unwrap_or("").into());
             }
         } else if type_name.starts_with("{closure_env") {
@@ -138,35 +137,34 @@ impl<'a> Describer<'a> {
         let field = match path.split('<').next()? {
             _ if is_wide_pointer => self.pointer(node, place, ownership(&path))?,
             // Only public names are relied on, and that these types have exactly one pointer.
-            "alloc::vec::Vec" => {
+            paths::VEC => {
                 let (at, _) = node.only_pointer()?;
                 let len_at = Some(place.at + node.member("len")?.offset());
                 let target = self.intern(node.argument()?, Shape::Slice);
                 place.field(at, Kind::Pointer { target, len_at, ownership: Ownership::Owned })
             }
-            "alloc::sync::Arc" => {
+            paths::ARC => {
                 let (at, pointer) = node.only_pointer()?;
                 self.pointer(pointer, &Place { at: place.at + at, ..place.clone() }, Some(Ownership::Counted))?
             }
             // The counts are copied as plain bytes. A kernel cannot drop an `Arc`, as that may free memory.
-            "alloc::sync::ArcInner" => {
+            paths::ARC_INNER => {
                 self.member(node, node.member("data")?, place, fields);
                 return Some(());
             }
-            "core::cell::UnsafeCell" => {
+            paths::UNSAFE_CELL => {
                 let points = |kind: &Kind| !matches!(kind, Kind::Opaque(obstacle) if obstacle.is_plain_cell());
                 place.obstacle(node.size(), Cause::Cell { pointers: self.members_hold(node, place, points) })
             }
-            "offload_kernels::contract::binding::PointerFree" if self.members_hold(node, place, |_| true) => {
+            paths::POINTER_FREE if self.members_hold(node, place, |_| true) => {
                 place.obstacle(node.size(), Cause::Reduced(node.argument()?.name().into()))
             }
-            "offload_kernels::contract::binding::BufferHeader" => {
+            paths::BUFFER_HEADER => {
                 place.field(0, Kind::Buffer { element: self.intern(node.argument()?, Shape::Sized) })
             }
-            name @ ("offload_kernels::contract::binding::OwnedPointer"
-            | "offload_kernels::contract::binding::AtomicPointer") => {
+            name @ (paths::OWNED_POINTER | paths::ATOMIC_POINTER) => {
                 let element = self.intern(node.argument()?, Shape::Sized);
-                place.field(0, Kind::WrittenPointer { element, atomic: name.ends_with("AtomicPointer") })
+                place.field(0, Kind::WrittenPointer { element, atomic: name == paths::ATOMIC_POINTER })
             }
             // A future may point into itself, and its debug info does not list all that it holds.
             _ if node.name().starts_with('{') && !node.name().starts_with("{closure_env") => return None,
@@ -267,16 +265,11 @@ impl<'a> Describer<'a> {
 
 /// That of a pointer type with this name, if it is a reference or a `Box`.
 fn ownership(name: &str) -> Option<Ownership> {
-    if name.starts_with('&') {
-        Some(Ownership::Borrowed)
-    } else {
-        name.starts_with("alloc::boxed::Box<").then_some(Ownership::Owned)
-    }
+    paths::pointee(name).map(|_| if name.starts_with('&') { Ownership::Borrowed } else { Ownership::Owned })
 }
 
 fn points_to_slice(name: &str) -> bool {
-    let target = ["&mut ", "&", "alloc::boxed::Box<"].iter().find_map(|prefix| name.strip_prefix(prefix));
-    target.is_some_and(|target| target.starts_with('[') || target == "str" || target.starts_with("str,"))
+    paths::pointee(name).is_some_and(|target| target.starts_with('[') || target == "str" || target.starts_with("str,"))
 }
 
 /// The offset and the element type of the slice that an unsized struct ends in, unless its elements have no size.
@@ -292,5 +285,5 @@ fn tail(node: Node<'_>) -> Option<(usize, Node<'_>)> {
 /// Whether the slice that an unsized struct ends in lies in an `UnsafeCell`.
 fn in_cell(node: Node<'_>) -> bool {
     let inner = node.elements().last().and_then(|last| last.base().filter(|base| base.size() == last.size()));
-    node.path().starts_with("core::cell::UnsafeCell<") || inner.is_some_and(in_cell)
+    node.path().split('<').next() == Some(paths::UNSAFE_CELL) || inner.is_some_and(in_cell)
 }

@@ -1,44 +1,9 @@
 //! What cannot be copied, and what to tell the user about it.
 
-use super::types::{Field, Kind, Type};
+use super::types::{Cause, Field, Kind, Obstacle, Type};
 use std::collections::VecDeque;
 
-/// Bytes that must not reach the device.
-#[derive(Clone)]
-pub(super) struct Obstacle {
-    pub size: usize,
-    pub cause: Cause,
-    /// The standard library's type that they lie in, such as `HashMap`.
-    pub owner: Option<String>,
-}
-
-#[derive(Clone)]
-pub(super) enum Cause {
-    RawPointer,
-    Function,
-    Dyn,
-    /// An `UnsafeCell`: a write to the copy would be lost.
-    Cell {
-        pointers: bool,
-    },
-    /// A union with a pointer or a cell in it.
-    Union,
-    /// The value of a reduction, by its type's name, with a pointer or a cell in it. It would come home as it is.
-    Reduced(String),
-    /// A type, by name, whose debug info does not say enough.
-    Unknown(String),
-}
-
 impl Obstacle {
-    pub fn is_plain_cell(&self) -> bool {
-        matches!(self.cause, Cause::Cell { pointers: false })
-    }
-
-    /// Whether a kernel could write these bytes through a shared reference.
-    pub fn may_be_written(&self) -> bool {
-        matches!(self.cause, Cause::Cell { .. } | Cause::Union | Cause::Unknown(_))
-    }
-
     /// The reason and the remedy.
     fn explain(&self) -> String {
         let owner = self.owner.as_deref().filter(|owner| !["NonNull", "UnsafeCell", "Box"].contains(owner));

@@ -1,7 +1,5 @@
 //! Types as the copy sees them: the builder's own form of what `offload_kernels::contract::captures` embeds.
 
-use super::obstacle::Obstacle;
-
 /// Bytes, some of which are pointers.
 #[derive(Clone, Default)]
 pub(super) struct Type {
@@ -47,6 +45,43 @@ pub(super) struct Variant {
     pub size: usize,
     pub values: Vec<u128>,
     pub among: bool,
+}
+
+/// Bytes that must not reach the device.
+#[derive(Clone)]
+pub(super) struct Obstacle {
+    pub size: usize,
+    pub cause: Cause,
+    /// The standard library's type that they lie in, such as `HashMap`.
+    pub owner: Option<String>,
+}
+
+#[derive(Clone)]
+pub(super) enum Cause {
+    RawPointer,
+    Function,
+    Dyn,
+    /// An `UnsafeCell`: a write to the copy would be lost.
+    Cell {
+        pointers: bool,
+    },
+    /// A union with a pointer or a cell in it.
+    Union,
+    /// The value of a reduction, by its type's name, with a pointer or a cell in it. It would come home as it is.
+    Reduced(String),
+    /// A type, by name, whose debug info does not say enough.
+    Unknown(String),
+}
+
+impl Obstacle {
+    pub fn is_plain_cell(&self) -> bool {
+        matches!(self.cause, Cause::Cell { pointers: false })
+    }
+
+    /// Whether a kernel could write these bytes through a shared reference.
+    pub fn may_be_written(&self) -> bool {
+        matches!(self.cause, Cause::Cell { .. } | Cause::Union | Cause::Unknown(_))
+    }
 }
 
 impl Kind {

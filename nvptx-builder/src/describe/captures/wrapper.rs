@@ -3,9 +3,10 @@
 //! The optimiser dissolves those copies. Scalars then come straight from the inline bytes, and an array that the body never
 //! reads is an unused parameter. An obstacle's bytes are made of its parameter too, so that any use of them shows.
 
-use super::obstacle::{Obstacle, refusal};
-use super::types::{Field, Kind, Variant};
+use super::obstacle::refusal;
+use super::types::{Field, Kind, Obstacle, Variant};
 use super::{Array, Layout, POINTER_SIZE};
+use crate::nvptx::target::KERNEL_CONVENTION;
 use offload_kernels::contract::binding::BufferHeader;
 use offload_kernels::contract::captures::Captures;
 use offload_kernels::contract::environment::Environment;
@@ -68,7 +69,7 @@ impl Layout {
         }
         let (signature, body) = (self.signature(), body.text);
         format!(
-            "define ptx_kernel void @{kernel_name}({signature}) {{\n{body}  ret void\n}}\n\
+            "define {KERNEL_CONVENTION} void @{kernel_name}({signature}) {{\n{body}  ret void\n}}\n\
              declare void @\"{entry_name}\"(ptr, ptr)\n"
         )
     }

@@ -4,11 +4,9 @@
 //! variables which `assert_eq!` declares around the call.
 
 use crate::known::debug_info::{DebugInfo, Node};
+use crate::known::panics::{ASSERT_FAILED_INNER, is_assertion};
 use crate::link::symbols::{Catalogue, Home};
 use crate::llvm::{Function, Module};
-
-/// A name that demangles as the function to which `assert_failed` leads.
-const INNER: &str = "_ZN4core9panicking19assert_failed_inner17h0000000000000000E";
 
 /// Returns the formatters that the replacements name, each with the type that it stands for. They have no code.
 pub fn replace<'c, 'i>(
@@ -44,14 +42,14 @@ pub fn replace<'c, 'i>(
         let parameters: Vec<_> = (0..types.len()).map(typed).collect();
         let name = format!("offload_assertion_{number}");
         ir += &format!(
-            "define void @{name}({}) noreturn {{\n{body}call void @{INNER}({arguments}, {})\nunreachable\n}}\n",
+            "define void @{name}({}) noreturn {{\n{body}call void @{ASSERT_FAILED_INNER}({arguments}, {})\nunreachable\n}}\n",
             parameters.join(", "),
             parameters[1 + operand_words..].join(", ")
         );
         replaced.push((symbol, name));
     }
     if !replaced.is_empty() {
-        ir += &format!("declare void @{INNER}(i8, ptr, ptr, ptr, ptr, ptr, ptr, ptr) noreturn");
+        ir += &format!("declare void @{ASSERT_FAILED_INNER}(i8, ptr, ptr, ptr, ptr, ptr, ptr, ptr) noreturn");
         module.link(module.context().parse(ir)?)?;
     }
     for (old, new) in replaced.iter().filter_map(|(old, new)| module.function(old).zip(module.function(new))) {
@@ -64,11 +62,6 @@ pub fn replace<'c, 'i>(
 pub fn is_foreign(function: Function, info: &DebugInfo, catalogue: &Catalogue) -> bool {
     let has_types = || info.function(&function.name()).is_some_and(|it| it.items("templateParams").next().is_some());
     is_assertion(function) && !has_types() && !matches!(catalogue.home(&function.name()), Some(Home::Standard(_)))
-}
-
-/// In the v0 mangling, the path goes on with the types.
-pub fn is_assertion(function: Function) -> bool {
-    function.has_attribute("noreturn") && function.path().split("::<").next() == Some("core::panicking::assert_failed")
 }
 
 fn formatter_symbol(number: usize) -> String {

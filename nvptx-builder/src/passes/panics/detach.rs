@@ -2,11 +2,13 @@
 //!
 //! An address that escaped to a cold call would keep its variable in local memory on the hot path too.
 
+use super::holes;
 use super::message::{self, Message, Template};
 use super::reading::ZEROS;
 use crate::known::fmt_template::{self, Count, Item};
 use crate::known::locations::Location;
-use crate::llvm::{Builder, Function, Instruction, Module, Opcode, TypeKind, Value};
+use crate::known::{linkage, panics, paths};
+use crate::llvm::{Builder, Function, Instruction, Module, Opcode, Type, TypeKind, Value};
 use std::collections::{BTreeSet, HashMap};
 
 /// A declaration with this attribute is a detached panic. The attribute is its message's source, and its parameters
@@ -33,7 +35,7 @@ pub fn run(module: &Module, last: bool) -> Result<(), String> {
     for (panic, path) in super::panic_functions(module) {
         for call in panic.calls() {
             changed.insert(call.function().name());
-            let position = message::arguments_position(&path).filter(|&at| at + 1 < call.arguments().len());
+            let position = panics::arguments_position(&path).filter(|&at| at + 1 < call.arguments().len());
             match position.map(|at| (at, read_template(call, at))) {
                 Some((at, Some(items))) => {
                     let has_values = items.iter().any(|item| matches!(item, Item::Placeholder(_)));
@@ -59,7 +61,7 @@ pub fn run(module: &Module, last: bool) -> Result<(), String> {
         return Ok(());
     }
     let definitions = module.context().parse(format!("{ZEROS}\n{}", stubs.ir))?;
-    crate::link::offer(&definitions);
+    linkage::offer(&definitions);
     module.link(definitions)?;
     // Formatters go here, before any time is spent on them.
     module.run("always-inline,globaldce")?;
@@ -68,13 +70,10 @@ pub fn run(module: &Module, last: bool) -> Result<(), String> {
 
 /// Marks what builds `fmt::Arguments`, and what only passes them on to a panic.
 fn inline_helpers(module: &Module) {
-    let builds = |path: String| {
-        ["core::fmt::rt::", "core::fmt::Arguments"].iter().any(|start| path.trim_start_matches('<').starts_with(start))
-    };
     let mut helpers = module.functions();
     helpers.retain(|function| {
-        let likely = function.name().contains("3fmt");
-        !function.is_declaration() && (function.has_attribute("noreturn") || likely && builds(function.path()))
+        !function.is_declaration()
+            && (function.has_attribute("noreturn") || paths::builds_format_arguments(&function.name()))
     });
     for helper in &helpers {
         helper.remove_attribute("noinline");
@@ -132,7 +131,7 @@ fn gather<'c>(module: &Module<'c>, call: Instruction<'c>, at: usize, items: &[It
     callee.name()
 }
 
-fn types<'c>(values: &[Value<'c>]) -> Vec<crate::llvm::Type<'c>> {
+fn types<'c>(values: &[Value<'c>]) -> Vec<Type<'c>> {
     values.iter().map(|value| value.ty()).collect()
 }
 
@@ -152,11 +151,11 @@ impl<'c> Stubs<'_, 'c> {
         let last = template.as_ref().map_or(arguments.len(), |template| template.values_from).checked_sub(1);
         let location = last.filter(|&last| {
             let is_pointer = arguments[last].ty().kind() == TypeKind::Pointer;
-            is_pointer && (message::is_known(path) || Location::read(arguments[last]).is_some())
+            is_pointer && (panics::is_known(path) || Location::read(arguments[last]).is_some())
         });
         let Message { instructions, source, .. } = Message::new(path, &arguments, template);
         let mut operands = vec![location.map_or("ptr null".into(), |index| format!("ptr %p{index}"))];
-        operands.extend(message::split(&source).skip(1).step_by(2).flat_map(|hole| hole.split(", ")).map(String::from));
+        operands.extend(holes::split(&source).skip(1).step_by(2).flat_map(|hole| hole.split(", ")).map(String::from));
         let parameters = arguments.iter().enumerate().map(|(index, value)| format!("{} %p{index}", value.ty()));
         let parameters = parameters.collect::<Vec<_>>().join(", ");
 

@@ -1,75 +1,14 @@
-//! What each of the standard library's panicking functions says.
-//!
-//! A message is the source of its `Piece`s, with a *hole* wherever a value goes. A hole holds IR operands: one
-//! number, or a pointer and a length in bytes.
+//! What each of the standard library's panicking functions says, as source text with [holes](super::holes).
 
+use super::holes::{hole, split};
 use super::reading::Reading;
 use crate::known::fmt_template::{Count, Item, Options, Placeholder};
 use crate::known::formatters::Formatter;
+use crate::known::panics;
 use crate::llvm::Value;
 
-/// Stands before and after a hole. Quoted text has it only escaped.
-const MARK: char = '\u{1}';
 /// So many fit in a record, whatever their types.
 const MOST_HOLES: usize = 56;
-
-pub fn hole(operands: &str) -> String {
-    format!("{MARK}{operands}{MARK}")
-}
-
-/// Source text and holes, in turn.
-pub fn split(source: &str) -> impl Iterator<Item = &str> {
-    source.split(MARK)
-}
-
-/// The functions that [`Message::new`] knows, apart from those with a constant text.
-const KNOWN: [&str; 10] = [
-    "core::panicking::panic",
-    "core::panicking::panic_nounwind",
-    "core::panicking::panic_fmt",
-    "core::panicking::panic_nounwind_fmt",
-    "core::panicking::panic_bounds_check",
-    "core::panicking::assert_failed_inner",
-    "core::option::expect_failed",
-    "core::result::unwrap_failed",
-    "core::slice::index::slice_index_fail",
-    "core::str::slice_error_fail",
-];
-
-/// The others in `core` lead to one of these, so their code tells their message.
-pub fn is_known(path: &str) -> bool {
-    KNOWN.contains(&path) || constant_text(path).is_some()
-}
-
-/// The position of the `fmt::Arguments` among a function's parameters. They are two: a template and its values.
-pub fn arguments_position(path: &str) -> Option<usize> {
-    match path.strip_prefix("core::panicking::")? {
-        "panic_fmt" | "panic_nounwind_fmt" => Some(0),
-        "assert_failed_inner" => Some(5),
-        _ => None,
-    }
-}
-
-fn constant_text(path: &str) -> Option<&'static str> {
-    Some(match path.strip_prefix("core::panicking::panic_").unwrap_or(path) {
-        "core::option::unwrap_failed" => "called `Option::unwrap()` on a `None` value",
-        "const::panic_const_add_overflow" => "attempt to add with overflow",
-        "const::panic_const_sub_overflow" => "attempt to subtract with overflow",
-        "const::panic_const_mul_overflow" => "attempt to multiply with overflow",
-        "const::panic_const_div_overflow" => "attempt to divide with overflow",
-        "const::panic_const_rem_overflow" => "attempt to calculate the remainder with overflow",
-        "const::panic_const_neg_overflow" => "attempt to negate with overflow",
-        "const::panic_const_shl_overflow" => "attempt to shift left with overflow",
-        "const::panic_const_shr_overflow" => "attempt to shift right with overflow",
-        "const::panic_const_div_by_zero" => "attempt to divide by zero",
-        "const::panic_const_rem_by_zero" => "attempt to calculate the remainder with a divisor of zero",
-        "null_pointer_dereference" => "null pointer dereference occurred",
-        "cannot_unwind" => "panic in a function that cannot unwind",
-        "in_cleanup" => "panic in a destructor during cleanup",
-        "llvm.trap" | "std::process::abort" => "the region aborted",
-        _ => return None,
-    })
-}
 
 /// A call's `fmt::Arguments`.
 pub struct Template<'a> {
@@ -90,7 +29,7 @@ impl<'a, 'c> Message<'a, 'c> {
     /// `template` is `None` if the function takes none, or if it is not a constant.
     pub fn new(path: &str, arguments: &'a [Value<'c>], template: Option<Template>) -> Self {
         let mut this = Self { arguments, instructions: String::new(), source: String::new(), values: 0 };
-        let name = if KNOWN.contains(&path) { path.rsplit("::").next().unwrap_or(path) } else { "" };
+        let name = panics::name(path).unwrap_or_default();
         let types: Vec<_> = arguments.iter().map(|argument| argument.ty().to_string()).collect();
         let number = |index| hole(&format!("i64 %p{index}"));
         let text = hole("ptr %p0, i64 %p1");
@@ -120,13 +59,12 @@ impl<'a, 'c> Message<'a, 'c> {
             ("assert_failed_inner", ["i8", "ptr", "ptr", "ptr", "ptr", "ptr", "ptr", "ptr", ..]) => {
                 this.assertion(template);
             }
-            // That is `panic_any`, or `panic!` before the edition of 2021.
-            _ if path.starts_with("std::panicking::begin_panic") => {
+            _ if panics::takes_payload(path) => {
                 let literal =
                     arguments.first().zip(arguments.get(1)).and_then(|(start, len)| constant_bytes(*start, *len));
                 this.text(&literal.and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or("Box<dyn Any>".into()));
             }
-            _ => this.text(&constant_text(path).map_or_else(|| format!("panicked in `{path}`"), String::from)),
+            _ => this.text(&panics::constant_text(path).map_or_else(|| format!("panicked in `{path}`"), String::from)),
         }
         this
     }

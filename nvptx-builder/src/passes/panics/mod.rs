@@ -5,15 +5,16 @@
 
 mod assertions;
 mod detach;
+mod holes;
 mod message;
 mod reading;
 mod record;
 
 pub use reading::{annotate, described_functions, needs_bodies};
 
-use crate::describe::region;
+use crate::known::linkage;
 use crate::known::locations::Location;
-use crate::link;
+use crate::known::panics::is_panic;
 use crate::llvm::{Builder, Function, Module, Predicate, Value};
 use record::Recorded;
 use std::collections::HashMap;
@@ -25,15 +26,6 @@ pub struct Site {
     pub location: Option<Location>,
     /// The source of its `Piece`s, with commas between them.
     pub pieces: String,
-}
-
-/// Whether a call of this function is a panic. Such a function's body is not linked.
-pub fn is_panic(function: Function, path: &str) -> bool {
-    // The inline ones lead to another, or are not panics at all, like `unreachable_unchecked`.
-    let outlined = function.is_declaration() || function.has_attribute("cold");
-    let ends_process = path == "std::process::exit";
-    let beyond_core = region::is_standard(path) && region::crate_of(path) != "core";
-    function.has_attribute("noreturn") && (message::is_known(path) || outlined && beyond_core && !ends_process)
 }
 
 /// Comes before any optimisation.
@@ -83,7 +75,7 @@ pub fn lower(module: &Module) -> Result<Vec<Site>, String> {
         }
     }
     let faults = context.parse(ir)?;
-    link::offer(&faults);
+    linkage::offer(&faults);
     module.link(faults)?;
     Ok(sites)
 }

@@ -4,9 +4,10 @@
 //! [`Reading`] as an attribute beforehand, which also makes it a part of the key under which a kernel is cached.
 
 use super::assertions;
-use super::message::hole;
+use super::holes::hole;
 use crate::known::debug_info::{DebugInfo, Node};
 use crate::known::formatters::{self, Formatter};
+use crate::known::{panics, paths};
 use crate::link::symbols::Catalogue;
 use crate::llvm::{Function, Module};
 use std::collections::HashSet;
@@ -50,7 +51,7 @@ impl Reading {
 /// The functions whose debug info [`annotate`] reads.
 pub fn described_functions<'c>(module: &Module<'c>) -> Vec<Function<'c>> {
     let mut functions = module.functions();
-    functions.retain(|&function| assertions::is_assertion(function) || Formatter::of(function).is_some());
+    functions.retain(|&function| panics::is_assertion(function) || Formatter::of(function).is_some());
     functions
 }
 
@@ -209,22 +210,22 @@ impl<'a> Reader<'a> {
         if ty.class() == "DIBasicType" {
             return self.named(&path, spot);
         }
-        if path.starts_with('&') || head == "alloc::boxed::Box" {
+        if path.starts_with('&') || head == paths::BOX {
             return self.pointer(ty, &path, spot);
         }
         match head {
-            "core::num::nonzero::NonZero" => Some(self.value(ty.argument()?, spot)),
-            "alloc::string::String" => {
+            paths::NON_ZERO => Some(self.value(ty.argument()?, spot)),
+            paths::STRING => {
                 let vec = ty.elements().next()?;
                 let (data, len) = vec_parts(vec.base()?, &spot.at(vec.offset()))?;
                 Some(format!("Value::Str({})", self.bytes(&data, &len, 1)?))
             }
             _ if !self.formatter.is_debug() => None,
-            "alloc::vec::Vec" => {
+            paths::VEC => {
                 let (data, len) = vec_parts(ty, spot)?;
                 self.sequence(ty.argument()?, &data, &len)
             }
-            "core::ops::range::Range" => Some(format!("Value::Range(&[{}])", self.members(ty, spot, false)?)),
+            paths::RANGE => Some(format!("Value::Range(&[{}])", self.members(ty, spot, false)?)),
             _ if ty.tag() == "array_type" => {
                 let count = ty.elements().next()?.field("count")?.parse().ok().filter(|&count| count <= MOST_ITEMS)?;
                 let element = ty.base()?;
@@ -248,7 +249,7 @@ impl<'a> Reader<'a> {
             return Some(self.value(target, &spot));
         }
         let (data, len) = (ty.member("data_ptr")?, spot.at(ty.member("length")?.offset()));
-        let target = ["&mut ", "&", "alloc::boxed::Box<"].iter().find_map(|prefix| name.strip_prefix(prefix))?;
+        let target = paths::pointee(name)?;
         if target == "str" || target.starts_with("str,") {
             return Some(format!("Value::Str({})", self.bytes(&spot.at(data.offset()), &len, 1)?));
         }

@@ -1,7 +1,8 @@
 //! Where a message's values go in the fault record, and the code that puts them there.
 
-use super::message;
+use super::{holes, message};
 use crate::llvm::Value;
+use crate::nvptx::target::{EXIT_THREAD, FENCE_SYSTEM};
 use crate::nvptx::thread_state;
 use offload_kernels::contract::environment::{Environment, FaultRecord, Report, SyncWords};
 use std::mem::offset_of;
@@ -28,7 +29,7 @@ impl<'c> Recorded<'c> {
     pub fn new(source: &str, operands: &[Value<'c>]) -> Self {
         let mut operands = operands.iter().copied();
         let mut next = || operands.next().expect("a detached panic has an operand for each hole");
-        let holes = message::split(source).skip(1).step_by(2);
+        let holes = holes::split(source).skip(1).step_by(2);
         let fillings: Vec<_> =
             holes.map(|hole| Filling::new(next(), hole.starts_with("ptr").then(&mut next))).collect();
 
@@ -43,7 +44,7 @@ impl<'c> Recorded<'c> {
 
         let mut this = Self { pieces: String::new(), values: Vec::new(), instructions: String::new() };
         let mut fillings = fillings.iter();
-        for text in message::split(source).step_by(2) {
+        for text in holes::split(source).step_by(2) {
             this.pieces += text;
             match fillings.next() {
                 None => {}
@@ -110,14 +111,14 @@ impl<'c> Recorded<'c> {
               store [3 x i64] %iteration, ptr %iteration_at, align 8
               %values = getelementptr i8, ptr %report, i64 {values}
               {instructions}
-              call void asm sideeffect "fence.acq_rel.sys;", "~{{memory}}"()
+              {FENCE_SYSTEM}
               %site_at = getelementptr i8, ptr %report, i64 {site}
               store volatile i32 %site, ptr %site_at, align 4
               ; The block may signal its end as soon as this thread has left, and the host must see the panic first.
-              call void asm sideeffect "fence.acq_rel.sys;", "~{{memory}}"()
+              {FENCE_SYSTEM}
               br label %leave
             leave:
-              call void asm sideeffect "exit;", ""()
+              {EXIT_THREAD}
               unreachable
             }}
             "#

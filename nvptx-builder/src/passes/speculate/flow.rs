@@ -1,6 +1,6 @@
 //! The control flow of the speculated version: its blocks, their dominators, and its loops.
 
-use crate::llvm::{Block, Function, Instruction, Opcode, graph};
+use crate::llvm::{Block, Function, Instruction, Opcode, Predicate, Value, graph};
 use std::collections::{HashMap, HashSet};
 
 pub struct Flow<'c> {
@@ -25,6 +25,15 @@ pub struct Loop<'c> {
 
 pub fn calls(instruction: Instruction, name: &str) -> bool {
     instruction.callee().is_some_and(|callee| callee.name() == name)
+}
+
+/// The operands of an `icmp` that is `expected` when one is below the other.
+pub fn index_and_len(compare: Instruction, expected: bool) -> Option<(Value, Value)> {
+    match compare.predicate().map(|predicate| if expected { predicate } else { predicate.negated() })? {
+        Predicate::UnsignedLess => Some((compare.operand(0), compare.operand(1))),
+        Predicate::UnsignedGreater => Some((compare.operand(1), compare.operand(0))),
+        _ => None,
+    }
 }
 
 impl<'c> Flow<'c> {

@@ -5,6 +5,7 @@
 
 use super::checks::Check;
 use super::flow::{Flow, Loop};
+use super::guard::Guard;
 use crate::llvm::{Block, Builder, Instruction, Opcode, Predicate, Value};
 
 /// How many turns' loads are then in flight together.
@@ -67,13 +68,7 @@ impl<'a, 'c> Gathers<'a, 'c> {
                 && block.instructions().into_iter().all(|it| it.callee().is_none_or(|callee| callee.is_declaration()))
         });
         let fits = !gathers.is_empty() && is_simple && flow.predecessors(exit) == [latch] && flow.is_undoable(latch);
-        (fits && super::guard::Guard::is_counted(flow, body)).then_some(Self {
-            gathers,
-            header: body.header,
-            entry,
-            latch,
-            exit,
-        })
+        (fits && Guard::is_counted(flow, body)).then_some(Self { gathers, header: body.header, entry, latch, exit })
     }
 
     /// A test, before the loop, that 0 is in bounds.

@@ -3,7 +3,7 @@
 //! A test may fail although the condition would have held, but never the other way round. Its arithmetic wraps, and
 //! can do no harm where the loop would not have run it.
 
-use super::flow::{Flow, Loop};
+use super::flow::{Flow, Loop, index_and_len};
 use crate::llvm::{Block, Builder, Instruction, Opcode, Predicate, TypeKind, Value};
 
 /// A value that is `first + step * turn`, wrapping. It is the same in every turn if it has no step.
@@ -144,7 +144,7 @@ impl<'a, 'c> Guard<'a, 'c> {
 
     /// An index that is a byte is within any array of 256 elements, whatever its value.
     fn byte_compares_always(&mut self, compare: Instruction<'c>, expected: bool) -> Option<Value<'c>> {
-        let (index, len) = super::checks::index_and_len(compare, expected)?;
+        let (index, len) = index_and_len(compare, expected)?;
         let is_byte =
             index.as_instruction().is_some_and(|it| it.opcode() == Opcode::ZExt && bits(it.operand(0)) == Some(8));
         (is_byte && self.inside(len).is_none())

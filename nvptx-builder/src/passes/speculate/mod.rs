@@ -9,6 +9,7 @@ mod checks;
 mod flow;
 mod gathers;
 mod guard;
+mod hoist;
 
 use crate::llvm::{Function, Instruction, Module, Opcode, Value};
 use crate::nvptx::intrinsics;
@@ -65,7 +66,7 @@ fn speculate(module: &Module, group: u32) -> Result<bool, String> {
         simplify(module)?;
     }
     let Some(flow) = analyse(module) else { return Ok(false) };
-    if checks::hoist(&flow, group > 1)?.is_none_or(|checks| checks == 0 && group == 1) {
+    if hoist::run(&flow, group > 1)?.is_none_or(|checks| checks == 0 && group == 1) {
         return Ok(false);
     }
     if let (Some((_, latch)), 2..) = (flow.loops[0].edges, group) {

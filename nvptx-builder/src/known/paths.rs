@@ -1,0 +1,157 @@
+//! The Rust paths by which the builder knows functions, variables and types. The panicking ones are in `panics`.
+//!
+//! A *symbol* is a mangled name, and a *path* a demangled one. Under the v0 mangling a path has generic arguments.
+
+use crate::llvm::demangle;
+
+pub const VEC: &str = "alloc::vec::Vec";
+pub const STRING: &str = "alloc::string::String";
+pub const BOX: &str = "alloc::boxed::Box";
+pub const ARC: &str = "alloc::sync::Arc";
+pub const ARC_INNER: &str = "alloc::sync::ArcInner";
+pub const UNSAFE_CELL: &str = "core::cell::UnsafeCell";
+pub const NON_ZERO: &str = "core::num::nonzero::NonZero";
+pub const RANGE: &str = "core::ops::range::Range";
+
+pub const POINTER_FREE: &str = "offload_kernels::contract::binding::PointerFree";
+pub const BUFFER_HEADER: &str = "offload_kernels::contract::binding::BufferHeader";
+pub const OWNED_POINTER: &str = "offload_kernels::contract::binding::OwnedPointer";
+pub const ATOMIC_POINTER: &str = "offload_kernels::contract::binding::AtomicPointer";
+
+/// What `print!` calls.
+pub const PRINT: &str = "std::io::stdio::_print";
+/// What `eprint!` calls.
+pub const EPRINT: &str = "std::io::stdio::_eprint";
+
+const ENTRY: &str = "offload_kernels::entry::entry";
+const INTRINSICS: &str = "offload_kernels::intrinsics::";
+const LAUNCH: &str = "offload_runtime::region::launch";
+
+const KERNELS_CRATE: &str = "offload_kernels";
+const HOST_CRATES: [&str; 2] = ["offload", "offload_runtime"];
+
+/// For a method, the crate of its type; or that of its trait, if the type is primitive or generic.
+pub fn crate_of(path: &str) -> &str {
+    let before = path.split_once("::").map_or(path, |(before, _)| before);
+    before.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or(before)
+}
+
+/// Whether a path is in one of this project's crates.
+pub fn is_ours(path: &str) -> bool {
+    crate_of(path) == KERNELS_CRATE || HOST_CRATES.contains(&crate_of(path))
+}
+
+/// Whether a path is in the standard library.
+pub fn is_standard(path: &str) -> bool {
+    ["core", "alloc", "std", "std_detect", "__rustc"].contains(&crate_of(path))
+}
+
+/// Whether the fields of the type with this path mean nothing to the user: it is the standard library's, or a part of
+/// its `HashMap`.
+pub fn is_library_type(path: &str) -> bool {
+    !path.starts_with('(') && (is_standard(path) || crate_of(path) == "hashbrown")
+}
+
+/// Whether a source file, as debug info names it, is the standard library's.
+pub fn is_standard_file(file: &str) -> bool {
+    ["/rustc/", "/rust/deps/", "library/"].iter().any(|start| file.starts_with(start)) || file.contains("/rustlib/src/")
+}
+
+/// Whether a symbol that the crate's own bitcode lacks is of no use to a GPU. All that the facade and the runtime have
+/// for kernels is generic or inline, and so is not lacking.
+pub fn is_host_only(symbol: &str) -> bool {
+    HOST_CRATES.contains(&crate_of(&demangle(symbol)))
+}
+
+/// Whether a symbol is an instantiation of the function that runs a region on the device.
+pub fn is_entry(symbol: &str) -> bool {
+    // Demangling every symbol of a crate would take long. Both manglings spell the path as `15offload_kernels5entry`.
+    let likely = symbol.get(..64).unwrap_or(symbol).split('5').any(|part| part == KERNELS_CRATE);
+    likely && is_instance_of(&demangle(symbol), ENTRY)
+}
+
+/// Whether a path is that of the function by which the host starts a region.
+pub fn starts_region(path: &str) -> bool {
+    path.split("::<").next() == Some(LAUNCH)
+}
+
+/// Whether `path` is `function`, with or without generic arguments.
+pub fn is_instance_of(path: &str, function: &str) -> bool {
+    path.strip_prefix(function).is_some_and(|rest| rest.is_empty() || (rest.starts_with("::<") && rest.ends_with('>')))
+}
+
+/// The name of the function of `offload_kernels::intrinsics` that has this path.
+pub fn intrinsic_name(path: &str) -> Option<&str> {
+    path.strip_prefix(INTRINSICS)
+}
+
+/// Whether a symbol is a closure that is neither this project's nor the standard library's.
+pub fn is_users_closure(symbol: &str) -> bool {
+    // Demangling every symbol would take long. These are how the paths of ours and of `core` start in one mangling.
+    if ["_ZN15offload_kernels", "_ZN4core"].iter().any(|start| symbol.starts_with(start)) {
+        return false;
+    }
+    let path = demangle(symbol);
+    let last = path.rsplit("::").next().unwrap_or_default();
+    last.starts_with('{') && last.contains("closure") && !is_ours(&path) && !is_standard(&path)
+}
+
+/// Whether a path is one of the global allocator's entry points.
+pub fn is_allocator(path: &str) -> bool {
+    let name = path.strip_prefix("__rustc::").unwrap_or(path);
+    ["__rust_alloc", "__rust_realloc", "__rust_dealloc", "__rust_no_alloc_shim"].iter().any(|it| name.starts_with(it))
+}
+
+/// Whether a path is that of the variable which `is_x86_feature_detected!` and its kin read.
+pub fn is_feature_cache(path: &str) -> bool {
+    path.ends_with("detect::cache::CACHE")
+}
+
+/// The path of the printing function that has this symbol: [`PRINT`] or [`EPRINT`].
+pub fn printer(symbol: &str) -> Option<&'static str> {
+    // Demangling every symbol would take long.
+    let path = symbol.contains("5stdio").then(|| demangle(symbol))?;
+    [PRINT, EPRINT].into_iter().find(|known| *known == path)
+}
+
+/// Whether a symbol is a part of the standard library's formatting of floats.
+pub fn formats_floats(symbol: &str) -> bool {
+    ["7flt2dec", "6bignum", "3fmt5float"].iter().any(|module| symbol.contains(module))
+}
+
+/// Whether a symbol is one of the functions with which `format_args!` builds its `fmt::Arguments`.
+pub fn builds_format_arguments(symbol: &str) -> bool {
+    // Demangling every symbol would take long.
+    symbol.contains("3fmt") && lies_in(&demangle(symbol), &["core::fmt::rt::", "core::fmt::Arguments"])
+}
+
+/// Whether a path is in a library whose results rest on every rounding, and would be garbage under `fast_math`.
+pub fn needs_exact_rounding(path: &str) -> bool {
+    lies_in(path, &["libm::", "compiler_builtins::", "core::num::", "core::fmt::"])
+}
+
+/// The name of the function of the `libm` crate that has this path, unless it is a generic helper.
+pub fn libm_function(path: &str) -> Option<&str> {
+    path.strip_prefix("libm::math::").filter(|rest| !rest.starts_with("generic"))?.rsplit("::").next()
+}
+
+/// What a reference or a `Box` points to, from its type's name. After a `Box`'s target come its other arguments.
+pub fn pointee(type_name: &str) -> Option<&str> {
+    let boxed = || type_name.strip_prefix(BOX)?.strip_prefix('<');
+    type_name.strip_prefix("&mut ").or_else(|| type_name.strip_prefix('&')).or_else(boxed)
+}
+
+/// A function's path as a message shows it. The v0 mangling spells an inherent method `<Type>::method`.
+pub fn plain(path: &str) -> String {
+    let inherent =
+        path.strip_prefix('<').filter(|rest| !rest.contains(" as ")).and_then(|rest| rest.rsplit_once(">::"));
+    inherent.map_or(path.to_owned(), |(ty, method)| format!("{ty}::{method}"))
+}
+
+/// A method counts as lying where its type does.
+fn lies_in(path: &str, modules: &[&str]) -> bool {
+    modules.iter().any(|module| path.trim_start_matches('<').starts_with(module))
+}
+
+#[cfg(test)]
+mod tests;

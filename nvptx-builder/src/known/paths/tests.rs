@@ -1,0 +1,83 @@
+//! Each path against the item that it names, where a test can name that item.
+
+use super::*;
+use offload_kernels::contract::binding;
+use std::any::{type_name, type_name_of_val};
+
+/// The symbol of a function with this path, in the legacy mangling.
+fn symbol(path: &str) -> String {
+    let segments: String = path.split("::").map(|segment| format!("{}{segment}", segment.len())).collect();
+    format!("_ZN{segments}17h0123456789abcdefE")
+}
+
+#[test]
+fn types_have_these_paths() {
+    for (path, name) in [
+        (VEC, type_name::<Vec<u8>>()),
+        (STRING, type_name::<String>()),
+        (BOX, type_name::<Box<u8>>()),
+        (ARC, type_name::<std::sync::Arc<u8>>()),
+        (UNSAFE_CELL, type_name::<std::cell::UnsafeCell<u8>>()),
+        (NON_ZERO, type_name::<std::num::NonZero<u8>>()),
+        (RANGE, type_name::<std::ops::Range<u8>>()),
+        (POINTER_FREE, type_name::<binding::PointerFree<u8>>()),
+        (BUFFER_HEADER, type_name::<binding::BufferHeader<u8>>()),
+        (OWNED_POINTER, type_name::<binding::OwnedPointer<u8>>()),
+        (ATOMIC_POINTER, type_name::<binding::AtomicPointer<u8>>()),
+    ] {
+        assert_eq!(name.split('<').next(), Some(path));
+    }
+    assert!(is_library_type(type_name::<std::collections::HashMap<u8, u8>>()));
+    assert!(!is_library_type(type_name::<(String, u8)>()));
+    assert_eq!(pointee(type_name::<&mut [u8]>()), Some("[u8]"));
+    assert_eq!(pointee(type_name::<Box<str>>()), Some("str>"));
+    assert_eq!(pointee(type_name::<*const u8>()), None);
+}
+
+#[test]
+fn the_projects_functions_have_these_paths() {
+    let barrier = type_name_of_val(&offload_kernels::intrinsics::barrier);
+    assert_eq!(intrinsic_name(barrier), Some("barrier"));
+    assert!(is_ours(barrier) && !is_standard(barrier) && !is_host_only(&symbol(barrier)));
+    assert!(is_host_only(&symbol(LAUNCH)) && starts_region(&format!("{LAUNCH}::<app::Key>")));
+    assert!(is_entry(&symbol(ENTRY)) && !is_entry(&symbol(&format!("{ENTRY}::inner"))));
+
+    // These are generic over a region, so their files stand in for them.
+    for (path, folder) in [(ENTRY, "kernels"), (LAUNCH, "offload-runtime")] {
+        let [_, module, function] = path.split("::").collect::<Vec<_>>()[..] else { panic!("{path}") };
+        let file = format!("{}/../{folder}/src/{module}/mod.rs", env!("CARGO_MANIFEST_DIR"));
+        assert!(std::fs::read_to_string(file).unwrap().contains(&format!(" fn {function}<")), "{path}");
+    }
+}
+
+#[test]
+fn the_standard_librarys_functions_have_these_paths() {
+    assert!(is_standard(type_name_of_val(&std::process::abort)));
+    assert!(is_allocator("__rustc::__rust_alloc_zeroed") && !is_allocator("app::__rust_alloc"));
+    assert_eq!([PRINT, EPRINT].map(|path| printer(&symbol(path))), [Some(PRINT), Some(EPRINT)]);
+    assert_eq!(printer(&symbol(type_name_of_val(&std::io::stdout))), None);
+    assert!(builds_format_arguments(&symbol("core::fmt::rt::Argument::new_display")));
+    assert!(!builds_format_arguments(&symbol(type_name_of_val(&std::fmt::write))));
+    assert!(needs_exact_rounding(type_name_of_val(&u32::isqrt)) && !needs_exact_rounding("app::core::num::f"));
+    assert!(formats_floats(&symbol("core::num::flt2dec::to_shortest_str")));
+    assert!(is_feature_cache("std_detect::detect::cache::CACHE"));
+    assert!(is_standard_file("/rustc/5980/library/core/src/option.rs") && !is_standard_file(file!()));
+    assert_eq!(
+        [libm_function("libm::math::sin::sin"), libm_function("libm::math::generic::sqrt")],
+        [Some("sin"), None]
+    );
+}
+
+#[test]
+fn a_path_names_its_crate() {
+    assert_eq!(crate_of("<&mut glam::Vec3 as core::ops::Add>::add"), "glam");
+    assert_eq!(crate_of("<usize as core::ops::Add>::add"), "core");
+    assert_eq!(crate_of("malloc"), "malloc");
+}
+
+#[test]
+fn only_the_users_closures_count() {
+    let closure = |function: &str| symbol(&format!("{function}::_$u7b$$u7b$closure$u7d$$u7d$"));
+    assert!(is_users_closure(&closure("app::main")));
+    assert!(![closure(ENTRY), closure("std::f"), symbol("app::closure")].iter().any(|it| is_users_closure(it)));
+}

@@ -1,0 +1,50 @@
+//! The GPU that kernels are compiled for, and how IR spells the things that only it has.
+
+use crate::llvm::{self, Context, Function, Target, TypeKind};
+use offload_kernels::contract::geometry::Geometry;
+
+/// The driver compiles PTX for any later GPU, and this version loads on drivers from r445.
+const TARGET: Target =
+    Target { back_end: "NVPTX", triple: c"nvptx64-nvidia-cuda", processor: c"sm_75", features: c"+ptx70" };
+
+/// The calling convention of a function that the host launches.
+pub const KERNEL_CONVENTION: &str = "ptx_kernel";
+/// An instruction that orders this thread's accesses as the host sees them.
+pub const FENCE_SYSTEM: &str = r#"call void asm sideeffect "fence.acq_rel.sys;", "~{memory}"()"#;
+/// An instruction that ends this thread, at any depth of calls.
+pub const EXIT_THREAD: &str = r#"call void asm sideeffect "exit;", ""()"#;
+
+/// Finds LLVM in this process, and its back end for the GPU.
+pub fn initialise() -> Result<(), String> {
+    llvm::initialise(&TARGET)
+}
+
+/// A context whose modules are compiled for the GPU. [`initialise`] must have succeeded.
+pub fn context() -> Context {
+    Context::new(&TARGET)
+}
+
+/// Tells the back end how large a block may be, and that the kernel may hold barriers.
+pub fn mark_kernel(kernel: Function) {
+    kernel.add_string_attribute("nvvm.maxntid", &Geometry::BLOCK_THREADS.to_string());
+    kernel.add_attribute("convergent");
+}
+
+/// The intrinsic that approximates `1 / sqrt(x)` for this type, if there is one.
+pub fn reciprocal_root(ty: TypeKind) -> Option<&'static str> {
+    match ty {
+        TypeKind::F32 => Some("llvm.nvvm.rsqrt.approx.f"),
+        TypeKind::F64 => Some("llvm.nvvm.rsqrt.approx.d"),
+        _ => None,
+    }
+}
+
+/// Takes from a function the attributes that only the host's processor understands.
+pub fn retarget(function: Function) {
+    for key in ["target-cpu", "target-features", "tune-cpu", "probe-stack", "frame-pointer"] {
+        function.remove_string_attribute(key);
+    }
+    function.remove_attribute("uwtable");
+    function.remove_attribute("nonlazybind");
+    function.add_attribute("nounwind");
+}
