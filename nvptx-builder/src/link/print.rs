@@ -24,7 +24,7 @@ pub fn redirect(program: &Module) -> Result<(), String> {
         return Ok(());
     }
     glue += "
-        declare ptr @offload_frame() nounwind willreturn memory(none)
+        declare ptr @offload_thread_state() nounwind willreturn memory(none)
         declare void @offload_prints() nounwind willreturn memory(inaccessiblemem: readwrite)
         declare void @offload_print(ptr, ptr, ptr, ptr, ptr, ptr, i64, i32)
     ";
@@ -60,8 +60,8 @@ fn replacement(name: &str, flag: u32) -> String {
         "
         define void @{name}(ptr %template, ptr %values) {{
           call void @offload_prints()
-          %frame = call ptr @offload_frame()
-          %output_at = getelementptr i8, ptr %frame, i64 {output}
+          %state = call ptr @offload_thread_state()
+          %output_at = getelementptr i8, ptr %state, i64 {output}
           %output = load ptr, ptr %output_at, align 8
           %reserved = getelementptr i8, ptr %output, i64 {reserved}
           %used = getelementptr i8, ptr %output, i64 {used}

@@ -1,10 +1,10 @@
-//! A thread's frame: what code at any depth of calls must be able to find, such as the iteration that it runs.
+//! A thread's state: what code at any depth of calls must be able to find, such as the iteration that it runs.
 //!
 //! It is a local variable of the kernel. Where all its users have been inlined, the optimiser dissolves it into
 //! values that are at hand anyway. Other functions find it through one word of shared memory, which serves the whole
 //! block because a local variable has the same address in every thread.
 //!
-//! Glue code calls `ptr @offload_frame()`, and finds there the iteration at offset 0 and a copy of the `Environment`
+//! Glue code calls `ptr @offload_thread_state()`, and finds there the iteration at offset 0 and a copy of the `Environment`
 //! at [`ENVIRONMENT`].
 
 use crate::llvm::{Builder, Function, Instruction, Module};
@@ -15,48 +15,49 @@ use offload_kernels::contract::environment::Environment;
 pub const ENVIRONMENT: usize = 24;
 
 const PUBLISHED: &str = "
-    @offload_frame_address = internal addrspace(3) global ptr undef, align 8
+    @offload_thread_state_address = internal addrspace(3) global ptr undef, align 8
 
-    define void @offload_publish_frame(ptr %frame) alwaysinline {
-      store ptr %frame, ptr addrspace(3) @offload_frame_address, align 8
+    define void @offload_publish_thread_state(ptr %state) alwaysinline {
+      store ptr %state, ptr addrspace(3) @offload_thread_state_address, align 8
       ret void
     }
 
-    define ptr @offload_find_frame() alwaysinline {
-      %frame = load ptr, ptr addrspace(3) @offload_frame_address, align 8
-      ret ptr %frame
+    define ptr @offload_find_thread_state() alwaysinline {
+      %state = load ptr, ptr addrspace(3) @offload_thread_state_address, align 8
+      ret ptr %state
     }
 ";
 
-/// Resolves `offload_frame` and `enter_iteration`.
+/// Resolves `offload_thread_state` and `enter_iteration`.
 pub fn bind<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<(), String> {
     let (context, word) = (module.context(), module.context().integer(64));
     let start = Builder::before(kernel.blocks()[0].instructions()[0]);
-    let frame = start.alloca(word.array((ENVIRONMENT + size_of::<Environment>()) as u64 / 8));
+    let state = start.alloca(word.array((ENVIRONMENT + size_of::<Environment>()) as u64 / 8));
     for offset in (0..size_of::<Environment>() as u64).step_by(8) {
         let field = start.load(context.pointer(), start.offset(kernel.parameters()[0], offset));
-        start.store(field, start.offset(frame, ENVIRONMENT as u64 + offset));
+        start.store(field, start.offset(state, ENVIRONMENT as u64 + offset));
     }
 
-    let (uses, iterations) = (intrinsics::calls(module, "frame"), intrinsics::calls(module, "enter_iteration"));
+    let (uses, iterations) = (intrinsics::calls(module, "thread_state"), intrinsics::calls(module, "enter_iteration"));
     let published = uses.iter().chain(&iterations).any(|call| call.function() != kernel);
     if published {
-        let publish = module.declare("offload_publish_frame", context.void().function(&[context.pointer()]));
-        start.call(publish, &[frame]);
-        // The optimiser has marked calls that see no local variable of the caller's, and would drop the frame's stores.
+        let publish = module.declare("offload_publish_thread_state", context.void().function(&[context.pointer()]));
+        start.call(publish, &[state]);
+        // The optimiser has marked calls that see no local variable of the caller's, and would drop the state's stores.
         kernel.instructions().into_iter().for_each(Instruction::remove_tail_mark);
     }
     let find = |call: Instruction<'c>| match call.function() == kernel {
-        true => frame,
-        false => Builder::before(call).call(module.declare("offload_find_frame", context.pointer().function(&[])), &[]),
+        true => state,
+        false => Builder::before(call)
+            .call(module.declare("offload_find_thread_state", context.pointer().function(&[])), &[]),
     };
     for call in uses {
         call.replace_with(find(call));
     }
     for call in iterations {
-        let (frame, builder) = (find(call), Builder::before(call));
+        let (state, builder) = (find(call), Builder::before(call));
         for (axis, coordinate) in (0..).zip(call.arguments()) {
-            builder.store(coordinate, builder.offset(frame, 8 * axis));
+            builder.store(coordinate, builder.offset(state, 8 * axis));
         }
         call.erase();
     }

@@ -92,7 +92,7 @@ pub fn compile(program: &Program, job: &Job) -> Result<Compiled, Vec<Problem>> {
         false => lower_alone(&module, job).map_err(rejected)?,
     };
     let panics = prepare(&module, job, &closures).map_err(rejected)?;
-    let speculate::Version { module, group, light } = speculate::version(module).map_err(rejected)?;
+    let speculate::Speculated { module, group, light } = speculate::run(module).map_err(rejected)?;
     intrinsics::resolve(&module, "has_block_offset", Some(context.integer(1).constant(light.into())));
     optimise(&module, &job.region).map_err(rejected)?;
 
@@ -177,7 +177,7 @@ fn prepare(module: &Module, job: &Job, closures: &[String]) -> Result<Vec<Site>,
     module.run("always-inline,globaldce")?;
     thread_state::bind(module, kernel_function(module))?;
     read_parameters::run(kernel_function(module));
-    // The library's functions have branches, so a call that is the same in each turn of a loop must leave it first.
+    // The library's functions have branches, so a call that is the same in each iteration of a loop must leave it first.
     module.run("function(sroa<modify-cfg>,loop-mssa(loop-rotate,licm))")?;
     if job.region.has_fast_math() {
         fast_math::use_reciprocal_roots(module);

@@ -1,8 +1,8 @@
-//! Reads a captured value in the parameter block, where the optimiser has had to leave its copy on the stack.
+//! Reads a captured value in the kernel's inline bytes, where the optimiser has had to leave its copy on the stack.
 //!
 //! The wrapper copies a value, and stores the device's pointers into the copy. One computed index into an array beside
 //! them, as in `self.weights[k]`, keeps all of that in local memory, and every pointer counts as used. Yet a load of
-//! plain data finds the same bytes in the block, and a load of a pointer at a constant offset is known.
+//! plain data finds the same value in the inline bytes, and a load of a pointer at a constant offset is known.
 
 use crate::llvm::{Builder, Function, Instruction, Opcode, TypeKind, Value, graph};
 use offload_kernels::contract::captures::Captures;
@@ -53,11 +53,11 @@ fn sources(value: Value<'_>) -> Vec<Value<'_>> {
 /// A value on the stack that can go.
 struct Stacked<'c> {
     alloca: Instruction<'c>,
-    /// The block, and the value's offset in it.
+    /// The inline bytes, and the value's offset in them.
     origin: (Value<'c>, u64),
     /// What fills it, or marks its lifetime.
     writes: Vec<Instruction<'c>>,
-    /// The loads that count on more alignment than the value has in the block.
+    /// The loads that count on more alignment than the value has in the inline bytes.
     overaligned: Vec<Instruction<'c>>,
     /// Each load of a pointer, and the store that it sees.
     forwarded: Vec<(Instruction<'c>, Instruction<'c>)>,
@@ -74,13 +74,13 @@ impl<'c> Stacked<'c> {
         let position = |instruction| start.iter().position(|other| *other == instruction);
         writes.sort_by_key(|(write, _)| position(*write));
 
-        // First comes a `memcpy` from the block, then only pointers, all before the kernel branches.
+        // First comes a `memcpy` from the inline bytes, then only pointers, all before the kernel branches.
         let ((fill, filled), stores) = writes.split_first()?;
-        let (block, offset) = base(fill.operands().get(1).copied().filter(|_| is_memcpy(*fill))?);
-        let origin = (block, offset?.checked_sub(filled.as_ref()?.start)?);
+        let (inline_bytes, offset) = base(fill.operands().get(1).copied().filter(|_| is_memcpy(*fill))?);
+        let origin = (inline_bytes, offset?.checked_sub(filled.as_ref()?.start)?);
         let patches =
             |(store, bytes): &Access| store.is_plain_access() && bytes.is_some() && is_address(store.operand(0));
-        position(*fill).filter(|_| block == kernel.parameters()[1] && stores.iter().all(patches))?;
+        position(*fill).filter(|_| inline_bytes == kernel.parameters()[1] && stores.iter().all(patches))?;
 
         let (mut forwarded, mut overaligned) = (Vec::new(), Vec::new());
         for (read, bytes) in reads {
@@ -157,7 +157,7 @@ fn base(mut address: Value<'_>) -> (Value<'_>, Option<u64>) {
     (address, offset)
 }
 
-/// That of an offset in the block.
+/// That of an offset in the inline bytes.
 fn alignment(offset: u64) -> u32 {
     1 << (offset | Captures::ALIGN as u64).trailing_zeros()
 }

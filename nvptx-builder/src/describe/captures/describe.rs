@@ -222,7 +222,7 @@ impl<'a> Describer<'a> {
         let mut first = Vec::new();
         self.walk(element, &nth(0), &mut first);
         if first.iter().all(|field| matches!(field.kind, Kind::Opaque(_))) && count * first.len() > UNROLLED_FIELDS {
-            // One obstacle for all of it lets the value around it travel in the block.
+            // One obstacle for all of it lets the value around it travel in the inline bytes.
             if let Kind::Opaque(obstacle) = &first[0].kind {
                 fields.push(place.field(0, Kind::Opaque(Obstacle { size: node.size(), ..obstacle.clone() })));
             }

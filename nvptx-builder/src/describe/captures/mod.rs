@@ -40,7 +40,7 @@ struct InlineValue {
     ty: usize,
 }
 
-/// A field of a part, as a parameter of its own. Its path starts at the region.
+/// A field of an inline value, as a parameter of its own. Its path starts at the region.
 struct Array {
     holder: usize,
     field: Field,

@@ -22,7 +22,7 @@ impl Layout {
         let mut sources = vec![String::new()];
         for value in &self.inline_values {
             let ty = &self.types[value.ty];
-            let source = body.offset("%block", value.offset);
+            let source = body.offset("%inline_bytes", value.offset);
             let needs_copy = !ty.fields.is_empty() || ty.align > Captures::ALIGN;
             let copy = needs_copy.then(|| body.value(format!("alloca [{} x i8], align {}", ty.size, ty.align.max(8))));
             holders.push(copy.unwrap_or_else(|| source.clone()));
@@ -78,7 +78,7 @@ impl Layout {
         let by_value = |size, align, name| format!("ptr byval([{size} x i8]) align {align} %{name}");
         let mut parameters = vec![
             by_value(size_of::<Environment>(), align_of::<Environment>(), "environment"),
-            by_value(self.inline_bytes, Captures::ALIGN, "block"),
+            by_value(self.inline_bytes, Captures::ALIGN, "inline_bytes"),
         ];
         for (index, array) in self.arrays.iter().enumerate() {
             parameters.push(format!("ptr {}%array{index}", self.promises(&array.field)));

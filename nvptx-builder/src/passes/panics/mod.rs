@@ -43,7 +43,7 @@ pub fn lower(module: &Module) -> Result<Vec<Site>, String> {
     let (context, passed_on) = (module.context(), locations_passed_on(module));
     let half = context.integer(32);
     let (mut sites, mut numbers, mut functions) = (Vec::new(), HashMap::new(), HashMap::new());
-    let mut ir = String::from("declare ptr @offload_frame() nounwind willreturn memory(none)\n");
+    let mut ir = String::from("declare ptr @offload_thread_state() nounwind willreturn memory(none)\n");
     for panic in module.functions() {
         let Some(source) = panic.string_attribute(detach::MESSAGE) else { continue };
         for call in panic.calls() {

@@ -86,7 +86,7 @@ impl<'c> Recorded<'c> {
     /// A function that takes the site and the values, from its parameters on. It follows the protocol in
     /// `offload_kernels::contract::environment`.
     pub fn function(&self) -> String {
-        let scratch = thread_state::ENVIRONMENT + offset_of!(Environment, sync);
+        let sync = thread_state::ENVIRONMENT + offset_of!(Environment, sync);
         let report = thread_state::ENVIRONMENT + offset_of!(Environment, report);
         let claimed = offset_of!(SyncWords, fault_claimed);
         let site = offset_of!(Report, fault) + offset_of!(FaultRecord, site);
@@ -96,17 +96,17 @@ impl<'c> Recorded<'c> {
         let (parameters, instructions) = (parameters.collect::<String>(), &self.instructions);
         format!(
             r#"(i32 %site{parameters}) alwaysinline cold noreturn nounwind {{
-              %frame = call ptr @offload_frame()
-              %scratch_at = getelementptr i8, ptr %frame, i64 {scratch}
-              %scratch = load ptr, ptr %scratch_at, align 8
-              %claimed_at = getelementptr i8, ptr %scratch, i64 {claimed}
+              %state = call ptr @offload_thread_state()
+              %sync_at = getelementptr i8, ptr %state, i64 {sync}
+              %sync = load ptr, ptr %sync_at, align 8
+              %claimed_at = getelementptr i8, ptr %sync, i64 {claimed}
               %claimed = atomicrmw xchg ptr %claimed_at, i32 1 monotonic, align 4
               %won = icmp eq i32 %claimed, 0
               br i1 %won, label %fill, label %leave
             fill:
-              %report_at = getelementptr i8, ptr %frame, i64 {report}
+              %report_at = getelementptr i8, ptr %state, i64 {report}
               %report = load ptr, ptr %report_at, align 8
-              %iteration = load [3 x i64], ptr %frame, align 8
+              %iteration = load [3 x i64], ptr %state, align 8
               %iteration_at = getelementptr i8, ptr %report, i64 {iteration}
               store [3 x i64] %iteration, ptr %iteration_at, align 8
               %values = getelementptr i8, ptr %report, i64 {values}

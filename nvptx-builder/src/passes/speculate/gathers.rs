@@ -5,10 +5,10 @@
 
 use super::checks::Check;
 use super::flow::{Flow, Loop};
-use super::guard::Guard;
+use super::precheck::Precheck;
 use crate::llvm::{Block, Builder, Instruction, Opcode, Predicate, Value};
 
-/// How many turns' loads are then in flight together.
+/// How many iterations' loads are then in flight together.
 const UNROLL: u32 = 4;
 
 /// A check that an index which the loop has loaded is below a length.
@@ -52,7 +52,7 @@ fn only_indexes<'c>(value: Value<'c>, flow: &Flow<'c>) -> bool {
 }
 
 impl<'a, 'c> Gathers<'a, 'c> {
-    /// `remaining` are the checks that no guard replaces.
+    /// `remaining` are the checks that no precheck replaces.
     pub fn find(flow: &Flow<'c>, body: &Loop<'c>, remaining: &[&'a Check<'c>]) -> Option<Self> {
         let (entry, latch) = body.edges?;
         let inside = remaining.iter().filter(|check| body.blocks.contains(&check.block));
@@ -68,11 +68,11 @@ impl<'a, 'c> Gathers<'a, 'c> {
                 && block.instructions().into_iter().all(|it| it.callee().is_none_or(|callee| callee.is_declaration()))
         });
         let fits = !gathers.is_empty() && is_simple && flow.predecessors(exit) == [latch] && flow.is_undoable(latch);
-        (fits && Guard::is_counted(flow, body)).then_some(Self { gathers, header: body.header, entry, latch, exit })
+        (fits && Precheck::is_counted(flow, body)).then_some(Self { gathers, header: body.header, entry, latch, exit })
     }
 
     /// A test, before the loop, that 0 is in bounds.
-    pub fn guard(&self) -> Value<'c> {
+    pub fn precheck(&self) -> Value<'c> {
         let builder = Builder::before(self.entry.terminator());
         let each = self
             .gathers

@@ -3,7 +3,7 @@
 use super::checks::Check;
 use super::flow::{Flow, calls};
 use super::gathers::Gathers;
-use super::guard::Guard;
+use super::precheck::Precheck;
 use crate::llvm::{Block, Builder, Opcode, Value};
 
 /// Returns how many checks have left loops, or `None`, with no change of meaning, if the version cannot be used.
@@ -18,21 +18,22 @@ pub fn run(flow: &Flow, also_conditional: bool) -> Result<Option<usize>, String>
         return Ok(None);
     }
 
-    // The analysis reads the graph, so that changes only once all guards are built.
-    let guards: Vec<_> = checks.iter().map(|check| guard(check, flow, also_conditional)).collect();
-    let (guarded, remaining): (Vec<_>, Vec<_>) = checks.iter().zip(&guards).partition(|(_, guard)| guard.is_some());
+    // The analysis reads the graph, so that changes only once all prechecks are built.
+    let prechecks: Vec<_> = checks.iter().map(|check| precheck(check, flow, also_conditional)).collect();
+    let (hoisted, remaining): (Vec<_>, Vec<_>) =
+        checks.iter().zip(&prechecks).partition(|(_, precheck)| precheck.is_some());
     let remaining: Vec<_> = remaining.into_iter().map(|(check, _)| check).collect();
     let gathers: Vec<_> = flow.loops.iter().filter_map(|body| Gathers::find(flow, body, &remaining)).collect();
-    let gather_guards: Vec<_> = gathers.iter().map(|gathers| (gathers.guard(), gathers.entry)).collect();
+    let gather_prechecks: Vec<_> = gathers.iter().map(|gathers| (gathers.precheck(), gathers.entry)).collect();
 
-    guarded.iter().for_each(|(check, _)| check.remove());
+    hoisted.iter().for_each(|(check, _)| check.remove());
     let gathered = gathers.iter().map(|gathers| gathers.rewrite(flow.fallback)).sum::<Result<usize, _>>()?;
-    for (guard, entry) in guards.iter().flatten().copied().chain(gather_guards) {
+    for (precheck, entry) in prechecks.iter().flatten().copied().chain(gather_prechecks) {
         match entry.branch() {
             Some((earlier, ..)) => {
-                entry.set_condition(Builder::before(entry.terminator()).binary(Opcode::And, earlier, guard))
+                entry.set_condition(Builder::before(entry.terminator()).binary(Opcode::And, earlier, precheck))
             }
-            None => entry.end_with_branch(guard, entry.successors()[0], flow.fallback),
+            None => entry.end_with_branch(precheck, entry.successors()[0], flow.fallback),
         }
     }
     for exit in exits {
@@ -40,11 +41,11 @@ pub fn run(flow: &Flow, also_conditional: bool) -> Result<Option<usize>, String>
             if exit.passes_if { (exit.passed, flow.fallback) } else { (flow.fallback, exit.passed) };
         exit.block.end_with_branch(exit.condition, then, otherwise);
     }
-    Ok(Some(guarded.len() + gathered))
+    Ok(Some(hoisted.len() + gathered))
 }
 
 /// A test that `check` cannot fail, and the nearest block before a loop where there is still time to give up.
-fn guard<'c>(check: &Check<'c>, flow: &Flow<'c>, also_conditional: bool) -> Option<(Value<'c>, Block<'c>)> {
+fn precheck<'c>(check: &Check<'c>, flow: &Flow<'c>, also_conditional: bool) -> Option<(Value<'c>, Block<'c>)> {
     let (mut condition, mut expected, mut block) = (check.condition, check.passes_if, check.block);
     let innermost = flow.loop_around(block)?;
     // The branch around a check is often there because the check would fail.
@@ -53,7 +54,7 @@ fn guard<'c>(check: &Check<'c>, flow: &Flow<'c>, also_conditional: bool) -> Opti
     }
     loop {
         let body = flow.loop_around(block)?;
-        (condition, expected, block) = (Guard::build(flow, body, condition, expected)?, true, body.edges?.0);
+        (condition, expected, block) = (Precheck::build(flow, body, condition, expected)?, true, body.edges?.0);
         if flow.is_undoable(block) {
             return Some((condition, block));
         }

@@ -8,8 +8,8 @@
 mod checks;
 mod flow;
 mod gathers;
-mod guard;
 mod hoist;
+mod precheck;
 
 use crate::llvm::{Function, Instruction, Module, Opcode, Value};
 use crate::nvptx::intrinsics;
@@ -29,7 +29,7 @@ const TIDY: &str =
     "sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,correlated-propagation,simplifycfg";
 
 /// A kernel's code, and what the runtime should know of its loop.
-pub struct Version<'c> {
+pub struct Speculated<'c> {
     pub module: Module<'c>,
     /// See `Kernel::group`.
     pub group: u32,
@@ -38,10 +38,10 @@ pub struct Version<'c> {
 }
 
 /// Gives `prepared` a speculated version, unless that would gain nothing.
-pub fn version(prepared: Module) -> Result<Version, String> {
+pub fn run(prepared: Module) -> Result<Speculated, String> {
     let size = |choice: &Instruction| choice.function().instructions().len();
     if intrinsics::calls(&prepared, "speculate").iter().map(size).sum::<usize>() > SIZE_LIMIT {
-        return Ok(Version { module: prepared, group: 1, light: false });
+        return Ok(Speculated { module: prepared, group: 1, light: false });
     }
     let module = prepared.clone();
     // The maths library's functions count as part of the body.
@@ -51,8 +51,8 @@ pub fn version(prepared: Module) -> Result<Version, String> {
     let light = body.as_ref().is_some_and(|body| body.len() <= LIGHT_LIMIT);
     let group = body.map_or(1, |body| choose_group(&body));
     Ok(match speculate(&module, group)? {
-        true => Version { module, group, light },
-        false => Version { module: prepared, group: 1, light },
+        true => Speculated { module, group, light },
+        false => Speculated { module: prepared, group: 1, light },
     })
 }
 

@@ -14,9 +14,9 @@ const GENERATED_TYPES: usize = 60;
 const COPIED: [&str; 7] = ["chain", "ring", "absent", "flat", "shared", "written", "many"];
 
 /// A folder with `program.rs` and all that it needs.
-struct Scratch(PathBuf);
+struct Folder(PathBuf);
 
-impl Scratch {
+impl Folder {
     fn new(name: &str) -> Self {
         let this = Self(env::temp_dir().join(format!("offload-captures-{name}-{}", std::process::id())));
         let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
@@ -67,7 +67,7 @@ impl Scratch {
     }
 }
 
-impl Drop for Scratch {
+impl Drop for Folder {
     fn drop(&mut self) {
         if !std::thread::panicking() {
             fs::remove_dir_all(&self.0).unwrap();
@@ -93,8 +93,8 @@ fn copies_equal_their_originals() {
     }
     writeln!(generated, "fn generated_trips() {{ {trips} }}").unwrap();
 
-    let scratch = Scratch::new("copies");
-    let ir = scratch.ir(&generated);
+    let folder = Folder::new("copies");
+    let ir = folder.ir(&generated);
     let info = DebugInfo::parse(&ir);
     let mut descriptions = String::new();
     for entry in entries {
@@ -106,13 +106,13 @@ fn copies_equal_their_originals() {
         );
         writeln!(descriptions, "({entry:?}, {}),", finish_using_all(&layout).unwrap()).unwrap();
     }
-    scratch.compile(&generated, &descriptions, &[]);
-    scratch.run(&mut Command::new(scratch.0.join("program")));
+    folder.compile(&generated, &descriptions, &[]);
+    folder.run(&mut Command::new(folder.0.join("program")));
 }
 
 #[test]
 fn refusals_name_the_field_and_the_remedy() {
-    let ir = Scratch::new("refusals").ir("fn generated_trips() {}");
+    let ir = Folder::new("refusals").ir("fn generated_trips() {}");
     let info = DebugInfo::parse(&ir);
     let layout = |entry| Layout::new(&info, entry, false).unwrap();
     let expect = |entry, expected: &[&[&str]]| {

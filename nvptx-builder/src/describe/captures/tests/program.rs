@@ -59,14 +59,14 @@ unsafe impl GlobalAlloc for Arena {
 
 #[derive(Default)]
 struct Device {
-    blocks: Vec<(*mut u8, Layout)>,
+    allocations: Vec<(*mut u8, Layout)>,
     large_arrays: usize,
 }
 
 impl Device {
     fn allocate(&mut self, layout: Layout) -> *mut u8 {
-        self.blocks.push((unsafe { std::alloc::alloc(layout) }, layout));
-        self.blocks.last().unwrap().0
+        self.allocations.push((unsafe { std::alloc::alloc(layout) }, layout));
+        self.allocations.last().unwrap().0
     }
 
     unsafe fn upload(&mut self, host: *const u8, size: usize, align: usize) -> Result<u64, Infallible> {
@@ -112,7 +112,7 @@ fn round_trip<T: List>(name: &str, make: impl FnOnce() -> T) -> (usize, usize) {
         let environment: Environment = std::mem::zeroed();
         let rebuilt = Rebuilt::new(captures, copy.parameters(&environment).as_ptr());
         (*rebuilt.region().cast::<T>()).list(&mut found);
-        device.blocks.iter().for_each(|&(block, layout)| std::alloc::dealloc(block, layout));
+        device.allocations.iter().for_each(|&(allocation, layout)| std::alloc::dealloc(allocation, layout));
     }
     assert!(found == expected, "the copy of {name} differs");
     (copy.packed_layout().map_or(0, |layout| layout.size()), device.large_arrays)

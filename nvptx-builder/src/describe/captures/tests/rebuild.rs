@@ -29,14 +29,14 @@ impl Rebuilt {
         let mut inline_values = Vec::new();
         // SAFETY: the parameters are an environment, the inline bytes and the arrays, and offsets lie inside their holders.
         let environment = unsafe {
-            let block = parameters.add(1).read().cast::<u8>();
+            let inline_bytes = parameters.add(1).read().cast::<u8>();
             for value in captures.inline_values {
                 let layout = layout(value.size.max(1), value.align);
                 let copy = alloc::alloc(layout);
                 if copy.is_null() {
                     alloc::handle_alloc_error(layout);
                 }
-                copy.copy_from_nonoverlapping(block.add(value.offset), value.size);
+                copy.copy_from_nonoverlapping(inline_bytes.add(value.offset), value.size);
                 holders[value.holder].add(value.at).cast::<*mut u8>().write_unaligned(copy);
                 holders.push(copy);
                 inline_values.push((copy, layout));
@@ -70,9 +70,9 @@ impl Rebuilt {
 
 impl Drop for Rebuilt {
     fn drop(&mut self) {
-        for &(part, layout) in &self.inline_values {
+        for &(copy, layout) in &self.inline_values {
             // SAFETY: `new` allocated it so.
-            unsafe { alloc::dealloc(part, layout) };
+            unsafe { alloc::dealloc(copy, layout) };
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Builds, before a loop, a test that a condition holds in every one of its turns.
+//! Builds, before a loop, a test that a condition holds in every one of its iterations.
 //!
 //! A test may fail although the condition would have held, but never the other way round. Its arithmetic wraps, and
 //! can do no harm where the loop would not have run it.
@@ -6,20 +6,20 @@
 use super::flow::{Flow, Loop, index_and_len};
 use crate::llvm::{Block, Builder, Instruction, Opcode, Predicate, TypeKind, Value};
 
-/// A value that is `first + step * turn`, wrapping. It is the same in every turn if it has no step.
+/// A value that is `first + step * iteration`, wrapping. It is the same in every iteration if it has no step.
 #[derive(Clone, Copy)]
 struct Affine<'c> {
     first: Value<'c>,
     step: Option<Value<'c>>,
 }
 
-pub struct Guard<'a, 'c> {
+pub struct Precheck<'a, 'c> {
     body: &'a Loop<'c>,
     entry: Block<'c>,
     latch: Block<'c>,
     builder: Builder<'c>,
-    /// The number of the last turn, counted from 0, in 64 bits.
-    last_turn: Option<Value<'c>>,
+    /// The number of the last iteration, counted from 0, in 64 bits.
+    last_iteration: Option<Value<'c>>,
     /// What the test under construction takes for granted.
     premises: Vec<Value<'c>>,
 }
@@ -31,21 +31,21 @@ fn bits(value: Value) -> Option<u32> {
     if let TypeKind::Integer(bits @ 2..=64) = value.ty().kind() { Some(bits) } else { None }
 }
 
-impl<'a, 'c> Guard<'a, 'c> {
+impl<'a, 'c> Precheck<'a, 'c> {
     fn new(flow: &Flow<'c>, body: &'a Loop<'c>) -> Option<Self> {
         let (entry, latch) = body.edges?;
         let builder = Builder::before(entry.terminator());
-        let mut this = Self { body, entry, latch, builder, last_turn: None, premises: Vec::new() };
-        this.last_turn = this.count_turns(flow);
+        let mut this = Self { body, entry, latch, builder, last_iteration: None, premises: Vec::new() };
+        this.last_iteration = this.count_iterations(flow);
         Some(this)
     }
 
-    /// Whether the number of its turns is known before it starts.
+    /// Whether the number of its iterations is known before it starts.
     pub fn is_counted(flow: &Flow<'c>, body: &'a Loop<'c>) -> bool {
-        Self::new(flow, body).is_some_and(|this| this.last_turn.is_some())
+        Self::new(flow, body).is_some_and(|this| this.last_iteration.is_some())
     }
 
-    /// A test, at the end of the block that enters `body`, that `condition` is `expected` in every turn.
+    /// A test, at the end of the block that enters `body`, that `condition` is `expected` in every iteration.
     pub fn build(flow: &Flow<'c>, body: &'a Loop<'c>, condition: Value<'c>, expected: bool) -> Option<Value<'c>> {
         let mut this = Self::new(flow, body)?;
         let holds = this.always(condition, expected, DEPTH)?;
@@ -57,8 +57,8 @@ impl<'a, 'c> Guard<'a, 'c> {
         value.as_instruction().filter(|instruction| self.body.blocks.contains(&instruction.block()))
     }
 
-    fn count_turns(&mut self, flow: &Flow<'c>) -> Option<Value<'c>> {
-        // A loop that can end early may never reach the turn that fails the test, and would lose by it every time.
+    fn count_iterations(&mut self, flow: &Flow<'c>) -> Option<Value<'c>> {
+        // A loop that can end early may never reach the iteration that fails the test, and would lose by it every time.
         let leaves = |block: &&Block<'c>| {
             block.successors().iter().any(|next| !self.body.blocks.contains(next) && !flow.is_doomed(*next))
         };
@@ -125,7 +125,7 @@ impl<'a, 'c> Guard<'a, 'c> {
             }
             Predicate::NotEqual if right.step.is_none() && step.as_signed() == Some(1) => {
                 let distance = self.widen(Opcode::ZExt, self.builder.binary(Opcode::Sub, right.first, left.first));
-                Some(self.builder.compare(Predicate::UnsignedGreater, distance, self.last_turn?))
+                Some(self.builder.compare(Predicate::UnsignedGreater, distance, self.last_iteration?))
             }
             Predicate::NotEqual => None,
             // The usual bounds check. With both ends below a small limit, only that limit needs a premise.
@@ -160,15 +160,15 @@ impl<'a, 'c> Guard<'a, 'c> {
         self.premises.push(self.builder.freeze(holds));
     }
 
-    /// The value in the last turn, in 64 bits. The step and the count are taken to fit in 32, so the product is exact.
+    /// The value in the last iteration, in 64 bits. The step and the count are taken to fit in 32, so the product is exact.
     fn last_value(&mut self, first: Value<'c>, step: Value<'c>) -> Option<Value<'c>> {
-        let turns = self.last_turn?;
-        self.assume_below(turns, 1 << 31);
+        let iterations = self.last_iteration?;
+        self.assume_below(iterations, 1 << 31);
         self.assume_below(self.builder.binary(Opcode::Add, step, step.ty().constant(1 << 31)), 1 << 32);
-        Some(self.builder.binary(Opcode::Add, first, self.builder.binary(Opcode::Mul, step, turns)))
+        Some(self.builder.binary(Opcode::Add, first, self.builder.binary(Opcode::Mul, step, iterations)))
     }
 
-    /// Its value in the last turn, on the premise that it stays between 0 and the largest signed value throughout.
+    /// Its value in the last iteration, on the premise that it stays between 0 and the largest signed value throughout.
     fn last_without_wrapping(&mut self, value: Affine<'c>) -> Option<Value<'c>> {
         let Some(step) = value.step else { return Some(value.first) };
         let (first, end) = (self.widen(Opcode::ZExt, value.first), 1 << (bits(value.first)? - 1).min(62));
@@ -220,7 +220,7 @@ impl<'a, 'c> Guard<'a, 'c> {
         Some(Affine { first: builder.binary(opcode, left.first, right.first), step })
     }
 
-    /// A `select` that is the same in every turn, such as the count of an inner loop's turns.
+    /// A `select` that is the same in every iteration, such as the count of an inner loop's iterations.
     fn fixed_choice(&mut self, select: Instruction<'c>, depth: u32) -> Option<Affine<'c>> {
         let compare = select.operand(0).as_instruction()?;
         let predicate = compare.predicate()?;
@@ -233,13 +233,13 @@ impl<'a, 'c> Guard<'a, 'c> {
         })
     }
 
-    /// A phi of the header that gains the same amount in each turn.
+    /// A phi of the header that gains the same amount in each iteration.
     fn induction(&mut self, phi: Instruction<'c>, depth: u32) -> Option<Affine<'c>> {
         let first = (phi.block() == self.body.header).then(|| phi.incoming(self.entry))??;
         let next = self.on_repeating(phi.incoming(self.latch)?).as_instruction()?;
         let step = match (next.opcode(), &next.operands()[..]) {
             (Opcode::Add, &[own, step] | &[step, own]) if own == phi.value() => self.on_repeating(step),
-            // It follows another, one turn behind.
+            // It follows another, one iteration behind.
             _ => {
                 let ahead = self.affine(next.value(), depth)?;
                 let in_step = self.builder.compare(
