@@ -1,32 +1,41 @@
 //! This process, and the compilers that it starts.
 
-use std::ffi::{CStr, OsStr, c_char, c_int, c_ulong, c_void};
+use std::ffi::{CStr, OsStr, c_ulong, c_void};
+use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
-use std::ptr::null;
+use std::sync::LazyLock;
 use std::{env, io};
 
-/// A compiler for a task of ours, which takes no part in cargo's jobserver.
+/// The jobserver by which cargo limits how much runs at once, if this process has one.
+pub fn jobserver() -> Option<&'static jobserver::Client> {
+    // SAFETY: rustc keeps the descriptors that cargo gave it open. The client takes copies of them, and only after it
+    // has checked that they are pipes, since a wrapper around rustc may have closed them.
+    static CLIENT: LazyLock<Option<jobserver::Client>> =
+        LazyLock::new(|| unsafe { jobserver::Client::from_env_ext(true) }.client.ok());
+    CLIENT.as_ref()
+}
+
+/// Another copy of the running compiler: not its wrapper, and not rustup's proxy. It works on this one's job token, so
+/// the caller waits for it.
 pub fn rustc() -> Command {
-    // The running compiler itself: not its wrapper, and not rustup's proxy.
     let mut command = Command::new(env::current_exe().expect("`Invocation::current` has read this path"));
     command.env_remove("CARGO_MAKEFLAGS").env_remove("MAKEFLAGS").env_remove("MFLAGS").stdin(Stdio::null());
+    if let Some(jobserver) = jobserver() {
+        jobserver.configure(&mut command);
+    }
     end_with_this_thread(&mut command);
     command
 }
 
 /// Keeps the child from writing output after this compiler has been killed.
 fn end_with_this_thread(command: &mut Command) {
-    const SET_PARENT_DEATH_SIGNAL: c_int = 1;
-    const KILL: c_ulong = 9;
-    unsafe extern "C" {
-        fn prctl(option: c_int, ...) -> c_int;
-    }
-    // SAFETY: the closure makes one system call, with the argument that its option takes.
+    // SAFETY: between `fork` and `exec` the closure neither allocates nor locks. It makes one system call, with the
+    // type of argument that this option takes.
     unsafe {
-        command.pre_exec(|| match prctl(SET_PARENT_DEATH_SIGNAL, KILL) {
+        command.pre_exec(|| match libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as c_ulong) {
             0 => Ok(()),
             _ => Err(io::Error::last_os_error()),
         });
@@ -43,17 +52,14 @@ pub fn describe_failure(output: &Output) -> String {
 
 /// The file of the procedural macro that this code is linked into.
 pub fn macro_library() -> Option<PathBuf> {
-    #[repr(C)]
-    struct Info {
-        file: *const c_char,
-        rest: [*const c_void; 3],
-    }
-    unsafe extern "C" {
-        fn dladdr(address: *const c_void, info: *mut Info) -> c_int;
-    }
-    let mut info = Info { file: null(), rest: [null(); 3] };
-    // SAFETY: `Info` has the layout of `Dl_info`.
-    let found = unsafe { dladdr(macro_library as *const c_void, &mut info) } != 0 && !info.file.is_null();
-    // SAFETY: the name ends in NUL, and lives while this library is loaded.
-    found.then(|| OsStr::from_bytes(unsafe { CStr::from_ptr(info.file) }.to_bytes()).into())
+    library_at(macro_library as *const c_void)
+}
+
+/// The file that the code at `address` was loaded from.
+fn library_at(address: *const c_void) -> Option<PathBuf> {
+    let mut info = MaybeUninit::<libc::Dl_info>::uninit();
+    // SAFETY: `dladdr` takes any address, and has filled `info` in if it returns other than 0.
+    let info = unsafe { (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }?;
+    // SAFETY: a name that is not null ends in NUL, and is copied while its library is still loaded.
+    (!info.dli_fname.is_null()).then(|| OsStr::from_bytes(unsafe { CStr::from_ptr(info.dli_fname) }.to_bytes()).into())
 }
