@@ -73,8 +73,9 @@ mod builder {
         let kernels: proc_macro::TokenStream = source.parse().expect("the builder writes valid tokens");
         let kernels = TokenStream::from(kernels);
         quote! {
-            // Makes cargo build the crate again when the variable changes.
+            // Makes cargo build the crate again when one of these variables changes.
             const _: ::core::option::Option<&::core::primitive::str> = ::core::option_env!("OFFLOAD_DUMP");
+            const _: ::core::option::Option<&::core::primitive::str> = ::core::option_env!("OFFLOAD_DUMP_PASSES");
             #krate::__private::register_image!({
                 use #krate::__private::kernels::contract::{captures::*, kernel::*, panic_site::*};
                 &[#kernels]

@@ -100,3 +100,28 @@ fn dumps_are_written_when_the_variable_changes() {
         assert_eq!([count("program-waves_line", "ptx"), count("library-plain_line", "ptx")], [1, 1]);
     }
 }
+
+#[test]
+fn passes_are_dumped_though_the_kernel_is_cached() {
+    let scratch = Scratch::new();
+    let folder = scratch.path("dumped passes");
+    if folder.exists() {
+        fs::remove_dir_all(&folder).unwrap();
+    }
+    let with_extension = |extension| {
+        let files = fs::read_dir(&folder).unwrap().map(|file| file.unwrap().path());
+        files.filter(|file| file.extension().unwrap() == extension).collect::<Vec<_>>()
+    };
+    succeed(scratch.cargo("build -p program").env("OFFLOAD_DUMP", &folder));
+    assert!(with_extension("passes").is_empty());
+
+    succeed(scratch.cargo("build -p program").env("OFFLOAD_DUMP", &folder).env("OFFLOAD_DUMP_PASSES", "waves"));
+    let [passes] = &with_extension("passes")[..] else { panic!("one kernel has that name") };
+    let mut files: Vec<_> = fs::read_dir(passes).unwrap().map(|file| file.unwrap().path()).collect();
+    files.sort();
+    let asks = |pass: &str| {
+        let file = files.iter().find(|file| file.to_str().unwrap().ends_with(&format!("-{pass}.ll"))).unwrap();
+        fs::read_to_string(file).unwrap().contains("@offload_speculate()")
+    };
+    assert!(files[0].ends_with("00-linked.ll") && asks("inline") && !asks("optimise"), "{files:#?}");
+}

@@ -92,7 +92,8 @@ impl Scratch {
 
     pub fn cargo(&self, arguments: &str) -> Command {
         let mut cargo = Command::new(env!("CARGO"));
-        for name in ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "RUSTDOCFLAGS", "OFFLOAD_DUMP", "OFFLOAD_TARGET"] {
+        let flags = ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "RUSTDOCFLAGS"];
+        for name in flags.into_iter().chain(["OFFLOAD_DUMP", "OFFLOAD_DUMP_PASSES", "OFFLOAD_TARGET"]) {
             cargo.env_remove(name);
         }
         cargo.current_dir(&self.root).args(arguments.split(' ')).env("CARGO_TARGET_DIR", Self::target());

@@ -1,6 +1,6 @@
 //! Why a region cannot run on a GPU, and how the user is told.
 
-use crate::describe::region::Region;
+use super::region::Region;
 use crate::known::paths;
 use crate::llvm::Frame;
 

@@ -1,6 +1,6 @@
 //! The functions that implement the traits of `core::fmt`.
 
-use crate::known::debug_info::Node;
+use super::debug_info::Node;
 use crate::llvm::{Function, Value};
 use std::collections::BTreeSet;
 

@@ -1,6 +1,6 @@
 //! Questions about the graphs of a module: which function calls which, and which block follows which.
 
-use crate::llvm::Function;
+use super::Function;
 use std::collections::HashSet;
 use std::hash::Hash;
 

@@ -7,8 +7,8 @@
 //! Glue code calls `ptr @offload_thread_state()`, and finds there the iteration at offset 0 and a copy of the `Environment`
 //! at [`ENVIRONMENT`].
 
+use super::intrinsics;
 use crate::llvm::{Builder, Function, Instruction, Module};
-use crate::nvptx::intrinsics;
 use offload_kernels::contract::environment::Environment;
 
 /// After the three coordinates of `enter_iteration`.

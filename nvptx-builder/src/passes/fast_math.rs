@@ -1,9 +1,9 @@
 //! What the `fast_math` clause allows. NaN and infinity keep their meaning.
 
+use super::maths;
 use crate::known::paths;
 use crate::llvm::{Builder, FastMath, Function, Module, Opcode, graph};
 use crate::nvptx::target;
-use crate::passes::maths;
 use std::collections::HashSet;
 
 const FLAGS: FastMath = FastMath::KEEPING_NAN_AND_INFINITY;

@@ -11,6 +11,18 @@ const TIDY: &str = "function(sroa<modify-cfg>,early-cse<memssa>,simplifycfg,inst
 /// How many instructions the copies of one function may add.
 const GROWTH_LIMIT: usize = 20_000;
 
+/// `closures` are the symbols of the region's body and of the other closures of its expansion.
+pub fn run(module: &Module, closures: &[String]) -> Result<(), String> {
+    let closures = || closures.iter().filter_map(|name| module.function(name)).collect::<Vec<_>>();
+    // The entry calls the body from two places. Held back until the end, it is simplified once and not twice.
+    for closure in closures() {
+        closure.remove_attribute("alwaysinline");
+        closure.add_attribute("noinline");
+    }
+    cheap_calls(module)?;
+    remaining_calls(module, &closures())
+}
+
 /// Inlines what LLVM finds worth it, and simplifies each function before its callers see it.
 pub fn cheap_calls(module: &Module) -> Result<(), String> {
     // Unoptimised Rust is mostly tiny functions, and taking each through the pipeline would be most of the build. Its
@@ -25,7 +37,7 @@ pub fn cheap_calls(module: &Module) -> Result<(), String> {
 }
 
 /// Inlines `required`, and what else does not recurse or swell the kernel.
-pub fn remaining_calls<'c>(module: &Module<'c>, required: &[Function<'c>]) -> Result<(), String> {
+fn remaining_calls<'c>(module: &Module<'c>, required: &[Function<'c>]) -> Result<(), String> {
     let defined = module.functions().into_iter().filter(|function| !function.is_declaration());
     let calls = graph::search(defined, graph::defined_callees);
     let mut sizes = HashMap::new();

@@ -1,206 +1,145 @@
-//! The stages that one region goes through, from the linked program to PTX.
+//! One kernel's way from linked bitcode to PTX. This file names each pass once, in the order in which they run.
 
 mod fast_math;
 mod host_instructions;
 mod inline;
+mod job;
 mod maths;
+mod optimise;
 pub mod panics;
 mod read_parameters;
+mod runner;
 mod speculate;
 mod validate;
 
+pub use job::{Compiled, Job, NAME, entries};
+
 use crate::describe::problem::{Cause, Problem};
-use crate::describe::region::{self, Region};
+use crate::describe::region;
 use crate::known::{linkage, locations};
 use crate::link::print;
-use crate::llvm::{Context, Function, Module};
+use crate::llvm::{Context, Module};
 use crate::nvptx::{atomics, intrinsics, target, thread_state};
-use crate::passes::panics::Site;
-use std::ops::Range;
+use job::kernel_function;
+use runner::Runner;
 
-/// Every kernel is compiled under this name, so that the result does not depend on its line.
-pub const NAME: &str = "offload_unnamed_kernel";
+/// A kernel, or why its region cannot have one.
+pub type Outcome = Result<Compiled, Vec<Problem>>;
 
-pub struct Job {
-    pub region: Region,
-    /// The IR of the kernel function, which rebuilds the region from its parameters and calls the entry.
-    pub wrapper: String,
-    /// Which of those parameters are arrays.
-    pub arrays: Range<usize>,
-    /// Which of the arrays stand for something that cannot be copied.
-    pub obstacles: Vec<bool>,
+/// First, what only the host's processor understands is replaced, or marked as an error.
+fn translate(passes: &Runner, module: &Module) -> Result<(), String> {
+    passes.run("host_instructions", module, host_instructions::translate)?;
+    passes.apply("flag_assembly", module, validate::flag_assembly)
 }
 
-/// Most of a `Kernel`.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Compiled {
-    pub ptx: String,
-    /// What the PTX was generated from.
-    pub ir: String,
-    /// For each array parameter, whether the kernel uses it.
-    pub used: Vec<bool>,
-    pub panics: Vec<Site>,
-    pub group: u32,
-    pub light: bool,
-    pub recursive: bool,
-    pub prints: bool,
-    /// The code itself holds a `Location`, and so is out of date when that moves.
-    pub holds_locations: bool,
-}
-
-impl Job {
-    /// Whether its first stages can run once for several kernels. What `fast_math` relaxes is for it alone.
-    pub fn can_share(&self) -> bool {
-        !self.region.has_fast_math()
+/// Then come the passes whose effect on a function does not depend on the kernel that it is in. Like [`translate`],
+/// they can run once for several kernels.
+fn lower(passes: &Runner, module: &Module, roots: &[&str], fast_math: bool) -> Result<(), String> {
+    if fast_math {
+        passes.apply("fast_math", module, fast_math::relax)?;
     }
+    passes.run("intrinsics", module, intrinsics::define)?;
+    linkage::internalise(module, roots)?;
+    passes.run("detach_panics", module, panics::prepare)
 }
 
-pub fn entries<'a>(jobs: &[&'a Job]) -> Vec<&'a str> {
-    jobs.iter().map(|job| job.region.symbol.as_str()).collect()
+/// The rest run on one kernel. `closures` are the symbols of its region's closures.
+fn finish(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Result<Outcome, String> {
+    let fast_math = job.region.has_fast_math();
+    linkage::internalise(&module, &[NAME])?;
+    print::keep_small(&module);
+    passes.run("inline", &module, |module| inline::run(module, closures))?;
+    let panics = passes.run("panics", &module, panics::lower)?;
+    passes.run("thread_state", &module, |module| thread_state::bind(module, kernel_function(module)))?;
+    passes.apply("read_parameters", &module, |module| read_parameters::run(kernel_function(module)))?;
+    passes.run("hoist_invariants", &module, optimise::hoist_invariants)?;
+    if fast_math {
+        passes.apply("reciprocal_roots", &module, fast_math::use_reciprocal_roots)?;
+    }
+    passes.run("maths", &module, |module| maths::lower(module, fast_math))?;
+    linkage::internalise(&module, &[NAME])?;
+    let speculate::Speculated { module, group, light } = speculate::run(module)?;
+    passes.record("speculate", &module)?;
+    passes.run("optimise", &module, |module| optimise::run(module, light, fast_math))?;
+
+    // Only what the optimiser has left is validated, so dead code does no harm.
+    let kernel = kernel_function(&module);
+    let (arrays, cells) = (&kernel.parameters()[job.arrays.clone()], read_parameters::atomic_cells(kernel));
+    let used: Vec<_> = arrays.iter().zip(&job.obstacles).map(|(array, &is)| is && cells.contains(array)).collect();
+    if used.contains(&true) {
+        // `Layout::finish` refuses a captured atomic by its field's name, which says more than `validate` could.
+        return Ok(Ok(Compiled { used, ..Compiled::default() }));
+    }
+    let prints = print::finish(&module);
+    let problems = validate::check(&module, kernel);
+    if !problems.is_empty() {
+        return Ok(Err(problems));
+    }
+
+    passes.apply("atomics", &module, atomics::lower)?;
+    let holds_locations = locations::reveal(&module);
+    let used = arrays.iter().map(|array| array.is_used()).collect();
+    let recursive = validate::has_unbounded_stack(kernel);
+    module.strip_debug_info();
+    module.verify()?;
+    let ir = module.to_string();
+    let ptx = module.into_assembly()?;
+    Ok(Ok(Compiled { ptx, ir, used, panics, group, light, recursive, prints, holds_locations }))
 }
 
 /// The code of several regions.
 pub struct Program {
-    /// In it, every definition is linked on demand.
+    /// Each definition in it is linked only on demand.
     bitcode: Vec<u8>,
-    /// Whether it has been through [`lower`].
+    /// Whether it has been through [`translate`] and [`lower`].
     lowered: bool,
 }
 
 impl Program {
+    /// `module` as it is.
     pub fn linked(module: &Module) -> Self {
         linkage::offer(module);
         Self { bitcode: module.to_bitcode(), lowered: false }
     }
 
-    /// Takes `module` through the first stages, so that what the jobs have in common goes through them once.
+    /// `module` after the first passes, so that what the jobs have in common goes through them once.
     pub fn lowered(module: &Module, jobs: &[&Job]) -> Result<Self, String> {
-        let entries = entries(jobs);
+        let (passes, entries) = (Runner::new(None)?, entries(jobs));
         linkage::keep_only(module, &entries)?;
-        translate(module)?;
-        lower(module, &entries)?;
+        translate(&passes, module)?;
+        lower(&passes, module, &entries, false)?;
         Ok(Self { lowered: true, ..Self::linked(module) })
     }
-}
 
-pub fn compile(program: &Program, job: &Job) -> Result<Compiled, Vec<Problem>> {
-    let rejected = |message| vec![Problem { cause: Cause::Compiler(message), chain: Vec::new() }];
-    let context = target::context();
-    let module = extract(&context, program, job).map_err(rejected)?;
-    let (closures, suspects) = match program.lowered {
-        true => (job.region.closures.clone(), Vec::new()),
-        false => lower_alone(&module, job).map_err(rejected)?,
-    };
-    let panics = prepare(&module, job, &closures).map_err(rejected)?;
-    let speculate::Speculated { module, group, light } = speculate::run(module).map_err(rejected)?;
-    intrinsics::resolve(&module, "has_block_offset", Some(context.integer(1).constant(light.into())));
-    optimise(&module, &job.region).map_err(rejected)?;
-
-    let kernel = kernel_function(&module);
-    let (arrays, cells) = (&kernel.parameters()[job.arrays.clone()], read_parameters::atomic_cells(kernel));
-    let used: Vec<_> = arrays.iter().zip(&job.obstacles).map(|(array, &is)| is && cells.contains(array)).collect();
-    if used.contains(&true) {
-        // `Layout::finish` refuses this by the field's name, which says more than the problems that follow from it.
-        return Ok(Compiled { used, ..Compiled::default() });
+    /// The job's wrapper, and what it reaches.
+    fn extract<'c>(&self, context: &'c Context, job: &Job) -> Result<Module<'c>, String> {
+        let module = context.parse(&job.wrapper)?;
+        module.link(context.parse_lazily(&self.bitcode)?)?;
+        target::mark_kernel(kernel_function(&module));
+        Ok(module)
     }
-    let prints = print::finish(&module);
-    let problems = validate::check(&module, kernel);
-    if !problems.is_empty() {
-        return Err(problems.into_iter().map(|problem| problem.placed(&suspects, &job.region)).collect());
+}
+
+/// Takes one region of `program` through the passes that it has not been through yet.
+pub fn compile(program: &Program, job: &Job) -> Outcome {
+    try_compile(program, job).map_err(|message| vec![Problem { cause: Cause::Compiler(message), chain: Vec::new() }])?
+}
+
+fn try_compile(program: &Program, job: &Job) -> Result<Outcome, String> {
+    let (context, passes) = (target::context(), Runner::new(job.dump.as_deref())?);
+    let module = program.extract(&context, job)?;
+    passes.record("linked", &module)?;
+    if program.lowered {
+        return finish(&passes, module, job, &job.region.closures);
     }
-    atomics::lower(&module);
-    let holds_locations = locations::reveal(&module);
-    let used = arrays.iter().map(|array| array.is_used()).collect();
-    let recursive = validate::has_unbounded_stack(kernel);
-    module.strip_debug_info();
-    module.verify().map_err(rejected)?;
-    let ir = module.to_string();
-    let ptx = module.into_assembly().map_err(rejected)?;
-    Ok(Compiled { ptx, ir, used, panics, group, light, recursive, prints, holds_locations })
-}
 
-fn kernel_function<'c>(module: &Module<'c>) -> Function<'c> {
-    module.function(NAME).expect("the wrapper defines the kernel")
-}
-
-/// The wrapper, and what it reaches.
-fn extract<'c>(context: &'c Context, program: &Program, job: &Job) -> Result<Module<'c>, String> {
-    let module = context.parse(&job.wrapper)?;
-    module.link(context.parse_lazily(&program.bitcode)?)?;
-    target::mark_kernel(kernel_function(&module));
-    Ok(module)
-}
-
-fn translate(module: &Module) -> Result<(), String> {
-    host_instructions::translate(module)?;
-    validate::flag_assembly(module);
-    Ok(())
-}
-
-/// The stages whose effect on a function does not depend on the kernel that it is in.
-fn lower(module: &Module, roots: &[&str]) -> Result<(), String> {
-    intrinsics::define(module)?;
-    linkage::internalise(module, roots)?;
-    panics::prepare(module)
-}
-
-/// Does the work of [`Program::lowered`] for one kernel. Gives its closures, and where its problems may be.
-fn lower_alone(module: &Module, job: &Job) -> Result<(Vec<String>, Vec<Problem>), String> {
-    translate(module)?;
+    translate(&passes, &module)?;
     let entry = module.function(&job.region.symbol).ok_or("the region's entry is missing")?;
-    // The optimiser takes the position from what it moves out of a loop, so there is a look before it runs.
-    let suspects = if entry.frame().is_some() { validate::check(module, kernel_function(module)) } else { Vec::new() };
-    let closures = region::closures(entry).iter().map(|closure| closure.name()).collect();
-    if job.region.has_fast_math() {
-        fast_math::relax(module);
-    }
-    lower(module, &[NAME])?;
-    Ok((closures, suspects))
-}
-
-/// Inlines the calls and lowers the panics, and leaves the choice between the loop's versions open.
-fn prepare(module: &Module, job: &Job, closures: &[String]) -> Result<Vec<Site>, String> {
-    let closures = || closures.iter().filter_map(|name| module.function(name)).collect::<Vec<_>>();
-    linkage::internalise(module, &[NAME])?;
-    print::keep_small(module);
-
-    // The entry calls the body from two places. This way it is simplified once.
-    for closure in closures() {
-        closure.remove_attribute("alwaysinline");
-        closure.add_attribute("noinline");
-    }
-    inline::cheap_calls(module)?;
-    inline::remaining_calls(module, &closures())?;
-
-    let panics = panics::lower(module)?;
-    linkage::internalise(module, &[NAME])?;
-    module.run("always-inline,globaldce")?;
-    thread_state::bind(module, kernel_function(module))?;
-    read_parameters::run(kernel_function(module));
-    // The library's functions have branches, so a call that is the same in each iteration of a loop must leave it first.
-    module.run("function(sroa<modify-cfg>,loop-mssa(loop-rotate,licm))")?;
-    if job.region.has_fast_math() {
-        fast_math::use_reciprocal_roots(module);
-    }
-    maths::lower(module, job.region.has_fast_math())?;
-    linkage::internalise(module, &[NAME])?;
-    Ok(panics)
-}
-
-/// A choice that is still open goes to the plain version of the loop.
-fn optimise(module: &Module, region: &Region) -> Result<(), String> {
-    let context = module.context();
-    intrinsics::resolve(module, "group_size", Some(context.integer(32).constant(1)));
-    intrinsics::resolve(module, "speculate", Some(context.integer(1).zero()));
-    intrinsics::resolve(module, "rare", None);
-    module.run("default<O3>")?;
-    if read_parameters::run(kernel_function(module)) {
-        module.run("default<O3>")?;
-    }
-    // The optimiser makes some calls of its own.
-    if maths::lower(module, region.has_fast_math())? {
-        linkage::internalise(module, &[NAME])?;
-        inline::cheap_calls(module)?;
-    }
-    Ok(())
+    // What the optimiser moves out of a loop loses its line. With debug info, problems are also sought before it runs.
+    let suspects =
+        if entry.frame().is_some() { validate::check(&module, kernel_function(&module)) } else { Vec::new() };
+    let closures: Vec<_> = region::closures(entry).iter().map(|closure| closure.name()).collect();
+    lower(&passes, &module, &[NAME], job.region.has_fast_math())?;
+    let place = |problem: Problem| problem.placed(&suspects, &job.region);
+    Ok(finish(&passes, module, job, &closures)?.map_err(|problems| problems.into_iter().map(place).collect()))
 }

@@ -2,11 +2,11 @@
 //!
 //! It comes after optimisation, so that dead code does no harm.
 
+use super::inline;
 use crate::describe::problem::{Cause, Problem, STACK_LIMIT};
 use crate::known::paths;
 use crate::llvm::{Builder, Frame, Function, Instruction, Module, Opcode, Value, Variable, graph};
 use crate::nvptx::{atomics, intrinsics};
-use crate::passes::inline;
 use std::collections::{HashMap, HashSet, VecDeque};
 
 /// Stands at the start of the assembly that is the host's, from before any of ours is linked.

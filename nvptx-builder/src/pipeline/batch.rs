@@ -1,5 +1,8 @@
 //! Links and describes some of a crate's regions together, and finds which of them the cache lacks.
 
+use super::cache::{Cache, Key};
+use super::dump::Dump;
+use super::fingerprint::Definitions;
 use crate::describe::captures::Layout;
 use crate::describe::region::Region;
 use crate::known::debug_info::DebugInfo;
@@ -9,8 +12,6 @@ use crate::link::{self, Reach};
 use crate::llvm::{Context, Module};
 use crate::nvptx::target;
 use crate::passes::{self, Compiled, Job, Program, panics};
-use crate::pipeline::cache::{Cache, Key};
-use crate::pipeline::fingerprint::Definitions;
 use std::sync::Arc;
 
 /// A region that has been described.
@@ -43,7 +44,7 @@ pub fn divide(entries: &[String]) -> Vec<&[String]> {
     entries.chunks(entries.len().div_ceil(batches).max(1)).collect()
 }
 
-pub fn prepare(catalogue: &Catalogue, cache: &Cache, entries: &[String]) -> Result<Batch, String> {
+pub fn prepare(catalogue: &Catalogue, cache: &Cache, dump: &Dump, entries: &[String]) -> Result<Batch, String> {
     // The process ends soon, and freeing all that is in it would take long.
     let context: &Context = Box::leak(Box::new(target::context()));
     let program = std::mem::ManuallyDrop::new(context.parse("")?);
@@ -51,10 +52,11 @@ pub fn prepare(catalogue: &Catalogue, cache: &Cache, entries: &[String]) -> Resu
     link::complete(catalogue, &program, &entries, Reach::Crates, true)?;
 
     let mut batch = Batch::default();
-    let (jobs, layouts) = describe(catalogue, &program, &entries, &mut batch.failures)?;
+    let (jobs, layouts) = describe(catalogue, &program, dump, &entries, &mut batch.failures)?;
     program.strip_debug_info();
     let keys = cache_keys(cache, &program, &jobs)?;
-    let cached: Vec<_> = keys.iter().map(Key::load).collect();
+    // Passes that are to be dumped must run, whatever the cache has.
+    let cached: Vec<_> = keys.iter().zip(&jobs).map(|(key, job)| key.load().filter(|_| job.dump.is_none())).collect();
 
     let missing = jobs.iter().zip(&cached).filter(|(_, cached)| cached.is_none());
     let missing: Vec<&Job> = missing.map(|(job, _)| job).collect();
@@ -70,6 +72,7 @@ pub fn prepare(catalogue: &Catalogue, cache: &Cache, entries: &[String]) -> Resu
 fn describe(
     catalogue: &Catalogue,
     program: &Module,
+    dump: &Dump,
     entries: &[&str],
     failures: &mut Vec<(Region, String)>,
 ) -> Result<(Vec<Job>, Vec<Layout>), String> {
@@ -88,7 +91,8 @@ fn describe(
         match Layout::new(&debug_info, &region.symbol, region.has_placeholders()) {
             Ok(layout) => {
                 let wrapper = layout.wrapper(passes::NAME, &region.symbol);
-                jobs.push(Job { region, wrapper, arrays: layout.array_parameters(), obstacles: layout.obstacles() });
+                let (arrays, obstacles) = (layout.array_parameters(), layout.obstacles());
+                jobs.push(Job { dump: dump.passes_folder(&region), region, wrapper, arrays, obstacles });
                 layouts.push(layout);
             }
             Err(error) => failures.push((region, error)),

@@ -1,9 +1,9 @@
 //! Keeps each compiled kernel from one build to the next, under a hash of all that it was made from.
 
+use super::fingerprint::Fingerprint;
 use crate::known::locations::Location;
 use crate::passes::panics::Site;
 use crate::passes::{Compiled, Job};
-use crate::pipeline::fingerprint::Fingerprint;
 use crate::rustc::process;
 use std::collections::HashSet;
 use std::fs;

@@ -2,6 +2,7 @@
 
 mod batch;
 mod cache;
+mod dump;
 mod embed;
 mod fingerprint;
 pub mod progress;
@@ -12,11 +13,12 @@ use crate::link::symbols::Catalogue;
 use crate::link::{self, Reach};
 use crate::llvm;
 use crate::nvptx::target;
-use crate::passes::{self, Compiled, Job, Program};
-use crate::pipeline::batch::{Plan, Start};
-use crate::pipeline::cache::Cache;
+use crate::passes::{self, Job, Outcome, Program};
 use crate::rustc::invocation::Invocation;
 use crate::rustc::parallel;
+use batch::{Plan, Start};
+use cache::Cache;
+use dump::Dump;
 
 /// The source of the image's kernels with commas between them, or every error.
 pub fn build(invocation: &Invocation) -> Result<String, Vec<String>> {
@@ -44,9 +46,10 @@ fn unusable_llvm(reason: &str) -> String {
 fn build_kernels(invocation: &Invocation, errors: &mut Vec<String>) -> Result<Vec<String>, String> {
     let catalogue = Catalogue::new(invocation)?;
     let cache = Cache::open(invocation.cache_folder())?;
+    let dump = Dump::from_environment(invocation.crate_name())?;
     let (mut plans, mut failures) = (Vec::new(), Vec::new());
     let batches = batch::divide(&catalogue.entries);
-    for batch in parallel::map(&batches, |entries| batch::prepare(&catalogue, &cache, entries))? {
+    for batch in parallel::map(&batches, |entries| batch::prepare(&catalogue, &cache, &dump, entries))? {
         let batch = batch?;
         plans.extend(batch.plans);
         failures.extend(batch.failures);
@@ -65,7 +68,7 @@ fn build_kernels(invocation: &Invocation, errors: &mut Vec<String>) -> Result<Ve
                 continue;
             }
         };
-        embed::dump(invocation.crate_name(), &job.region, &compiled)?;
+        dump.write(&job.region, &compiled)?;
         match layout.finish(&compiled.used) {
             Ok(captures) => kernels.push(embed::source(&job.region, &compiled, &captures)),
             Err(messages) => errors.extend(messages.iter().map(|message| format!("{}: {message}", job.region.place()))),
@@ -76,8 +79,6 @@ fn build_kernels(invocation: &Invocation, errors: &mut Vec<String>) -> Result<Ve
     }
     Ok(kernels)
 }
-
-type Outcome = Result<Compiled, Vec<Problem>>;
 
 fn obtain(plan: &Plan) -> Outcome {
     match &plan.start {

@@ -1,7 +1,7 @@
 //! The rlibs of the crate graph and of the standard library, and the bitcode in them.
 
-use crate::rustc::invocation::Invocation;
-use crate::rustc::process;
+use super::invocation::Invocation;
+use super::process;
 use object::read::archive::{ArchiveFile, ArchiveOffset};
 use object::{Object, ObjectSection, ReadCache, ReadRef};
 use std::collections::{HashMap, HashSet};

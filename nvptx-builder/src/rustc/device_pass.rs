@@ -1,7 +1,7 @@
 //! Compiles the crate again, to unoptimised bitcode with the same symbols, `TypeId`s, layouts and checks.
 
-use crate::rustc::invocation::Invocation;
-use crate::rustc::process;
+use super::invocation::Invocation;
+use super::process;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 

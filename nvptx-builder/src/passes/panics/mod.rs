@@ -12,6 +12,7 @@ mod record;
 
 pub use reading::{annotate, described_functions, needs_bodies};
 
+use super::job::NAME;
 use crate::known::linkage;
 use crate::known::locations::Location;
 use crate::known::panics::is_panic;
@@ -77,6 +78,8 @@ pub fn lower(module: &Module) -> Result<Vec<Site>, String> {
     let faults = context.parse(ir)?;
     linkage::offer(&faults);
     module.link(faults)?;
+    linkage::internalise(module, &[NAME])?;
+    module.run("always-inline,globaldce")?;
     Ok(sites)
 }
 

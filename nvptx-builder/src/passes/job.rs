@@ -1,0 +1,57 @@
+//! What the passes are given for one kernel, and what they make of it.
+
+use super::panics::Site;
+use crate::describe::region::Region;
+use crate::llvm::{Function, Module};
+use std::ops::Range;
+use std::path::PathBuf;
+
+/// Every kernel is compiled under this name, so that the result does not depend on its line.
+pub const NAME: &str = "offload_unnamed_kernel";
+
+/// A region that is to become a kernel.
+pub struct Job {
+    pub region: Region,
+    /// The IR of the kernel function, which rebuilds the region from its parameters and calls the entry.
+    pub wrapper: String,
+    /// Which of those parameters are arrays.
+    pub arrays: Range<usize>,
+    /// Which of the arrays stand for something that cannot be copied.
+    pub obstacles: Vec<bool>,
+    /// The folder for the IR after each pass, if that is asked for.
+    pub dump: Option<PathBuf>,
+}
+
+/// A kernel. The fields that `offload_kernels::contract::kernel::Kernel` also has are explained there.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Compiled {
+    pub ptx: String,
+    /// What the PTX was generated from.
+    pub ir: String,
+    /// For each array parameter, whether the kernel uses it.
+    pub used: Vec<bool>,
+    pub panics: Vec<Site>,
+    pub group: u32,
+    pub light: bool,
+    pub recursive: bool,
+    pub prints: bool,
+    /// The code itself holds a `Location`, and so is out of date when that moves.
+    pub holds_locations: bool,
+}
+
+impl Job {
+    /// Whether its first passes can run on a module that other kernels share. `fast_math` would relax their code too,
+    /// and a dump would show it.
+    pub fn can_share(&self) -> bool {
+        !self.region.has_fast_math() && self.dump.is_none()
+    }
+}
+
+/// The symbols of the jobs' entry functions.
+pub fn entries<'a>(jobs: &[&'a Job]) -> Vec<&'a str> {
+    jobs.iter().map(|job| job.region.symbol.as_str()).collect()
+}
+
+pub(super) fn kernel_function<'c>(module: &Module<'c>) -> Function<'c> {
+    module.function(NAME).expect("the wrapper defines the kernel")
+}
