@@ -1,14 +1,21 @@
 //! Turns a crate's bitcode into the kernels of `offload-rs`. This crate is no public interface: use that one.
 //!
-//! It runs inside a procedural macro, and needs only the rustc that is running that. The stages, in order:
+//! It runs inside a procedural macro, and needs only the rustc that is running that. [`build`] has rustc compile the
+//! crate again, to bitcode, and starts a child process in which [`work`] takes each region from there to PTX.
 //!
-//! | Where | Stages |
+//! A module imports only those below it in this table.
+//!
+//! | Module | Its job |
 //! |---|---|
-//! | In the macro | `invocation` reads rustc's command line, `device_pass` repeats it for bitcode, and `worker` starts a child process for all that follows. |
-//! | For the crate, in `pipeline` | `catalogue` lists the symbols of the crate and of `archives`. The later stages run in `parallel`. |
-//! | For each `batch` of regions | `link` gathers their code, `print` redirects its output, and `isolate` cuts its ties to the host. `regions` reads the entries and `captures` describes what they borrow. `fingerprint` and `locations` key the `cache`. |
-//! | For each kernel, in `kernel` | `host_code`, `fast_math`, `intrinsics`, `inline`, `panics`, `frame`, `in_place`, `maths`, `speculate`, LLVM's optimiser, `validate`, `atomics` and LLVM's code generator. |
-//! | At the end | `image` writes the kernels as Rust source, or `problem` words the errors. |
+//! | `worker` | The child process, and how the macro talks to it. |
+//! | `pipeline` | One crate's way to its image: batches of regions, the cache, and the source that embeds the kernels. |
+//! | `passes` | One kernel's way to PTX. |
+//! | `link` | Gathers the code that regions reach, from the crate and its dependencies. |
+//! | `describe` | What a region is, what it borrows, and what may be wrong with it. |
+//! | `nvptx` | All that is NVIDIA's: the target, its intrinsics and atomics, and the device library. |
+//! | `known` | All that is assumed of rustc's output, and may change with a Rust release. |
+//! | `llvm` | The binding to LLVM. It is given the target, and names none. |
+//! | `rustc` | Running the compiler, and reading its files. |
 #![cfg(target_os = "linux")]
 #![allow(clippy::mutable_key_type, reason = "handles hash by address, and not by their context's list of errors")]
 
@@ -32,7 +39,7 @@ pub enum Image {
     /// This compilation gets no kernels: it generates no code, or none for a target that can use them.
     Skipped,
     /// Rust expressions of type `Kernel`, with commas between them. They name the items of the modules `captures`,
-    /// `kernel` and `panic_site` of `offload_kernels` without a path.
+    /// `kernel` and `panic_site` of `offload_kernels::contract` without a path.
     Kernels(String),
     /// The build errors.
     Errors(Vec<String>),

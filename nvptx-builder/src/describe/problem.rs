@@ -8,7 +8,7 @@ use crate::llvm::Frame;
 pub enum Cause {
     Heap,
     NestedRegion,
-    /// A function of the run-time library.
+    /// A function of this project's runtime.
     HostOnly(String),
     /// A variable that can change.
     Mutable(String),
@@ -51,7 +51,7 @@ impl Cause {
         }
     }
 
-    /// Whether it lies inside the standard library, which comes to the operating system by many ways.
+    /// Whether it is one of the many ways in which the standard library comes to need the operating system.
     fn is_of_the_system(&self) -> bool {
         match self {
             Self::Mutable(path) => paths::is_standard(path),
@@ -141,7 +141,7 @@ impl Problem {
         &self.chain[self.chain.iter().position(in_body).unwrap_or(self.chain.len())..]
     }
 
-    /// If it has lost its line, takes the chain of a suspect with the same cause.
+    /// If the optimiser has lost its line, takes that of a *suspect*: a problem with the same cause, found earlier.
     pub fn placed(self, suspects: &[Problem], region: &Region) -> Self {
         let has_line = |problem: &Problem| problem.calls(region).first().is_some_and(|frame| frame.line > 0);
         let same = suspects.iter().find(|suspect| suspect.cause == self.cause && has_line(suspect));

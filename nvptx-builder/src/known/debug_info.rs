@@ -10,7 +10,7 @@ pub struct DebugInfo<'a> {
     ir: &'a str,
     /// The text of each numbered node.
     nodes: Vec<&'a str>,
-    /// Where their fields' names and texts are in that.
+    /// For each node, where in its text the name and the value of each field are.
     fields: Vec<OnceCell<Vec<[Range<usize>; 2]>>>,
     /// The subprogram of each function that the module defines.
     functions: HashMap<&'a str, usize>,
@@ -178,17 +178,17 @@ impl<'a> Node<'a> {
         self.child("scope").map_or_else(|| self.name().into(), |scope| format!("{}::{}", scope.path(), self.name()))
     }
 
-    /// In bytes.
+    /// Its size in bytes.
     pub fn size(self) -> usize {
         self.bytes("size")
     }
 
-    /// A member's, in bytes.
+    /// A member's offset, in bytes.
     pub fn offset(self) -> usize {
         self.bytes("offset")
     }
 
-    /// In bytes. Numbers state none, and are aligned to their size.
+    /// Its alignment in bytes. Numbers state none, and are aligned to their size.
     pub fn align(self) -> usize {
         match self.bytes("align") {
             0 => self.size().max(1),

@@ -19,9 +19,9 @@ const TRAITS: [(&str, &str); 9] = [
 
 #[derive(Debug, PartialEq)]
 pub struct Formatter {
-    /// As its symbol names it, which may leave parameters open.
+    /// The type that it shows, as its symbol names that: generic parameters may be left open.
     pub ty: String,
-    /// The end of its placeholder.
+    /// The end of a placeholder that selects its trait, such as `?` or `x`.
     pub kind: &'static str,
 }
 
@@ -44,7 +44,7 @@ impl Formatter {
         self.kind == "?"
     }
 
-    /// The device's addresses mean nothing to the user.
+    /// Whether it shows an address. The device's addresses mean nothing to the user.
     pub fn is_pointer(&self) -> bool {
         self.kind == "p"
     }
@@ -72,7 +72,8 @@ fn texts(function: Function) -> BTreeSet<Vec<u8>> {
     operands.filter_map(Value::as_variable).filter_map(|variable| variable.initializer()?.as_bytes()).collect()
 }
 
-/// What a derived `Debug` writes, if the type and its variants have no fields. Otherwise no function's `texts`.
+/// What a derived `Debug` writes, if the type and its variants have no fields. Otherwise a set that is not UTF-8,
+/// and so equals no function's [`texts`].
 fn names_without_fields(ty: Node) -> BTreeSet<Vec<u8>> {
     let name = |node: Node| node.name().split('<').next().unwrap_or_default().as_bytes().to_vec();
     let unit = |node: Node| if node.elements().next().is_none() { name(node) } else { vec![0xff] };

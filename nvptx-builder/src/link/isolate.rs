@@ -5,7 +5,7 @@ use crate::known::{panics, paths};
 use crate::llvm::{Function, Linkage, Module, Symbol, Variable};
 use crate::nvptx::{library, target};
 
-/// Marks the functions that have been through this stage.
+/// The attribute of the functions that are isolated already.
 const DONE: &str = "offload-isolated";
 
 pub fn run(module: &Module) -> Result<(), String> {
@@ -32,7 +32,7 @@ pub fn run(module: &Module) -> Result<(), String> {
     Ok(())
 }
 
-/// Whether the device needs the host's definition of `symbol`. Later stages replace or reject the others.
+/// Whether the device needs the host's definition of `symbol`. The passes replace or reject the others.
 pub fn is_followed(symbol: Symbol) -> bool {
     let Some(function) = symbol.as_function() else {
         return symbol.as_variable().is_some_and(|variable| !variable.is_thread_local());
@@ -56,8 +56,10 @@ fn drop_body<'c>(module: &Module<'c>, function: Function<'c>) {
     declaration.set_name(&name);
 }
 
-/// The optimiser would fold in the first value of a variable that can change, and delete the stores to it. As a
-/// declaration it keeps every use, and each that survives is an error.
+/// Makes a declaration of a variable that can change.
+///
+/// The optimiser would fold in its first value, and delete the stores to it. A declaration keeps every use, and each
+/// that survives optimisation is a build error.
 fn hide_state(variable: Variable) {
     if variable.is_immutable() && !variable.is_thread_local() {
         return;

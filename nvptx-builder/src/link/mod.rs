@@ -18,7 +18,8 @@ pub enum Reach {
     Everything,
 }
 
-/// Leaves in `program` what `entries` reach and nothing else. What has no bitcode stays a declaration.
+/// Leaves in `program` what `entries` reach and nothing else. What has no bitcode stays a declaration. Without `debug`,
+/// the code that is added has no debug info.
 pub fn complete(
     catalogue: &Catalogue,
     program: &Module,

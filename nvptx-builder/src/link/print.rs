@@ -10,7 +10,7 @@ use std::mem::offset_of;
 const FUNCTIONS: [(&str, &str, u32); 2] =
     [(paths::PRINT, "offload_stdout", 0), (paths::EPRINT, "offload_stderr", Output::STDERR)];
 
-/// Comes while a program is linked, since the library's part needs `core::fmt` in turn.
+/// Replaces the printing functions. This happens during linking, since the replacements need `core::fmt` linked too.
 pub fn redirect(program: &Module) -> Result<(), String> {
     let mut glue = String::new();
     for function in program.functions() {
@@ -35,7 +35,7 @@ pub fn redirect(program: &Module) -> Result<(), String> {
     Ok(())
 }
 
-/// Marks the standard library's float formatting, which is vast once it is inlined and unrolled.
+/// Has the standard library's float formatting optimised for size. It is vast once it is inlined and unrolled.
 pub fn keep_small(module: &Module) {
     for function in module.functions().into_iter().filter(|function| !function.is_declaration()) {
         if paths::formats_floats(&function.name()) {

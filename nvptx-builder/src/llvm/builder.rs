@@ -83,12 +83,12 @@ impl<'c> Builder<'c> {
         self.wrap(llvm!(LLVMBuildAlloca(self.raw, ty.raw, UNNAMED)))
     }
 
-    /// With the type's own alignment.
+    /// A load that counts on the alignment of `ty`.
     pub fn load(&self, ty: Type<'c>, pointer: Value<'c>) -> Value<'c> {
         self.wrap(llvm!(LLVMBuildLoad2(self.raw, ty.raw, pointer.raw, UNNAMED)))
     }
 
-    /// With the type's own alignment.
+    /// A store that counts on the alignment of the value's type.
     pub fn store(&self, value: Value<'c>, pointer: Value<'c>) -> Instruction<'c> {
         Instruction(self.wrap(llvm!(LLVMBuildStore(self.raw, value.raw, pointer.raw))))
     }

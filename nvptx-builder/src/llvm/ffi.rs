@@ -29,8 +29,10 @@ macro_rules! api {
             Ok(())
         }
 
-        $(pub unsafe fn $name($($arg: $type),*) $(-> $result)? {
-            // SAFETY: the caller keeps the function's contract.
+        $(/// # Safety
+        /// The arguments must be what `llvm-c` asks of them: live handles of the right kinds, and valid pointers.
+        pub unsafe fn $name($($arg: $type),*) $(-> $result)? {
+            // SAFETY: `load` has found the function of this name and type, and the arguments are what it asks for.
             unsafe { (API.get().expect("LLVM is loaded").$name)($($arg),*) }
         })*
     };

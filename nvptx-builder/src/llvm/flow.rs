@@ -48,7 +48,7 @@ impl<'c> Value<'c> {
 }
 
 impl<'c> Instruction<'c> {
-    /// That of an `icmp`.
+    /// The predicate, if it is an `icmp`.
     pub fn predicate(self) -> Option<Predicate> {
         let code = (self.opcode() == Opcode::ICmp).then(|| llvm!(LLVMGetICmpPredicate(self.raw)))?;
         Predicate::ALL.into_iter().find(|&predicate| predicate as u32 == code)

@@ -133,7 +133,7 @@ impl<'c> Instruction<'c> {
         self.called()?.as_function()
     }
 
-    /// Those of a call.
+    /// A call's arguments.
     pub fn arguments(self) -> Vec<Value<'c>> {
         assert!(self.called().is_some());
         (0..llvm!(LLVMGetNumArgOperands(self.raw))).map(|index| self.operand(index)).collect()
@@ -157,7 +157,7 @@ impl<'c> Instruction<'c> {
         (self.opcode() == Opcode::Alloca).then(|| self.context.wrap_type(llvm!(LLVMGetAllocatedType(self.raw))))
     }
 
-    /// That of an `alloca`, load or store.
+    /// The alignment of an `alloca`, load or store, in bytes.
     pub fn alignment(self) -> u32 {
         assert!(matches!(self.opcode(), Opcode::Alloca | Opcode::Load | Opcode::Store));
         llvm!(LLVMGetAlignment(self.raw))
@@ -184,7 +184,7 @@ impl<'c> Instruction<'c> {
         llvm!(LLVMIsAtomic(self.raw)) != 0
     }
 
-    /// That of a load, store, fence or `atomicrmw`.
+    /// The ordering of a load, store, fence or `atomicrmw`.
     pub fn ordering(self) -> Ordering {
         assert!(matches!(self.opcode(), Opcode::Load | Opcode::Store | Opcode::Fence | Opcode::AtomicRmw));
         match llvm!(LLVMGetOrdering(self.raw)) {

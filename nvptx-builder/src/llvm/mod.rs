@@ -3,7 +3,7 @@
 //! # Handles
 //! A [`Context`] owns everything, and a [`Module`] its contents. The other types are `Copy` handles, each of which is
 //! of the kind that its type says; that is what the `unsafe` blocks here rest on. Rust cannot see when LLVM deletes a
-//! value, so one rule is left to the stages: a handle is not used after its value is erased, after passes have run on
+//! value, so one rule is left to the callers: a handle is not used after its value is erased, after passes have run on
 //! its module, or after that module is linked or dropped. All of this runs in a process of its own, whose crash is a
 //! build error.
 
@@ -51,7 +51,7 @@ fn take_message(message: Text) -> String {
     if message.is_null() {
         return String::new();
     }
-    // SAFETY: LLVM's messages end in NUL.
+    // SAFETY: `message` is not null, ends in NUL as all of LLVM's do, and is freed only below.
     let bytes = unsafe { CStr::from_ptr(message) }.to_bytes();
     let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into_owned(), str::to_owned);
     llvm!(LLVMDisposeMessage(message));

@@ -107,7 +107,7 @@ impl<'c> Module<'c> {
         llvm!(LLVMDisposePassBuilderOptions(options));
         self.context.check(!error.is_null(), || {
             let message = llvm!(LLVMGetErrorMessage(error));
-            // SAFETY: LLVM's messages end in NUL.
+            // SAFETY: an error's message is never null, ends in NUL, and is freed only below.
             let text = unsafe { CStr::from_ptr(message) }.to_string_lossy().into_owned();
             llvm!(LLVMDisposeErrorMessage(message));
             text

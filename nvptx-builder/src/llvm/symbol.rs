@@ -37,7 +37,7 @@ impl<'c> Symbol<'c> {
         self.0
     }
 
-    /// See [`demangle`].
+    /// The Rust path that its name [demangles](demangle) to.
     pub fn path(self) -> String {
         demangle(&self.name())
     }
@@ -161,7 +161,7 @@ impl<'c> Function<'c> {
         llvm!(LLVMRemoveStringAttributeAtIndex(self.raw, ITSELF, key.as_ptr(), key.len() as u32));
     }
 
-    /// Adds those of `from` itself, and not of its parameters.
+    /// Adds the attributes of `from` itself, and not those of its parameters.
     pub fn copy_attributes(self, from: Function<'c>) {
         let mut attributes = vec![null_mut(); llvm!(LLVMGetAttributeCountAtIndex(from.raw, ITSELF)) as usize];
         llvm!(LLVMGetAttributesAtIndex(from.raw, ITSELF, attributes.as_mut_ptr()));
@@ -174,7 +174,7 @@ impl<'c> Function<'c> {
         llvm!(LLVMSetPersonalityFn(self.raw, null_mut()));
     }
 
-    /// A call with another convention than its callee's is undefined behaviour.
+    /// Gives it the convention of `from`. A call with another convention than its callee's is undefined behaviour.
     pub fn copy_calling_convention(self, from: Function<'c>) {
         llvm!(LLVMSetFunctionCallConv(self.raw, ffi::LLVMGetFunctionCallConv(from.raw)));
     }

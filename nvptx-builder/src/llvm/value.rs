@@ -40,7 +40,7 @@ impl<'c> Value<'c> {
         llvm!(LLVMSetValueName2(self.raw, name.as_ptr(), name.len()));
     }
 
-    /// One for each use. LLVM does not record those of numbers and other plain data.
+    /// What uses it, once for each use. LLVM does not record those of numbers and other plain data.
     pub fn users(self) -> Vec<Value<'c>> {
         list(llvm!(LLVMGetFirstUse(self.raw)), ffi::LLVMGetNextUse, |used| self.wrap(llvm!(LLVMGetUser(used))))
     }
@@ -58,7 +58,7 @@ impl<'c> Value<'c> {
         if llvm!(LLVMIsAUser(self.raw)).is_null() { 0 } else { llvm!(LLVMGetNumOperands(self.raw)) as u32 }
     }
 
-    /// Those of an instruction, or the parts of a constant.
+    /// An instruction's operands, or a constant's elements.
     pub fn operands(self) -> Vec<Value<'c>> {
         (0..self.operand_count()).map(|index| self.wrap(llvm!(LLVMGetOperand(self.raw, index)))).collect()
     }

@@ -5,7 +5,7 @@ use crate::llvm::{Builder, Function, Instruction, Module, Opcode, Ordering, Valu
 /// Only threads of one GPU share atomics. The default scope includes the host, and is far slower.
 const SCOPE: &str = "device";
 
-/// Comes after the optimiser, for which a `compiler_fence` is meant.
+/// This must follow the optimiser, since it removes each `compiler_fence`, which is there to restrain that.
 pub fn lower(module: &Module) {
     let instructions = module.functions().into_iter().flat_map(Function::instructions);
     for atomic in instructions.filter(|instruction| instruction.is_atomic()) {

@@ -3,7 +3,7 @@
 use crate::known::{linkage, paths};
 use crate::llvm::{Instruction, Module, Value};
 
-/// Those that later stages resolve. Until then they are calls that touch no memory of the program's.
+/// The *deferred* intrinsics, whose meaning later passes decide. Until then they are calls that touch no memory of the program's.
 const DEFERRED: &str = "
     declare void @offload_enter_iteration(i64, i64, i64) nounwind willreturn memory(inaccessiblemem: readwrite)
     declare i32 @offload_group_size() nounwind willreturn memory(none)
@@ -22,7 +22,7 @@ pub fn define(module: &Module) -> Result<(), String> {
     let deferred = context.parse(DEFERRED)?;
     for function in module.functions() {
         if !function.is_declaration() {
-            // The optimiser takes this away again from those that reach no barrier.
+            // The optimiser must not copy a call that reaches a barrier. It unmarks the functions that reach none.
             function.add_attribute("convergent");
         } else if let Some(name) = paths::intrinsic_name(&function.path()) {
             let replacement = module.declare(&format!("offload_{name}"), function.value_type());

@@ -1,4 +1,4 @@
-//! A thread's state: what code at any depth of calls must be able to find, such as the iteration that it runs.
+//! A GPU thread's state: what code at any depth of calls must be able to find, such as the iteration that it runs.
 //!
 //! It is a local variable of the kernel. Where all its users have been inlined, the optimiser dissolves it into
 //! values that are at hand anyway. Other functions find it through one word of shared memory, which serves the whole
@@ -11,7 +11,7 @@ use super::intrinsics;
 use crate::llvm::{Builder, Function, Instruction, Module};
 use offload_kernels::contract::environment::Environment;
 
-/// After the three coordinates of `enter_iteration`.
+/// The offset of the `Environment`, which follows the three coordinates that `enter_iteration` stores.
 pub const ENVIRONMENT: usize = 24;
 
 const PUBLISHED: &str = "

@@ -79,7 +79,7 @@ fn portable_body(intrinsic: Function) -> Option<String> {
     })
 }
 
-/// Optimised bitcode of `libm` has its square root inlined.
+/// Translates x86's square root, which `libm` writes in assembly and its optimised bitcode has inlined.
 fn translate_assembly<'c>(module: &Module<'c>, call: Instruction<'c>, assembly: &str) {
     let intrinsic = match assembly.split_whitespace().next() {
         Some("sqrtss") => "llvm.sqrt.f32",

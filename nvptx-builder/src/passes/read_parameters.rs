@@ -9,7 +9,7 @@ use offload_kernels::contract::captures::Captures;
 use std::collections::HashSet;
 use std::ops::Range;
 
-/// Tells whether it removed any copy.
+/// Removes the copies that can go, and tells whether there were any.
 pub fn run(kernel: Function) -> bool {
     let mut changed = false;
     // A copy may be held up by the one that points to it.
@@ -41,7 +41,7 @@ pub fn atomic_cells(kernel: Function<'_>) -> Vec<Value<'_>> {
     origins.filter(|origin| kernel.parameters().contains(origin)).collect()
 }
 
-/// What a value is a part of, or a choice between.
+/// The values that `value` is cut from, or chosen among.
 fn sources(value: Value<'_>) -> Vec<Value<'_>> {
     match value.as_instruction().map(Instruction::opcode) {
         Some(Opcode::PtrToInt | Opcode::Trunc) => value.operands(),
@@ -157,7 +157,7 @@ fn base(mut address: Value<'_>) -> (Value<'_>, Option<u64>) {
     (address, offset)
 }
 
-/// That of an offset in the inline bytes.
+/// The alignment of what lies at `offset` in the inline bytes.
 fn alignment(offset: u64) -> u32 {
     1 << (offset | Captures::ALIGN as u64).trailing_zeros()
 }

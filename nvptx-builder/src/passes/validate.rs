@@ -9,10 +9,10 @@ use crate::llvm::{Builder, Frame, Function, Instruction, Module, Opcode, Value, 
 use crate::nvptx::{atomics, intrinsics};
 use std::collections::{HashMap, HashSet, VecDeque};
 
-/// Stands at the start of the assembly that is the host's, from before any of ours is linked.
+/// A call of this function stands before each piece of the host's assembly, to tell it from the GPU's.
 const HOST_ASSEMBLY: &str = "offload_host_assembly";
 
-/// Replaces the host's inline assembly by calls that [`check`] rejects. LLVM would copy its text into the PTX.
+/// Marks the host's inline assembly with calls that [`check`] rejects. LLVM would copy its text into the PTX.
 ///
 /// Empty assembly stays: it is what `black_box` becomes.
 pub fn flag_assembly(module: &Module) {

@@ -68,7 +68,7 @@ pub fn prepare(catalogue: &Catalogue, cache: &Cache, dump: &Dump, entries: &[Str
     Ok(batch)
 }
 
-/// Does all that needs debug info.
+/// Reads the regions, what they borrow, and the types that their panics show. This is all that needs debug info.
 fn describe(
     catalogue: &Catalogue,
     program: &Module,
@@ -110,7 +110,7 @@ fn cache_keys(cache: &Cache, program: &Module, jobs: &[Job]) -> Result<Vec<Key>,
     Ok(jobs.iter().map(key).collect::<Option<Vec<_>>>().ok_or("an entry is missing from the printed module")?)
 }
 
-/// Completes `program`, and gives what each job is compiled from.
+/// Links the standard library's code into `program`, and gives what each job is compiled from.
 fn programs(catalogue: &Catalogue, program: &Module, jobs: &[&Job]) -> Result<Vec<Arc<Program>>, String> {
     if jobs.is_empty() {
         return Ok(Vec::new());

@@ -11,7 +11,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::str::FromStr;
 
-/// No field holds it: LLVM and `Debug` escape it, and a path cannot.
+/// Between the fields of an entry. No field holds it: LLVM and `Debug` escape it, and a path cannot.
 const SEPARATOR: char = '\0';
 
 pub struct Cache {

@@ -10,7 +10,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 pub struct Fingerprint {
     pub hash: u64,
-    /// Those that were left out, in an order that the hash determines.
+    /// The locations that were left out, in an order that the hash determines.
     pub locations: Vec<Location>,
 }
 
@@ -106,7 +106,7 @@ impl<'a> Definitions<'a> {
         kept.push_str(&text[copied..]);
         let mut hasher = DefaultHasher::new();
         kept.hash(&mut hasher);
-        // Later stages know functions and missing variables by name.
+        // The passes know functions and missing variables by name.
         if text.starts_with('d') || text[definition.name.len()..].starts_with(" = external") {
             without_number(definition.name[1..].trim_matches('"')).hash(&mut hasher);
         }

@@ -1,4 +1,4 @@
-//! The stages that a crate goes through in the worker, from the device pass's bitcode to the image.
+//! One crate's way through the worker, from the device pass's bitcode to the image.
 
 mod batch;
 mod cache;

@@ -118,7 +118,7 @@ impl Archive {
 }
 
 impl Member {
-    /// Cargo embeds it in dependencies only under `lto` or `-Cembed-bitcode=yes`. The standard library always has it.
+    /// Its bitcode. Cargo embeds that in dependencies only under `lto` or `-Cembed-bitcode=yes`. The standard library always has it.
     pub fn bitcode(&self) -> Option<Vec<u8>> {
         let file = ReadCache::new(File::open(&self.archive).ok()?);
         let member = ArchiveFile::parse(&file).ok()?.member(ArchiveOffset(self.offset)).ok()?.data(&file).ok()?;

@@ -8,7 +8,7 @@ use std::{env, fs, io};
 /// Set in the second compiler, where the image expands to nothing.
 const MARKER: &str = "OFFLOAD_DEVICE_PASS";
 
-/// What only concerns the host's code or messages.
+/// The options that only concern the host's code or messages.
 const DROPPED: &str = "--emit --json --error-format --color --diagnostic-width --out-dir -o --print --cap-lints -g \
     -Cincremental -Copt-level -Cdebuginfo -Csplit-debuginfo -Cstrip -Ccodegen-units -Clto -Clinker-plugin-lto \
     -Cembed-bitcode -Cextra-filename -Csave-temps -Cpasses -Cllvm-args -Cremark -Clink-dead-code \
@@ -41,7 +41,7 @@ fn compile(invocation: &Invocation, every_function: bool) -> Result<(), String> 
     let kept = invocation.arguments.iter().filter(|argument| !DROPPED.split(' ').any(|name| name == argument.name));
     rustc.args(kept.flat_map(|argument| argument.to_words()));
 
-    // Both default from the optimisation level, which changes here.
+    // The defaults of these two checks follow the optimisation level, which is about to change.
     let optimised = invocation.value("-Copt-level").is_some_and(|level| level != "0");
     let assertions = invocation.value("-Cdebug-assertions").unwrap_or(if optimised { "off" } else { "on" });
     let overflow = invocation.value("-Coverflow-checks").unwrap_or(assertions);

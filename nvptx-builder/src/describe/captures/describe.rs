@@ -33,7 +33,7 @@ struct Place {
     at: usize,
     when: Vec<Variant>,
     path: String,
-    /// The library's type that the path ends at. Its private fields mean nothing to the user.
+    /// The standard library's type that the path ends at. Its private fields mean nothing to the user.
     owner: Option<String>,
 }
 
@@ -263,7 +263,7 @@ impl<'a> Describer<'a> {
     }
 }
 
-/// That of a pointer type with this name, if it is a reference or a `Box`.
+/// How a pointer type with this name holds its target, if it is a reference or a `Box`.
 fn ownership(name: &str) -> Option<Ownership> {
     paths::pointee(name).map(|_| if name.starts_with('&') { Ownership::Borrowed } else { Ownership::Owned })
 }

@@ -32,7 +32,8 @@ pub struct Layout {
     placeholders: bool,
 }
 
-/// A value in the inline bytes. Holders are numbered as in [`Captures`].
+/// A value in the inline bytes. The reference to it lies at `at` in its *holder*: 0 stands for the pointer to the
+/// region, and `n + 1` for the inline value number `n`.
 struct InlineValue {
     holder: usize,
     at: usize,
@@ -49,7 +50,8 @@ struct Array {
 impl Layout {
     /// Describes what the first parameter of the function `entry_symbol` points to.
     ///
-    /// With `placeholders`, a `Buffer` may be one, so the kernel must test for that.
+    /// With `placeholders`, a captured `Buffer` may be the stand-in for one that the region writes, so the kernel must
+    /// keep the state that tells them apart.
     pub fn new(info: &DebugInfo<'_>, entry_symbol: &str, placeholders: bool) -> Result<Self, String> {
         let region = (info.function(entry_symbol))
             .and_then(|entry| entry.child("type")?.items("types").nth(1)??.base())

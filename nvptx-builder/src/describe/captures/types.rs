@@ -16,6 +16,7 @@ pub(super) struct Type {
 pub(super) struct Field {
     pub at: usize,
     pub kind: Kind,
+    /// The field exists only while the enums around it are in these variants.
     pub when: Vec<Variant>,
     /// How the user gets here from the value, such as `.grid.cells`.
     pub path: String,
@@ -38,7 +39,7 @@ pub(super) enum Ownership {
     Counted,
 }
 
-/// Holds where the tag is, or is not, `among` the `values`.
+/// A condition on an enum: that its tag, the `size` bytes at `at`, is or is not `among` the `values`.
 #[derive(Clone)]
 pub(super) struct Variant {
     pub at: usize,

@@ -86,6 +86,7 @@ impl Layout {
         parameters.join(", ")
     }
 
+    /// The attributes of the array parameter for `field`.
     fn promises(&self, field: &Field) -> &'static str {
         match field.kind {
             Kind::Opaque(_) => "",

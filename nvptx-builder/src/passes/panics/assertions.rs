@@ -58,6 +58,7 @@ pub fn replace<'c, 'i>(
     Ok(formatters)
 }
 
+/// Whether `function` is an instance of `assert_failed` that a dependency has compiled, so that its types are unknown.
 /// The standard library's own instances have their types in their names, and always have bitcode.
 pub fn is_foreign(function: Function, info: &DebugInfo, catalogue: &Catalogue) -> bool {
     let has_types = || info.function(&function.name()).is_some_and(|it| it.items("templateParams").next().is_some());

@@ -7,7 +7,7 @@ use crate::known::formatters::Formatter;
 use crate::known::panics;
 use crate::llvm::Value;
 
-/// So many fit in a record, whatever their types.
+/// The values of so many holes fit in the fault record, whatever their types.
 const MOST_HOLES: usize = 56;
 
 /// A call's `fmt::Arguments`.
@@ -17,7 +17,7 @@ pub struct Template<'a> {
     pub values_from: usize,
 }
 
-/// It refers to the call's arguments as `%p0`, `%p1` and so on.
+/// The message of one panicking call, and the IR that loads its values. Both name the call's arguments `%p0`, `%p1` and so on.
 pub struct Message<'a, 'c> {
     arguments: &'a [Value<'c>],
     pub instructions: String,

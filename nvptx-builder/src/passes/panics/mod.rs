@@ -29,7 +29,7 @@ pub struct Site {
     pub pieces: String,
 }
 
-/// Comes before any optimisation.
+/// Makes each panic take its values. This comes before any optimisation, which would obscure the formatting code.
 pub fn prepare(module: &Module) -> Result<(), String> {
     for (panic, _) in panic_functions(module) {
         // A call that stood for several would have no constant location.
@@ -38,7 +38,8 @@ pub fn prepare(module: &Module) -> Result<(), String> {
     detach::run(module, false)
 }
 
-/// Comes after inlining, which makes locations and many values constant.
+/// Replaces each panic by code that fills the fault record, and gives the sites that the record's numbers stand for.
+/// This comes after inlining, which makes locations and many values constant.
 pub fn lower(module: &Module) -> Result<Vec<Site>, String> {
     detach::run(module, true)?;
     let (context, passed_on) = (module.context(), locations_passed_on(module));
@@ -83,7 +84,7 @@ pub fn lower(module: &Module) -> Result<Vec<Site>, String> {
     Ok(sites)
 }
 
-/// Each with its path.
+/// The panicking functions that `module` declares, each with its path.
 fn panic_functions<'c>(module: &Module<'c>) -> Vec<(Function<'c>, String)> {
     let ends = |function: &Function| function.is_declaration() && function.has_attribute("noreturn");
     let named = module.functions().into_iter().filter(ends).map(|function| (function, function.path()));

@@ -22,7 +22,8 @@ const MOST_INSTRUCTIONS: usize = 300;
 const MOST_ITEMS: usize = 32;
 const MOST_DEPTH: usize = 10;
 
-/// The names of its IR values start with `%~`. The value is at `%~0`.
+/// The IR that loads a value, and the source that shows it. The names in the IR start with `%~`, for which each use puts
+/// a prefix of its own. `%~0` points to the value.
 pub struct Reading {
     pub instructions: String,
     /// The source of a `Value`, with holes.
@@ -34,7 +35,7 @@ impl Reading {
         Self { instructions: String::new(), source: format!("Value::Opaque({name:?})") }
     }
 
-    /// That for the values which `function` formats.
+    /// The reading of the values that `function` formats.
     pub fn of(function: Function, formatter: &Formatter) -> Self {
         if let Some((source, instructions)) =
             function.string_attribute(ATTRIBUTE).as_deref().and_then(|text| text.split_once('\n'))
@@ -86,7 +87,7 @@ pub fn annotate(module: &Module, info: &DebugInfo, catalogue: &Catalogue) -> Res
     Ok(())
 }
 
-/// Each unit of a crate has its own nodes for a type.
+/// What tells a type from others. Its node does not, since each of a crate's units has its own.
 fn identity(ty: Node) -> String {
     ty.field("identifier").map_or_else(|| ty.path(), String::from)
 }
@@ -96,7 +97,7 @@ fn identity(ty: Node) -> String {
 struct Spot {
     /// `None` inside an element of a slice, whose bytes are recorded whole.
     pointer: Option<String>,
-    /// That of `pointer`.
+    /// The alignment of `pointer`.
     align: usize,
     offset: usize,
     /// Whether the variants around it are the live ones, if there are any.

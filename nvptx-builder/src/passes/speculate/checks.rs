@@ -3,7 +3,7 @@
 use super::flow::{Flow, calls, index_and_len};
 use crate::llvm::{Block, Value};
 
-/// A branch of which one side is doomed.
+/// A branch of which one side is *doomed*: every path from there panics, gives up or is marked as rare.
 pub struct Check<'c> {
     pub block: Block<'c>,
     pub condition: Value<'c>,

@@ -6,7 +6,8 @@ use super::gathers::Gathers;
 use super::precheck::Precheck;
 use crate::llvm::{Block, Builder, Opcode, Value};
 
-/// Returns how many checks have left loops, or `None`, with no change of meaning, if the version cannot be used.
+/// Returns how many checks have left loops, or `None` if the speculated version cannot be used. With
+/// `also_conditional`, it hoists even the checks that some iterations pass by.
 pub fn run(flow: &Flow, also_conditional: bool) -> Result<Option<usize>, String> {
     let (exits, checks): (Vec<_>, Vec<_>) =
         flow.blocks.iter().filter_map(|&block| Check::at(flow, block)).partition(Check::gives_up);
@@ -48,7 +49,7 @@ pub fn run(flow: &Flow, also_conditional: bool) -> Result<Option<usize>, String>
 fn precheck<'c>(check: &Check<'c>, flow: &Flow<'c>, also_conditional: bool) -> Option<(Value<'c>, Block<'c>)> {
     let (mut condition, mut expected, mut block) = (check.condition, check.passes_if, check.block);
     let innermost = flow.loop_around(block)?;
-    // The branch around a check is often there because the check would fail.
+    // A check that some iterations skip is often skipped because it would fail, so its precheck would always fail.
     if !also_conditional && !flow.dominates(block, innermost.edges?.1) {
         return None;
     }

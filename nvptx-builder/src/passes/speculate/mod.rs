@@ -22,7 +22,7 @@ const SIZE_LIMIT: usize = 12_000;
 const BYTES_IN_FLIGHT: u64 = 32;
 /// The most instructions in a group of iterations.
 const GROUP_LIMIT: usize = 800;
-/// The most instructions in a light body.
+/// The most instructions in a *light* body: one so short that memory, and not arithmetic, limits it.
 const LIGHT_LIMIT: usize = 250;
 
 const TIDY: &str =

@@ -71,7 +71,7 @@ impl Rebuilt {
 impl Drop for Rebuilt {
     fn drop(&mut self) {
         for &(copy, layout) in &self.inline_values {
-            // SAFETY: `new` allocated it so.
+            // SAFETY: `new` allocated this copy with this layout, and only this frees it.
             unsafe { alloc::dealloc(copy, layout) };
         }
     }
