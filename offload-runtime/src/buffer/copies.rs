@@ -1,12 +1,11 @@
 //! Which of a `Buffer`'s copies are fresh, and how a stale one is refreshed.
 //!
-//! Unless the `Buffer` is poisoned, the lazy fill or at least one copy is fresh. A copy that a region in flight writes
-//! counts as fresh already. Every transfer has ended when its method returns.
+//! The module above states the protocol. Every transfer has ended when its method returns.
 
 use super::lazy_fill::LazyFill;
-use crate::captures::DANGLING;
 use crate::device::{Allocation, Device};
-use crate::driver::{Direction, Memory, Result};
+use crate::driver::{Ends, Result};
+use crate::model::address::DeviceAddress;
 use crate::trace::Cause;
 use std::alloc::{self, Layout};
 use std::ops::Range;
@@ -27,7 +26,7 @@ unsafe impl Send for Copies {}
 
 struct DeviceCopy {
     device: &'static Device,
-    allocation: Allocation,
+    allocation: Allocation<DeviceAddress>,
     is_fresh: bool,
 }
 
@@ -61,9 +60,9 @@ impl Copies {
         self.lazy_fill.is_some()
     }
 
-    pub fn fresh_on(&self, device: &Device) -> Option<u64> {
+    pub fn fresh_on(&self, device: &Device) -> Option<DeviceAddress> {
         if self.size() == 0 {
-            return Some(DANGLING);
+            return Some(DeviceAddress::DANGLING);
         }
         self.devices
             .iter()
@@ -83,7 +82,7 @@ impl Copies {
     }
 
     /// Makes the device's copy fresh. No work in flight uses it.
-    pub fn refresh_device(&mut self, device: &'static Device, cause: Cause) -> Result<u64> {
+    pub fn refresh_device(&mut self, device: &'static Device, cause: Cause) -> Result<DeviceAddress> {
         let address = self.refresh_device_except(device, 0..0, cause)?;
         self.devices.iter_mut().filter(|copy| ptr::eq(copy.device, device)).for_each(|copy| copy.is_fresh = true);
         Ok(address)
@@ -95,7 +94,7 @@ impl Copies {
         device: &'static Device,
         skipped: Range<usize>,
         cause: Cause,
-    ) -> Result<u64> {
+    ) -> Result<DeviceAddress> {
         let (address, size) = (self.allocate_on(device)?, self.size());
         if skipped.len() == size {
             return Ok(address);
@@ -107,7 +106,7 @@ impl Copies {
         let host = self.refresh_host(cause)?;
         for span in [0..skipped.start, skipped.end..size] {
             // SAFETY: both copies have room for the array, and the device's is idle.
-            unsafe { device.upload(address + span.start as u64, host.add(span.start), span.len(), cause) }?;
+            unsafe { device.upload(address + span.start, host.add(span.start), span.len(), cause) }?;
         }
         Ok(address)
     }
@@ -137,14 +136,14 @@ impl Copies {
     /// # Safety
     /// `span` is whole elements of the array, `to` has room for them, and no work in flight writes them.
     pub unsafe fn read(&self, span: Range<usize>, to: *mut u8, cause: Cause) -> Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the span lies inside each copy, no work in flight writes it, and `to` has room for it.
         unsafe {
             if let Some(host) = self.fresh_host() {
                 to.copy_from_nonoverlapping(host.add(span.start), span.len());
             } else if let Some(lazy_fill) = &self.lazy_fill {
                 lazy_fill.make_on_host(span, to);
             } else if let Some(copy) = self.fresh_device() {
-                copy.device.download(to, copy.allocation.address() + span.start as u64, span.len(), cause)?;
+                copy.device.download(to, copy.allocation.address() + span.start, span.len(), cause)?;
             }
         }
         Ok(())
@@ -157,7 +156,7 @@ impl Copies {
     pub unsafe fn write(&mut self, span: Range<usize>, from: *const u8, cause: Cause) -> Result<()> {
         let only_lazy_fill = !self.host_is_fresh && self.fresh_device().is_none();
         if let Some(lazy_fill) = self.lazy_fill.as_mut().filter(|lazy_fill| only_lazy_fill && lazy_fill.has_room()) {
-            // SAFETY: the caller's promise.
+            // SAFETY: `from` holds the span's bytes.
             unsafe { lazy_fill.patch(span, from) };
             return Ok(());
         }
@@ -166,11 +165,11 @@ impl Copies {
         }
         self.lazy_fill = None;
         let (host, mut result) = (self.fresh_host(), Ok(()));
-        // SAFETY: the caller's promise.
+        // SAFETY: the span lies inside each copy, no work in flight uses one, and `from` holds the span's bytes.
         unsafe {
             host.inspect(|host| host.add(span.start).copy_from_nonoverlapping(from, span.len()));
             for copy in self.devices.iter_mut().filter(|copy| copy.is_fresh) {
-                let sent = copy.device.upload(copy.allocation.address() + span.start as u64, from, span.len(), cause);
+                let sent = copy.device.upload(copy.allocation.address() + span.start, from, span.len(), cause);
                 // A copy that has missed the change must not pass for fresh beside one that has it.
                 copy.is_fresh = sent.is_ok() || host.is_none();
                 result = result.and(sent);
@@ -190,7 +189,7 @@ impl Copies {
             let (to, from) = (twin.allocate_on(device)?, allocation.address());
             // SAFETY: both allocations have room for the array, and outlive the copy stream's work.
             device.on_copy_stream(|copy_stream| unsafe {
-                device.context.copy(Direction::WithinDevice, to, from, self.size(), copy_stream.stream)
+                device.context.copy(Ends::WithinDevice { to, from }, self.size(), copy_stream.stream)
             })?;
         }
         twin.devices.iter_mut().for_each(|copy| copy.is_fresh = true);
@@ -216,11 +215,11 @@ impl Copies {
         self.host.get_or_insert_with(allocate).as_ptr()
     }
 
-    fn allocate_on(&mut self, device: &'static Device) -> Result<u64> {
+    fn allocate_on(&mut self, device: &'static Device) -> Result<DeviceAddress> {
         if let Some(copy) = self.devices.iter().find(|copy| ptr::eq(copy.device, device)) {
             return Ok(copy.allocation.address());
         }
-        let allocation = device.allocate(Memory::Device, self.layout)?;
+        let allocation = device.allocate(self.layout)?;
         let address = allocation.address();
         self.devices.push(DeviceCopy { device, allocation, is_fresh: false });
         Ok(address)

@@ -1,7 +1,8 @@
 //! Contents that are described and not stored, so that `filled` and `fill` move nothing.
 
 use crate::device::Device;
-use crate::driver::{Direction, Pattern, Result};
+use crate::driver::{Ends, Pattern, Result};
+use crate::model::address::DeviceAddress;
 use crate::trace::Cause;
 use std::ops::Range;
 
@@ -31,7 +32,7 @@ impl LazyFill {
     /// # Safety
     /// `from` is readable for the length of `span`.
     pub unsafe fn patch(&mut self, span: Range<usize>, from: *const u8) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `from` is readable for the span's length.
         self.patches.push((span.start, unsafe { snapshot(from, span.len()) }));
     }
 
@@ -59,7 +60,13 @@ impl LazyFill {
 
     /// # Safety
     /// `to` has room for `size` bytes, which is the whole array and not 0, and no work in flight uses it.
-    pub unsafe fn make_on_device(&self, device: &'static Device, to: u64, size: usize, cause: Cause) -> Result<()> {
+    pub unsafe fn make_on_device(
+        &self,
+        device: &'static Device,
+        to: DeviceAddress,
+        size: usize,
+        cause: Cause,
+    ) -> Result<()> {
         let (element, context) = (&*self.element, &device.context);
         let seeds = self.seeds(size);
         // SAFETY: every operation stays inside the array, and has ended when its call returns.
@@ -70,15 +77,13 @@ impl LazyFill {
             let seeded = seeds.last().map_or(element.len(), |(span, _)| span.end);
             device.on_copy_stream(|copy_stream| {
                 for (span, pattern) in &seeds {
-                    context.set(to + span.start as u64, *pattern, span.len(), copy_stream.stream)?;
+                    context.set(to + span.start, *pattern, span.len(), copy_stream.stream)?;
                 }
                 doublings(seeded, size).try_for_each(|(at, len)| {
-                    context.copy(Direction::WithinDevice, to + at as u64, to, len, copy_stream.stream)
+                    context.copy(Ends::WithinDevice { to: to + at, from: to }, len, copy_stream.stream)
                 })
             })?;
-            self.patches
-                .iter()
-                .try_for_each(|(at, bytes)| device.upload(to + *at as u64, bytes.as_ptr(), bytes.len(), cause))
+            self.patches.iter().try_for_each(|(at, bytes)| device.upload(to + *at, bytes.as_ptr(), bytes.len(), cause))
         }
     }
 

@@ -1,7 +1,8 @@
 //! Lends a `Buffer`'s device memory to another CUDA library.
 
 use super::{Buffer, Problem, State, or_raise};
-use crate::device::{Device, host_pointer};
+use crate::device::Device;
+use crate::model::address::DeviceAddress;
 use crate::process::{Backend, Runtime};
 use crate::trace::Cause;
 use std::ffi::c_void;
@@ -48,7 +49,7 @@ impl<T> Buffer<T> {
         let stream = or_raise(device.lent_stream().map_err(Problem::from));
         let (mut work, mut result) = (Some(work), None);
         let entered = device.context.as_current(&mut || {
-            let (pointer, stream) = (host_pointer(address), host_pointer(stream.0 as u64));
+            let (pointer, stream) = (address.pointer(), std::ptr::with_exposed_provenance_mut(stream.0));
             result = work.take().map(|work| panic::catch_unwind(AssertUnwindSafe(|| work(pointer, stream))));
         });
         // Even after a panic, what is on the stream must end before anything else uses the memory.
@@ -60,7 +61,7 @@ impl<T> Buffer<T> {
 }
 
 /// Makes the copy on `device` fresh, idle and the only one.
-fn take_over(state: &State, device: &'static Device, cause: Cause) -> Result<u64, Problem> {
+fn take_over(state: &State, device: &'static Device, cause: Cause) -> Result<DeviceAddress, Problem> {
     let copies = &mut state.lock_to_write()?.copies;
     let address = copies.fresh_on(device).map_or_else(|| copies.refresh_device(device, cause), Ok)?;
     copies.keep_only(Some(device));

@@ -1,7 +1,33 @@
 //! `Buffer`, an array that stays on the GPU between regions.
 //!
-//! With no GPU it is a `Vec` whose `state` is null; only poison gives it a [`State`]. With a GPU it has one from the
-//! start, because a region that reads it has only a shared reference.
+//! # Forms
+//! | `header.state` | The `Buffer` is | When |
+//! |---|---|---|
+//! | Null | *Plain*: a `Vec` at `header.data`. | With no GPU, and in a kernel. |
+//! | Its own [`State`] | *Managed*: the state knows where the elements are. | With a GPU, from the start, because a region that reads it has only a shared reference. With none, only while it is poisoned. |
+//! | `PLACEHOLDER` | A stand-in that has a length and no elements. | In a struct, while a region writes the real one and also uses that struct whole. |
+//!
+//! # Copies
+//! A managed `Buffer` has a host copy and one on each GPU, all allocated on first use, and may have a [`LazyFill`],
+//! which describes the elements without storing them. Each is *fresh* or *stale*.
+//!
+//! - Unless the `Buffer` is poisoned, at least one is fresh.
+//! - A read makes the reader's copy fresh, and leaves the others as they are.
+//! - A write makes the writer's copy the only fresh one. For a `nowait` region that happens when it is launched.
+//! - The host's copy goes stale only under `&mut`, so no live slice is ever stale.
+//!
+//! # Order
+//! The state records the last `nowait` region that writes the `Buffer`, and those that have read it since. A reader
+//! follows that writer, and a writer follows all of them. A region on the same GPU leaves the waiting to its stream;
+//! the host, and a region on another GPU, wait before they go on.
+//!
+//! # Poison
+//! A region that fails poisons each `Buffer` that it writes. Every use of the elements then panics, the first one with
+//! the region's own message unless that has been raised, until `fill` or `copy_from_slice` replaces them all.
+//!
+//! # Locks
+//! One lock guards all of this, and may be held while waiting for a task; `task` gives the order of locks. Whoever
+//! releases it publishes whether the host may read or write at once, so that a deref need not take it.
 
 mod copies;
 mod lazy_fill;

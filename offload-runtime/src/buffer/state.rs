@@ -1,11 +1,11 @@
 //! Orders the regions and host accesses that use a `Buffer`, and keeps its poison.
 //!
-//! A reader, on either side, follows the last writer. A writer also follows the readers since. Regions on one GPU
-//! leave that to their streams; the host, and a region on another GPU, wait.
+//! The module above states the protocol.
 
 use super::copies::Copies;
 use crate::device::{Device, Pending};
 use crate::driver;
+use crate::model::address::DeviceAddress;
 use crate::model::fault::Fault;
 use crate::model::lock;
 use crate::model::request::Request;
@@ -34,7 +34,8 @@ pub(super) struct Record {
     pub copies: Copies,
     pub poison: Option<Fault>,
     writer: Option<Arc<Task>>,
-    /// The writer overwrites junk, which no kernel may read if it fails.
+    /// The writer's copy was not refreshed where the writer assigns it. If the writer fails, that part may hold
+    /// invalid values, so no kernel may be queued behind it.
     writer_covers_junk: bool,
     readers: Vec<Arc<Task>>,
 }
@@ -79,7 +80,7 @@ impl Problem {
             Self::Poisoned { fault, written: true } if fault.is_raised() => {
                 Outcome::Refused(fault.inherited_by(request.site))
             }
-            // SAFETY: the caller's promise.
+            // SAFETY: the request's bindings are valid.
             Self::Poisoned { fault, .. } => unsafe { fail(request.bindings, fault.inherited_by(request.site)) },
         }
     }
@@ -101,7 +102,7 @@ impl Problem {
 pub(crate) unsafe fn written_by(bindings: &[Binding]) -> impl Iterator<Item = &State> {
     bindings.iter().filter_map(|binding| match binding {
         Binding::Array(array @ ArrayBinding { home: Home::Buffer(header), .. }) => {
-            // SAFETY: the caller's promise.
+            // SAFETY: a valid binding names a `Buffer` that its region borrows exclusively.
             Some(unsafe { State::attach(*header, array) })
         }
         _ => None,
@@ -114,7 +115,7 @@ pub(crate) unsafe fn written_by(bindings: &[Binding]) -> impl Iterator<Item = &S
 /// The bindings are valid.
 #[cold]
 pub(crate) unsafe fn fail(bindings: &[Binding], fault: Fault) -> Outcome {
-    // SAFETY: the caller's promise.
+    // SAFETY: the bindings are valid throughout the loop.
     for state in unsafe { written_by(bindings) } {
         let mut record = state.lock();
         record.wait_for_writer();
@@ -132,7 +133,7 @@ pub(crate) unsafe fn fail(bindings: &[Binding], fault: Fault) -> Outcome {
 /// `header` is the exposed address of a `Buffer`'s header, which the caller borrows exclusively.
 #[inline]
 pub(crate) unsafe fn bring_home(header: usize, cause: Cause) -> Result<*mut u8, Problem> {
-    // SAFETY: the caller's promise. A placeholder is never written.
+    // SAFETY: the header is borrowed exclusively. Its state is null or its own, since a placeholder is never written.
     unsafe {
         let header = &*ptr::with_exposed_provenance::<BufferHeader<u8>>(header);
         header.state.cast::<State>().as_ref().map_or(Ok(header.data), |state| state.host_mut(cause))
@@ -156,7 +157,7 @@ impl State {
     /// # Safety
     /// `header` is the exposed address of the header of the `Buffer` in `array`, which the caller borrows exclusively.
     pub unsafe fn attach<'a>(header: usize, array: &ArrayBinding) -> &'a Self {
-        // SAFETY: the caller's promise. An array's size and alignment make a layout.
+        // SAFETY: the header is borrowed exclusively, and an array's size and alignment make a layout.
         unsafe {
             let header = &mut *ptr::with_exposed_provenance_mut::<BufferHeader<u8>>(header);
             if header.state.is_null() {
@@ -226,7 +227,7 @@ impl State {
         access: Access,
         cause: Cause,
         dependencies: &mut Dependencies,
-    ) -> Result<u64, Problem> {
+    ) -> Result<DeviceAddress, Problem> {
         let record = &mut *self.lock();
         let is_here = |task: &Task| ptr::eq(task.device, device);
         if record.writer.as_ref().is_some_and(|task| task.is_complete() || !is_here(task) || record.writer_covers_junk)
@@ -253,7 +254,8 @@ impl State {
         if let Some(address) = record.copies.fresh_on(device) {
             return Ok(address);
         }
-        // Following a lazy fill costs less than what junk brings: the next region would wait for this one on the host.
+        // Skipping the old values leaves junk, and the next region must then wait on the host to see that this one has
+        // covered it. For a `nowait` region that stall costs more than carrying out a lazy fill.
         Ok(match overwritten.filter(|_| !(nowait && record.copies.has_lazy_fill())) {
             Some(skipped) => {
                 record.writer_covers_junk = true;

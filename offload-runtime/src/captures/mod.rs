@@ -1,7 +1,9 @@
 //! The deep copy: from a live region and its [`Captures`] to a kernel's parameters. It knows no driver.
 //!
-//! A launch calls [`DeepCopy::walk`]. If there is an [packed bytes](DeepCopy::packed_layout), it then finds device memory for
-//! it and uploads what [`DeepCopy::relocate`] returns. Last it reads the [parameters](DeepCopy::parameters).
+//! A launch calls [`DeepCopy::walk`], which asks a [`Placer`] for the large arrays and packs all else into one run of
+//! bytes. If there are any [packed bytes](DeepCopy::packed_layout), it then finds device memory for them. Up to here no
+//! pointer has an address: [`DeepCopy::relocate`] gives them theirs, and then the [parameters](DeepCopy::parameters)
+//! can be read.
 
 mod field;
 mod seen;
@@ -15,9 +17,6 @@ use std::alloc::Layout;
 use std::ffi::c_void;
 use std::mem::{MaybeUninit, offset_of};
 
-/// The address of what is empty or unused: not null, and aligned for every type.
-pub(crate) const DANGLING: u64 = 1 << 29;
-
 /// From this size an array parameter without pointers is worth a transfer of its own.
 const LARGE_PARAMETER: usize = 8 << 10;
 /// The same for an array deeper down, of which there may be thousands.
@@ -27,11 +26,28 @@ const KEPT_BYTES: usize = 1 << 20;
 
 const STATE: usize = offset_of!(BufferHeader<u8>, state);
 
-/// Where things are on the device. Every address is aligned to 16, and to its elements.
+/// A place on the device: so many bytes into one of a launch's allocations. The offset may wrap.
+#[derive(Clone, Copy)]
+pub(crate) struct Pointer {
+    pub allocation: usize,
+    pub offset: usize,
+}
+
+impl Pointer {
+    /// Stands for what is empty or unused. Allocation 0 has no memory, but an address that is not null and that is
+    /// aligned for every type.
+    pub const DANGLING: Self = Self { allocation: 0, offset: 0 };
+
+    pub fn offset(self, bytes: usize) -> Self {
+        Self { offset: self.offset.wrapping_add(bytes), ..self }
+    }
+}
+
+/// Finds the places of large and written arrays on the device. Each is aligned to 16, and to its elements.
 ///
 /// A `name` is what the user calls the array, or the variable that leads to it.
-pub(crate) trait Addresses {
-    /// Why there is no address.
+pub(crate) trait Placer {
+    /// Why there is no place.
     type Error;
 
     /// The elements of a `Buffer` that the kernel reads. It is no placeholder, may be empty, and may come up twice.
@@ -43,22 +59,22 @@ pub(crate) trait Addresses {
         header: *const BufferHeader<u8>,
         element_size: usize,
         name: &'static str,
-    ) -> Result<u64, Self::Error>;
+    ) -> Result<Pointer, Self::Error>;
 
-    /// Element 0 of the written array whose `ArrayBinding::slot` this is.
-    fn written_pointer(&mut self, pointer_at: *mut *mut u8) -> Result<u64, Self::Error>;
+    /// Element 0 of the written array whose `ArrayBinding::pointer_at` this is.
+    fn written_pointer(&mut self, pointer_at: *mut *mut u8) -> Result<Pointer, Self::Error>;
 
     /// A copy of a large array that holds no pointers.
     ///
     /// # Safety
     /// `host` is readable for `layout.size()` bytes for as long as the region is borrowed.
-    unsafe fn array(&mut self, host: *const u8, layout: Layout, name: &'static str) -> Result<u64, Self::Error>;
+    unsafe fn array(&mut self, host: *const u8, layout: Layout, name: &'static str) -> Result<Pointer, Self::Error>;
 }
 
-/// Where a copy is.
+/// Where a value's copy is.
 #[derive(Clone, Copy)]
-enum Address {
-    Device(u64),
+enum Target {
+    Apart(Pointer),
     /// At this offset in the packed bytes.
     Packed(usize),
 }
@@ -74,13 +90,14 @@ struct Pending {
 #[derive(Default)]
 pub(crate) struct DeepCopy {
     inline_bytes: Vec<MaybeUninit<u128>>,
-    arrays: Vec<u64>,
+    /// The array parameters, and their values once they have been relocated.
+    arrays: Vec<Target>,
+    array_values: Vec<u64>,
     /// All that is small or holds pointers, packed for one transfer.
     packed: Vec<MaybeUninit<u8>>,
     packed_align: usize,
-    /// The indices into `arrays`, and the places in `packed bytes`, that hold an offset into the packed bytes.
-    relative_arrays: Vec<usize>,
-    relative_places: Vec<usize>,
+    /// The offset of each pointer in `packed`, and what it must point to.
+    relocations: Vec<(usize, Target)>,
     /// The host address of each holder.
     holders: Vec<*const u8>,
     /// A work list, because a linked list may be longer than the stack is deep.
@@ -97,12 +114,12 @@ impl DeepCopy {
     ///
     /// # Safety
     /// `region` points to a live value of the type that `captures` describes.
-    pub unsafe fn walk<A: Addresses>(
+    pub unsafe fn walk<P: Placer>(
         &mut self,
         captures: &Captures,
         region: *const u8,
-        addresses: &mut A,
-    ) -> Result<(), A::Error> {
+        placer: &mut P,
+    ) -> Result<(), P::Error> {
         self.clear();
         self.inline_bytes.resize(captures.inline_bytes.div_ceil(size_of::<u128>()), MaybeUninit::uninit());
         let inline_bytes = self.inline_bytes.as_mut_ptr().cast::<u8>();
@@ -118,7 +135,7 @@ impl DeepCopy {
         // Parameters come first, so that a value which is also reached deeper down has a parameter's alignment.
         for array in captures.arrays {
             let (holder, field) = (self.holders[array.holder], &array.field);
-            let mut address = Address::Device(DANGLING);
+            let mut target = Target::Apart(Pointer::DANGLING);
             // SAFETY: `field` describes `holder`. A `Buffer`'s holder is an inline value, and so has a copy in the inline bytes.
             unsafe {
                 if is_live(field, holder) {
@@ -126,58 +143,52 @@ impl DeepCopy {
                         hide_state(inline_bytes.add(captures.inline_values[array.holder - 1].offset + field.at));
                     }
                     if array.used {
-                        address = self.follow(captures.types, field, holder, array.name, true, addresses)?;
+                        target = self.follow(captures.types, field, holder, array.name, true, placer)?;
                     }
                 }
             }
-            let value = match address {
-                Address::Device(address) => address,
-                Address::Packed(offset) => {
-                    self.relative_arrays.push(self.arrays.len());
-                    offset as u64
-                }
-            };
-            self.arrays.push(value);
+            self.arrays.push(target);
         }
         while let Some(Pending { key, offset, name }) = self.pending.pop() {
             let ty = &captures.types[key.ty];
             // SAFETY: `place` has copied a value of this type and length from `key.host` to `offset`.
             unsafe {
-                self.patch(captures.types, ty.fields, key.host, offset, name, addresses)?;
+                self.patch(captures.types, ty.fields, key.host, offset, name, placer)?;
                 if let Some(element) = ty.element {
                     let all = Field { at: ty.size, kind: Kind::Repeat { element, count: key.len }, when: &[] };
-                    self.patch(captures.types, &[all], key.host, offset, name, addresses)?;
+                    self.patch(captures.types, &[all], key.host, offset, name, placer)?;
                 }
             }
         }
         Ok(())
     }
 
-    /// The device memory that the packed bytes needs, unless it is empty.
+    /// The device memory that the packed bytes need, unless there are none.
     pub fn packed_layout(&self) -> Option<Layout> {
         (!self.packed.is_empty()).then(|| layout(self.packed.len(), self.packed_align))
     }
 
-    /// The packed bytes, as it must be at the device address `base`. Call it once after a walk.
-    pub fn relocate(&mut self, base: u64) -> &[MaybeUninit<u8>] {
-        assert!(base.is_multiple_of(self.packed_align as u64), "the packed of the captures is misaligned");
-        for index in self.relative_arrays.drain(..) {
-            self.arrays[index] += base;
-        }
-        for at in self.relative_places.drain(..) {
-            let place = self.packed[at..at + size_of::<u64>()].as_mut_ptr().cast::<u64>();
-            // SAFETY: `patch` has written an offset to these bytes.
-            unsafe { place.write_unaligned(place.read_unaligned() + base) };
+    /// Gives every pointer its address, and returns the packed bytes as they must be at `packed` on the device.
+    pub fn relocate(&mut self, packed: Pointer, address_of: impl Fn(Pointer) -> u64) -> &[MaybeUninit<u8>] {
+        assert!(address_of(packed).is_multiple_of(self.packed_align as u64), "the packed captures are misaligned");
+        let address_of = |target: &Target| match *target {
+            Target::Apart(pointer) => address_of(pointer),
+            Target::Packed(offset) => address_of(packed.offset(offset)),
+        };
+        self.array_values.clear();
+        self.array_values.extend(self.arrays.iter().map(address_of));
+        for (at, target) in &self.relocations {
+            self.packed[*at..][..size_of::<u64>()].write_copy_of_slice(&address_of(target).to_ne_bytes());
         }
         &self.packed
     }
 
     /// The address of each parameter's value, as `cuLaunchKernel` takes them. They are valid until an argument changes.
     pub fn parameters(&mut self, environment: &Environment) -> &mut [*mut c_void] {
-        assert!(self.relative_arrays.is_empty(), "the packed of the captures has no address yet");
+        assert!(self.array_values.len() == self.arrays.len(), "the captures have not been relocated");
         self.parameters.clear();
         self.parameters.extend([(&raw const *environment).cast_mut().cast(), self.inline_bytes.as_mut_ptr().cast()]);
-        self.parameters.extend(self.arrays.iter_mut().map(|array| (&raw mut *array).cast::<c_void>()));
+        self.parameters.extend(self.array_values.iter_mut().map(|array| (&raw mut *array).cast::<c_void>()));
         &mut self.parameters
     }
 
@@ -189,78 +200,77 @@ impl DeepCopy {
         self.arrays.clear();
         self.packed.clear();
         self.packed_align = Captures::ALIGN;
-        self.relative_arrays.clear();
-        self.relative_places.clear();
+        self.array_values.clear();
+        self.relocations.clear();
         self.holders.clear();
         self.pending.clear();
         self.seen.clear();
     }
 
-    /// The device's value for a pointer.
+    /// Where a pointer's target is on the device.
     ///
     /// # Safety
     /// `field` is a live field of the value at `holder`.
-    unsafe fn follow<A: Addresses>(
+    unsafe fn follow<P: Placer>(
         &mut self,
         types: &[Type],
         field: &Field,
         holder: *const u8,
         name: &'static str,
         is_parameter: bool,
-        addresses: &mut A,
-    ) -> Result<Address, A::Error> {
+        placer: &mut P,
+    ) -> Result<Target, P::Error> {
         // SAFETY: the field is what its kind says.
-        let address = unsafe {
+        let pointer = unsafe {
             match field.kind {
-                Kind::Pointer { target, len_at, shared } => {
+                Kind::Pointer { target: ty, len_at, shared } => {
                     let len = len_at.map_or(0, |at| read(holder, at));
-                    let key = Key { host: read(holder, field.at), ty: target, len };
-                    return self.place(types, key, name, is_parameter, shared, addresses);
+                    let key = Key { host: read(holder, field.at), ty, len };
+                    return self.place(types, key, name, is_parameter, shared, placer);
                 }
-                Kind::Buffer { .. } if read::<*const ()>(holder, field.at + STATE) == PLACEHOLDER => DANGLING,
-                Kind::Buffer { element_size } => addresses.buffer(holder.add(field.at).cast(), element_size, name)?,
-                Kind::WrittenPointer => addresses.written_pointer(holder.add(field.at).cast_mut().cast())?,
+                Kind::Buffer { .. } if read::<*const ()>(holder, field.at + STATE) == PLACEHOLDER => Pointer::DANGLING,
+                Kind::Buffer { element_size } => placer.buffer(holder.add(field.at).cast(), element_size, name)?,
+                Kind::WrittenPointer => placer.written_pointer(holder.add(field.at).cast_mut().cast())?,
                 Kind::Repeat { .. } | Kind::Unused | Kind::Opaque => {
                     unreachable!("the description of `{name}` is not a pointer's")
                 }
             }
         };
-        // An empty array may have no memory, but a kernel assumes that no slice is null.
-        Ok(Address::Device(if address == 0 { DANGLING } else { address }))
+        Ok(Target::Apart(pointer))
     }
 
     /// Copies a value, unless it has a copy already, and leaves the pointers inside it for later.
     ///
     /// # Safety
     /// `key` describes a live value.
-    unsafe fn place<A: Addresses>(
+    unsafe fn place<P: Placer>(
         &mut self,
         types: &[Type],
         key: Key,
         name: &'static str,
         is_parameter: bool,
         shared: bool,
-        addresses: &mut A,
-    ) -> Result<Address, A::Error> {
+        placer: &mut P,
+    ) -> Result<Target, P::Error> {
         let ty = &types[key.ty];
         let element = ty.element.map(|element| &types[element]);
         let size = ty.size + element.map_or(0, |element| element.size * key.len);
         if size == 0 {
-            return Ok(Address::Device(DANGLING));
+            return Ok(Target::Apart(Pointer::DANGLING));
         }
         let plain = ty.fields.is_empty() && element.is_none_or(|element| element.fields.is_empty());
         let large = plain && size >= if is_parameter { LARGE_PARAMETER } else { LARGE_NESTED };
         // Every cycle passes through a shared pointer, so the many small things that are owned need no record.
         let recorded = shared || large || is_parameter;
-        if recorded && let Some(address) = self.seen.get(key) {
-            return Ok(address);
+        if recorded && let Some(target) = self.seen.get(key) {
+            return Ok(target);
         }
         let align = if is_parameter { ty.align.max(Captures::ALIGN) } else { ty.align };
         // An unsized struct ends in padding, which a kernel may read as a part of it.
         let size = size.next_multiple_of(ty.align);
-        let address = if large {
+        let target = if large {
             // SAFETY: the value has `size` bytes, and the region borrows it.
-            Address::Device(unsafe { addresses.array(key.host, layout(size, align), name) }?)
+            Target::Apart(unsafe { placer.array(key.host, layout(size, align), name) }?)
         } else {
             let offset = self.packed.len().next_multiple_of(align);
             self.packed_align = self.packed_align.max(align);
@@ -270,27 +280,27 @@ impl DeepCopy {
             if !plain {
                 self.pending.push(Pending { key, offset, name });
             }
-            Address::Packed(offset)
+            Target::Packed(offset)
         };
         if recorded {
-            self.seen.insert(key, address);
+            self.seen.insert(key, target);
         }
-        Ok(address)
+        Ok(target)
     }
 
-    /// Replaces the pointers in a value's copy.
+    /// Follows the pointers in a value, and notes where its copy needs their new addresses.
     ///
     /// # Safety
-    /// `fields` describe the value at `host`, and the packed bytes holds its bytes at `offset`.
-    unsafe fn patch<A: Addresses>(
+    /// `fields` describe the value at `host`, and the packed bytes hold a copy of it at `offset`.
+    unsafe fn patch<P: Placer>(
         &mut self,
         types: &[Type],
         fields: &[Field],
         host: *const u8,
         offset: usize,
         name: &'static str,
-        addresses: &mut A,
-    ) -> Result<(), A::Error> {
+        placer: &mut P,
+    ) -> Result<(), P::Error> {
         for field in fields {
             // SAFETY: each live field lies inside the value, and so inside its copy.
             unsafe {
@@ -300,21 +310,14 @@ impl DeepCopy {
                 if let Kind::Repeat { element, count } = field.kind {
                     let Type { size, fields, .. } = types[element];
                     for at in (0..count).take_while(|_| !fields.is_empty()).map(|k| field.at + k * size) {
-                        self.patch(types, fields, host.add(at), offset + at, name, addresses)?;
+                        self.patch(types, fields, host.add(at), offset + at, name, placer)?;
                     }
                     continue;
                 }
-                let value = match self.follow(types, field, host, name, false, addresses)? {
-                    Address::Device(address) => address,
-                    Address::Packed(target) => {
-                        self.relative_places.push(offset + field.at);
-                        target as u64
-                    }
-                };
-                let copy = self.packed.as_mut_ptr().add(offset + field.at).cast::<u8>();
-                copy.cast::<u64>().write_unaligned(value);
+                let target = self.follow(types, field, host, name, false, placer)?;
+                self.relocations.push((offset + field.at, target));
                 if let Kind::Buffer { .. } = field.kind {
-                    hide_state(copy);
+                    hide_state(self.packed.as_mut_ptr().add(offset + field.at).cast());
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! The values that have a copy already.
 
-use super::Address;
+use super::Target;
 use std::collections::HashMap;
 
 /// Up to this many are searched faster than they are hashed.
@@ -17,24 +17,24 @@ pub(super) struct Key {
 
 #[derive(Default)]
 pub(super) struct Seen {
-    first: Vec<(Key, Address)>,
-    rest: HashMap<Key, Address>,
+    first: Vec<(Key, Target)>,
+    rest: HashMap<Key, Target>,
 }
 
 impl Seen {
-    pub fn get(&self, key: Key) -> Option<Address> {
+    pub fn get(&self, key: Key) -> Option<Target> {
         match self.first.iter().find(|(known, _)| *known == key) {
-            Some(&(_, address)) => Some(address),
+            Some(&(_, target)) => Some(target),
             None if self.rest.is_empty() => None,
             None => self.rest.get(&key).copied(),
         }
     }
 
-    pub fn insert(&mut self, key: Key, address: Address) {
+    pub fn insert(&mut self, key: Key, target: Target) {
         if self.first.len() < FEW {
-            self.first.push((key, address));
+            self.first.push((key, target));
         } else {
-            self.rest.insert(key, address);
+            self.rest.insert(key, target);
         }
     }
 

@@ -34,7 +34,7 @@ pub(crate) unsafe fn run_on_cpu(runtime: &'static Runtime, request: &Request, on
                 Some(memory) => zeroed.push_mut(memory).0,
                 None => {
                     let reason = format_args!("the host has no memory for checking `{}`", array.name);
-                    return Outcome::failed(Fault::refused(request.site, reason));
+                    return Outcome::Refused(Fault::refused(request.site, reason));
                 }
             },
         };

@@ -1,9 +1,10 @@
 //! Passes large pageable arrays through pinned memory in chunks, on several threads.
 //!
-//! The chunks go by lanes, apart from the regions' streams, so that none queues behind another region's kernel.
+//! The chunks go by copy streams, apart from the regions' streams, so that none queues behind another region's kernel.
 
 use super::{Device, bytes};
-use crate::driver::{Event, Memory, Result, Stream};
+use crate::driver::{Event, Result, Stream};
+use crate::model::address::PinnedAddress;
 use crate::model::lock;
 use std::num::NonZero;
 use std::ops::ControlFlow;
@@ -11,7 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
 use std::thread;
 
-/// What makes a thread worth starting.
+/// A transfer starts one thread for each so many bytes, since fewer do not repay the start.
 const BYTES_PER_THREAD: usize = 4 << 20;
 /// More threads than this only compete for the link.
 static MOST_THREADS: LazyLock<usize> =
@@ -27,7 +28,7 @@ pub(crate) fn chunk_bytes(total: usize) -> usize {
 /// # Safety
 /// No chunk uses more pinned memory than [`Self::bytes`], or than [`chunk_bytes`] of that.
 pub(crate) unsafe trait ChunkedTransfer: Sync {
-    /// What a chunk in flight needs of its own. It passes from one to the next.
+    /// What a chunk in flight needs of its own. It passes from one chunk to the next.
     type ChunkState;
 
     /// The size of all chunks together.
@@ -55,13 +56,13 @@ pub(crate) struct Chunk {
     pub number: usize,
     pub stream: Stream,
     /// Room for its bytes. Without it, the driver can copy pageable memory itself, only more slowly.
-    pub pinned: Option<u64>,
+    pub pinned: Option<PinnedAddress>,
 }
 
 #[derive(Default)]
 pub(super) struct CopyStreams {
     idle: Mutex<Vec<CopyStream>>,
-    /// The threads that help with the device's relays just now. Bounding them bounds the pinned memory.
+    /// The threads that help with the device's chunked transfers just now. Bounding them bounds the pinned memory.
     helpers: AtomicUsize,
 }
 
@@ -89,21 +90,20 @@ impl Device {
     }
 
     /// Sends and receives each chunk once. When it returns, also with an error, none is in flight.
-    pub fn relay(&'static self, relay: &impl ChunkedTransfer) -> Result<()> {
+    pub fn run_chunked(&'static self, transfer: &impl ChunkedTransfer) -> Result<()> {
         let claimed = AtomicUsize::new(0);
-        let call_off = || _ = claimed.fetch_max(relay.chunks(), Relaxed);
-        let work = |states| self.work_on(relay, states, &claimed).inspect_err(|_| call_off());
+        let work = |states| self.work_on(transfer, states, &claimed).inspect_err(|_| call_off(transfer, &claimed));
         // A state may need pinned memory, so this thread takes its own before the chunks take what is left.
-        let states = || Ok([relay.state()?, relay.state()?]);
+        let states = || Ok([transfer.state()?, transfer.state()?]);
         let own_states = states()?;
-        let wanted = (relay.bytes() / BYTES_PER_THREAD).saturating_sub(1);
+        let wanted = (transfer.bytes() / BYTES_PER_THREAD).saturating_sub(1);
         if wanted == 0 {
             return work(own_states);
         }
         let granted = |busy: usize| wanted.min((*MOST_THREADS - 1).saturating_sub(busy));
         let helpers = granted(self.copy_streams.helpers.update(Relaxed, Relaxed, |busy| busy + granted(busy)));
         let result = thread::scope(|scope| {
-            // The others take the share of a thread that cannot be started or equipped.
+            // The others take the share of a thread that cannot be started, or gets no state.
             let help = || states().map_or(Ok(()), work);
             let spawn = |_| thread::Builder::new().name("offload-copy".into()).spawn_scoped(scope, help).ok();
             let threads: Vec<_> = (0..helpers).filter_map(spawn).collect();
@@ -114,32 +114,32 @@ impl Device {
         result
     }
 
-    /// Takes chunks until none is left. It fills or empties one half of its pinned memory while the link moves the other.
+    /// Takes chunks until none is left, filling or emptying one half of its pinned memory while the link moves the other.
     fn work_on<R: ChunkedTransfer>(
         &'static self,
-        relay: &R,
+        transfer: &R,
         mut states: [R::ChunkState; 2],
         claimed: &AtomicUsize,
     ) -> Result<()> {
-        let each = chunk_bytes(relay.bytes());
-        let room = if relay.chunks() > 1 { 2 * each } else { relay.bytes().min(each) };
-        let halves = self.try_allocate(Memory::Pinned, bytes(room)).ok();
+        let each = chunk_bytes(transfer.bytes());
+        let room = if transfer.chunks() > 1 { 2 * each } else { transfer.bytes().min(each) };
+        let halves = self.try_allocate::<PinnedAddress>(bytes(room)).ok();
         self.on_copy_stream(|copy_stream| {
             let mut moving: [Option<Chunk>; 2] = [None, None];
             for half in (0..2).cycle() {
                 if let Some(chunk) = moving[half].take() {
                     self.context.synchronize_event(copy_stream.events[half]).map_err(|error| self.lose(error))?;
                     // SAFETY: the event follows the chunk's work.
-                    if unsafe { relay.receive(chunk, &mut states[half]) }?.is_break() {
-                        claimed.fetch_max(relay.chunks(), Relaxed);
+                    if unsafe { transfer.receive(chunk, &mut states[half]) }?.is_break() {
+                        call_off(transfer, claimed);
                     }
                 }
                 let number = claimed.fetch_add(1, Relaxed);
-                if number < relay.chunks() {
-                    let pinned = halves.as_ref().map(|halves| halves.address() + (half * each) as u64);
+                if number < transfer.chunks() {
+                    let pinned = halves.as_ref().map(|halves| halves.address() + half * each);
                     let chunk = Chunk { number, stream: copy_stream.stream, pinned };
                     // SAFETY: the half and the state are idle, and outlive the copy stream's work.
-                    unsafe { relay.send(chunk, &mut states[half]) }?;
+                    unsafe { transfer.send(chunk, &mut states[half]) }?;
                     self.context.record(copy_stream.events[half], copy_stream.stream)?;
                     moving[half] = Some(chunk);
                 } else if moving[1 - half].is_none() {
@@ -149,4 +149,9 @@ impl Device {
             Ok(())
         })
     }
+}
+
+/// Claims the chunks that are left, so that no thread sends them.
+fn call_off(transfer: &impl ChunkedTransfer, claimed: &AtomicUsize) {
+    claimed.fetch_max(transfer.chunks(), Relaxed);
 }

@@ -19,10 +19,10 @@ pub(crate) trait Pending: Send + Sync {
     /// The memory that it keeps.
     fn bytes(&self) -> usize;
 
-    /// Whether its work is known to have ended, and its memory has been freed.
+    /// Whether its work is known to have ended.
     fn is_complete(&self) -> bool;
 
-    /// Settles it if it has ended. With `check` it also asks the driver whether the GPU still works. `ahead` is the
+    /// Completes it if it has ended. With `check` it also asks the driver whether the GPU still works. `ahead` is the
     /// last shared event that was found not to be reached, which need not be asked about again.
     fn poll(self: Arc<Self>, check: bool, ahead: &mut Option<Arc<SharedEvent>>);
 

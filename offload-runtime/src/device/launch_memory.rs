@@ -1,133 +1,135 @@
-//! The fixed part of launch environments. A launch has one slot to itself, from before it starts until it ends.
+//! The fixed part of launch environments: a launch's sync words, its report, and room for small results.
+//!
+//! `offload_kernels::contract::environment` says how a kernel and the host use them.
 
-use super::{Device, host_pointer};
-use crate::driver::{ALIGN, Error, Memory, Pattern, Result, Stream};
+use super::Device;
+use crate::driver::{ALIGN, Error, Pattern, Result, Stream};
+use crate::model::address::{DeviceAddress, PinnedAddress};
 use crate::model::lock;
 use offload_kernels::contract::environment::{Report, SyncWords};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
-/// Idle are allocated this many at a time, and never freed.
+/// The driver is asked for the memory of this many launches at a time, and never gets it back.
 const SLAB: usize = 64;
 const REPORT_BYTES: usize = size_of::<Report>().next_multiple_of(ALIGN);
 const PINNED_BYTES: usize = REPORT_BYTES + LaunchMemory::RESULT_BYTES;
 const DEVICE_BYTES: usize = size_of::<SyncWords>().next_multiple_of(ALIGN);
 
-/// A device's idle slots.
+/// All of a device's launch memory.
 #[derive(Default)]
-pub(super) struct Idle {
-    idle: Mutex<Vec<Parts>>,
-    /// Every allocation, which also keeps threads from adding a slab each at the same moment.
-    slabs: Mutex<Vec<(Memory, u64)>>,
+pub(super) struct Slabs {
+    idle: Mutex<Vec<Addresses>>,
+    /// Its lock also keeps threads from adding a slab each at the same moment.
+    slabs: Mutex<Vec<(DeviceAddress, PinnedAddress)>>,
 }
 
 #[derive(Clone, Copy)]
-struct Parts {
-    scratch: u64,
-    report: u64,
-    /// The scratch is known to be zero.
+struct Addresses {
+    sync: DeviceAddress,
+    report: PinnedAddress,
+    /// The sync words are known to be zero.
     clean: bool,
 }
 
-/// Its owner drops it only after the launch has ended.
+/// One launch has it to itself, and drops it only after its kernel has ended.
 pub(crate) struct LaunchMemory {
     device: &'static Device,
-    parts: Parts,
+    at: Addresses,
 }
 
 impl LaunchMemory {
     /// The room for results.
     pub const RESULT_BYTES: usize = 1024;
 
-    pub fn scratch(&self) -> *mut SyncWords {
-        host_pointer(self.parts.scratch)
+    pub fn sync_words(&self) -> *mut SyncWords {
+        self.at.sync.pointer()
     }
 
     /// Only its atomics may be read while the kernel runs.
     pub fn report(&self) -> *mut Report {
-        host_pointer(self.parts.report)
+        self.at.report.pointer()
     }
 
-    pub fn results(&self) -> u64 {
-        self.parts.report + REPORT_BYTES as u64
+    pub fn results(&self) -> PinnedAddress {
+        self.at.report + REPORT_BYTES
     }
 
     pub fn is_done(&self) -> bool {
-        // SAFETY: the memory is this slot's, and the field is atomic.
+        // SAFETY: the report is in pinned memory that `self` owns, and the field is atomic.
         unsafe { (*self.report()).done.load(Acquire) != 0 }
     }
 
     pub fn has_panicked(&self) -> bool {
-        // SAFETY: as above.
+        // SAFETY: the report is in pinned memory that `self` owns, and the field is atomic.
         unsafe { (*self.report()).fault.site.load(Acquire) != 0 }
     }
 
-    /// Readies it for a launch on `stream`. Until [`Self::mark_clean`], its scratch counts as soiled.
+    /// Readies it for a launch on `stream`. Until [`Self::mark_clean`], its sync words may hold anything.
     pub fn reset(&mut self, stream: Stream) -> Result<()> {
-        // SAFETY: the memory is this slot's, and no kernel uses it.
+        // SAFETY: `self` owns the memory, and no kernel uses it.
         unsafe {
             (*self.report()).done.store(0, Relaxed);
             (*self.report()).fault.site.store(0, Relaxed);
-            if !std::mem::take(&mut self.parts.clean) {
-                self.device.context.set(self.parts.scratch, Pattern::Word(0), size_of::<SyncWords>(), stream)?;
+            if !std::mem::take(&mut self.at.clean) {
+                self.device.context.set(self.at.sync, Pattern::Word(0), size_of::<SyncWords>(), stream)?;
             }
         }
         Ok(())
     }
 
-    /// The kernel has ended without a panic, and so has zeroed the scratch.
+    /// Notes that the kernel has ended without a panic, and so has left the sync words zero.
     pub fn mark_clean(&mut self) {
-        self.parts.clean = true;
+        self.at.clean = true;
     }
 }
 
 impl Drop for LaunchMemory {
     fn drop(&mut self) {
-        lock(&self.device.slots.idle).push(self.parts);
+        lock(&self.device.launch_memory.idle).push(self.at);
     }
 }
 
 impl Device {
-    pub fn slot(&'static self) -> Result<LaunchMemory> {
-        let parts = self.with_room(|| self.idle_slot().map_or_else(|| self.grow_slots(), Ok)).map_err(|error| {
+    pub fn launch_memory(&'static self) -> Result<LaunchMemory> {
+        let at = self.with_room(|| self.idle_launch_memory().map_or_else(|| self.add_slab(), Ok)).map_err(|error| {
             Error::new(error.kind, format_args!("GPU {} cannot allocate a launch environment: {error}", self.number))
         })?;
-        Ok(LaunchMemory { device: self, parts })
+        Ok(LaunchMemory { device: self, at })
     }
 
-    fn idle_slot(&self) -> Option<Parts> {
-        lock(&self.slots.idle).pop()
+    fn idle_launch_memory(&self) -> Option<Addresses> {
+        lock(&self.launch_memory.idle).pop()
     }
 
     #[cold]
-    fn grow_slots(&self) -> Result<Parts> {
-        let mut slabs = lock(&self.slots.slabs);
-        if let Some(parts) = self.idle_slot() {
-            return Ok(parts);
+    fn add_slab(&self) -> Result<Addresses> {
+        let mut slabs = lock(&self.launch_memory.slabs);
+        if let Some(at) = self.idle_launch_memory() {
+            return Ok(at);
         }
-        let scratch = self.context.allocate(Memory::Device, SLAB * DEVICE_BYTES)?;
-        let pinned = self.context.allocate(Memory::Pinned, SLAB * PINNED_BYTES).inspect_err(|_| {
-            // SAFETY: nothing has used it.
-            let _ = unsafe { self.context.free(Memory::Device, scratch) };
+        let sync = self.context.allocate_device(SLAB * DEVICE_BYTES)?;
+        let reports = self.context.allocate_pinned(SLAB * PINNED_BYTES).inspect_err(|_| {
+            // SAFETY: it has just been allocated, and nothing has used it.
+            let _ = unsafe { self.context.free_device(sync) };
         })?;
-        slabs.extend([(Memory::Device, scratch), (Memory::Pinned, pinned)]);
-        let parts = |index: usize| Parts {
-            scratch: scratch + (index * DEVICE_BYTES) as u64,
-            report: pinned + (index * PINNED_BYTES) as u64,
-            clean: false,
-        };
-        lock(&self.slots.idle).extend((1..SLAB).map(parts));
-        Ok(parts(0))
+        slabs.push((sync, reports));
+        let nth =
+            |n: usize| Addresses { sync: sync + n * DEVICE_BYTES, report: reports + n * PINNED_BYTES, clean: false };
+        lock(&self.launch_memory.idle).extend((1..SLAB).map(nth));
+        Ok(nth(0))
     }
 
-    /// Frees the slots if all are idle, so that a lost one shows as a leak.
+    /// Frees the slabs if no launch has a part of one, so that a part that was lost shows as a leak.
     #[cfg(feature = "isolation")]
     pub fn release_launch_memory(&self) {
-        let (mut slabs, mut idle) = (lock(&self.slots.slabs), lock(&self.slots.idle));
-        if idle.len() == slabs.len() / 2 * SLAB {
+        let (mut slabs, mut idle) = (lock(&self.launch_memory.slabs), lock(&self.launch_memory.idle));
+        if idle.len() == slabs.len() * SLAB {
             idle.clear();
-            // SAFETY: no launch has a slot.
-            slabs.drain(..).for_each(|(memory, address)| drop(unsafe { self.context.free(memory, address) }));
+            for (sync, reports) in slabs.drain(..) {
+                // SAFETY: every part is idle.
+                let _ = unsafe { (self.context.free_device(sync), self.context.free_pinned(reports)) };
+            }
         }
     }
 }

@@ -1,20 +1,81 @@
-//! Blocks of device and pinned memory.
+//! Allocations of device and pinned memory.
 
 use super::Device;
 use super::pool::{Lease, Pool, Source};
-use crate::driver::{self, Context, Error, ErrorKind, Memory, Result};
+use crate::driver::{self, Context, Error, ErrorKind, Result};
+use crate::model::address::{Address, DeviceAddress, PinnedAddress};
 use std::alloc::Layout;
 
-/// Memory from a device's pool. Its owner drops it only after the work that uses it has ended.
-pub(crate) struct Allocation {
-    device: &'static Device,
-    memory: Memory,
-    lease: Lease,
-    address: u64,
+/// A kind of memory that a device hands out, named by the type of its addresses.
+pub(crate) trait Memory: Address + 'static {
+    /// As messages call it.
+    const NAME: &str;
+
+    fn pool(device: &Device) -> &Pool<Self>;
+
+    fn allocate(context: &dyn Context, bytes: usize) -> Result<Self>;
+
+    /// # Safety
+    /// [`Self::allocate`] gave the address, and nothing uses it any more.
+    unsafe fn free(self, context: &dyn Context) -> Result<()>;
 }
 
-impl Allocation {
-    pub fn address(&self) -> u64 {
+impl Memory for DeviceAddress {
+    const NAME: &str = "memory";
+
+    fn pool(device: &Device) -> &Pool<Self> {
+        &device.device_pool
+    }
+
+    fn allocate(context: &dyn Context, bytes: usize) -> Result<Self> {
+        context.allocate_device(bytes)
+    }
+
+    unsafe fn free(self, context: &dyn Context) -> Result<()> {
+        // SAFETY: `allocate_device` gave the address, and it is idle.
+        unsafe { context.free_device(self) }
+    }
+}
+
+impl Memory for PinnedAddress {
+    const NAME: &str = "pinned host memory";
+
+    fn pool(device: &Device) -> &Pool<Self> {
+        &device.pinned_pool
+    }
+
+    fn allocate(context: &dyn Context, bytes: usize) -> Result<Self> {
+        context.allocate_pinned(bytes)
+    }
+
+    unsafe fn free(self, context: &dyn Context) -> Result<()> {
+        // SAFETY: `allocate_pinned` gave the address, and it is idle.
+        unsafe { context.free_pinned(self) }
+    }
+}
+
+impl<A: Memory> Source<A> for Device {
+    fn allocate(&self, bytes: usize) -> Result<A> {
+        A::allocate(&*self.context, bytes)
+    }
+
+    unsafe fn free(&self, address: A) {
+        // Only a GPU that has failed refuses, and its next use reports that.
+        // SAFETY: `allocate` gave the address, and it is idle.
+        let _ = unsafe { address.free(&*self.context) };
+    }
+}
+
+/// Memory from a device's pool. Its owner drops it only after the work that uses it has ended.
+pub(crate) struct Allocation<A: Memory> {
+    device: &'static Device,
+    lease: Lease<A>,
+    /// The first address in the lease that has the alignment which was asked for.
+    address: A,
+}
+
+impl<A: Memory> Allocation<A> {
+    pub fn address(&self) -> A {
         self.address
     }
 
@@ -23,39 +84,33 @@ impl Allocation {
     }
 }
 
-impl Drop for Allocation {
+impl<A: Memory> Drop for Allocation<A> {
     fn drop(&mut self) {
-        let (pool, heap) = self.device.pool(self.memory);
-        // SAFETY: the lease is from this pool, and the allocation's owner has waited.
-        unsafe { pool.give_back(self.lease, &heap) };
+        // SAFETY: the lease is from this pool, and its owner has waited for the work that used it.
+        unsafe { A::pool(self.device).give_back(self.lease, self.device) };
     }
 }
 
-/// The host's pointer for a pinned or exposed address.
-pub(crate) fn host_pointer<T>(address: u64) -> *mut T {
-    std::ptr::with_exposed_provenance_mut(address as usize)
+/// An allocation of either kind, held only to keep it alive.
+pub(crate) enum AnyAllocation {
+    Device(Allocation<DeviceAddress>),
+    Pinned(Allocation<PinnedAddress>),
 }
 
-struct Heap<'a>(&'a dyn Context, Memory);
-
-impl Source for Heap<'_> {
-    fn allocate(&self, bytes: usize) -> Result<u64> {
-        self.0.allocate(self.1, bytes)
-    }
-
-    unsafe fn free(&self, address: u64) {
-        // Only a GPU that has failed refuses, and its next use reports that.
-        // SAFETY: the caller's promise.
-        let _ = unsafe { self.0.free(self.1, address) };
+impl AnyAllocation {
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Device(allocation) => allocation.size(),
+            Self::Pinned(allocation) => allocation.size(),
+        }
     }
 }
 
 impl Device {
-    /// Before it gives up, it waits for the regions in flight, whose memory then comes free.
-    pub fn allocate(&'static self, memory: Memory, layout: Layout) -> Result<Allocation> {
-        self.with_room(|| self.try_allocate(memory, layout)).map_err(|error| {
-            let kind = if memory == Memory::Device { "memory" } else { "pinned host memory" };
-            let (number, wanted, held) = (self.number, layout.size(), self.pool(memory).0.held());
+    /// Allocates from the pool. Before it gives up, it waits for the regions in flight, whose memory then comes free.
+    pub fn allocate<A: Memory>(&'static self, layout: Layout) -> Result<Allocation<A>> {
+        self.with_room(|| self.try_allocate(layout)).map_err(|error| {
+            let (kind, number, wanted, held) = (A::NAME, self.number, layout.size(), A::pool(self).held());
             let text = match error.kind {
                 ErrorKind::OutOfMemory => format!(
                     "GPU {number} is out of {kind}: {wanted} bytes are needed, regions and Buffers hold {held}, and \
@@ -68,11 +123,10 @@ impl Device {
         })
     }
 
-    /// For a caller that can do without.
-    pub fn try_allocate(&'static self, memory: Memory, layout: Layout) -> Result<Allocation> {
-        let (pool, heap) = self.pool(memory);
-        let lease = pool.take(layout.size() + layout.align().saturating_sub(driver::ALIGN), &heap)?;
-        Ok(Allocation { device: self, memory, lease, address: lease.address.next_multiple_of(layout.align() as u64) })
+    /// Allocates from the pool without waiting, for a caller that can do without the memory.
+    pub fn try_allocate<A: Memory>(&'static self, layout: Layout) -> Result<Allocation<A>> {
+        let lease = A::pool(self).take(layout.size() + layout.align().saturating_sub(driver::ALIGN), self)?;
+        Ok(Allocation { device: self, lease, address: lease.address.aligned(layout.align()) })
     }
 
     /// Runs `attempt`, and again with all memory freed that can be if it runs out.
@@ -89,15 +143,8 @@ impl Device {
     /// Waits for the regions in flight, and empties the pools.
     pub fn release_idle_memory(&self) {
         self.in_flight.drain();
-        for memory in [Memory::Device, Memory::Pinned] {
-            let (pool, heap) = self.pool(memory);
-            pool.trim(&heap);
-        }
-    }
-
-    fn pool(&self, memory: Memory) -> (&Pool, Heap<'_>) {
-        let pool = if memory == Memory::Device { &self.device_pool } else { &self.pinned_pool };
-        (pool, Heap(&*self.context, memory))
+        self.device_pool.trim(self);
+        self.pinned_pool.trim(self);
     }
 }
 

@@ -13,12 +13,13 @@ mod transfer;
 pub(crate) use chunked::{Chunk, ChunkedTransfer, chunk_bytes};
 pub(crate) use in_flight::{Pending, is_crowded};
 pub(crate) use launch_memory::LaunchMemory;
-pub(crate) use memory::{Allocation, bytes, host_pointer};
+pub(crate) use memory::{Allocation, AnyAllocation, bytes};
 pub(crate) use shared_event::SharedEvent;
 pub(crate) use timer::Timer;
 pub(crate) use transfer::CopyRange;
 
 use crate::driver::{Context, Error, ErrorKind, Properties, Result, Stream};
+use crate::model::address::{DeviceAddress, PinnedAddress};
 use crate::model::hooks::Hooks;
 use crate::model::lock;
 use crate::model::settings::Settings;
@@ -48,11 +49,11 @@ pub(crate) struct Device {
     /// The regions' streams, and last the one that is lent to other libraries.
     streams: Box<[OnceLock<Stream>]>,
     creating_stream: Mutex<()>,
-    turn: AtomicUsize,
+    next_stream: AtomicUsize,
     shared_events: shared_event::SharedEvents,
-    device_pool: pool::Pool,
-    pinned_pool: pool::Pool,
-    slots: launch_memory::Idle,
+    device_pool: pool::Pool<DeviceAddress>,
+    pinned_pool: pool::Pool<PinnedAddress>,
+    launch_memory: launch_memory::Slabs,
     copy_streams: chunked::CopyStreams,
     functions: kernels::Functions,
     clock: Mutex<timer::Clock>,
@@ -79,11 +80,11 @@ impl Device {
             in_flight: InFlight::default(),
             streams: (0..=settings.streams).map(|_| OnceLock::new()).collect(),
             creating_stream: Mutex::new(()),
-            turn: AtomicUsize::new(0),
+            next_stream: AtomicUsize::new(0),
             shared_events: shared_event::SharedEvents::new(settings.streams),
             device_pool: pool::Pool::new(settings.pool_threshold),
             pinned_pool: pool::Pool::new(settings.pool_threshold),
-            slots: launch_memory::Idle::default(),
+            launch_memory: launch_memory::Slabs::default(),
             copy_streams: chunked::CopyStreams::default(),
             functions: kernels::Functions::new(kernels),
             clock: Mutex::default(),
@@ -93,7 +94,7 @@ impl Device {
 
     /// The number of the next stream, round-robin.
     pub fn next_stream(&self) -> usize {
-        self.turn.fetch_add(1, Relaxed) % self.settings.streams
+        self.next_stream.fetch_add(1, Relaxed) % self.settings.streams
     }
 
     pub fn stream(&self, number: usize) -> Result<Stream> {

@@ -1,6 +1,6 @@
 //! Keeps freed allocations for reuse, because a driver's allocations and frees stall every host thread.
 //!
-//! A allocation comes back only when the work that used it has ended, so the pool knows nothing of streams.
+//! An allocation comes back only when the work that used it has ended, so the pool knows nothing of streams.
 //! It holds, in use or idle, at most [`FOOTPRINT`] times the most that was ever asked for at once, plus [`SLACK`].
 
 use crate::driver::{self, ErrorKind, Result};
@@ -16,32 +16,31 @@ const SLACK: usize = 16 << 20;
 const PAGE: usize = 2 << 20;
 
 /// Where a pool gets its memory.
-pub(super) trait Source {
-    fn allocate(&self, bytes: usize) -> Result<u64>;
+pub(super) trait Source<A> {
+    fn allocate(&self, bytes: usize) -> Result<A>;
 
     /// # Safety
     /// `allocate` gave the address, and nothing uses it any more.
-    unsafe fn free(&self, address: u64);
+    unsafe fn free(&self, address: A);
 }
 
 /// Memory that a pool has handed out.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Lease {
-    pub address: u64,
+pub(super) struct Lease<A> {
+    pub address: A,
     pub size: usize,
     requested: usize,
 }
 
-pub(super) struct Pool {
+pub(crate) struct Pool<A> {
     /// The largest request whose allocation is kept.
     threshold: usize,
-    ledger: Mutex<Ledger>,
+    ledger: Mutex<Ledger<A>>,
 }
 
-#[derive(Default)]
-struct Ledger {
+struct Ledger<A> {
     /// For each size, the idle allocations and when they came back, the oldest first.
-    idle: BTreeMap<usize, VecDeque<(u64, u64)>>,
+    idle: BTreeMap<usize, VecDeque<(A, u64)>>,
     clock: u64,
     /// The sizes of all allocations, in use or idle.
     held: usize,
@@ -50,13 +49,14 @@ struct Ledger {
     peak: usize,
 }
 
-impl Pool {
-    pub fn new(threshold: usize) -> Self {
-        Self { threshold, ledger: Mutex::default() }
+impl<A: Copy> Pool<A> {
+    pub(super) fn new(threshold: usize) -> Self {
+        let ledger = Ledger { idle: BTreeMap::new(), clock: 0, held: 0, requested: 0, peak: 0 };
+        Self { threshold, ledger: Mutex::new(ledger) }
     }
 
     /// At least `requested` bytes. If memory has run out, it frees all idle allocations and tries again.
-    pub fn take(&self, requested: usize, source: &impl Source) -> Result<Lease> {
+    pub(super) fn take(&self, requested: usize, source: &impl Source<A>) -> Result<Lease<A>> {
         let size = size_class(requested);
         let surplus = {
             let mut ledger = lock(&self.ledger);
@@ -82,7 +82,7 @@ impl Pool {
 
     /// # Safety
     /// `take` gave the lease, which comes back once, and nothing uses its memory any more.
-    pub unsafe fn give_back(&self, lease: Lease, source: &impl Source) {
+    pub(super) unsafe fn give_back(&self, lease: Lease<A>, source: &impl Source<A>) {
         let mut ledger = lock(&self.ledger);
         ledger.requested -= lease.requested;
         if self.threshold > 0 && lease.requested <= self.threshold {
@@ -92,13 +92,13 @@ impl Pool {
         } else {
             ledger.held -= lease.size;
             drop(ledger);
-            // SAFETY: the caller's promise.
+            // SAFETY: the source gave the lease, whose memory nothing uses any more.
             unsafe { source.free(lease.address) };
         }
     }
 
     /// Frees all idle allocations, and tells whether there were any.
-    pub fn trim(&self, source: &impl Source) -> bool {
+    pub(super) fn trim(&self, source: &impl Source<A>) -> bool {
         let idle = lock(&self.ledger).evict(0);
         // SAFETY: they were idle.
         idle.iter().for_each(|&address| unsafe { source.free(address) });
@@ -106,13 +106,13 @@ impl Pool {
     }
 
     /// The bytes that it holds, in use or idle.
-    pub fn held(&self) -> usize {
+    pub(super) fn held(&self) -> usize {
         lock(&self.ledger).held
     }
 }
 
-impl Ledger {
-    fn reuse(&mut self, size: usize) -> Option<(usize, u64)> {
+impl<A: Copy> Ledger<A> {
+    fn reuse(&mut self, size: usize) -> Option<(usize, A)> {
         let mut fitting = self.idle.range_mut(size..=size.saturating_add(size / 2));
         fitting.find_map(|(&size, allocations)| Some((size, allocations.pop_back()?.0)))
     }
@@ -123,7 +123,7 @@ impl Ledger {
     }
 
     /// Gives up the allocations that have been idle longest, until at most `budget` bytes are held.
-    fn evict(&mut self, budget: usize) -> Vec<u64> {
+    fn evict(&mut self, budget: usize) -> Vec<A> {
         let mut evicted = Vec::new();
         while self.held > budget {
             self.idle.retain(|_, allocations| !allocations.is_empty());

@@ -1,8 +1,8 @@
 //! Events that show the end of regions. A run of brief regions shares one, since it costs a good part of a launch.
 //!
-//! Each stream has at most one *open* shared event, whose event is not recorded yet. It is recorded when somebody asks for
-//! it, when it is full, and before anything that may take long joins the stream. So a waiter is never held up by more
-//! than brief regions beside its own work.
+//! Each stream has at most one *open* shared event, which is not recorded yet, and which further regions may join. It is
+//! recorded when somebody asks for it, when it is full, and before anything that may take long joins the stream. So a
+//! waiter is never held up by more than brief regions beside its own work.
 
 use super::Device;
 use crate::driver::{Event, Result, Stream};
@@ -60,7 +60,7 @@ impl Device {
         Ok(shared_event)
     }
 
-    /// Keeps what the stream gets next from holding up those who wait for what it has now.
+    /// Records the stream's open event, so that later work on the stream does not delay those who wait for it.
     pub fn close_shared_event(&self, stream_number: usize) -> Result<()> {
         let open = &mut *lock(&self.shared_events.open[stream_number]);
         open.shared_event.upgrade().map_or(Ok(()), |shared_event| shared_event.record(open).map(drop))

@@ -1,17 +1,17 @@
-//! Copies that the host waits for: those of `Buffer`s, and of slices too large to stage in one chunk.
+//! Copies that the host waits for: those of `Buffer`s, and of slices too large to stage at once.
 
+use super::Device;
 use super::chunked::{Chunk, ChunkedTransfer, chunk_bytes};
-use super::{Device, host_pointer};
-use crate::driver::{Direction, Result};
+use crate::driver::{Direction, Ends, Result};
+use crate::model::address::{DeviceAddress, HostAddress};
 use crate::trace::Cause;
 use std::ops::ControlFlow;
 
 /// The same bytes in pageable and in device memory.
 #[derive(Clone, Copy)]
 pub(crate) struct CopyRange {
-    /// An exposed address.
-    pub host: u64,
-    pub device: u64,
+    pub host: HostAddress,
+    pub device: DeviceAddress,
     pub bytes: usize,
 }
 
@@ -19,11 +19,7 @@ impl CopyRange {
     /// The part with this number, if each has `bytes`. It is empty past the end.
     pub fn part(self, number: usize, bytes: usize) -> Self {
         let start = number.saturating_mul(bytes).min(self.bytes);
-        Self {
-            host: self.host + start as u64,
-            device: self.device + start as u64,
-            bytes: bytes.min(self.bytes - start),
-        }
+        Self { host: self.host + start, device: self.device + start, bytes: bytes.min(self.bytes - start) }
     }
 
     /// Starts a copy on the chunk's stream.
@@ -31,14 +27,17 @@ impl CopyRange {
     /// # Safety
     /// Both ranges, and as much of the chunk's pinned memory, are valid and otherwise untouched until it has ended.
     pub unsafe fn start_copy(self, device: &Device, direction: Direction, chunk: Chunk) -> Result<()> {
-        let near = chunk.pinned.unwrap_or(self.host);
-        let (to, from) = if direction == Direction::Up { (self.device, near) } else { (near, self.device) };
-        // SAFETY: the caller's promise.
+        let host = chunk.pinned.map_or(self.host, |pinned| pinned.on_host());
+        let ends = match direction {
+            Direction::Up => Ends::Up { to: self.device, from: host },
+            Direction::Down => Ends::Down { to: host, from: self.device },
+        };
+        // SAFETY: both ranges and the pinned memory are valid, and this copy's alone until it has ended.
         unsafe {
             if let Some(pinned) = chunk.pinned.filter(|_| direction == Direction::Up) {
-                host_pointer::<u8>(pinned).copy_from_nonoverlapping(host_pointer(self.host), self.bytes);
+                pinned.pointer::<u8>().copy_from_nonoverlapping(self.host.pointer(), self.bytes);
             }
-            device.context.copy(direction, to, from, self.bytes, chunk.stream)
+            device.context.copy(ends, self.bytes, chunk.stream)
         }
     }
 
@@ -48,13 +47,13 @@ impl CopyRange {
     /// The copy that [`Self::start_copy`] began has ended, and the host's range is still valid.
     pub unsafe fn finish_download(self, chunk: Chunk) {
         if let Some(pinned) = chunk.pinned {
-            // SAFETY: the caller's promise.
-            unsafe { host_pointer::<u8>(self.host).copy_from_nonoverlapping(host_pointer(pinned), self.bytes) };
+            // SAFETY: the download has filled the pinned memory, and the host's range is valid.
+            unsafe { self.host.pointer::<u8>().copy_from_nonoverlapping(pinned.pointer(), self.bytes) };
         }
     }
 }
 
-/// Its ranges are valid, and nothing else touches the one that it writes.
+/// A plain copy. Its ranges are valid, and nothing else touches the one that it writes.
 struct Transfer {
     device: &'static Device,
     direction: Direction,
@@ -62,12 +61,21 @@ struct Transfer {
 }
 
 impl Transfer {
+    fn run(&self, cause: Cause) -> Result<()> {
+        let Self { device, direction, whole } = *self;
+        if whole.bytes == 0 {
+            return Ok(());
+        }
+        let _span = device.tracer.map(|tracer| tracer.copy(device.number, direction, whole.bytes, cause));
+        device.run_chunked(self)
+    }
+
     fn part(&self, chunk: Chunk) -> CopyRange {
         self.whole.part(chunk.number, chunk_bytes(self.whole.bytes))
     }
 }
 
-// SAFETY: `part` cuts it so.
+// SAFETY: `part` gives a chunk at most `chunk_bytes` of the whole.
 unsafe impl ChunkedTransfer for Transfer {
     type ChunkState = ();
 
@@ -84,13 +92,13 @@ unsafe impl ChunkedTransfer for Transfer {
     }
 
     unsafe fn send(&self, chunk: Chunk, (): &mut ()) -> Result<()> {
-        // SAFETY: the caller's promise, and parts do not overlap.
+        // SAFETY: the whole ranges are valid, parts do not overlap, and the pinned memory is this chunk's alone.
         unsafe { self.part(chunk).start_copy(self.device, self.direction, chunk) }
     }
 
     unsafe fn receive(&self, chunk: Chunk, (): &mut ()) -> Result<ControlFlow<()>> {
         if self.direction == Direction::Down {
-            // SAFETY: the caller's promise.
+            // SAFETY: the copy that `send` began has ended, and the whole ranges are still valid.
             unsafe { self.part(chunk).finish_download(chunk) };
         }
         Ok(ControlFlow::Continue(()))
@@ -98,30 +106,21 @@ unsafe impl ChunkedTransfer for Transfer {
 }
 
 impl Device {
+    /// Copies from pageable memory to the device, and waits for that.
+    ///
     /// # Safety
     /// Both ranges are valid, and no work in flight uses the device's.
-    pub unsafe fn upload(&'static self, to: u64, from: *const u8, bytes: usize, cause: Cause) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.transfer(Direction::Up, CopyRange { host: from.expose_provenance() as u64, device: to, bytes }, cause)
-        }
+    pub unsafe fn upload(&'static self, to: DeviceAddress, from: *const u8, bytes: usize, cause: Cause) -> Result<()> {
+        let whole = CopyRange { host: HostAddress::of(from), device: to, bytes };
+        Transfer { device: self, direction: Direction::Up, whole }.run(cause)
     }
 
+    /// Copies from the device to pageable memory, and waits for that.
+    ///
     /// # Safety
     /// Both ranges are valid, and no work in flight writes the device's.
-    pub unsafe fn download(&'static self, to: *mut u8, from: u64, bytes: usize, cause: Cause) -> Result<()> {
-        let whole = CopyRange { host: to.expose_provenance() as u64, device: from, bytes };
-        // SAFETY: the caller's promise.
-        unsafe { self.transfer(Direction::Down, whole, cause) }
-    }
-
-    /// # Safety
-    /// As for [`Self::upload`] or [`Self::download`].
-    unsafe fn transfer(&'static self, direction: Direction, whole: CopyRange, cause: Cause) -> Result<()> {
-        if whole.bytes == 0 {
-            return Ok(());
-        }
-        let _span = self.tracer.map(|tracer| tracer.copy(self.number, direction, whole.bytes, cause));
-        self.relay(&Transfer { device: self, direction, whole })
+    pub unsafe fn download(&'static self, to: *mut u8, from: DeviceAddress, bytes: usize, cause: Cause) -> Result<()> {
+        let whole = CopyRange { host: HostAddress::of(to), device: from, bytes };
+        Transfer { device: self, direction: Direction::Down, whole }.run(cause)
     }
 }

@@ -2,9 +2,8 @@
 //!
 //! cudarc looks a symbol up on its first call, so calling only old entry points keeps old drivers working.
 
-use super::{
-    Context, Direction, Driver, Error, ErrorKind, Event, Function, Memory, Pattern, Properties, Result, Stream,
-};
+use super::{Context, Driver, Ends, Error, ErrorKind, Event, Function, Pattern, Properties, Result, Stream};
+use crate::model::address::{DeviceAddress, PinnedAddress};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use offload_kernels::contract::geometry::Geometry;
 use offload_kernels::contract::kernel::Kernel;
@@ -160,29 +159,30 @@ impl Context for Gpu {
         self.properties
     }
 
-    fn allocate(&self, memory: Memory, bytes: usize) -> Result<u64> {
-        // Not write-combined, because the host reads pinned memory too.
-        let flags = sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP;
-        let (mut device, mut host) = (0, ptr::null_mut());
-        // SAFETY: the pointers are to locals.
-        self.enter(|| unsafe {
-            match memory {
-                Memory::Device => cu!(cuMemAlloc_v2(&mut device, bytes)).map(|()| device),
-                Memory::Pinned => {
-                    cu!(cuMemHostAlloc(&mut host, bytes, flags)).map(|()| host.expose_provenance() as u64)
-                }
-            }
-        })
+    fn allocate_device(&self, bytes: usize) -> Result<DeviceAddress> {
+        let mut address = 0;
+        // SAFETY: the pointer is to a local.
+        self.enter(|| unsafe { cu!(cuMemAlloc_v2(&mut address, bytes)) })?;
+        Ok(DeviceAddress(address))
     }
 
-    unsafe fn free(&self, memory: Memory, address: u64) -> Result<()> {
-        // SAFETY: the caller's promise.
-        self.enter(|| unsafe {
-            match memory {
-                Memory::Device => cu!(cuMemFree_v2(address)),
-                Memory::Pinned => cu!(cuMemFreeHost(raw(address as usize))),
-            }
-        })
+    fn allocate_pinned(&self, bytes: usize) -> Result<PinnedAddress> {
+        // Not write-combined, because the host reads pinned memory too.
+        let flags = sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP;
+        let mut memory = ptr::null_mut();
+        // SAFETY: the pointer is to a local.
+        self.enter(|| unsafe { cu!(cuMemHostAlloc(&mut memory, bytes, flags)) })?;
+        Ok(PinnedAddress(memory.expose_provenance() as u64))
+    }
+
+    unsafe fn free_device(&self, address: DeviceAddress) -> Result<()> {
+        // SAFETY: `cuMemAlloc` gave the address, and it is idle.
+        self.enter(|| unsafe { cu!(cuMemFree_v2(address.0)) })
+    }
+
+    unsafe fn free_pinned(&self, address: PinnedAddress) -> Result<()> {
+        // SAFETY: `cuMemHostAlloc` gave the address, and it is idle.
+        self.enter(|| unsafe { cu!(cuMemFreeHost(address.pointer())) })
     }
 
     fn create_stream(&self) -> Result<Stream> {
@@ -240,23 +240,24 @@ impl Context for Gpu {
         Duration::try_from_secs_f64(f64::from(milliseconds.ok()?.ok()?) / 1e3).ok()
     }
 
-    unsafe fn copy(&self, direction: Direction, to: u64, from: u64, bytes: usize, stream: Stream) -> Result<()> {
-        // SAFETY: the caller's promise.
+    unsafe fn copy(&self, ends: Ends, bytes: usize, stream: Stream) -> Result<()> {
+        let stream = raw(stream.0);
+        // SAFETY: both ranges stay valid, and otherwise untouched, until the stream has done the copy.
         self.enter(|| unsafe {
-            match direction {
-                Direction::Up => cu!(cuMemcpyHtoDAsync_v2(to, raw::<c_void>(from as usize), bytes, raw(stream.0))),
-                Direction::Down => cu!(cuMemcpyDtoHAsync_v2(raw(to as usize), from, bytes, raw(stream.0))),
-                Direction::WithinDevice => cu!(cuMemcpyDtoDAsync_v2(to, from, bytes, raw(stream.0))),
+            match ends {
+                Ends::Up { to, from } => cu!(cuMemcpyHtoDAsync_v2(to.0, from.pointer::<c_void>(), bytes, stream)),
+                Ends::Down { to, from } => cu!(cuMemcpyDtoHAsync_v2(to.pointer(), from.0, bytes, stream)),
+                Ends::WithinDevice { to, from } => cu!(cuMemcpyDtoDAsync_v2(to.0, from.0, bytes, stream)),
             }
         })
     }
 
-    unsafe fn set(&self, to: u64, pattern: Pattern, bytes: usize, stream: Stream) -> Result<()> {
-        // SAFETY: the caller's promise.
+    unsafe fn set(&self, to: DeviceAddress, pattern: Pattern, bytes: usize, stream: Stream) -> Result<()> {
+        // SAFETY: the range stays valid, and otherwise untouched, until the stream has set it.
         self.enter(|| unsafe {
             match pattern {
-                Pattern::Byte(byte) => cu!(cuMemsetD8Async(to, byte, bytes, raw(stream.0))),
-                Pattern::Word(word) => cu!(cuMemsetD32Async(to, word, bytes / 4, raw(stream.0))),
+                Pattern::Byte(byte) => cu!(cuMemsetD8Async(to.0, byte, bytes, raw(stream.0))),
+                Pattern::Word(word) => cu!(cuMemsetD32Async(to.0, word, bytes / 4, raw(stream.0))),
             }
         })
     }
@@ -294,7 +295,7 @@ impl Context for Gpu {
         parameters: &mut [*mut c_void],
     ) -> Result<()> {
         let Geometry { grid, block, shared_bytes, .. } = *geometry;
-        // SAFETY: the caller's promise.
+        // SAFETY: the parameters are the function's, and the memory that they name outlives the kernel.
         self.enter(|| unsafe {
             cu!(cuLaunchKernel(
                 raw(function.handle),

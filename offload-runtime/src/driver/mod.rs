@@ -1,11 +1,11 @@
 //! The one way to a GPU: a thin layer with no policy.
 //!
-//! A device address is a `u64`. Pinned memory has the same address on the host and on the device.
 //! Streams, events and kernels are never destroyed, because a driver may not be called once `main` has ended.
 
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod cuda;
 
+use crate::model::address::{DeviceAddress, HostAddress, PinnedAddress};
 use offload_kernels::contract::geometry::Geometry;
 use offload_kernels::contract::kernel::Kernel;
 use std::ffi::c_void;
@@ -69,18 +69,20 @@ pub(crate) struct Function {
     pub resident_threads: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Memory {
-    Device,
-    Pinned,
-}
-
-/// Which way a copy goes. An address on the host is an exposed one.
+/// Which way a copy crosses the link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Direction {
     Up,
     Down,
-    WithinDevice,
+}
+
+/// Where a copy goes to, and where it comes from.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(all(feature = "cuda", target_os = "linux")), expect(dead_code))]
+pub(crate) enum Ends {
+    Up { to: DeviceAddress, from: HostAddress },
+    Down { to: HostAddress, from: DeviceAddress },
+    WithinDevice { to: DeviceAddress, from: DeviceAddress },
 }
 
 /// What to set memory to.
@@ -112,11 +114,18 @@ pub(crate) trait Context: Send + Sync {
     fn properties(&self) -> Properties;
 
     /// `bytes` is not 0.
-    fn allocate(&self, memory: Memory, bytes: usize) -> Result<u64>;
+    fn allocate_device(&self, bytes: usize) -> Result<DeviceAddress>;
+
+    /// `bytes` is not 0.
+    fn allocate_pinned(&self, bytes: usize) -> Result<PinnedAddress>;
 
     /// # Safety
-    /// `allocate` gave the address, and nothing uses it any more.
-    unsafe fn free(&self, memory: Memory, address: u64) -> Result<()>;
+    /// `allocate_device` gave the address, and nothing uses it any more.
+    unsafe fn free_device(&self, address: DeviceAddress) -> Result<()>;
+
+    /// # Safety
+    /// `allocate_pinned` gave the address, and nothing uses it any more.
+    unsafe fn free_pinned(&self, address: PinnedAddress) -> Result<()>;
 
     fn create_stream(&self) -> Result<Stream>;
 
@@ -142,11 +151,11 @@ pub(crate) trait Context: Send + Sync {
 
     /// # Safety
     /// Both ranges are valid, and otherwise untouched, until the stream has done the copy.
-    unsafe fn copy(&self, direction: Direction, to: u64, from: u64, bytes: usize, stream: Stream) -> Result<()>;
+    unsafe fn copy(&self, ends: Ends, bytes: usize, stream: Stream) -> Result<()>;
 
     /// # Safety
     /// As for [`Self::copy`]. The range is in device memory.
-    unsafe fn set(&self, to: u64, pattern: Pattern, bytes: usize, stream: Stream) -> Result<()>;
+    unsafe fn set(&self, to: DeviceAddress, pattern: Pattern, bytes: usize, stream: Stream) -> Result<()>;
 
     fn load(&self, kernel: &'static Kernel) -> Result<Function>;
 

@@ -1,192 +1,180 @@
 //! Runs a region over large slices as many launches, so that one part comes down while the next goes up.
 //!
-//! The link carries both directions at once. Each piece is some consecutive blocks of the region's grid, with the
-//! elements that their iterations own.
+//! The link carries both directions at once. Each *piece* is some consecutive blocks of the region's grid, with the
+//! elements that their iterations own. It travels as one chunk of a chunked transfer.
 
 use super::Launch;
-use super::placement::MOST_STAGED;
+use super::allocations::Allocations;
+use super::route::Strip;
 use crate::device::{Chunk, ChunkedTransfer, CopyRange, Device, LaunchMemory, chunk_bytes};
-use crate::driver::{Direction, Result};
+use crate::driver::{Direction, Function, Result};
 use crate::model::lock;
-use crate::model::request::Request;
-use offload_kernels::contract::binding::{ArrayBinding, Binding, Home};
+use crate::task::Dependencies;
+use offload_kernels::contract::binding::{Binding, Home};
 use offload_kernels::contract::environment::{BlockOffset, Environment};
 use offload_kernels::contract::geometry::{Geometry, outer_axis};
-use offload_kernels::contract::kernel::Kernel;
 use std::ffi::c_void;
 use std::ops::ControlFlow;
 use std::sync::Mutex;
 
-/// A large written slice, of which each turn of the outermost loop owns the next part.
-pub(super) struct Strip {
-    pub name: &'static str,
-    pub whole: CopyRange,
-    pub bytes_per_turn: usize,
-    pub upload: bool,
+/// How a region is cut.
+pub(super) struct Pieces {
+    strips: Vec<Strip>,
+    /// The axis of the grid along which it is cut.
+    axis: usize,
+    /// How many blocks along that axis a piece has.
+    blocks: u32,
+    /// How many iterations of the outermost loop those run.
+    outer_iterations: usize,
 }
 
-impl Strip {
-    pub fn suits(array: &ArrayBinding) -> bool {
-        matches!(array.home, Home::Slice) && array.outer_stride > 0 && array.touched.len() * array.size > MOST_STAGED
+impl Pieces {
+    /// Cuts the region, or gives the strips back if it cannot run in pieces or would gain nothing.
+    pub fn new(
+        launch: &Launch,
+        geometry: &Geometry,
+        dependencies: &Dependencies,
+        strips: Vec<Strip>,
+    ) -> std::result::Result<Self, Vec<Strip>> {
+        let Launch { request, kernel, .. } = *launch;
+        let goes_both_ways = strips.iter().any(|strip| strip.upload);
+        // Pieces are copied back as they end, which is too early if a region that this one follows may yet fail.
+        if !goes_both_ways || !dependencies.writers.is_empty() || !are_possible(launch) {
+            return Err(strips);
+        }
+        let rank = request.numbering.rank;
+        let Some(per_block) = geometry.outer_iterations_per_block(request.extent, rank, kernel.group) else {
+            return Err(strips);
+        };
+        let outer_stride = strips.iter().fold(0usize, |sum, strip| sum.saturating_add(strip.outer_stride));
+        match chunk_bytes(total_bytes(&strips)) / outer_stride / per_block {
+            0 => Err(strips),
+            blocks => {
+                Ok(Self { strips, axis: outer_axis(rank), blocks: blocks as u32, outer_iterations: blocks * per_block })
+            }
+        }
     }
 }
 
-/// Whether a region can run in pieces, and gains from it.
-#[inline]
-pub(super) fn are_possible(request: &Request, device: &Device, kernel: &Kernel) -> bool {
-    let goes_both_ways = |binding: &Binding| matches!(binding, Binding::Array(a) if Strip::suits(a) && !a.overwritten);
-    // A piece alone is too small for the GPU, which only a light kernel can afford.
-    if !kernel.light || request.clauses.nowait || !request.bindings.iter().any(goes_both_ways) {
-        return false;
-    }
-    // After a panic, a slice that lands whole would lack what the pieces' iterations have moved into it.
-    let lands_in_pieces = |binding: &Binding| match binding {
+fn are_possible(&Launch { request, device, kernel, .. }: &Launch) -> bool {
+    // After a panic, a slice that is copied back whole would lack what the pieces' iterations have moved into it.
+    let returns_in_pieces = |binding: &Binding| match binding {
         Binding::Array(array) => !array.atomic && (Strip::suits(array) || matches!(array.home, Home::Buffer(_))),
         Binding::Result(_) => false,
     };
-    let needs_one_launch = kernel.prints || !request.bindings.iter().all(lands_in_pieces);
+    let needs_one_launch = request.clauses.nowait || kernel.prints || !request.bindings.iter().all(returns_in_pieces);
     let is_watched = device.tracer.is_some() || device.settings.force_synchronize;
     let is_limited = request.clauses.num_teams.is_some() || device.settings.num_teams.is_some();
-    !needs_one_launch && !is_watched && !is_limited
-}
-
-/// How a region is cut.
-pub(super) struct Plan {
-    strips: Vec<Strip>,
-    geometry: Geometry,
-    /// Along which the grid is cut.
-    axis: usize,
-    /// What a piece has of each.
-    blocks: u32,
-    turns: usize,
-}
-
-impl Plan {
-    /// Takes the strips, unless the grid cannot be cut finely enough.
-    pub fn new(launch: &Launch, geometry: Geometry, strips: &mut Vec<Strip>) -> Option<Self> {
-        let Launch { request, kernel, .. } = *launch;
-        let outer_iterations_per_block =
-            geometry.outer_iterations_per_block(request.extent, request.numbering.rank, kernel.group)?;
-        let bytes_per_turn = strips.iter().fold(0usize, |sum, strip| sum.saturating_add(strip.bytes_per_turn));
-        let blocks = chunk_bytes(total_bytes(strips)) / bytes_per_turn / outer_iterations_per_block;
-        (blocks > 0).then(|| Self {
-            strips: std::mem::take(strips),
-            geometry,
-            axis: outer_axis(request.numbering.rank),
-            blocks: blocks as u32,
-            turns: blocks * outer_iterations_per_block,
-        })
-    }
-
-    /// Runs all pieces, and lands each that succeeds. If one panics, `slot` becomes the one that says how.
-    ///
-    /// # Safety
-    /// The launch's request is valid, `parameters` are its own, all but its strips is on the device,
-    /// and no work uses `slot`.
-    pub unsafe fn run(
-        &self,
-        launch: &Launch,
-        whole: &Environment,
-        parameters: &[*mut c_void],
-        slot: &mut LaunchMemory,
-    ) -> Result<()> {
-        launch.device.relay(&Run { plan: self, launch, whole, parameters, slot: Mutex::new(slot) })
-    }
-
-    /// Each strip's part in a piece, unless that is empty, with the piece's pinned memory narrowed to it.
-    fn parts(&self, piece: Chunk) -> impl Iterator<Item = (&Strip, CopyRange, Chunk)> {
-        let mut offset = 0;
-        self.strips.iter().filter_map(move |strip| {
-            let part = strip.whole.part(piece.number, self.turns * strip.bytes_per_turn);
-            let pinned = piece.pinned.map(|pinned| pinned + offset);
-            offset += part.bytes as u64;
-            (part.bytes > 0).then_some((strip, part, Chunk { pinned, ..piece }))
-        })
-    }
+    // A piece alone is too small for the GPU, which only a light kernel can afford; and only that has a block offset.
+    kernel.light && !needs_one_launch && !is_watched && !is_limited
 }
 
 fn total_bytes(strips: &[Strip]) -> usize {
-    strips.iter().map(|strip| strip.whole.bytes).sum()
+    strips.iter().map(|strip| strip.bytes).sum()
 }
 
-/// A call of [`Plan::run`].
-struct Run<'a> {
-    plan: &'a Plan,
-    launch: &'a Launch<'a>,
-    whole: &'a Environment,
-    parameters: &'a [*mut c_void],
-    /// The region's.
-    slot: Mutex<&'a mut LaunchMemory>,
+/// A plan's pieces, while they run.
+pub(super) struct Run<'a> {
+    pub pieces: &'a Pieces,
+    pub device: &'static Device,
+    pub function: &'a Function,
+    pub allocations: &'a Allocations,
+    /// These three are those of one launch of the whole grid.
+    pub geometry: Geometry,
+    pub environment: &'a Environment,
+    pub parameters: &'a [*mut c_void],
+    /// The region's. If a piece panics, this becomes that piece's, which says how.
+    pub memory: Mutex<&'a mut LaunchMemory>,
 }
 
-// SAFETY: the threads only read the request and the parameters, and each piece has elements of its own.
+// SAFETY: the threads only read the plan and the parameters, and each piece has elements of its own.
 unsafe impl Sync for Run<'_> {}
 
 impl Run<'_> {
+    /// Runs all pieces, and copies back each that succeeds.
+    ///
     /// # Safety
-    /// The piece's elements are on their way, and the slot outlives the kernel.
-    unsafe fn launch(&self, piece: Chunk, slot: &LaunchMemory) -> Result<()> {
-        let Launch { device, function, .. } = *self.launch;
-        let Plan { mut geometry, axis, blocks, .. } = *self.plan;
-        let offset = BlockOffset { first: piece.number as u32 * blocks, ..self.whole.offset };
-        geometry.grid[axis] = blocks.min(offset.whole - offset.first);
-        let mut environment = Environment { sync: slot.scratch(), report: slot.report(), offset, ..*self.whole };
+    /// The region is borrowed, all that it uses but the strips is on the device, and no work uses `memory`.
+    pub unsafe fn all(&self) -> Result<()> {
+        self.device.run_chunked(self)
+    }
+
+    /// Each strip's part in a piece, unless that is empty, with the chunk's pinned memory narrowed to it.
+    fn parts(&self, chunk: Chunk) -> impl Iterator<Item = (&Strip, CopyRange, Chunk)> {
+        let mut offset = 0;
+        self.pieces.strips.iter().filter_map(move |strip| {
+            let whole =
+                CopyRange { host: strip.host, device: self.allocations.address(strip.device), bytes: strip.bytes };
+            let part = whole.part(chunk.number, self.pieces.outer_iterations * strip.outer_stride);
+            let pinned = chunk.pinned.map(|pinned| pinned + offset);
+            offset += part.bytes;
+            (part.bytes > 0).then_some((strip, part, Chunk { pinned, ..chunk }))
+        })
+    }
+
+    /// # Safety
+    /// The piece's elements are on their way, and `memory` outlives the kernel.
+    unsafe fn launch(&self, chunk: Chunk, memory: &LaunchMemory) -> Result<()> {
+        let (Pieces { axis, blocks, .. }, mut geometry) = (self.pieces, self.geometry);
+        let offset = BlockOffset { first: chunk.number as u32 * blocks, ..self.environment.offset };
+        geometry.grid[*axis] = (offset.whole - offset.first).min(*blocks);
+        let mut environment =
+            Environment { sync: memory.sync_words(), report: memory.report(), offset, ..*self.environment };
         let mut parameters = self.parameters.to_vec();
         parameters[0] = (&raw mut environment).cast();
-        // SAFETY: the caller's promise, and that of `Plan::run`'s.
-        unsafe { device.context.launch(function, &geometry, piece.stream, &mut parameters) }
+        // SAFETY: the parameters are the whole launch's but for the environment, and these blocks touch only this
+        // piece's part of each strip.
+        unsafe { self.device.context.launch(self.function, &geometry, chunk.stream, &mut parameters) }
     }
 }
 
-// SAFETY: `Plan::new` gives a piece no more turns than fit, and its parts lie inside the strips.
+// SAFETY: `Pieces::new` gives a piece no more iterations than fit a chunk, and its parts lie inside the strips.
 unsafe impl ChunkedTransfer for Run<'_> {
     /// With a shared fault record, a piece could end before another had written down the panic that both have had.
     type ChunkState = LaunchMemory;
 
     fn bytes(&self) -> usize {
-        total_bytes(&self.plan.strips)
+        total_bytes(&self.pieces.strips)
     }
 
     fn chunks(&self) -> usize {
-        self.plan.geometry.grid[self.plan.axis].div_ceil(self.plan.blocks) as usize
+        self.geometry.grid[self.pieces.axis].div_ceil(self.pieces.blocks) as usize
     }
 
     fn state(&self) -> Result<LaunchMemory> {
-        self.launch.device.slot()
+        self.device.launch_memory()
     }
 
-    unsafe fn send(&self, piece: Chunk, slot: &mut LaunchMemory) -> Result<()> {
-        let device = self.launch.device;
-        slot.reset(piece.stream)?;
-        // SAFETY: the caller's promise, and no other piece touches these parts.
+    unsafe fn send(&self, chunk: Chunk, memory: &mut LaunchMemory) -> Result<()> {
+        memory.reset(chunk.stream)?;
+        // SAFETY: `memory` and the pinned memory are this piece's alone, and no other piece touches these parts.
         unsafe {
-            for (_, part, piece) in self.plan.parts(piece).filter(|(strip, ..)| strip.upload) {
-                part.start_copy(device, Direction::Up, piece)?;
+            for (_, part, chunk) in self.parts(chunk).filter(|(strip, ..)| strip.upload) {
+                part.start_copy(self.device, Direction::Up, chunk)?;
             }
-            self.launch(piece, slot)?;
-            for (_, part, piece) in self.plan.parts(piece).filter(|_| piece.pinned.is_some()) {
-                part.start_copy(device, Direction::Down, piece)?;
+            self.launch(chunk, memory)?;
+            for (_, part, chunk) in self.parts(chunk).filter(|_| chunk.pinned.is_some()) {
+                part.start_copy(self.device, Direction::Down, chunk)?;
             }
         }
         Ok(())
     }
 
-    unsafe fn receive(&self, piece: Chunk, slot: &mut LaunchMemory) -> Result<ControlFlow<()>> {
-        // After a panic, an element that was not uploaded may hold anything, so nothing of the piece lands.
-        if slot.has_panicked() {
-            std::mem::swap(*lock(&self.slot), slot);
+    unsafe fn receive(&self, chunk: Chunk, memory: &mut LaunchMemory) -> Result<ControlFlow<()>> {
+        // After a panic, an element that was not uploaded may hold anything, so nothing of the piece is copied back.
+        if memory.has_panicked() {
+            std::mem::swap(*lock(&self.memory), memory);
             return Ok(ControlFlow::Break(()));
         }
-        slot.mark_clean();
-        let device = self.launch.device;
-        for (_, part, piece) in self.plan.parts(piece) {
+        memory.mark_clean();
+        for (_, part, chunk) in self.parts(chunk) {
             // SAFETY: the piece's work has ended, and the region borrows the slice.
             unsafe {
-                if piece.pinned.is_none() {
-                    part.start_copy(device, Direction::Down, piece)?;
-                    device.synchronize(piece.stream)?;
+                if chunk.pinned.is_none() {
+                    part.start_copy(self.device, Direction::Down, chunk)?;
+                    self.device.synchronize(chunk.stream)?;
                 }
-                part.finish_download(piece);
+                part.finish_download(chunk);
             }
         }
         Ok(ControlFlow::Continue(()))

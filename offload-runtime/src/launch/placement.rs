@@ -1,86 +1,111 @@
 //! Finds a place on the device for each array of a launch, and plans the copies around its kernel.
 
-use super::overlap::Strip;
-use super::route::{HostBytes, Pack, Placement, Route};
+use super::Launch;
+use super::allocations::Allocations;
+use super::route::{self, HostBytes, MOST_STAGED, PINNED_BUDGET, Pack, Placement, Route, Strip};
 use crate::buffer::{Access, Problem, State};
-use crate::captures::{Addresses, DANGLING};
-use crate::device::{Allocation, CopyRange, Device, host_pointer};
-use crate::driver::{self, Direction, Memory, Pattern, Result, Stream};
-use crate::model::request::Request;
-use crate::task::{Dependencies, Origin, Return};
+use crate::captures::{Placer, Pointer};
+use crate::driver::{self, Result};
+use crate::model::address::{HostAddress, PinnedAddress};
+use crate::task::{CopyBack, Dependencies, Origin};
 use crate::trace::Cause;
 use offload_kernels::contract::binding::{ArrayBinding, Binding, BufferHeader, Home};
 use offload_kernels::contract::captures::Captures;
-use offload_kernels::contract::kernel::Kernel;
 use smallvec::SmallVec;
 use std::alloc::Layout;
 use std::ops::Range;
 
-/// Up to this size, a light kernel works on pinned memory, which spares the copy calls.
-const MOST_MAPPED: usize = 2 << 20;
-/// Each access to pinned memory crosses the link, so there may be one iteration for each word, or this many.
-const FEW_ITERATIONS: usize = 4096;
-/// Up to this size an array is staged in one piece, on the region's stream. A larger one goes by copy_streams.
-pub(super) const MOST_STAGED: usize = 4 << 20;
-/// The most pinned memory that one launch takes.
-const PINNED_BUDGET: usize = 16 << 20;
-/// Small arrays share a block of this size, and one upload.
-const PACK: usize = 32 << 10;
+/// The states of the `Buffer`s that a region reads.
+pub(super) type BuffersRead<'a> = SmallVec<[&'a State; 8]>;
 
 /// An operation on the region's stream.
-enum Step {
-    Copy { direction: Direction, to: u64, from: u64, bytes: usize },
-    Zero { to: u64, bytes: usize },
+pub(super) enum Step {
+    Upload { to: Pointer, from: PinnedAddress, bytes: usize },
+    Download { to: PinnedAddress, from: Pointer, bytes: usize },
+    Zero { to: Pointer, bytes: usize },
 }
 
-pub(super) struct Arrays<'a> {
-    device: &'static Device,
-    request: &'a Request<'a>,
-    light: bool,
-    nowait: bool,
-    /// The address of element 0 for each `ArrayBinding::pointer_at`.
-    slots: SmallVec<[(*mut *mut u8, u64); 4]>,
-    /// The packs that the kernel uses in pinned memory, and in device memory.
-    mapped: Option<Pack>,
-    staged: Option<Pack>,
-    pinned_bytes: usize,
-    before: Vec<Step>,
-    after: Vec<Step>,
-    /// What has a place, but is not on its way there yet.
-    pub strips: Vec<Strip>,
-    pub blocks: SmallVec<[Allocation; 1]>,
-    pub returns: SmallVec<[Return; 1]>,
-    pub buffers_read: SmallVec<[&'a State; 8]>,
+/// An upload by [`Route::Chunked`], from memory that the region borrows.
+pub(super) struct ChunkedUpload {
+    pub name: &'static str,
+    pub to: Pointer,
+    pub from: HostAddress,
+    pub bytes: usize,
+}
+
+/// A launch's memory, and all that must happen before and after its kernel, in this order.
+pub(super) struct Transfers {
+    pub allocations: Allocations,
+    pub chunked: Vec<ChunkedUpload>,
+    pub before: Vec<Step>,
     pub dependencies: Dependencies,
+    pub after: Vec<Step>,
+    pub copies_back: SmallVec<[CopyBack<Pointer>; 1]>,
 }
 
-impl<'a> Arrays<'a> {
-    pub fn new(device: &'static Device, request: &'a Request<'a>, kernel: &Kernel, nowait: bool) -> Self {
+impl Transfers {
+    #[inline]
+    pub fn new() -> Self {
         Self {
-            device,
-            request,
-            light: kernel.light,
-            nowait,
-            slots: SmallVec::new(),
-            mapped: None,
-            staged: None,
-            pinned_bytes: 0,
+            allocations: Allocations::new(),
+            chunked: Vec::new(),
             before: Vec::new(),
-            after: Vec::new(),
-            strips: Vec::new(),
-            blocks: SmallVec::new(),
-            returns: SmallVec::new(),
-            buffers_read: SmallVec::new(),
             dependencies: Dependencies::default(),
+            after: Vec::new(),
+            copies_back: SmallVec::new(),
         }
     }
 
+    /// Has strips travel whole, before and after the kernel.
+    pub fn add_whole(&mut self, strips: Vec<Strip>) {
+        for Strip { name, host, device, bytes, upload, .. } in strips {
+            self.chunked.extend(upload.then_some(ChunkedUpload { name, to: device, from: host, bytes }));
+            self.copies_back.push(CopyBack {
+                name: Some(name),
+                to: host.pointer(),
+                from: Origin::Device(device),
+                bytes,
+            });
+        }
+    }
+}
+
+/// Places the arrays of one launch.
+pub(super) struct Arrays<'a, 'r> {
+    launch: &'a Launch<'r>,
+    nowait: bool,
+    transfers: &'a mut Transfers,
+    buffers_read: &'a mut BuffersRead<'r>,
+    /// Element 0 of the array for each `ArrayBinding::pointer_at`.
+    written: SmallVec<[(*mut *mut u8, Pointer); 4]>,
+    /// The packs on the two routes through pinned memory.
+    mapped: Option<Pack>,
+    staged: Option<Pack>,
+    pinned_bytes: usize,
+    /// They have a place, and nothing is planned for them yet.
+    strips: Vec<Strip>,
+}
+
+impl<'a, 'r> Arrays<'a, 'r> {
+    #[inline]
+    pub fn new(
+        launch: &'a Launch<'r>,
+        nowait: bool,
+        transfers: &'a mut Transfers,
+        buffers_read: &'a mut BuffersRead<'r>,
+    ) -> Self {
+        let (written, strips) = (SmallVec::new(), Vec::new());
+        Self { launch, nowait, transfers, buffers_read, written, mapped: None, staged: None, pinned_bytes: 0, strips }
+    }
+
+    /// Places all that the region writes.
+    ///
     /// # Safety
     /// The request's bindings are valid.
     pub unsafe fn place_written(&mut self) -> std::result::Result<(), Problem> {
-        for binding in self.request.bindings {
+        for binding in self.launch.request.bindings {
             let Binding::Array(array) = binding else { continue };
-            let address = match array.home {
+            let pointer = match array.home {
                 // SAFETY: the binding is valid.
                 Home::Slice => unsafe { self.written_slice(array) }?,
                 Home::Zeroed => self.zeroed(array_layout(array.len * array.size, array.align))?,
@@ -88,186 +113,115 @@ impl<'a> Arrays<'a> {
                     let overwritten = array.overwritten.then(|| in_bytes(&array.touched, array));
                     let access = Access::Write { overwritten, atomic: array.atomic, nowait: self.nowait };
                     // SAFETY: the region borrows the `Buffer` exclusively.
-                    let state = unsafe { State::attach(header, array) };
-                    state.prepare(self.device, access, self.cause(array.name), &mut self.dependencies)?
+                    self.prepare(unsafe { State::attach(header, array) }, access, array.name)?
                 }
             };
-            self.slots.push((array.pointer_at, address));
+            self.written.push((array.pointer_at, pointer));
         }
         Ok(())
     }
 
-    /// Places the packed captures. `relocate` gives their bytes for an address.
-    pub fn place_packed(&mut self, layout: Layout, relocate: impl FnOnce(u64) -> *const u8) -> Result<()> {
-        let mut span = HostBytes::read("captured values", std::ptr::null(), layout);
-        let place = self.find_place(&span)?;
-        span.host = relocate(place.device);
-        // SAFETY: the packed bytes has the layout's size.
-        unsafe { self.fill(&span, place) }
-    }
-
-    /// Uploads the strips, and has them downloaded after the kernel.
-    pub fn move_strips_whole(&mut self) -> Result<()> {
-        while let Some(Strip { name, whole: CopyRange { host, device, bytes }, upload, .. }) = self.strips.pop() {
-            if upload {
-                // SAFETY: `written_slice` made the strip of a borrowed slice and a block of this launch's.
-                unsafe { self.device.upload(device, host_pointer(host), bytes, self.cause(name)) }?;
-            }
-            self.returns.push(Return { name: Some(name), to: host_pointer(host), from: Origin::Device(device), bytes });
+    /// Plans the upload of the staged pack, and gives the strips, whose transfers are still to be planned.
+    #[inline]
+    pub fn finish(self) -> Vec<Strip> {
+        if let Some(Pack { start: Placement { pointer, route: Route::Staged(from) }, free }) = self.staged
+            && free.start > 0
+        {
+            self.transfers.before.push(Step::Upload { to: pointer, from, bytes: free.start });
         }
-        Ok(())
+        self.strips
     }
 
-    /// Memory that lives as long as the launch.
-    pub fn scratch(&mut self, memory: Memory, layout: Layout) -> Result<u64> {
-        let block = self.device.allocate(memory, layout)?;
-        Ok(self.keep(block))
+    /// Chooses a route. Its pinned memory, if it has any, is uploaded; the caller fills that, or plans a chunked upload.
+    pub fn find_place(&mut self, bytes: &HostBytes) -> Result<Placement> {
+        let mapped = bytes.suit_mapping(self.launch.kernel.light, self.launch.request.iterations);
+        if let Some(placement) = self.place_in_pack(bytes, mapped)? {
+            return Ok(placement);
+        }
+        let layout = array_layout(bytes.phase + bytes.len, bytes.align);
+        let pinned = if bytes.len <= MOST_STAGED { self.allocate_pinned(layout, mapped)? } else { None };
+        let start = match pinned {
+            Some(start) => start,
+            None => Placement { pointer: self.allocate(layout)?, route: Route::Chunked },
+        };
+        let placement = start.offset(bytes.phase);
+        if let (Route::Staged(from), true) = (placement.route, bytes.upload) {
+            self.transfers.before.push(Step::Upload { to: placement.pointer, from, bytes: bytes.len });
+        }
+        Ok(placement)
     }
 
-    /// Zeroes device memory before the kernel.
-    pub fn zero(&mut self, to: u64, bytes: usize) {
-        self.before.push(Step::Zero { to, bytes });
+    fn prepare(&mut self, state: &State, access: Access, name: &'static str) -> std::result::Result<Pointer, Problem> {
+        let address = state.prepare(self.launch.device, access, self.cause(name), &mut self.transfers.dependencies)?;
+        Ok(self.transfers.allocations.borrow(address))
     }
 
-    /// Whether it puts nothing on the stream.
-    pub fn has_no_steps(&self) -> bool {
-        self.staged.is_none() && self.before.is_empty() && self.after.is_empty()
-    }
-
-    pub fn has_downloads(&self) -> bool {
-        !self.after.is_empty()
-    }
-
-    /// # Safety
-    /// The blocks outlive the stream's work.
-    pub unsafe fn enqueue_uploads(&self, stream: Stream) -> Result<()> {
-        let packed = self.staged.as_ref().filter(|pack| pack.free.start > 0).and_then(|Pack { start, free }| {
-            let Route::Pinned(from) = start.route else { return None };
-            Some(Step::Copy { direction: Direction::Up, to: start.device, from, bytes: free.start })
-        });
-        // SAFETY: the caller's promise.
-        packed.iter().chain(&self.before).try_for_each(|step| unsafe { self.enqueue(step, stream) })
-    }
-
-    /// # Safety
-    /// The blocks outlive the stream's work.
-    pub unsafe fn enqueue_downloads(&self, stream: Stream) -> Result<()> {
-        // SAFETY: the caller's promise.
-        self.after.iter().try_for_each(|step| unsafe { self.enqueue(step, stream) })
-    }
-
-    /// # Safety
-    /// The step's memory outlives the stream's work.
-    unsafe fn enqueue(&self, step: &Step, stream: Stream) -> Result<()> {
-        let context = &self.device.context;
-        // SAFETY: the caller's promise.
-        unsafe {
-            match *step {
-                Step::Copy { direction, to, from, bytes } => context.copy(direction, to, from, bytes, stream),
-                Step::Zero { to, bytes } => context.set(to, Pattern::Word(0), bytes.next_multiple_of(4), stream),
-            }
-        }?;
-        if self.device.settings.force_synchronize { self.device.synchronize(stream) } else { Ok(()) }
-    }
-
-    fn zeroed(&mut self, layout: Layout) -> Result<u64> {
+    fn zeroed(&mut self, layout: Layout) -> Result<Pointer> {
         if layout.size() == 0 {
-            return Ok(DANGLING);
+            return Ok(Pointer::DANGLING);
         }
-        let address = self.scratch(Memory::Device, layout)?;
-        self.zero(address, layout.size());
-        Ok(address)
+        let to = self.allocate(layout)?;
+        self.transfers.before.push(Step::Zero { to, bytes: layout.size() });
+        Ok(to)
     }
 
-    /// Only the touched span gets memory, so element 0 may lie before it.
+    /// Only the touched elements get memory, so element 0, which this returns, may lie before it.
     ///
     /// # Safety
-    /// The binding is valid, and its slot holds the host's address.
-    unsafe fn written_slice(&mut self, array: &ArrayBinding) -> Result<u64> {
-        let (touched, written) = (in_bytes(&array.touched, array), in_bytes(&array.written, array));
+    /// The binding is valid, and its pointer holds the host's address.
+    unsafe fn written_slice(&mut self, array: &ArrayBinding) -> Result<Pointer> {
+        let (name, touched, written) = (array.name, in_bytes(&array.touched, array), in_bytes(&array.written, array));
         if touched.is_empty() {
-            return Ok(DANGLING);
+            return Ok(Pointer::DANGLING);
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: a valid binding's `pointer_at` is a field of the live region.
         let host = unsafe { *array.pointer_at };
-        let align = array.align.max(Captures::ALIGN);
-        let span = HostBytes {
-            name: array.name,
-            host: host.wrapping_add(touched.start),
-            len: touched.len(),
-            align,
-            phase: touched.start % align,
-            upload: !array.overwritten,
-            atomic: array.atomic,
-        };
-        let place = self.find_place(&span)?;
-        let first_element = place.device.wrapping_sub(touched.start as u64);
+        let (first_touched, align) = (host.wrapping_add(touched.start), array.align.max(Captures::ALIGN));
+        let (len, upload) = (touched.len(), !array.overwritten);
+        let placement =
+            self.find_place(&HostBytes { len, align, phase: touched.start % align, upload, atomic: array.atomic })?;
+        let first_element = placement.pointer.offset(touched.start.wrapping_neg());
         if Strip::suits(array) {
-            let whole = CopyRange { host: span.host.expose_provenance() as u64, device: place.device, bytes: span.len };
-            let bytes_per_turn = array.outer_stride.saturating_mul(array.size);
-            self.strips.push(Strip { name: array.name, whole, bytes_per_turn, upload: span.upload });
+            let (host, outer_stride) = (HostAddress::of(first_touched), array.outer_stride.saturating_mul(array.size));
+            self.strips.push(Strip { name, host, device: placement.pointer, bytes: len, outer_stride, upload });
             return Ok(first_element);
         }
-        // SAFETY: the touched elements lie inside the array.
-        unsafe { self.fill(&span, place) }?;
+        if upload {
+            // SAFETY: the touched elements lie inside the array, and the placement is theirs.
+            unsafe { self.fill(name, placement, first_touched, len) };
+        }
         if !written.is_empty() {
-            let from = self.plan_download(place.offset(written.start - touched.start), written.len());
+            let from = self.plan_download(placement.offset(written.start - touched.start), written.len());
             let to = host.wrapping_add(written.start);
-            self.returns.push(Return { name: Some(array.name), to, from, bytes: written.len() });
+            self.transfers.copies_back.push(CopyBack { name: Some(name), to, from, bytes: written.len() });
         }
         Ok(first_element)
     }
 
-    /// Where the host will find what the kernel leaves at `place`.
-    fn plan_download(&mut self, place: Placement, bytes: usize) -> Origin {
-        match place.route {
-            Route::Pinned(to) => {
-                if to != place.device {
-                    self.after.push(Step::Copy { direction: Direction::Down, to, from: place.device, bytes });
-                }
+    /// Where the host will find what the kernel leaves at a placement.
+    fn plan_download(&mut self, Placement { pointer, route }: Placement, bytes: usize) -> Origin<Pointer> {
+        match route {
+            Route::Mapped(pinned) => Origin::Pinned(pinned),
+            Route::Staged(to) => {
+                self.transfers.after.push(Step::Download { to, from: pointer, bytes });
                 Origin::Pinned(to)
             }
-            Route::Chunked => Origin::Device(place.device),
+            Route::Chunked => Origin::Device(pointer),
         }
     }
 
-    fn find_place(&mut self, span: &HostBytes) -> Result<Placement> {
-        let mapped = !span.atomic
-            && (self.light || !span.upload)
-            && span.len <= MOST_MAPPED
-            && self.request.iterations <= (span.len / 4).max(FEW_ITERATIONS);
-        if let Some(place) = self.place_in_pack(span, mapped)? {
-            return Ok(place);
-        }
-        let layout = array_layout(span.phase + span.len, span.align);
-        let start = match span.len <= MOST_STAGED {
-            true => self.allocate_pinned(layout, mapped)?,
-            false => None,
-        };
-        let Some(start) = start else {
-            return Ok(
-                Placement { device: self.scratch(Memory::Device, layout)?, route: Route::Chunked }.offset(span.phase)
-            );
-        };
-        let place = start.offset(span.phase);
-        if let (Route::Pinned(from), true) = (place.route, span.upload && !mapped) {
-            self.before.push(Step::Copy { direction: Direction::Up, to: place.device, from, bytes: span.len });
-        }
-        Ok(place)
-    }
-
-    fn place_in_pack(&mut self, span: &HostBytes, mapped: bool) -> Result<Option<Placement>> {
-        if span.len > PACK / 2 || span.align > driver::ALIGN {
+    fn place_in_pack(&mut self, bytes: &HostBytes, mapped: bool) -> Result<Option<Placement>> {
+        if bytes.len > Pack::SIZE / 2 || bytes.align > driver::ALIGN {
             return Ok(None);
         }
         let mut pack = if mapped { self.mapped.take() } else { self.staged.take() };
         if pack.is_none() {
-            let start = self.allocate_pinned(array_layout(PACK, driver::ALIGN), mapped)?;
-            pack = start.map(|start| Pack { start, free: 0..PACK });
+            let start = self.allocate_pinned(array_layout(Pack::SIZE, driver::ALIGN), mapped)?;
+            pack = start.map(|start| Pack { start, free: 0..Pack::SIZE });
         }
-        let place = pack.as_mut().and_then(|pack| pack.reserve(span));
+        let placement = pack.as_mut().and_then(|pack| pack.reserve(bytes));
         *(if mapped { &mut self.mapped } else { &mut self.staged }) = pack;
-        Ok(place)
+        Ok(placement)
     }
 
     /// Pinned memory and, unless it is `mapped`, as much on the device. `None` if nothing can be pinned.
@@ -275,46 +229,45 @@ impl<'a> Arrays<'a> {
         if self.pinned_bytes + layout.size() > PINNED_BUDGET {
             return Ok(None);
         }
-        let Ok(pinned) = self.device.try_allocate(Memory::Pinned, layout) else { return Ok(None) };
+        let Ok(pinned) = self.launch.device.try_allocate(layout) else { return Ok(None) };
         self.pinned_bytes += layout.size();
-        let pinned = self.keep(pinned);
-        let device = if mapped { pinned } else { self.scratch(Memory::Device, layout)? };
-        Ok(Some(Placement { device, route: Route::Pinned(pinned) }))
+        let pinned = self.transfers.allocations.own_pinned(pinned);
+        Ok(Some(match mapped {
+            true => Placement {
+                pointer: self.transfers.allocations.borrow(pinned.on_device()),
+                route: Route::Mapped(pinned),
+            },
+            false => Placement { pointer: self.allocate(layout)?, route: Route::Staged(pinned) },
+        }))
     }
 
-    /// Takes the span's bytes, if the kernel needs them.
+    /// Device memory that lives as long as the launch.
+    fn allocate(&mut self, layout: Layout) -> Result<Pointer> {
+        Ok(self.transfers.allocations.own(self.launch.device.allocate(layout)?))
+    }
+
+    /// Starts an array's values on their route.
     ///
     /// # Safety
-    /// The span is readable, and `find_place` gave `place` for it.
-    unsafe fn fill(&mut self, span: &HostBytes, place: Placement) -> Result<()> {
-        if !span.upload {
-            return Ok(());
+    /// `from` is readable for `bytes`, for as long as the region is borrowed, and `find_place` gave `to` for as many.
+    unsafe fn fill(&mut self, name: &'static str, to: Placement, from: *const u8, bytes: usize) {
+        match to.route {
+            // SAFETY: both ranges are valid, and the pinned one has just been allocated.
+            Route::Mapped(to) | Route::Staged(to) => unsafe {
+                route::stage(self.launch.device, to, from, bytes, self.cause(name));
+            },
+            Route::Chunked => {
+                self.transfers.chunked.push(ChunkedUpload { name, to: to.pointer, from: HostAddress::of(from), bytes });
+            }
         }
-        let (device, cause) = (self.device, self.cause(span.name));
-        // SAFETY: the caller's promise.
-        unsafe {
-            let to: *mut u8 = match place.route {
-                Route::Pinned(pinned) => host_pointer(pinned),
-                Route::Chunked => return device.upload(place.device, span.host, span.len, cause),
-            };
-            let _span = device.tracer.map(|tracer| tracer.copy(device.number, Direction::Up, span.len, cause));
-            span.host.copy_to_nonoverlapping(to, span.len);
-        }
-        Ok(())
-    }
-
-    fn keep(&mut self, block: Allocation) -> u64 {
-        let address = block.address();
-        self.blocks.push(block);
-        address
     }
 
     fn cause(&self, name: &'static str) -> Cause {
-        Cause::Region(self.request.site, name)
+        Cause::Region(self.launch.request.site, name)
     }
 }
 
-impl Addresses for Arrays<'_> {
+impl Placer for Arrays<'_, '_> {
     type Error = Problem;
 
     unsafe fn buffer(
@@ -322,21 +275,25 @@ impl Addresses for Arrays<'_> {
         header: *const BufferHeader<u8>,
         element_size: usize,
         name: &'static str,
-    ) -> std::result::Result<u64, Problem> {
+    ) -> std::result::Result<Pointer, Problem> {
         // SAFETY: the region borrows the `Buffer` until the launch returns.
         let (header, state) = unsafe { (&*header, (*header).state.cast::<State>().as_ref()) };
         let Some(state) = state else {
-            // It was made where no GPU was known, which only an isolated runtime can change.
+            // A plain `Buffer` meets a GPU only if it was made under another runtime, as an isolated test's may be.
             // SAFETY: without a state, `data` holds the elements.
             return unsafe { self.array(header.data, array_layout(header.len * element_size, driver::ALIGN), name) };
         };
         self.buffers_read.push(state);
-        state.prepare(self.device, Access::Read, self.cause(name), &mut self.dependencies)
+        self.prepare(state, Access::Read, name)
     }
 
-    fn written_pointer(&mut self, pointer_at: *mut *mut u8) -> std::result::Result<u64, Problem> {
-        // A part that needs no memory this time, such as unchecked `shared` tags, has no binding.
-        Ok(self.slots.iter().find(|(bound, _)| *bound == pointer_at).map_or(DANGLING, |&(_, address)| address))
+    fn written_pointer(&mut self, pointer_at: *mut *mut u8) -> std::result::Result<Pointer, Problem> {
+        // A sink that needs no memory this time, such as unchecked `shared` tags, has no binding.
+        Ok(self
+            .written
+            .iter()
+            .find(|(bound, _)| *bound == pointer_at)
+            .map_or(Pointer::DANGLING, |&(_, pointer)| pointer))
     }
 
     unsafe fn array(
@@ -344,12 +301,11 @@ impl Addresses for Arrays<'_> {
         host: *const u8,
         layout: Layout,
         name: &'static str,
-    ) -> std::result::Result<u64, Problem> {
-        let span = HostBytes::read(name, host, layout);
-        let place = self.find_place(&span)?;
-        // SAFETY: the caller's promise.
-        unsafe { self.fill(&span, place) }?;
-        Ok(place.device)
+    ) -> std::result::Result<Pointer, Problem> {
+        let placement = self.find_place(&HostBytes::read(layout))?;
+        // SAFETY: the region borrows the array, and the placement is for its layout.
+        unsafe { self.fill(name, placement, host, layout.size()) };
+        Ok(placement.pointer)
     }
 }
 

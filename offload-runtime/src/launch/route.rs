@@ -1,71 +1,129 @@
-//! Bytes that a launch needs on the device, and the small blocks that several of them share.
+//! The ways in which the host's bytes reach a kernel and come back, and the sizes that decide among them.
 
+use crate::captures::Pointer;
+use crate::device::Device;
+use crate::driver::Direction;
+use crate::model::address::{HostAddress, PinnedAddress};
+use crate::trace::Cause;
+use offload_kernels::contract::binding::{ArrayBinding, Home};
 use offload_kernels::contract::captures::Captures;
 use std::alloc::Layout;
 use std::ops::Range;
 
-/// Bytes that need a place.
+/// Up to this size, a light kernel works on pinned memory, which spares the copy calls.
+const MOST_MAPPED: usize = 2 << 20;
+/// Each access to pinned memory crosses the link, so there may be one iteration for each word, or this many.
+const FEW_ITERATIONS: usize = 4096;
+/// Up to this size an array is staged at once. A larger one goes in chunks.
+pub(super) const MOST_STAGED: usize = 4 << 20;
+/// The most pinned memory that one launch takes.
+pub(super) const PINNED_BUDGET: usize = 16 << 20;
+
+#[derive(Clone, Copy)]
+pub(super) enum Route {
+    /// The kernel works on a copy in this pinned memory.
+    Mapped(PinnedAddress),
+    /// Through this pinned memory to the device's, by a copy on the region's stream.
+    Staged(PinnedAddress),
+    /// By a chunked transfer of its own, which the host waits for.
+    Chunked,
+}
+
+/// Bytes of the host's that need a place on the device.
 pub(super) struct HostBytes {
-    pub name: &'static str,
-    pub host: *const u8,
     pub len: usize,
     pub align: usize,
     /// The place lies this far past a multiple of `align`.
     pub phase: usize,
+    /// The kernel needs their values.
     pub upload: bool,
     pub atomic: bool,
 }
 
 impl HostBytes {
-    pub fn read(name: &'static str, host: *const u8, layout: Layout) -> Self {
-        let align = layout.align().max(Captures::ALIGN);
-        Self { name, host, len: layout.size(), align, phase: 0, upload: true, atomic: false }
+    /// Bytes that the kernel only reads.
+    pub fn read(layout: Layout) -> Self {
+        Self { len: layout.size(), align: layout.align().max(Captures::ALIGN), phase: 0, upload: true, atomic: false }
+    }
+
+    /// Whether a kernel with so many iterations is quicker on pinned memory than with copies.
+    pub fn suit_mapping(&self, light: bool, iterations: usize) -> bool {
+        !self.atomic
+            && (light || !self.upload)
+            && self.len <= MOST_MAPPED
+            && iterations <= (self.len / 4).max(FEW_ITERATIONS)
     }
 }
 
-/// Where a span is for the kernel, and how it gets there and back.
+/// Where bytes are for the kernel, and how they get there and back.
 #[derive(Clone, Copy)]
 pub(super) struct Placement {
-    pub device: u64,
+    pub pointer: Pointer,
     pub route: Route,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Route {
-    /// Through this pinned memory, which may be the place itself.
-    Pinned(u64),
-    /// By a transfer of its own.
-    Chunked,
 }
 
 impl Placement {
     pub fn offset(self, bytes: usize) -> Self {
         let route = match self.route {
-            Route::Pinned(pinned) => Route::Pinned(pinned + bytes as u64),
+            Route::Mapped(pinned) => Route::Mapped(pinned + bytes),
+            Route::Staged(pinned) => Route::Staged(pinned + bytes),
             Route::Chunked => Route::Chunked,
         };
-        Self { device: self.device + bytes as u64, route }
+        Self { pointer: self.pointer.offset(bytes), route }
     }
 }
 
-/// A block that small spans share. Those that are uploaded fill it from the front, the others from the back.
+/// An allocation that small arrays share, with one upload. Those that are uploaded fill it from the front, and the
+/// others from the back.
 pub(super) struct Pack {
     pub start: Placement,
     pub free: Range<usize>,
 }
 
 impl Pack {
-    /// Spans start in different units of their alignment, so a narrow atomic never shares a word with another span.
-    pub fn reserve(&mut self, span: &HostBytes) -> Option<Placement> {
-        let size = span.phase + span.len;
-        let start = match span.upload {
-            true => self.free.start.next_multiple_of(span.align),
-            false => self.free.end.checked_sub(size)? / span.align * span.align,
+    pub const SIZE: usize = 32 << 10;
+
+    /// Finds room. Arrays start in different units of their alignment, so a narrow atomic never shares a word with
+    /// another array.
+    pub fn reserve(&mut self, bytes: &HostBytes) -> Option<Placement> {
+        let size = bytes.phase + bytes.len;
+        let start = match bytes.upload {
+            true => self.free.start.next_multiple_of(bytes.align),
+            false => self.free.end.checked_sub(size)? / bytes.align * bytes.align,
         };
         if start < self.free.start || start + size > self.free.end {
             return None;
         }
-        self.free = if span.upload { start + size..self.free.end } else { self.free.start..start };
-        Some(self.start.offset(start + span.phase))
+        self.free = if bytes.upload { start + size..self.free.end } else { self.free.start..start };
+        Some(self.start.offset(start + bytes.phase))
     }
+}
+
+/// A large written slice, of which each iteration of the outermost loop owns the next part. It can travel in pieces.
+pub(super) struct Strip {
+    pub name: &'static str,
+    pub host: HostAddress,
+    pub device: Pointer,
+    pub bytes: usize,
+    /// `ArrayBinding::outer_stride`, in bytes.
+    pub outer_stride: usize,
+    /// The kernel needs its old values.
+    pub upload: bool,
+}
+
+impl Strip {
+    pub fn suits(array: &ArrayBinding) -> bool {
+        matches!(array.home, Home::Slice) && array.outer_stride > 0 && array.touched.len() * array.size > MOST_STAGED
+    }
+}
+
+/// Copies bytes to the pinned memory of their route. Reports count that as their upload.
+///
+/// # Safety
+/// Both ranges are valid, and no work in flight uses the pinned one.
+#[inline]
+pub(super) unsafe fn stage(device: &Device, to: PinnedAddress, from: *const u8, bytes: usize, cause: Cause) {
+    let _span = device.tracer.map(|tracer| tracer.copy(device.number, Direction::Up, bytes, cause));
+    // SAFETY: both ranges are valid, and the pinned one is idle and the launch's own.
+    unsafe { from.copy_to_nonoverlapping(to.pointer(), bytes) };
 }

@@ -1,5 +1,6 @@
 //! Plain data, which every other module may use.
 
+pub(crate) mod address;
 pub(crate) mod fault;
 pub(crate) mod hooks;
 mod lock;

@@ -20,7 +20,7 @@ pub(crate) unsafe fn dispatch(request: &Request, on_cpu: OnCpu) -> Outcome {
         Ok((_, Some(launch))) => unsafe { launch.run() },
         // SAFETY: the caller's promise.
         Ok((runtime, None)) => unsafe { run_on_cpu(runtime, request, on_cpu) },
-        Err(reason) => Outcome::failed(Fault::refused(request.site, reason)),
+        Err(reason) => Outcome::Refused(Fault::refused(request.site, reason)),
     }
 }
 
@@ -28,7 +28,7 @@ pub(crate) unsafe fn dispatch(request: &Request, on_cpu: OnCpu) -> Outcome {
 pub(crate) fn skip(site: &'static Site, clauses: Clauses) -> Outcome {
     match Runtime::current().and_then(|runtime| place(runtime, clauses)) {
         Ok(_) => Outcome::Done,
-        Err(reason) => Outcome::failed(Fault::refused(site, reason)),
+        Err(reason) => Outcome::Refused(Fault::refused(site, reason)),
     }
 }
 

@@ -163,7 +163,7 @@ fn start<S: Source, W: Sink, F: Body<S, W>>(
 
 #[cold]
 fn refuse(site: &Site, array: &str, conflict: offload_kernels::sink::Conflict) -> Outcome {
-    Outcome::failed(Fault::refused(
+    Outcome::Refused(Fault::refused(
         site,
         format_args!(
             "iterations cannot each own a part of `{array}`: {conflict}; use `shared({array})` to write at any \

@@ -116,7 +116,7 @@ impl Regions {
     }
 
     fn end_oldest(&mut self, count: usize) {
-        // In a chain, one wait for the last completes them all. Otherwise the first ones land while the last ones run.
+        // In a chain, one wait for the last completes them all. Otherwise the first ones are copied back while the last ones run.
         if self.running[count - 1].is_chained {
             drop(self.running[count - 1].wait());
         }

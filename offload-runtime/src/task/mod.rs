@@ -1,36 +1,60 @@
-//! `nowait` regions in flight, and the order among them.
+//! A region that has started.
 //!
-//! Any thread that sees a task's work end *completes* it: it fixes the verdict and frees the memory.
-//! Only the task's guard *lands* it, by copying its results to the host; until then those keep their memory.
-//! Locks are taken in this order: a `Buffer`'s, a task's, a shared event's or a pool's.
-//! Nobody waits for a kernel under a task's lock.
+//! A region without `nowait` stays a [`RunningKernel`] on its own thread's stack, and has ended when its launch
+//! returns. One with `nowait` becomes a [`Task`], and this is the protocol of those.
+//!
+//! # Who holds a task
+//! - Its *device*, until it is complete, so that its memory outlives its kernel whatever the program forgets.
+//! - Each *`Buffer`* that it reads or writes, to order later uses after it.
+//! - Each later *task* that uses a `Buffer` which it writes, since its failure is that one's failure too.
+//! - At most one [`Guard`], which keeps what it writes borrowed and raises its panic. A task that writes only
+//!   `Buffer`s has a guard only inside a taskgroup; otherwise those `Buffer`s raise its panic.
+//!
+//! # States
+//! | State | Reached when | What it keeps |
+//! |---|---|---|
+//! | Running | Its work is on a stream. | All its memory. |
+//! | Complete | Any holder, on any thread, sees its work end or its GPU fail, and fixes the verdict. The tasks that it follows are completed first. | Its memory only if it has succeeded and has results for the host. |
+//! | Copied back | Its guard has put those results in their places. | Nothing. |
+//!
+//! # Who may free and write what
+//! Memory goes back to its pool only when the `RunningKernel` drops, and so never before the task is complete. Only
+//! the guard follows pointers to the host, as only it knows that they are still borrowed. A guard that leaks thus
+//! loses its results, and writes nothing.
+//!
+//! # Locks
+//! They are taken in this order: a `Buffer`'s, a task's, a shared event's, a pool's. No thread holds two tasks' locks,
+//! or waits for a kernel under a task's lock. The device's list is locked only to change or copy it.
 
+mod dependencies;
 mod guard;
 mod outcome;
 mod printed;
 mod running;
 
+pub(crate) use dependencies::Dependencies;
 pub use guard::Guard;
 pub(crate) use outcome::Outcome;
 pub(crate) use printed::HEADER_BYTES;
-pub(crate) use running::{Origin, Return, RunningKernel, wait};
+pub(crate) use running::{CopyBack, Origin, RunningKernel, wait};
 
 use crate::device::{Device, Pending, SharedEvent};
-use crate::driver::{Result, Stream};
+use crate::driver::Result;
 use crate::model::fault::Fault;
 use crate::model::lock;
 use running::Progress;
 use smallvec::SmallVec;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 
-type Tasks = SmallVec<[Arc<Task>; 2]>;
+pub(crate) type Tasks = SmallVec<[Arc<Task>; 2]>;
 
+/// A `nowait` region that has been submitted.
 pub(crate) struct Task {
     pub device: &'static Device,
     /// The memory that it keeps.
     pub bytes: usize,
-    /// It has writers, which a wait for it completes too.
+    /// It follows other tasks, which a wait for it completes too.
     pub is_chained: bool,
     stream_number: usize,
     /// A dependent region has taken its stream, so the next one had better run beside that.
@@ -58,7 +82,7 @@ impl Task {
         })
     }
 
-    /// How it ended, if it has been complete.
+    /// How it ended, if it is complete.
     pub fn verdict(&self) -> Option<&std::result::Result<(), Fault>> {
         self.verdict.get()
     }
@@ -78,7 +102,7 @@ impl Task {
     pub unsafe fn copy_back(self: &Arc<Self>) -> std::result::Result<(), Fault> {
         self.wait()?;
         let running = lock(&self.work).running.take();
-        // SAFETY: the caller's promise, and the region has succeeded.
+        // SAFETY: what the region writes is still borrowed, and it has succeeded.
         running.map_or(Ok(()), |running| unsafe { running.copy_back() })
     }
 
@@ -89,7 +113,7 @@ impl Task {
         }
     }
 
-    /// Its writers ended before it did. They are complete first, with a list, since their chain may be long.
+    /// Completes its writers, which ended before it did, and then it. Their chain may be too long to recurse along.
     fn complete(self: &Arc<Self>, ended: Result<()>) {
         let (mut task, mut dependents) = (self.clone(), Vec::new());
         loop {
@@ -103,7 +127,7 @@ impl Task {
         }
     }
 
-    /// Settles it, or returns a writer that must be complete first.
+    /// Completes it, or returns a writer that must be completed first.
     fn complete_after_writers(&self, ended: &Result<()>) -> Option<Arc<Self>> {
         let Work { running: kept, writers } = &mut *lock(&self.work);
         let running = kept.as_mut().filter(|_| !self.is_complete())?;
@@ -111,7 +135,7 @@ impl Task {
             return Some(writer.clone());
         }
         let verdict = conclude(running, ended.clone(), &std::mem::take(writers));
-        if verdict.is_err() || running.returns.is_empty() {
+        if verdict.is_err() || running.copies_back.is_empty() {
             *kept = None;
         }
         self.verdict.get_or_init(|| verdict);
@@ -148,7 +172,7 @@ impl Pending for Task {
     }
 }
 
-/// The verdict on a running kernel that has ended. A writer's failure comes first, as the likely cause of any of its own.
+/// The verdict on a kernel that has ended. A writer's failure comes first, as the likely cause of any of its own.
 pub(crate) fn conclude(
     running: &mut RunningKernel,
     ended: Result<()>,
@@ -163,52 +187,5 @@ pub(crate) fn conclude(
     match writers.iter().find_map(|writer| writer.verdict()?.as_ref().err()) {
         Some(fault) => Err(fault.inherited_by(running.site)),
         None => own,
-    }
-}
-
-/// The incomplete regions, all on its own device, that a region must follow.
-#[derive(Default)]
-pub(crate) struct Dependencies {
-    /// They write a `Buffer` that it uses, so their failure is its failure.
-    pub(crate) writers: Tasks,
-    /// They read a `Buffer` that it writes.
-    readers: Tasks,
-}
-
-impl Dependencies {
-    pub fn add_writer(&mut self, task: &Arc<Task>) {
-        if !self.writers.iter().any(|writer| Arc::ptr_eq(writer, task)) {
-            self.writers.push(task.clone());
-        }
-    }
-
-    pub fn add_reader(&mut self, task: &Arc<Task>) {
-        self.readers.push(task.clone());
-    }
-
-    /// The stream of a region that it follows, where no event is needed, or else the next one.
-    pub(crate) fn choose_stream(&self, device: &Device) -> usize {
-        let mut all = self.writers.iter().chain(self.readers.iter().rev());
-        all.find(|task| !task.followed.swap(true, Relaxed))
-            .map_or_else(|| device.next_stream(), |task| task.stream_number)
-    }
-
-    pub(crate) fn are_all_on(&self, stream_number: usize) -> bool {
-        self.elsewhere(stream_number).next().is_none()
-    }
-
-    /// Makes `stream` wait for those that are on other streams.
-    #[inline]
-    pub(crate) fn enforce(&self, stream_number: usize, stream: Stream) -> Result<()> {
-        for task in self.elsewhere(stream_number) {
-            if let Some(running) = lock(&task.work).running.as_mut().filter(|_| !task.is_complete()) {
-                task.device.context.wait_for_event(stream, running.shared_event()?.event()?)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn elsewhere(&self, stream_number: usize) -> impl Iterator<Item = &Arc<Task>> {
-        self.writers.iter().chain(&self.readers).filter(move |task| task.stream_number != stream_number)
     }
 }

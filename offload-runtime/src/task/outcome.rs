@@ -9,7 +9,7 @@ use std::sync::Arc;
 pub(crate) enum Outcome {
     /// It has ended, and its results are in place.
     Done,
-    /// It never started, so no `Buffer` knows of the fault.
+    /// It never started, so no `Buffer` knows of the fault. Even with `nowait`, that is raised at once.
     Refused(Fault),
     /// It has failed, and poisoned the `Buffer`s that it writes.
     Panicked(Fault),
@@ -18,12 +18,7 @@ pub(crate) enum Outcome {
 }
 
 impl Outcome {
-    /// A region that stops before it starts. Even with `nowait`, its fault is raised at once.
-    pub fn failed(fault: Fault) -> Self {
-        Self::Refused(fault)
-    }
-
-    /// Blocks until the region has ended, lands its results and raises its fault.
+    /// Blocks until the region has ended, copies its results back and raises its fault.
     #[inline]
     #[track_caller]
     pub fn wait(self) {
@@ -32,13 +27,13 @@ impl Outcome {
         }
     }
 
-    /// Blocks until the region has ended, and lands its results.
+    /// Blocks until the region has ended, and copies its results back.
     #[inline]
     pub fn finish(self) -> Result<(), Fault> {
         match self {
             Self::Done => Ok(()),
             Self::Refused(fault) | Self::Panicked(fault) => Err(fault),
-            // SAFETY: the borrows outlive `self`.
+            // SAFETY: what the region writes is borrowed for as long as `self` lives.
             Self::Running(task) => unsafe { task.copy_back() },
         }
     }

@@ -2,6 +2,7 @@
 
 use crate::device::Device;
 use crate::driver::{Error, ErrorKind, Result};
+use crate::model::address::DeviceAddress;
 use crate::model::request::Site;
 use crate::trace::Cause;
 use offload_kernels::contract::environment::Output;
@@ -12,14 +13,14 @@ pub(crate) const HEADER_BYTES: usize = offset_of!(Output, records);
 
 /// # Safety
 /// `output` is the `Output` of a kernel that has ended.
-pub(crate) unsafe fn print(device: &'static Device, output: u64, site: &'static Site) -> Result<()> {
+pub(crate) unsafe fn print(device: &'static Device, output: DeviceAddress, site: &'static Site) -> Result<()> {
     let (mut header, cause) = ([0u64; HEADER_BYTES / size_of::<u64>()], Cause::Region(site, "printed text"));
     // SAFETY: the header is made of counters.
     unsafe { device.download(header.as_mut_ptr().cast(), output, HEADER_BYTES, cause) }?;
     let [used, dropped, _reserved] = header;
     let mut records = vec![0; Output::CAPACITY.min(used as usize)];
     // SAFETY: the records follow the header.
-    unsafe { device.download(records.as_mut_ptr(), output + HEADER_BYTES as u64, records.len(), cause) }?;
+    unsafe { device.download(records.as_mut_ptr(), output + HEADER_BYTES, records.len(), cause) }?;
     // These macros are what a test harness captures, and they panic on a closed pipe.
     std::panic::catch_unwind(|| {
         for (to_stderr, text) in split(&records) {

@@ -1,8 +1,9 @@
 //! A kernel on its stream: what it keeps alive, how its end is seen, and what it brings back.
 
 use super::printed;
-use crate::device::{Allocation, Device, LaunchMemory, SharedEvent, Timer, host_pointer};
+use crate::device::{AnyAllocation, Device, LaunchMemory, SharedEvent, Timer};
 use crate::driver::{Direction, Result, Stream};
+use crate::model::address::{DeviceAddress, PinnedAddress};
 use crate::model::fault::Fault;
 use crate::model::request::{Numbering, Site};
 use crate::trace::Cause;
@@ -13,22 +14,23 @@ use smallvec::SmallVec;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Acquire;
 
-/// Bytes that go to borrowed host memory if the region succeeds.
-pub(crate) struct Return {
+/// Bytes that go to borrowed host memory if the region succeeds. `D` is how a place on the device is named.
+pub(crate) struct CopyBack<D> {
     /// The array's name; a reduction's result has none.
     pub name: Option<&'static str>,
     pub to: *mut u8,
-    pub from: Origin,
+    pub from: Origin<D>,
     pub bytes: usize,
 }
 
+/// Where the bytes are once the stream has done the launch's work.
 #[derive(Clone, Copy)]
-pub(crate) enum Origin {
-    Pinned(u64),
-    Device(u64),
+pub(crate) enum Origin<D> {
+    Pinned(PinnedAddress),
+    Device(D),
 }
 
-/// It is dropped only after its work has ended, or the GPU has failed.
+/// A launch that has been submitted. It is dropped only after its work has ended, or the GPU has failed.
 pub(crate) struct RunningKernel {
     pub device: &'static Device,
     pub kernel: &'static Kernel,
@@ -37,11 +39,11 @@ pub(crate) struct RunningKernel {
     pub numbering: Numbering,
     pub stream_number: usize,
     pub stream: Stream,
-    pub slot: LaunchMemory,
-    pub allocations: SmallVec<[Allocation; 1]>,
-    pub returns: SmallVec<[Return; 1]>,
+    pub memory: LaunchMemory,
+    pub allocations: SmallVec<[AnyAllocation; 1]>,
+    pub copies_back: SmallVec<[CopyBack<DeviceAddress>; 1]>,
     /// Where the kernel prints.
-    pub output: Option<u64>,
+    pub output: Option<DeviceAddress>,
     /// The kernel raises `Report::done`, and nothing follows it.
     pub signals: bool,
     /// After the region's work, and perhaps after later work too.
@@ -49,7 +51,7 @@ pub(crate) struct RunningKernel {
     pub timer: Option<Box<Timer>>,
 }
 
-// SAFETY: only `land` follows the pointers to the host, and its caller holds the borrows.
+// SAFETY: only `copy_back` follows the pointers to the host, and its caller holds the borrows.
 unsafe impl Send for RunningKernel {}
 
 /// How far a running kernel is.
@@ -57,7 +59,7 @@ pub(crate) enum Progress {
     Ended(Result<()>),
     /// Its flag is not up yet.
     Running,
-    /// Only this can tell.
+    /// Only this event can tell.
     Until(Arc<SharedEvent>),
 }
 
@@ -70,7 +72,7 @@ impl RunningKernel {
 
     /// Looks at pinned memory. With `check` it also asks the driver whether the GPU still works.
     pub fn progress(&mut self, check: bool) -> Progress {
-        let (done, panicked) = (self.slot.is_done(), self.slot.has_panicked());
+        let (done, panicked) = (self.memory.is_done(), self.memory.has_panicked());
         // After a panic the flag means nothing: other threads may still run.
         if panicked || !self.signals {
             return self
@@ -94,14 +96,14 @@ impl RunningKernel {
         if let Some(timer) = self.timer.take() {
             timer.finish();
         }
-        // SAFETY: the kernel has ended, and the running kernel keeps the allocation.
+        // SAFETY: the kernel has ended, and `self` keeps the allocation.
         let printed = self.output.map_or(Ok(()), |output| unsafe { printed::print(self.device, output, self.site) });
         // SAFETY: the kernel has ended, so nothing writes the record.
-        let record = unsafe { &(*self.slot.report()).fault };
+        let record = unsafe { &(*self.memory.report()).fault };
         if record.site.load(Acquire) != 0 {
             return Err(self.read_panic(record));
         }
-        self.slot.mark_clean();
+        self.memory.mark_clean();
         printed.map_err(|error| self.failure(error))
     }
 
@@ -111,17 +113,17 @@ impl RunningKernel {
     /// The region has succeeded, and its places are still borrowed.
     pub unsafe fn copy_back(&self) -> std::result::Result<(), Fault> {
         let device = self.device;
-        for &Return { name, to, from, bytes } in &self.returns {
+        for &CopyBack { name, to, from, bytes } in &self.copies_back {
             let cause = Cause::Region(self.site, name.unwrap_or_default());
             match from {
                 Origin::Pinned(from) => {
                     let tracer = device.tracer.filter(|_| name.is_some());
                     let _span = tracer.map(|tracer| tracer.copy(device.number, Direction::Down, bytes, cause));
-                    // SAFETY: the caller's promise, and the running kernel keeps the allocation.
-                    unsafe { to.copy_from_nonoverlapping(host_pointer(from), bytes) };
+                    // SAFETY: the destination is still borrowed, and `self` keeps the pinned memory.
+                    unsafe { to.copy_from_nonoverlapping(from.pointer(), bytes) };
                 }
                 Origin::Device(from) => {
-                    // SAFETY: as above.
+                    // SAFETY: the destination is still borrowed, `self` keeps the source, and the kernel has ended.
                     unsafe { device.download(to, from, bytes, cause) }.map_err(|e| self.failure(e))?
                 }
             }
@@ -130,7 +132,7 @@ impl RunningKernel {
     }
 
     pub fn bytes(&self) -> usize {
-        self.allocations.iter().map(Allocation::size).sum()
+        self.allocations.iter().map(AnyAllocation::size).sum()
     }
 
     fn failure(&self, error: impl ToString) -> Fault {

@@ -180,6 +180,5 @@ fn route(device: usize, direction: Direction) -> impl Display {
     fmt::from_fn(move |f| match direction {
         Direction::Up => write!(f, "host to GPU {device}"),
         Direction::Down => write!(f, "GPU {device} to host"),
-        Direction::WithinDevice => write!(f, "within GPU {device}"),
     })
 }

@@ -1,13 +1,16 @@
 use super::*;
-use crate::device::host_pointer;
 use crate::driver::Error;
+use crate::model::address::HostAddress;
 use offload_simulator::Random;
 use std::alloc::{self, Layout};
+
+type Pool = super::Pool<HostAddress>;
+type Lease = super::Lease<HostAddress>;
 
 /// Takes its allocations from the host's heap, so that valgrind sees a leak, a double free or a use after one.
 struct Stub {
     capacity: usize,
-    live: Mutex<BTreeMap<u64, usize>>,
+    live: Mutex<BTreeMap<HostAddress, usize>>,
     allocations: Mutex<usize>,
 }
 
@@ -21,28 +24,28 @@ impl Stub {
     }
 }
 
-impl Source for Stub {
-    fn allocate(&self, bytes: usize) -> Result<u64> {
+impl Source<HostAddress> for Stub {
+    fn allocate(&self, bytes: usize) -> Result<HostAddress> {
         if self.used() + bytes > self.capacity {
             return Err(Error::new(ErrorKind::OutOfMemory, "full"));
         }
         // SAFETY: a size class is never 0.
-        let address = unsafe { alloc::alloc(Layout::array::<u8>(bytes).unwrap()) }.expose_provenance() as u64;
+        let address = HostAddress::of(unsafe { alloc::alloc(Layout::array::<u8>(bytes).unwrap()) });
         lock(&self.live).insert(address, bytes);
         *lock(&self.allocations) += 1;
         Ok(address)
     }
 
-    unsafe fn free(&self, address: u64) {
+    unsafe fn free(&self, address: HostAddress) {
         let bytes = lock(&self.live).remove(&address).expect("a free of a live allocation");
         // SAFETY: `allocate` made it so.
-        unsafe { alloc::dealloc(host_pointer(address), Layout::array::<u8>(bytes).unwrap()) };
+        unsafe { alloc::dealloc(address.pointer(), Layout::array::<u8>(bytes).unwrap()) };
     }
 }
 
 /// The first and last byte that were asked for.
 fn ends(lease: Lease) -> [*mut u8; 2] {
-    [0, lease.requested as u64 - 1].map(|offset| host_pointer(lease.address + offset))
+    [0, lease.requested - 1].map(|offset| (lease.address + offset).pointer())
 }
 
 /// Takes and returns marked allocations at random. `check` gets the peak of requests, the leases, and a refused size.

@@ -7,7 +7,7 @@
 mod values;
 mod copy;
 
-use copy::{Addresses, DeepCopy, rebuild::Rebuilt};
+use copy::{DeepCopy, Placer, Pointer, rebuild::Rebuilt};
 use offload_kernels::contract::binding::*;
 use offload_kernels::contract::captures::*;
 use offload_kernels::contract::environment::Environment;
@@ -69,25 +69,25 @@ impl Device {
         self.allocations.last().unwrap().0
     }
 
-    unsafe fn upload(&mut self, host: *const u8, size: usize, align: usize) -> Result<u64, Infallible> {
+    unsafe fn upload(&mut self, host: *const u8, size: usize, align: usize) -> Result<Pointer, Infallible> {
         let copy = self.allocate(Layout::from_size_align(size.max(1), align).unwrap());
         unsafe { copy.copy_from(host, size) };
-        Ok(copy.expose_provenance() as u64)
+        Ok(Pointer { allocation: self.blocks.len(), offset: 0 })
     }
 }
 
-impl Addresses for Device {
+impl Placer for Device {
     type Error = Infallible;
 
-    unsafe fn buffer(&mut self, header: *const BufferHeader<u8>, size: usize, _: &str) -> Result<u64, Infallible> {
+    unsafe fn buffer(&mut self, header: *const BufferHeader<u8>, size: usize, _: &str) -> Result<Pointer, Infallible> {
         unsafe { self.upload((*header).data, (*header).len * size, 16) }
     }
 
-    fn written_pointer(&mut self, pointer_at: *mut *mut u8) -> Result<u64, Infallible> {
+    fn written_pointer(&mut self, pointer_at: *mut *mut u8) -> Result<Pointer, Infallible> {
         unsafe { self.upload(*pointer_at, 4, 16) }
     }
 
-    unsafe fn array(&mut self, host: *const u8, layout: Layout, _: &str) -> Result<u64, Infallible> {
+    unsafe fn array(&mut self, host: *const u8, layout: Layout, _: &str) -> Result<Pointer, Infallible> {
         self.large_arrays += 1;
         unsafe { self.upload(host, layout.size(), layout.align()) }
     }
@@ -104,10 +104,12 @@ fn round_trip<T: List>(name: &str, make: impl FnOnce() -> T) -> (usize, usize) {
     unsafe {
         (*original).list(&mut expected);
         let Ok(()) = copy.walk(captures, original.cast(), &mut device);
-        if let Some(layout) = copy.packed_layout() {
-            let base = device.allocate(layout);
-            base.copy_from(copy.relocate(base.expose_provenance() as u64).as_ptr().cast(), layout.size());
-        }
+        let base = device.allocate(copy.packed_layout().unwrap_or(Layout::new::<u128>()));
+        let packed = copy.relocate(Pointer { allocation: device.blocks.len(), offset: 0 }, |pointer| {
+            let start = pointer.allocation.checked_sub(1).map_or(1 << 29, |k| device.blocks[k].0.expose_provenance());
+            (start + pointer.offset) as u64
+        });
+        base.copy_from(packed.as_ptr().cast(), packed.len());
         ARENA.overwrite();
         let environment: Environment = std::mem::zeroed();
         let rebuilt = Rebuilt::new(captures, copy.parameters(&environment).as_ptr());

@@ -1,0 +1,156 @@
+//! Works out all that a launch needs, and puts nothing on the region's stream.
+//!
+//! Planning takes memory from the pools, copies small arrays to pinned memory, and has each `Buffer` refresh its copy
+//! on the device. The rest is only written down.
+
+use super::Launch;
+use super::overlap::Pieces;
+use super::placement::{Arrays, BuffersRead, Step, Transfers};
+use super::route::{HostBytes, Placement};
+use crate::buffer::Problem;
+use crate::captures::{DeepCopy, Pointer};
+use crate::device::{Device, LaunchMemory, bytes};
+use crate::driver::{Function, Result};
+use crate::model::request::{Numbering, Site};
+use crate::task::{CopyBack, HEADER_BYTES, Origin};
+use offload_kernels::contract::binding::Binding;
+use offload_kernels::contract::environment::Output;
+use offload_kernels::contract::geometry::{Extent, Geometry};
+use offload_kernels::contract::kernel::Kernel;
+use std::cell::Cell;
+
+/// Up to this many blocks, counting them as they end costs less than an event does.
+const MOST_SIGNALLING_BLOCKS: u64 = 1024;
+
+thread_local! {
+    /// The last launch's deep copy, whose vectors the next one reuses.
+    static SPARE_COPY: Cell<Option<Box<DeepCopy>>> = const { Cell::new(None) };
+}
+
+/// A launch that has not been submitted. It names device memory by [`Pointer`]s into its own allocations.
+///
+/// It refers to the region's own memory only for chunked uploads, pieces and copies back.
+pub(super) struct Plan {
+    pub device: &'static Device,
+    pub kernel: &'static Kernel,
+    pub function: &'static Function,
+    pub site: &'static Site,
+    pub extent: Extent,
+    pub numbering: Numbering,
+    pub geometry: Geometry,
+    pub transfers: Transfers,
+    /// The bytes of the kernel's parameters, and of the small values that those point to.
+    pub captures: Box<DeepCopy>,
+    /// Where those small values go, if there are any.
+    pub packed: Option<Placement>,
+    pub memory: LaunchMemory,
+    /// These three are the `Environment`'s.
+    pub partials: Pointer,
+    pub results: Pointer,
+    pub output: Option<Pointer>,
+    /// The kernel raises its flag when it ends. Otherwise an event shows that.
+    pub signals: bool,
+    /// The launch holds its stream for only microseconds, so it may share an event with those around it.
+    pub is_brief: bool,
+    /// How the grid is cut, if it runs as several launches.
+    pub pieces: Option<Pieces>,
+}
+
+impl<'r> Launch<'r> {
+    /// Plans the launch, and lists the `Buffer`s that it reads.
+    ///
+    /// # Safety
+    /// The request's region and bindings are valid, and `kernel` is that region's.
+    #[inline]
+    pub(super) unsafe fn plan(
+        &self,
+        nowait: bool,
+        buffers_read: &mut BuffersRead<'r>,
+    ) -> std::result::Result<Plan, Problem> {
+        let Self { request, device, kernel, function } = *self;
+        device.check()?;
+        let mut plan = Plan {
+            device,
+            kernel,
+            function,
+            site: request.site,
+            extent: request.extent,
+            numbering: *request.numbering,
+            geometry: self.geometry(),
+            memory: device.launch_memory()?,
+            transfers: Transfers::new(),
+            captures: SPARE_COPY.try_with(Cell::take).ok().flatten().unwrap_or_default(),
+            packed: None,
+            partials: Pointer::DANGLING,
+            results: Pointer::DANGLING,
+            output: None,
+            signals: false,
+            is_brief: false,
+            pieces: None,
+        };
+        let mut arrays = Arrays::new(self, nowait, &mut plan.transfers, buffers_read);
+        // SAFETY: the bindings are valid, and the kernel's description is that of the live region.
+        unsafe {
+            arrays.place_written()?;
+            plan.captures.walk(&kernel.captures, request.region, &mut arrays)?;
+        }
+        if let Some(layout) = plan.captures.packed_layout() {
+            plan.packed = Some(arrays.find_place(&HostBytes::read(layout))?);
+        }
+        let strips = arrays.finish();
+        if !strips.is_empty() {
+            match Pieces::new(self, &plan.geometry, &plan.transfers.dependencies, strips) {
+                Ok(pieces) => plan.pieces = Some(pieces),
+                Err(strips) => plan.transfers.add_whole(strips),
+            }
+        }
+        self.plan_environment(&mut plan)?;
+        plan.signals = self.should_signal(&plan, nowait);
+        plan.is_brief =
+            self.is_brief(&plan.geometry) && plan.transfers.before.is_empty() && plan.transfers.after.is_empty();
+        Ok(plan)
+    }
+
+    /// Finds memory for the reductions and for printed text.
+    fn plan_environment(&self, plan: &mut Plan) -> Result<()> {
+        let Transfers { allocations, before, copies_back, .. } = &mut plan.transfers;
+        let (device, result_bytes) = (self.device, self.request.needs.result_bytes);
+        // A single block has no others to leave its result for.
+        if plan.geometry.partial_bytes > 0 && plan.geometry.blocks() > 1 {
+            plan.partials = allocations.own(device.allocate(bytes(plan.geometry.partial_bytes))?);
+        }
+        let results = match result_bytes <= LaunchMemory::RESULT_BYTES {
+            true => plan.memory.results(),
+            false => allocations.own_pinned(device.allocate(bytes(result_bytes))?),
+        };
+        plan.results = allocations.borrow(results.on_device());
+        for binding in self.request.bindings {
+            if let Binding::Result(result) = binding {
+                let from = Origin::Pinned(results + result.offset);
+                copies_back.push(CopyBack { name: None, to: result.place, from, bytes: result.size });
+            }
+        }
+        if self.kernel.prints {
+            let to = allocations.own(device.allocate(bytes(size_of::<Output>()))?);
+            before.push(Step::Zero { to, bytes: HEADER_BYTES });
+            plan.output = Some(to);
+        }
+        Ok(())
+    }
+
+    /// A flag shows the end soonest, but its fence delays the next kernel, so a chain does better with a shared event.
+    fn should_signal(&self, plan: &Plan, nowait: bool) -> bool {
+        let is_awaited = !nowait || !plan.transfers.copies_back.is_empty();
+        let is_cheap = self.request.needs.partial_size > 0 || plan.geometry.blocks() <= MOST_SIGNALLING_BLOCKS;
+        let is_timed = self.device.tracer.is_some_and(|tracer| tracer.times());
+        let is_last = plan.transfers.after.is_empty() && plan.pieces.is_none();
+        is_awaited && is_cheap && !is_timed && is_last
+    }
+}
+
+/// Keeps a deep copy's vectors for this thread's next launch.
+#[inline]
+pub(super) fn recycle(mut captures: Box<DeepCopy>) {
+    captures.clear();
+    let _ = SPARE_COPY.try_with(|spare| spare.set(Some(captures)));
+}

@@ -1,0 +1,207 @@
+//! Gives a plan's pointers their addresses, and puts its copies and its kernel on one stream.
+
+use super::overlap::{Pieces, Run};
+use super::placement::{ChunkedUpload, Step};
+use super::plan::{self, Plan};
+use super::route::{self, Route};
+use crate::captures::Pointer;
+use crate::device::Timer;
+use crate::driver::{Ends, Error, Pattern, Result, Stream};
+use crate::task::{CopyBack, Origin, RunningKernel, Tasks};
+use crate::trace::Cause;
+use offload_kernels::contract::environment::{BlockOffset, Environment};
+
+/// Why a kernel is not in flight. None of the launch's work is left on a stream.
+pub(super) enum Stopped {
+    /// It has not run.
+    Before(Error),
+    /// It may have run, and so have written its arrays.
+    After(Error),
+}
+
+impl Plan {
+    /// Starts the launch. It also returns the tasks that write the `Buffer`s which this one uses.
+    ///
+    /// # Safety
+    /// The region that it was planned for is still borrowed.
+    #[inline]
+    pub unsafe fn submit(mut self) -> std::result::Result<(RunningKernel, Tasks), Stopped> {
+        let device = self.device;
+        // SAFETY: the region is borrowed, and nothing uses the plan's memory yet.
+        unsafe { self.upload_from_host() }.map_err(Stopped::Before)?;
+        let stream_number = self.transfers.dependencies.choose_stream(device);
+        let stream = device.stream(stream_number).map_err(Stopped::Before)?;
+        let is_brief = self.is_brief && self.transfers.dependencies.are_all_on(stream_number);
+        if !is_brief {
+            device.close_shared_event(stream_number).map_err(Stopped::Before)?;
+        }
+        // After a failure, what is on the stream must end before its memory is freed.
+        let abandon = |error| device.synchronize(stream).err().unwrap_or(error);
+        // SAFETY: the plan, and then the running kernel, keep all the memory until the stream is done with it.
+        let timer = unsafe {
+            let timer = self.enqueue_before(stream_number, stream).map_err(abandon).map_err(Stopped::Before)?;
+            if let Some(pieces) = self.pieces.take() {
+                device.synchronize(stream).map_err(Stopped::Before)?;
+                self.run_pieces(&pieces).map_err(Stopped::After)?;
+            } else {
+                self.enqueue_kernel(stream).map_err(abandon).map_err(Stopped::Before)?;
+            }
+            self.enqueue_after(timer.as_deref(), stream).map_err(abandon).map_err(Stopped::After)?;
+            timer
+        };
+        let (mut running, writers) = self.into_running(stream_number, stream, timer);
+        if !running.signals {
+            let joined =
+                running.shared_event().and_then(|event| if is_brief { Ok(()) } else { event.event().map(drop) });
+            joined.map_err(abandon).map_err(Stopped::After)?;
+        }
+        Ok((running, writers))
+    }
+
+    /// The kernel's first parameter.
+    fn environment(&self) -> Environment {
+        let address = |pointer| self.transfers.allocations.address(pointer);
+        Environment {
+            sync: self.memory.sync_words(),
+            report: self.memory.report(),
+            partials: address(self.partials).pointer(),
+            results: address(self.results).pointer(),
+            output: self.output.map_or(std::ptr::null_mut(), |output| address(output).pointer()),
+            signal: self.signals.into(),
+            offset: BlockOffset::none(&self.geometry, self.numbering.rank),
+        }
+    }
+
+    /// Does the chunked uploads, and starts the packed captures on their route.
+    ///
+    /// # Safety
+    /// The region is borrowed, and no work in flight uses the plan's own memory.
+    unsafe fn upload_from_host(&mut self) -> Result<()> {
+        let Self { device, site, .. } = *self;
+        let address = |pointer| self.transfers.allocations.address(pointer);
+        for &ChunkedUpload { name, to, from, bytes } in &self.transfers.chunked {
+            // SAFETY: the region borrows the source, and the destination was allocated for it.
+            unsafe { device.upload(address(to), from.pointer(), bytes, Cause::Region(site, name)) }?;
+        }
+        let start = self.packed.map_or(Pointer::DANGLING, |packed| packed.pointer);
+        let bytes = self.captures.relocate(start, |pointer| address(pointer).0);
+        let Some(packed) = self.packed else { return Ok(()) };
+        let (from, cause) = (bytes.as_ptr().cast(), Cause::Region(site, "captured values"));
+        // SAFETY: the placement was found for the packed bytes' layout.
+        unsafe {
+            match packed.route {
+                Route::Mapped(to) | Route::Staged(to) => route::stage(device, to, from, bytes.len(), cause),
+                Route::Chunked => device.upload(address(start), from, bytes.len(), cause)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Enqueues all that precedes the kernel, and returns the kernel's timer if it is timed.
+    ///
+    /// # Safety
+    /// The plan's memory outlives the stream's work.
+    unsafe fn enqueue_before(&mut self, stream_number: usize, stream: Stream) -> Result<Option<Box<Timer>>> {
+        self.memory.reset(stream)?;
+        // SAFETY: the steps name only the plan's memory.
+        self.transfers.before.iter().try_for_each(|step| unsafe { self.enqueue(step, stream) })?;
+        self.transfers.dependencies.enforce(stream_number, stream)?;
+        let Some(tracer) = self.device.tracer else { return Ok(None) };
+        tracer.launch(self.site, self.device.number, stream_number, &self.geometry);
+        tracer.times().then(|| Timer::start(tracer, self.device, self.site, stream_number).map(Box::new)).transpose()
+    }
+
+    /// # Safety
+    /// The captures are relocated, and the plan's memory outlives the stream's work.
+    unsafe fn enqueue_kernel(&mut self, stream: Stream) -> Result<()> {
+        let environment = self.environment();
+        let parameters = self.captures.parameters(&environment);
+        // SAFETY: the parameters follow the kernel's own description, and name only the plan's and `Buffer`s' memory.
+        unsafe { self.device.context.launch(self.function, &self.geometry, stream, parameters) }
+    }
+
+    /// # Safety
+    /// The region is borrowed, the captures are relocated, and the steps before the kernel have ended.
+    unsafe fn run_pieces(&mut self, pieces: &Pieces) -> Result<()> {
+        let Self { device, function, geometry, .. } = *self;
+        let environment = &self.environment();
+        let run = Run {
+            pieces,
+            device,
+            function,
+            allocations: &self.transfers.allocations,
+            geometry,
+            environment,
+            parameters: self.captures.parameters(environment),
+            memory: std::sync::Mutex::new(&mut self.memory),
+        };
+        // SAFETY: all but the strips is on the device, and no kernel has used the launch memory.
+        unsafe { run.all() }
+    }
+
+    /// # Safety
+    /// The plan's memory outlives the stream's work.
+    unsafe fn enqueue_after(&self, timer: Option<&Timer>, stream: Stream) -> Result<()> {
+        timer.map_or(Ok(()), Timer::stop)?;
+        self.synchronize_if_forced(stream)?;
+        // SAFETY: the steps name only the plan's memory.
+        self.transfers.after.iter().try_for_each(|step| unsafe { self.enqueue(step, stream) })
+    }
+
+    /// # Safety
+    /// The step's memory outlives the stream's work.
+    unsafe fn enqueue(&self, step: &Step, stream: Stream) -> Result<()> {
+        let (context, address) = (&self.device.context, |pointer| self.transfers.allocations.address(pointer));
+        // SAFETY: the memory is valid, and only this stream uses it. Allocations are rounded up to whole words.
+        unsafe {
+            match *step {
+                Step::Upload { to, from, bytes } => {
+                    context.copy(Ends::Up { to: address(to), from: from.on_host() }, bytes, stream)
+                }
+                Step::Download { to, from, bytes } => {
+                    context.copy(Ends::Down { to: to.on_host(), from: address(from) }, bytes, stream)
+                }
+                Step::Zero { to, bytes } => {
+                    context.set(address(to), Pattern::Word(0), bytes.next_multiple_of(4), stream)
+                }
+            }
+        }?;
+        self.synchronize_if_forced(stream)
+    }
+
+    fn synchronize_if_forced(&self, stream: Stream) -> Result<()> {
+        if self.device.settings.force_synchronize { self.device.synchronize(stream) } else { Ok(()) }
+    }
+
+    /// Keeps what the kernel still needs. This comes after the launch, where it does not delay a small region.
+    #[inline]
+    fn into_running(self, stream_number: usize, stream: Stream, timer: Option<Box<Timer>>) -> (RunningKernel, Tasks) {
+        let Self { device, kernel, site, extent, numbering, transfers, memory, signals, .. } = self;
+        plan::recycle(self.captures);
+        let address = |pointer| transfers.allocations.address(pointer);
+        let copies_back = transfers.copies_back.iter().map(|&CopyBack { name, to, from, bytes }| {
+            let from = match from {
+                Origin::Pinned(pinned) => Origin::Pinned(pinned),
+                Origin::Device(pointer) => Origin::Device(address(pointer)),
+            };
+            CopyBack { name, to, from, bytes }
+        });
+        let running = RunningKernel {
+            device,
+            kernel,
+            site,
+            extent,
+            numbering,
+            stream_number,
+            stream,
+            memory,
+            copies_back: copies_back.collect(),
+            output: self.output.map(address),
+            allocations: transfers.allocations.owned,
+            signals,
+            shared_event: None,
+            timer,
+        };
+        (running, transfers.dependencies.writers)
+    }
+}
