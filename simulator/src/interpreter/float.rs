@@ -200,3 +200,49 @@ impl Exact {
         sign | (field + kept + u128::from(up)).min(limit.into()) as u64
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Format, Rounding};
+    use crate::random::Random;
+
+    /// Any bits, or few enough of them for ties, exact results and cancellation to be common.
+    fn operand(random: &mut Random, format: Format) -> f64 {
+        let bits = random.bits() >> (64 - format.0);
+        let short = (random.below(64) as f64 - 32.0) * [1.0, f64::from(f32::EPSILON), f64::EPSILON][random.below(3)];
+        [format.value(bits), format.value(bits >> 8), short][random.below(3)]
+    }
+
+    fn all(format: Format, [a, b, c]: [f64; 3], rounding: Rounding) -> [f64; 5] {
+        let (sum, product) = (format.add(a, b, rounding), format.multiply(a, b, rounding));
+        [sum, product, format.fused(a, b, c, rounding), format.divide(a, b, rounding), format.square_root(a, rounding)]
+            .map(|bits| format.value(bits))
+    }
+
+    #[test]
+    fn nearest_is_the_hosts_and_the_other_modes_enclose_it() {
+        let mut random = Random(1);
+        for format in [Format(32), Format(64)].into_iter().cycle().take(200_000) {
+            let operands @ [a, b, c] = [(); 3].map(|()| operand(&mut random, format));
+            let (x, y, z) = (a as f32, b as f32, c as f32);
+            let host = match format.0 {
+                32 => [x + y, x * y, x.mul_add(y, z), x / y, x.sqrt()].map(f64::from),
+                _ => [a + b, a * b, a.mul_add(b, c), a / b, a.sqrt()],
+            };
+            let modes = [Rounding::Nearest, Rounding::Down, Rounding::Up, Rounding::Zero];
+            let results = modes.map(|rounding| all(format, operands, rounding));
+            for (index, host) in host.into_iter().enumerate() {
+                let [nearest, down, up, zero] = results.map(|results| results[index]);
+                let next = if format.0 == 32 { (down as f32).next_up().into() } else { down.next_up() };
+                let right = nearest.to_bits() == host.to_bits()
+                    && (host == down || host == up)
+                    && (up == down || up == next)
+                    && zero == if down < 0.0 { up } else { down };
+                assert!(
+                    right || (host.is_nan() && nearest.is_nan()),
+                    "operation {index} of {operands:?} in {format:?}"
+                );
+            }
+        }
+    }
+}
