@@ -154,6 +154,9 @@ pub struct Access {
     pub size: u8,
     pub align: u8,
     pub strength: Strength,
+    /// Whether a word that is partly written counts as wholly so. LLVM updates a byte by a compare-and-swap loop on
+    /// its word, and branches on whether the other bytes, which may be padding, were as it last saw them.
+    pub accepts_padding: bool,
 }
 
 /// `d = a op b`.

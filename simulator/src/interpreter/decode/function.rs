@@ -275,6 +275,7 @@ fn relax_first_guesses(code: &mut [Op]) {
             && swapped.contains(&(access.base, access.offset, access.size))
         {
             access.strength = Strength::Strong { scope: Scope::Gpu, acquire: false, release: false };
+            access.accepts_padding = true;
         }
     }
 }

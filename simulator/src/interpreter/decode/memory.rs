@@ -43,7 +43,15 @@ fn access(it: &mut Instruction<'_, '_, '_>, mut space: Space, ty: Type, strength
         }
         _ => return Err("a name that is no address in this space".into()),
     };
-    Ok(Access { offset, base, space, size: ty.bytes() as u8, align: ty.bytes() as u8, strength })
+    Ok(Access {
+        offset,
+        base,
+        space,
+        size: ty.bytes() as u8,
+        align: ty.bytes() as u8,
+        strength,
+        accepts_padding: false,
+    })
 }
 
 /// `ld`, `ldu` and `st`.
@@ -115,8 +123,9 @@ pub fn atomic(it: &mut Instruction<'_, '_, '_>) -> Result {
     let d = if returns { Some(it.result(ty)?) } else { None };
     let (access, b) = (access(it, space, ty, strength)?, it.source(ty)?);
     let operands = [b, if name == "cas" { it.source(ty)? } else { b }];
-    let function = update(name, ty);
-    it.emit(Op::Atomic(Box::new(Atomic { d, access, operands, function, is_compare_and_swap: name == "cas" })))
+    let (function, is_compare_and_swap) = (update(name, ty), name == "cas");
+    let access = Access { accepts_padding: is_compare_and_swap, ..access };
+    it.emit(Op::Atomic(Box::new(Atomic { d, access, operands, function, is_compare_and_swap })))
 }
 
 fn update(name: &str, ty: Type) -> AtomicFn {

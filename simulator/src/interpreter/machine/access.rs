@@ -120,7 +120,7 @@ impl Machine<'_> {
             self.note_poll(page);
             self.order.read(&mut thread.clock, code::window(space) + address, scope, acquire);
         }
-        Ok(self.read(block, page, address, size))
+        Ok(self.read(block, page, address, access))
     }
 
     #[inline(always)]
@@ -183,11 +183,7 @@ impl Machine<'_> {
         }
         let (page, width) = (self.page(block, space, address, size)?, Width::new(8 * size as u32));
         let (old, new) = loop {
-            let mut old = self.read(block, page, address, size);
-            if atomic.is_compare_and_swap && old.undefined != width.mask() {
-                // LLVM updates a byte by swapping its whole word, and branches on whether the padding was as it saw.
-                old.undefined = 0;
-            }
+            let old = self.read(block, page, address, access);
             let Some(new) = (atomic.function)(old, b, c, space).map(|new| new.truncate(width)) else {
                 break (old, None);
             };
@@ -226,10 +222,14 @@ impl Machine<'_> {
     }
 
     #[inline(always)]
-    fn read(&self, block: &Block, page: Option<usize>, address: u64, size: usize) -> Value {
-        let Some(page) = page else { return block.shared.load(address, size).expect("`page` has checked the bounds") };
-        let (bits, undefined) = self.pages.pages[page].allocation.load(address, size);
-        Value { bits, undefined }
+    fn read(&self, block: &Block, page: Option<usize>, address: u64, access: &Access) -> Value {
+        let size = usize::from(access.size);
+        let value = match page.map(|page| self.pages.pages[page].allocation.load(address, size)) {
+            Some((bits, undefined)) => Value { bits, undefined },
+            None => block.shared.load(address, size).expect("`page` has checked the bounds"),
+        };
+        let partly_written = || value.undefined != Width::new(8 * size as u32).mask();
+        if access.accepts_padding && partly_written() { Value::new(value.bits) } else { value }
     }
 
     /// Checks the bounds of an access, and gives the index of its page. Shared memory has none.
