@@ -4,7 +4,7 @@ use crate::interface::MESSAGE_PREFIX;
 use crate::machine::Config;
 use crate::regions::*;
 use crate::{assert_mentions, attempt, panic_of, simulator};
-use offload::{gpu_count, offload, on_gpu};
+use offload::{Buffer, gpu_count, offload, on_gpu};
 use std::process::Output;
 
 /// On the CPU this would be undefined behaviour.
@@ -23,26 +23,27 @@ fn read_far_past_the_end(x: &[u32]) -> u32 {
 
 #[offload]
 fn write_one_place(x: &mut [u32]) {
-    #[target(unsafe(shared(x)))]
-    for i in 0..x.len() {
+    #[target]
+    for (i, own) in x.iter_mut().enumerate() {
         if on_gpu() {
-            x[i / 1000] = i as u32;
+            // SAFETY: none, but the interpreter stops at the second write.
+            unsafe { std::ptr::from_mut(own).sub(i).write(i as u32) };
         }
     }
 }
 
 #[test]
 fn a_stop_fails_the_gpu_and_the_test_even_if_that_expects_a_panic() {
-    let cases: [(fn(), _, _); 2] = [
-        (|| _ = read_far_past_the_end(&[1; 4]), "read_far_past_the_end", "ld."),
-        (|| write_one_place(&mut [0; 100]), "write_one_place", "st."),
+    let cases: [(fn(), _); 2] = [
+        (|| _ = read_far_past_the_end(&[1; 4]), ["read_far_past_the_end", "in no allocation", "ld."]),
+        (|| write_one_place(&mut [0; 100]), ["write_one_place", "race", "st."]),
     ];
-    for (region, kernel, instruction) in cases {
+    for (region, parts) in cases {
         let mut texts = Vec::new();
         let failure = panic_of(|| {
             Config::new(0).run(|_| texts = vec![panic_of(region), panic_of(|| increment_slice(&mut [0]))]);
         });
-        assert_mentions(&failure, &["the simulator has found", kernel, instruction]);
+        assert_mentions(&failure, &parts);
         assert!(texts.len() == 2 && texts.iter().all(|text| text.contains("GPU 0 has failed")), "{texts:?}");
     }
 }
@@ -50,7 +51,7 @@ fn a_stop_fails_the_gpu_and_the_test_even_if_that_expects_a_panic() {
 #[test]
 fn a_leak_fails_the_test() {
     let leak = |_| {
-        let mut x = offload::Buffer::filled(0, 1024);
+        let mut x = Buffer::filled(0, 1024);
         increment(&mut x);
         std::mem::forget(x);
     };
@@ -72,8 +73,7 @@ fn run_program(variables: &[(&str, &str)]) -> (bool, String) {
 #[ignore = "other tests run it in a process of its own"]
 fn program() {
     println!("{} GPUs, in {}", gpu_count(), std::env::current_dir().unwrap().display());
-    let mut x = offload::Buffer::filled(0, 1 << 20);
-    println!("4 MiB: {:?}", attempt(|| start_numbering(0..1, 1, &mut x)));
+    println!("4 MiB: {:?}", attempt(|| start_numbering(0..1, 1, &mut Buffer::filled(0, 1 << 20))));
     println!("stray read: {:?}", attempt(|| read_far_past_the_end(&[1; 4])));
 }
 
