@@ -211,6 +211,7 @@ pub enum Op {
     },
     Select(Binary, Register),
     Binary(Binary, BinaryFn),
+    Ternary(Box<Ternary>),
     General(Box<General>),
     Special(Special, Register),
     Load(Register, Access),
@@ -233,6 +234,12 @@ pub enum Op {
     Trap,
     Sleep,
     Collective(Box<Collective>),
+}
+
+pub struct Ternary {
+    pub operands: Binary,
+    pub c: Register,
+    pub function: Box<dyn Fn(Value, Value, Value) -> Value + Send + Sync>,
 }
 
 pub struct General {

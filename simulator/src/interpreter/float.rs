@@ -85,7 +85,11 @@ impl Format {
         }
     }
 
+    #[inline]
     pub fn round_integer(self, number: i128, rounding: Rounding) -> u64 {
+        if number.unsigned_abs() < 1 << f64::MANTISSA_DIGITS {
+            return self.round(number as i64 as f64, rounding);
+        }
         Exact { negative: number < 0, significand: number.unsigned_abs(), exponent: 0 }.round(self, rounding)
     }
 

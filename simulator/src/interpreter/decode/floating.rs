@@ -171,8 +171,23 @@ pub fn sign_or_extreme(it: &mut Instruction<'_, '_, '_>) -> Result {
     let mode = Mode::take(it, ty);
     let exact = move |x| mode.format.round(x, Rounding::Nearest);
     match it.name {
-        "neg" => lanes(it, ty, mode, 1, move |[a, ..]| exact(if a.is_nan() { a } else { -a })),
-        "abs" => lanes(it, ty, mode, 1, move |[a, ..]| exact(if a.is_nan() { a } else { a.abs() })),
+        "neg" | "abs" => {
+            let negate = it.name == "neg";
+            let function = move |a: f64| {
+                exact(if a.is_nan() {
+                    a
+                } else if negate {
+                    -a
+                } else {
+                    a.abs()
+                })
+            };
+            if ty.kind == Kind::Halves {
+                lanes(it, ty, mode, 1, move |[a, ..]| function(a))
+            } else {
+                it.strict(ty, &[ty], move |a, _| function(mode.input(a)))
+            }
+        }
         name => {
             let least = name == "min";
             it.strict(ty, &[ty, ty], move |a, b| {

@@ -2,7 +2,7 @@
 
 use super::function::Body;
 use super::{Result, bits, collective, compare, control, convert, floating, integer, memory};
-use crate::interpreter::code::{Binary, General, Op, Register, SINK};
+use crate::interpreter::code::{Binary, General, Op, Register, SINK, Ternary};
 use crate::interpreter::value::{Value, Width};
 use crate::ptx::{Operand, Type};
 
@@ -188,8 +188,15 @@ impl<'a, 'b, 'p> Instruction<'a, 'b, 'p> {
         function: impl Fn([Value; 4]) -> Value + Send + Sync + 'static,
     ) -> Result {
         let (d, width) = (self.result(result)?, Width::new(result.bits));
-        let sources = sources.iter().map(|ty| self.source(*ty)).collect::<Result<Vec<_>>>()?;
-        self.emit_general([d, SINK], &sources, move |values| [function(values).truncate(width); 2])
+        let mut sources = sources.iter().map(|ty| self.source(*ty)).collect::<Result<Vec<_>>>()?;
+        if sources.len() == 4 {
+            return self.emit_general([d, SINK], &sources, move |values| [function(values).truncate(width); 2]);
+        }
+        // Three values still travel in the host's registers.
+        sources.resize(3, self.body.number(0));
+        let function = Box::new(move |a, b, c| function([a, b, c, Value::new(0)]).truncate(width));
+        let operands = Binary { d, a: sources[0], b: sources[1] };
+        self.emit(Op::Ternary(Box::new(Ternary { operands, c: sources[2], function })))
     }
 
     /// The sources that are left out are zero.

@@ -83,6 +83,7 @@ fn forbidden(what: &str, space: Space) -> Fault {
 }
 
 impl Machine<'_> {
+    /// It writes `result` in place. Returned, the value would pass through the host's stack and stall it.
     #[inline(always)]
     pub(super) fn load(
         &mut self,
@@ -90,17 +91,20 @@ impl Machine<'_> {
         thread: &mut Thread,
         access: &Access,
         base: Value,
-    ) -> Result<Value, Fault> {
+        result: &mut Value,
+    ) -> Result<(), Fault> {
         let ((space, address), size) = (locate(access, base)?, usize::from(access.size));
-        let constant = |bytes: &[u8]| {
-            read_integer(bytes, address, size).map(Value::new).ok_or_else(|| outside(space, address, bytes.len()))
+        let (value, length) = match space {
+            Space::Local => (thread.local.load(address, size), thread.local.len()),
+            Space::Param | Space::Const => {
+                let bytes = if space == Space::Param { self.launch.parameters } else { &self.launch.globals.constants };
+                (read_integer(bytes, address, size).map(Value::new), bytes.len())
+            }
+            _ => return self.load_common(block, thread, access, space, address, result),
         };
-        match space {
-            Space::Local => thread.local.load(address, size).ok_or_else(|| outside(space, address, thread.local.len())),
-            Space::Param => constant(self.launch.parameters),
-            Space::Const => constant(&self.launch.globals.constants),
-            _ => self.load_common(block, thread, access, space, address),
-        }
+        let Some(value) = value else { return Err(outside(space, address, length)) };
+        *result = value;
+        Ok(())
     }
 
     /// Loads from memory that threads have in common, which is global or shared.
@@ -112,7 +116,8 @@ impl Machine<'_> {
         access: &Access,
         space: Space,
         address: u64,
-    ) -> Result<Value, Fault> {
+        result: &mut Value,
+    ) -> Result<(), Fault> {
         let size = usize::from(access.size);
         let page = self.page(block, space, address, size)?;
         self.record(block, thread, page, address, size, Role::of_read(access.strength))?;
@@ -120,7 +125,8 @@ impl Machine<'_> {
             self.note_poll(page);
             self.order.read(&mut thread.clock, code::window(space) + address, scope, acquire);
         }
-        Ok(self.read(block, page, address, access))
+        *result = self.read(block, page, address, access);
+        Ok(())
     }
 
     #[inline(always)]
@@ -224,8 +230,11 @@ impl Machine<'_> {
     #[inline(always)]
     fn read(&self, block: &Block, page: Option<usize>, address: u64, access: &Access) -> Value {
         let size = usize::from(access.size);
-        let value = match page.map(|page| self.pages.pages[page].allocation.load(address, size)) {
-            Some((bits, undefined)) => Value { bits, undefined },
+        let value = match page {
+            Some(page) => {
+                let (bits, undefined) = self.pages.pages[page].allocation.load(address, size);
+                Value { bits, undefined }
+            }
             None => block.shared.load(address, size).expect("`page` has checked the bounds"),
         };
         let partly_written = || value.undefined != Width::new(8 * size as u32).mask();

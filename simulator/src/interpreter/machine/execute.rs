@@ -113,6 +113,9 @@ impl<'a> Machine<'a> {
                 }
                 Op::Select(operands, predicate) => binary!(operands, |a, b| register!(predicate).select(a, b)),
                 Op::Binary(operands, ref function) => binary!(operands, |a, b| function(a, b)),
+                Op::Ternary(ref ternary) => {
+                    binary!(ternary.operands, |a, b| (ternary.function)(a, b, register!(ternary.c)))
+                }
                 Op::General(ref general) => {
                     let ([a, b, c, d], [first, second]) = (general.sources, general.results);
                     [register!(first), register!(second)] =
@@ -121,7 +124,7 @@ impl<'a> Machine<'a> {
                 Op::Special(special, d) => register!(d) = Value::new(self.special(special, block, thread)),
                 Op::Load(d, ref access) => {
                     let base = register!(access.base);
-                    register!(d) = checked!(self.load(block, thread, access, base));
+                    checked!(self.load(block, thread, access, base, &mut register!(d)));
                     if matches!(access.strength, Strength::Strong { .. }) && self.polls_again(pc, base) {
                         give_way!();
                     }
