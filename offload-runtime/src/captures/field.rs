@@ -7,7 +7,7 @@ use offload_kernels::contract::captures::Field;
 /// # Safety
 /// There is one.
 pub(super) unsafe fn read<T>(value: *const u8, at: usize) -> T {
-    // SAFETY: the caller's promise.
+    // SAFETY: a `T` lies at that offset, inside the value.
     unsafe { value.add(at).cast::<T>().read_unaligned() }
 }
 

@@ -26,7 +26,7 @@ pub(crate) unsafe fn run_on_cpu(runtime: &'static Runtime, request: &Request, on
                 // SAFETY: the region borrows the `Buffer` exclusively.
                 match unsafe { buffer::bring_home(header, Cause::Region(request.site, array.name)) } {
                     Ok(address) => address,
-                    // SAFETY: the caller's promise.
+                    // SAFETY: the request's bindings are valid.
                     Err(problem) => return unsafe { problem.into_outcome(request) },
                 }
             }
@@ -44,7 +44,7 @@ pub(crate) unsafe fn run_on_cpu(runtime: &'static Runtime, request: &Request, on
     let _span = runtime.tracer.as_ref().map(|tracer| tracer.run_on_cpu(request.site, request.iterations));
     match on_cpu() {
         Ok(()) => Outcome::Done,
-        // SAFETY: the caller's promise.
+        // SAFETY: the request's bindings are valid.
         Err(fault) => unsafe { buffer::fail(request.bindings, fault) },
     }
 }

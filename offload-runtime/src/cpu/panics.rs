@@ -5,7 +5,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-/// A panic's text, and its `file:line:column` unless the program has replaced the hook.
+/// A panic's text, and its `file:line:column` unless it was raised without our hook hearing of it.
 pub(super) struct Caught {
     pub message: String,
     pub location: Option<String>,
@@ -16,9 +16,19 @@ thread_local! {
     static LOCATION: Cell<Option<String>> = const { Cell::new(None) };
 }
 
+/// Whether our hook exists. It may be the program's own that calls it.
 static HOOKED: AtomicBool = AtomicBool::new(false);
 
-/// Runs `work`. The program's own hook still sees the panic first, so a backtrace shows where it happened.
+/// Our hook owns this, and so tells when the program has replaced and dropped it.
+struct Installed;
+
+impl Drop for Installed {
+    fn drop(&mut self) {
+        HOOKED.store(false, Ordering::Release);
+    }
+}
+
+/// Runs `work`, and never unwinds. The program's own hook still sees the panic first, so a backtrace shows where it happened.
 pub(super) fn catch(work: &mut dyn FnMut()) -> Result<(), Caught> {
     if !HOOKED.load(Ordering::Acquire) {
         install_hook();
@@ -26,11 +36,13 @@ pub(super) fn catch(work: &mut dyn FnMut()) -> Result<(), Caught> {
     let _ = LOCATION.try_with(Cell::take);
     panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
         let location = LOCATION.try_with(Cell::take).ok().flatten();
-        if location.is_none() {
-            HOOKED.store(false, Ordering::Relaxed);
-        }
         let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-        Caught { message: text.unwrap_or("a panic whose payload is not text").into(), location }
+        let message = text.unwrap_or("a panic whose payload is not text").into();
+        // The payload's destructor is the user's, and may panic too.
+        if let Err(second) = panic::catch_unwind(AssertUnwindSafe(|| drop(payload))) {
+            std::mem::forget(second);
+        }
+        Caught { message, location }
     })
 }
 
@@ -42,10 +54,11 @@ fn install_hook() {
     if HOOKED.load(Ordering::Relaxed) || std::thread::panicking() {
         return;
     }
-    let previous = panic::take_hook();
+    let (previous, installed) = (panic::take_hook(), Installed);
+    HOOKED.store(true, Ordering::Release);
     panic::set_hook(Box::new(move |info| {
+        let _owned = &installed;
         let _ = LOCATION.try_with(|location| location.set(info.location().map(ToString::to_string)));
         previous(info);
     }));
-    HOOKED.store(true, Ordering::Release);
 }

@@ -1,35 +1,43 @@
-//! Shares a CPU region's chunks among rayon's threads, unless waking them would cost more than the work.
+//! Shares a CPU region's chunks among the calling thread and rayon's, unless waking those would cost more than the work.
 
+use super::helpers;
 use crate::model::fault::Fault;
 use crate::model::request::Site;
-use rayon::prelude::*;
+use offload_kernels::contract::geometry::Extent;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// Work that takes less than this stays on the calling thread.
 const TINY: Duration = Duration::from_micros(40);
-/// Enough chunks for each thread to even out iterations of unequal cost: the more, if each then has [`LONG_CHUNK`].
+/// The fewest and the most chunks for each thread. Many even out iterations of unequal cost, but only the first number
+/// is worth making a chunk shorter than [`LONG_CHUNK`].
 const CHUNKS_PER_THREAD: (usize, usize) = (8, 64);
 /// So many iterations outweigh the cost of a chunk, however light they are.
 const LONG_CHUNK: usize = 1024;
 /// A loop that is expected to be tiny reads the clock this many times.
 const STEPS: usize = 4;
 
-/// A division of a loop that depends only on its trip count and on the number of threads.
+/// A division of a loop that depends only on its trip counts and on the number of threads.
 #[derive(Clone, Copy)]
 pub(super) struct Chunks {
     pub count: usize,
     size: usize,
     iterations: usize,
+    threads: usize,
 }
 
 impl Chunks {
-    pub fn new(iterations: usize) -> Self {
+    pub fn new(extent: Extent, rank: usize) -> Self {
+        let (iterations, outer) = (extent.count(), extent.0[rank - 1]);
         let threads = if iterations == 1 { 1 } else { rayon::current_num_threads() };
-        let wanted = (iterations / LONG_CHUNK).clamp(CHUNKS_PER_THREAD.0 * threads, CHUNKS_PER_THREAD.1 * threads);
-        let size = iterations.div_ceil(wanted);
-        Self { count: iterations.div_ceil(size), size, iterations }
+        let (fewest, most) = (CHUNKS_PER_THREAD.0 * threads, CHUNKS_PER_THREAD.1 * threads);
+        let wanted = (iterations / LONG_CHUNK).clamp(fewest, most);
+        // A chunk of whole outer iterations can have its part of each array to itself, and then runs faster.
+        let size =
+            if outer >= fewest { outer.div_ceil(wanted) * (iterations / outer) } else { iterations.div_ceil(wanted) };
+        Self { count: iterations.div_ceil(size), size, iterations, threads }
     }
 
     /// The iterations of consecutive chunks.
@@ -62,12 +70,17 @@ pub(super) fn run(
     }
     let nanoseconds = AtomicU64::new(spent.as_nanos() as u64);
     if done < chunks.count {
-        (done..chunks.count).into_par_iter().with_max_len(1).try_for_each(|number| {
+        let (next, failure) = (AtomicUsize::new(done), OnceLock::new());
+        helpers::share(chunks.threads.min(chunks.count - done) - 1, &|| {
             let start = Instant::now();
-            work(number..number + 1)?;
+            let mut claimed = std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&n| n < chunks.count);
+            if let Err(fault) = claimed.try_for_each(|number| work(number..number + 1)) {
+                next.store(chunks.count, Relaxed);
+                failure.get_or_init(|| fault);
+            }
             nanoseconds.fetch_add(start.elapsed().as_nanos() as u64, Relaxed);
-            Ok(())
-        })?;
+        });
+        failure.into_inner().map_or(Ok(()), Err)?;
     }
     site.cpu_cost.store((nanoseconds.into_inner().saturating_mul(1000) / chunks.iterations as u64).max(1), Relaxed);
     Ok(())

@@ -2,6 +2,7 @@
 
 pub(crate) mod address;
 pub(crate) mod fault;
+pub(crate) mod fork;
 pub(crate) mod hooks;
 mod lock;
 pub(crate) mod request;

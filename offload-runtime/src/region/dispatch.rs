@@ -16,9 +16,9 @@ use crate::task::Outcome;
 pub(crate) unsafe fn dispatch(request: &Request, on_cpu: OnCpu) -> Outcome {
     let chosen = Runtime::current().and_then(|runtime| Ok((runtime, choose(runtime, request)?)));
     match chosen {
-        // SAFETY: the caller's promise.
+        // SAFETY: the request's region and bindings are valid, and borrowed throughout.
         Ok((_, Some(launch))) => unsafe { launch.run() },
-        // SAFETY: the caller's promise.
+        // SAFETY: the request's region and bindings are valid, and borrowed throughout.
         Ok((runtime, None)) => unsafe { run_on_cpu(runtime, request, on_cpu) },
         Err(reason) => Outcome::Refused(Fault::refused(request.site, reason)),
     }

@@ -1,0 +1,120 @@
+//! Lets rayon's threads help the calling thread with a region, without ever making it wait for them to start.
+//!
+//! Rayon's own waits run the program's other jobs, which may want a lock that the caller holds. And its threads may
+//! all be blocked until this very region ends. So the caller does the work itself, and only *invites* helpers: an
+//! invitation is a rayon job that joins whatever work its inviter is sharing when it gets to run, if any. In the end
+//! the caller waits only for those that have joined.
+
+use crate::model::fork::Owner;
+use crate::model::lock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, Condvar, LazyLock, Mutex};
+use std::thread::{self, ThreadId};
+use std::time::{Duration, Instant};
+
+/// Each thread that joins invites this many more, so that no one thread spends long waking the others.
+const INVITATIONS_EACH: usize = 2;
+/// How long the caller yields for the last helpers before it sleeps, since being woken takes about as long.
+const YIELD: Duration = Duration::from_micros(100);
+
+thread_local! {
+    /// One for each thread and not for each region, so that a busy pool's queue does not fill with old invitations.
+    static BOARD: Arc<Board> = Board::new();
+}
+
+/// Where one thread shows its helpers what it is sharing.
+struct Board {
+    inviter: ThreadId,
+    state: Mutex<State>,
+    /// Signalled when the last helper leaves a job.
+    left: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    /// What helpers may join. [`share`] withdraws it, and sees its helpers leave, before the job ends.
+    job: Option<&'static Job<'static>>,
+    /// The invitations that are queued or running.
+    invited: usize,
+}
+
+struct Job<'a> {
+    work: &'a (dyn Fn() + Sync),
+    most_helpers: usize,
+    /// How many helpers are running `work`. It changes only under the board's lock.
+    helpers: AtomicUsize,
+}
+
+/// Calls `work` on this thread, and at the same time on up to `most_helpers` of rayon's threads, as they come free.
+///
+/// `work` must not panic on a helper, and must leave nothing undone if only this thread calls it.
+pub(super) fn share(most_helpers: usize, work: &(dyn Fn() + Sync)) {
+    // After a fork the pool has no threads, and one of them may have left its locks held.
+    static POOL: LazyLock<Owner> = LazyLock::new(Owner::this_process);
+    if most_helpers == 0 || !POOL.is_this_process() {
+        return work();
+    }
+    let board = BOARD.try_with(Arc::clone).unwrap_or_else(|_| Board::new());
+    let job = Job { work, most_helpers, helpers: AtomicUsize::new(0) };
+    // SAFETY: helpers reach the job only through the board, and `Sharing` drops before `job` does, also on a panic.
+    // It takes the job off the board, and waits for the helpers that have joined.
+    let shown = unsafe { std::mem::transmute::<&Job<'_>, &'static Job<'static>>(&job) };
+    let _sharing = Sharing { board: &board, job: &job, outer: lock(&board.state).job.replace(shown) };
+    board.invite(most_helpers);
+    work();
+}
+
+/// A job that is on its board.
+struct Sharing<'a> {
+    board: &'a Board,
+    job: &'a Job<'a>,
+    /// That of the region whose iteration has started this one.
+    outer: Option<&'static Job<'static>>,
+}
+
+impl Drop for Sharing<'_> {
+    fn drop(&mut self) {
+        lock(&self.board.state).job = self.outer;
+        let (start, is_helped) = (Instant::now(), || self.job.helpers.load(Acquire) > 0);
+        while is_helped() && start.elapsed() < YIELD {
+            thread::yield_now();
+        }
+        // Taking the lock in any case waits for the last helper to be done with the count too.
+        drop(self.board.left.wait_while(lock(&self.board.state), |_| is_helped()));
+    }
+}
+
+impl Board {
+    fn new() -> Arc<Self> {
+        Arc::new(Self { inviter: thread::current().id(), state: Mutex::default(), left: Condvar::new() })
+    }
+
+    fn invite(self: &Arc<Self>, most_helpers: usize) {
+        let count = {
+            let invited = &mut lock(&self.state).invited;
+            let count = most_helpers.saturating_sub(*invited).min(INVITATIONS_EACH);
+            *invited += count;
+            count
+        };
+        for board in std::iter::repeat_n(self, count).cloned() {
+            rayon::spawn(move || board.help());
+        }
+    }
+
+    fn help(self: Arc<Self>) {
+        let mut state = lock(&self.state);
+        // The inviter itself gets here if an iteration waits for rayon, and must not start others inside that one.
+        if let Some(job) = state.job.filter(|_| thread::current().id() != self.inviter) {
+            job.helpers.fetch_add(1, Relaxed);
+            drop(state);
+            self.invite(job.most_helpers);
+            (job.work)();
+            state = lock(&self.state);
+            if job.helpers.fetch_sub(1, Release) == 1 {
+                self.left.notify_one();
+            }
+        }
+        state.invited -= 1;
+    }
+}
