@@ -14,16 +14,17 @@ use offload_kernels::contract::environment::Environment;
 /// The offset of the `Environment`, which follows the three coordinates that `enter_iteration` stores.
 pub const ENVIRONMENT: usize = 24;
 
+/// Every thread stores the same address, with no barrier. Only volatile accesses may do that without a race.
 const PUBLISHED: &str = "
     @offload_thread_state_address = internal addrspace(3) global ptr undef, align 8
 
     define void @offload_publish_thread_state(ptr %state) alwaysinline {
-      store ptr %state, ptr addrspace(3) @offload_thread_state_address, align 8
+      store volatile ptr %state, ptr addrspace(3) @offload_thread_state_address, align 8
       ret void
     }
 
     define ptr @offload_find_thread_state() alwaysinline {
-      %state = load ptr, ptr addrspace(3) @offload_thread_state_address, align 8
+      %state = load volatile ptr, ptr addrspace(3) @offload_thread_state_address, align 8
       ret ptr %state
     }
 ";

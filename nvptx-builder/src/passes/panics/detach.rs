@@ -176,6 +176,10 @@ impl<'c> Stubs<'_, 'c> {
                 name
             });
         Builder::before(call).call(self.module.declare(name, signature), &arguments);
+        // The optimiser can find that a function with a result never returns, and leave dead code that uses that.
+        if call.is_used() {
+            call.replace_uses_with(call.ty().zero());
+        }
         call.erase();
     }
 }
