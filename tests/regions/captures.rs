@@ -37,6 +37,20 @@ fn jagged_vectors_and_text() {
     });
 }
 
+#[test]
+fn slices_that_overlap_or_refer_to_each_other() {
+    struct Node(u8, &'static [Node]);
+    static RING: [Node; 3] = [Node(1, RING.split_at(1).1), Node(2, RING.split_at(2).0), Node(3, &RING)];
+    let ring = &RING[..];
+    agree(9, |i| (0..i).fold(&ring[i % 3], |node, k| &node.1[k % node.1.len()]).0.into());
+
+    let bytes = Vec::from_iter(0..=255u8);
+    let mut random = crate::random::Random(5);
+    let mut slice = || &bytes[random.below(200)..][..random.below(12)];
+    let slices = Vec::from_iter((0..60).map(|_| (slice(), slice().as_chunks::<3>().0)));
+    agree(60, |i| digest(slices[i].0) ^ digest(slices[i].1.as_flattened()));
+}
+
 enum Niched {
     #[expect(dead_code, reason = "debug info gives it a tag that is `Flagged`'s data")]
     Absent(Infallible),

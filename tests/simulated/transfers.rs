@@ -1,6 +1,6 @@
 //! The bytes that ordinary slices move.
 
-use crate::machine::{Config, Counts, Failure};
+use crate::machine::{Config, Counts, Failure, Simulation};
 use crate::regions::*;
 use crate::routes::{self, LARGE};
 use crate::{assert_mentions, attempt};
@@ -193,5 +193,34 @@ fn elements_keep_an_alignment_above_the_allocators() {
             let mut pages = vec![Page(0); len];
             assert_eq!((misaligned_pages(1, &mut pages), pages[0], pages[len - 1]), (0, Page(0), Page(1)));
         }
+    });
+}
+
+#[offload]
+fn last_elements<T: Sync>(slices: &[&[T]], value: impl Fn(&T) -> u32 + Sync) -> Vec<u32> {
+    let mut found = vec![0; slices.len()];
+    #[target]
+    for (found, slice) in found.iter_mut().zip(slices) {
+        *found = slice.iter().rev().take(2).map(&value).sum();
+    }
+    found
+}
+
+#[test]
+fn slices_that_overlap_are_copied_once() {
+    fn check<T: Sync>(gpu: &Simulation, all: &[T], each: usize, value: impl Fn(&T) -> u32 + Sync) {
+        let suffixes = (0..all.len()).rev().map(|start| &all[start..]).collect();
+        for slices in [suffixes, Vec::from_iter(all.windows(all.len() / 2))] {
+            let expected =
+                Vec::from_iter(slices.iter().map(|slice| slice.iter().rev().take(2).map(&value).sum::<u32>()));
+            let counts = gpu.count(|| assert_eq!(last_elements(&slices, &value), expected));
+            let needed = size_of_val(&slices[..]) + all.len() * each;
+            assert!(counts.peak_pinned_memory.max(counts.uploaded) <= ENVIRONMENTS + 8 * needed, "{counts:?}");
+        }
+    }
+    Config::new(0).run(|gpu| {
+        let numbers = numbers(4000);
+        check(gpu, &numbers, 4, |&number| number);
+        check(gpu, &Vec::from_iter(numbers.iter().map(Box::new)), 20, |number| ***number);
     });
 }

@@ -7,12 +7,14 @@
 
 mod field;
 mod seen;
+mod slices;
 
 use field::{is_live, read};
 use offload_kernels::contract::binding::{BufferHeader, PLACEHOLDER};
 use offload_kernels::contract::captures::{Captures, Field, Kind, Type};
 use offload_kernels::contract::environment::Environment;
 use seen::{Key, Seen};
+use slices::Deferred;
 use std::alloc::Layout;
 use std::ffi::c_void;
 use std::mem::{MaybeUninit, offset_of};
@@ -79,6 +81,15 @@ enum Target {
     Packed(usize),
 }
 
+impl Target {
+    fn offset(self, bytes: usize) -> Self {
+        match self {
+            Self::Apart(pointer) => Self::Apart(pointer.offset(bytes)),
+            Self::Packed(offset) => Self::Packed(offset + bytes),
+        }
+    }
+}
+
 /// A value in the packed bytes whose pointers are still the host's.
 struct Pending {
     key: Key,
@@ -102,6 +113,7 @@ pub(crate) struct DeepCopy {
     holders: Vec<*const u8>,
     /// A work list, because a linked list may be longer than the stack is deep.
     pending: Vec<Pending>,
+    deferred: Vec<Deferred>,
     seen: Seen,
     parameters: Vec<*mut c_void>,
 }
@@ -136,7 +148,7 @@ impl DeepCopy {
         for array in captures.arrays {
             let (holder, field) = (self.holders[array.holder], &array.field);
             let mut target = Target::Apart(Pointer::DANGLING);
-            // SAFETY: `field` describes `holder`. A `Buffer`'s holder is an inline value, and so has a copy in the inline bytes.
+            // SAFETY: `field` describes `holder`. A `Buffer`'s holder is an inline value, whose copy is changed.
             unsafe {
                 if is_live(field, holder) {
                     if let Kind::Buffer { .. } = field.kind {
@@ -149,16 +161,20 @@ impl DeepCopy {
             }
             self.arrays.push(target);
         }
-        while let Some(Pending { key, offset, name }) = self.pending.pop() {
-            let ty = &captures.types[key.ty];
-            // SAFETY: `place` has copied a value of this type and length from `key.host` to `offset`.
-            unsafe {
-                self.patch(captures.types, ty.fields, key.host, offset, name, placer)?;
-                if let Some(element) = ty.element {
-                    let all = Field { at: ty.size, kind: Kind::Repeat { element, count: key.len }, when: &[] };
-                    self.patch(captures.types, &[all], key.host, offset, name, placer)?;
+        while !self.pending.is_empty() {
+            while let Some(Pending { key, offset, name }) = self.pending.pop() {
+                let ty = &captures.types[key.ty];
+                // SAFETY: `pack` has copied a value of this type and length from `key.host` to `offset`.
+                unsafe {
+                    self.patch(captures.types, ty.fields, key.host, offset, name, placer)?;
+                    if let Some(element) = ty.element {
+                        let all = Field { at: ty.size, kind: Kind::Repeat { element, count: key.len }, when: &[] };
+                        self.patch(captures.types, &[all], key.host, offset, name, placer)?;
+                    }
                 }
             }
+            // SAFETY: `patch` defers only live slices that take memory.
+            unsafe { self.place_deferred(captures.types, placer) }?;
         }
         Ok(())
     }
@@ -204,6 +220,7 @@ impl DeepCopy {
         self.relocations.clear();
         self.holders.clear();
         self.pending.clear();
+        self.deferred.clear();
         self.seen.clear();
     }
 
@@ -258,8 +275,7 @@ impl DeepCopy {
         if size == 0 {
             return Ok(Target::Apart(Pointer::DANGLING));
         }
-        let plain = ty.fields.is_empty() && element.is_none_or(|element| element.fields.is_empty());
-        let large = plain && size >= if is_parameter { LARGE_PARAMETER } else { LARGE_NESTED };
+        let large = is_plain(types, ty) && size >= if is_parameter { LARGE_PARAMETER } else { LARGE_NESTED };
         // Every cycle passes through a shared pointer, so the many small things that are owned need no record.
         let recorded = shared || large || is_parameter;
         if recorded && let Some(target) = self.seen.get(key) {
@@ -272,20 +288,29 @@ impl DeepCopy {
             // SAFETY: the value has `size` bytes, and the region borrows it.
             Target::Apart(unsafe { placer.array(key.host, layout(size, align), name) }?)
         } else {
-            let offset = self.packed.len().next_multiple_of(align);
-            self.packed_align = self.packed_align.max(align);
-            self.packed.resize(offset, MaybeUninit::new(0));
             // SAFETY: the value has `size` bytes.
-            self.packed.extend_from_slice(unsafe { std::slice::from_raw_parts(key.host.cast(), size) });
-            if !plain {
-                self.pending.push(Pending { key, offset, name });
-            }
-            Target::Packed(offset)
+            unsafe { self.pack(types, key, size, align, name) }
         };
         if recorded {
             self.seen.insert(key, target);
         }
         Ok(target)
+    }
+
+    /// Appends a value to the packed bytes, and leaves the pointers inside it for later.
+    ///
+    /// # Safety
+    /// `key` describes a live value of `size` bytes.
+    unsafe fn pack(&mut self, types: &[Type], key: Key, size: usize, align: usize, name: &'static str) -> Target {
+        let offset = self.packed.len().next_multiple_of(align);
+        self.packed_align = self.packed_align.max(align);
+        self.packed.resize(offset, MaybeUninit::new(0));
+        // SAFETY: the value has `size` bytes.
+        self.packed.extend_from_slice(unsafe { std::slice::from_raw_parts(key.host.cast(), size) });
+        if !is_plain(types, &types[key.ty]) {
+            self.pending.push(Pending { key, offset, name });
+        }
+        Target::Packed(offset)
     }
 
     /// Follows the pointers in a value, and notes where its copy needs their new addresses.
@@ -314,6 +339,15 @@ impl DeepCopy {
                     }
                     continue;
                 }
+                if let Kind::Pointer { target: ty, len_at: Some(len_at), shared: true } = field.kind
+                    && let Type { size: 0, element: Some(element), align, .. } = types[ty]
+                    && let key = (Key { host: read(host, field.at), ty, len: read(host, len_at) })
+                    && key.len * types[element].size > 0
+                    && align == types[element].align
+                {
+                    self.deferred.push(Deferred { key, at: offset + field.at, name });
+                    continue;
+                }
                 let target = self.follow(types, field, host, name, false, placer)?;
                 self.relocations.push((offset + field.at, target));
                 if let Kind::Buffer { .. } = field.kind {
@@ -323,6 +357,11 @@ impl DeepCopy {
         }
         Ok(())
     }
+}
+
+/// Whether a value of this type holds no pointers.
+fn is_plain(types: &[Type], ty: &Type) -> bool {
+    ty.fields.is_empty() && ty.element.is_none_or(|element| types[element].fields.is_empty())
 }
 
 fn layout(size: usize, align: usize) -> Layout {
