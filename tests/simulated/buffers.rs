@@ -165,10 +165,12 @@ fn an_element_of_any_size_is_repeated_on_the_device() {
     Config::new(8).run(|gpu| {
         through_device(gpu, (), 0);
         through_device(gpu, 7u8, 0);
-        through_device(gpu, [1u8, 2, 3], 0);
+        through_device(gpu, [1u8, 2, 3], 3);
+        through_device(gpu, (1u8, 2u32), 8);
         through_device(gpu, 0x0102u16, 0);
         through_device(gpu, 1.5f64, 0);
-        through_device(gpu, [9u32; 100], 0);
+        through_device(gpu, 7u128 << 60, 0);
+        through_device(gpu, [9u32; 100], 400);
         through_device(gpu, std::array::from_fn::<_, 100, _>(|k| k), 800);
     });
 }

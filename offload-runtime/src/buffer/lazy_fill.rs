@@ -1,28 +1,35 @@
-//! Contents that are described and not stored, so that `filled` and `fill` move nothing.
+//! Contents that are described and not stored, so that `filled` and `fill` move no array.
 
 use crate::device::Device;
 use crate::driver::{Ends, Pattern, Result};
-use crate::model::address::DeviceAddress;
+use crate::model::address::{DeviceAddress, HostAddress};
 use crate::trace::Cause;
+use std::any::TypeId;
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
-/// A larger element reaches the device as a copy, and not word by word.
-const MOST_SET_BYTES: usize = 64;
 /// Each patch is a transfer of its own.
 const MOST_PATCHES: usize = 16;
+
+/// The bytes of values, which may include padding.
+type Bytes = Box<[MaybeUninit<u8>]>;
 
 /// One element over and over, and what `write` has changed since.
 #[derive(Clone)]
 pub(super) struct LazyFill {
-    element: Box<[u8]>,
+    element: Bytes,
+    /// The element is a primitive number, and so has no padding. Only then may its bytes be looked at.
+    is_number: bool,
     /// Offsets and bytes, the oldest first.
-    patches: Vec<(usize, Box<[u8]>)>,
+    patches: Vec<(usize, Bytes)>,
 }
 
 impl LazyFill {
     pub fn new<T: Copy>(value: T) -> Self {
         // SAFETY: the value has that many bytes.
-        Self { element: unsafe { snapshot((&raw const value).cast(), size_of::<T>()) }, patches: Vec::new() }
+        let element = unsafe { snapshot((&raw const value).cast(), size_of::<T>()) };
+        Self { element, is_number: is_number::<T>(), patches: Vec::new() }
     }
 
     pub fn has_room(&self) -> bool {
@@ -46,13 +53,14 @@ impl LazyFill {
         }
         // SAFETY: every copy stays inside the span.
         unsafe {
-            to.copy_from_nonoverlapping(self.element.as_ptr(), self.element.len());
+            to.copy_from_nonoverlapping(self.element.as_ptr().cast(), self.element.len());
             doublings(self.element.len(), span.len())
                 .for_each(|(at, len)| to.add(at).copy_from_nonoverlapping(to, len));
             for (at, bytes) in &self.patches {
                 let (start, end) = (span.start.max(*at), span.end.min(at + bytes.len()));
                 if start < end {
-                    to.add(start - span.start).copy_from_nonoverlapping(bytes[start - at..].as_ptr(), end - start);
+                    to.add(start - span.start)
+                        .copy_from_nonoverlapping(bytes[start - at..].as_ptr().cast(), end - start);
                 }
             }
         }
@@ -71,11 +79,15 @@ impl LazyFill {
         let seeds = self.seeds(size);
         // SAFETY: every operation stays inside the array, and has ended when its call returns.
         unsafe {
-            if seeds.is_empty() {
-                device.upload(to, element.as_ptr(), element.len(), cause)?;
-            }
             let seeded = seeds.last().map_or(element.len(), |(span, _)| span.end);
             device.on_copy_stream(|copy_stream| {
+                if seeds.is_empty() {
+                    context.copy(
+                        Ends::Up { to, from: HostAddress::of(element.as_ptr()) },
+                        element.len(),
+                        copy_stream.stream,
+                    )?;
+                }
                 for (span, pattern) in &seeds {
                     context.set(to + span.start, *pattern, span.len(), copy_stream.stream)?;
                 }
@@ -83,22 +95,28 @@ impl LazyFill {
                     context.copy(Ends::WithinDevice { to: to + at, from: to }, len, copy_stream.stream)
                 })
             })?;
-            self.patches.iter().try_for_each(|(at, bytes)| device.upload(to + *at, bytes.as_ptr(), bytes.len(), cause))
+            self.patches
+                .iter()
+                .try_for_each(|(at, bytes)| device.upload(to + *at, bytes.as_ptr().cast(), bytes.len(), cause))
         }
     }
 
-    /// What sets all `size` bytes if the driver can, or else the first element if it is small.
+    /// For a number, what sets all `size` bytes if the driver can, or else the first element. Nothing for other types.
     fn seeds(&self, size: usize) -> Vec<(Range<usize>, Pattern)> {
-        let patterns: Vec<_> = match self.element.as_chunks() {
+        if !self.is_number {
+            return Vec::new();
+        }
+        // SAFETY: all of a number's bytes are initialised.
+        let element = unsafe { self.element.assume_init_ref() };
+        let patterns: Vec<_> = match element.as_chunks() {
             (words, []) => words.iter().map(|&word| Pattern::Word(u32::from_ne_bytes(word))).collect(),
-            _ => self.element.iter().map(|&byte| Pattern::Byte(byte)).collect(),
+            _ => element.iter().map(|&byte| Pattern::Byte(byte)).collect(),
         };
         let width = self.element.len() / patterns.len();
         if patterns.iter().all(|pattern| *pattern == patterns[0]) {
             return vec![(0..size, patterns[0])];
         }
-        let each = patterns.into_iter().enumerate().map(|(k, pattern)| (k * width..(k + 1) * width, pattern));
-        if self.element.len() <= MOST_SET_BYTES { each.collect() } else { Vec::new() }
+        patterns.into_iter().enumerate().map(|(k, pattern)| (k * width..(k + 1) * width, pattern)).collect()
     }
 }
 
@@ -108,15 +126,33 @@ fn doublings(done: usize, size: usize) -> impl Iterator<Item = (usize, usize)> {
     offsets.take_while(move |&at| at < size).map(move |at| (at, at.min(size - at)))
 }
 
-/// A value's bytes, with some fixed value for its padding.
-///
 /// # Safety
 /// `from` is readable for `len` bytes.
-unsafe fn snapshot(from: *const u8, len: usize) -> Box<[u8]> {
-    let mut bytes = vec![0; len].into_boxed_slice();
-    // The compiler must not see that padding, which it counts as undefined, is what gets copied.
-    // SAFETY: the caller's promise.
-    unsafe { bytes.as_mut_ptr().copy_from_nonoverlapping(std::hint::black_box(from), len) };
-    std::hint::black_box(&mut *bytes);
-    bytes
+unsafe fn snapshot(from: *const u8, len: usize) -> Bytes {
+    // SAFETY: the bytes are readable, and need not be initialised.
+    unsafe { std::slice::from_raw_parts(from.cast(), len) }.into()
+}
+
+/// Whether `T`, which need not be `'static`, is a primitive number, `bool` or `char`.
+fn is_number<T>() -> bool {
+    trait Identify {
+        fn id(&self) -> TypeId
+        where
+            Self: 'static;
+    }
+    impl<T> Identify for PhantomData<T> {
+        fn id(&self) -> TypeId
+        where
+            Self: 'static,
+        {
+            TypeId::of::<T>()
+        }
+    }
+    // SAFETY: the value holds nothing that could dangle, and its id is compared only with those of types that have no
+    // lifetimes.
+    let id = unsafe { std::mem::transmute::<&dyn Identify, &(dyn Identify + 'static)>(&PhantomData::<T>) }.id();
+    macro_rules! ids {
+        ($($ty:ty)*) => { [$(TypeId::of::<$ty>()),*] };
+    }
+    ids!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64 bool char).contains(&id)
 }
