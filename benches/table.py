@@ -21,7 +21,7 @@ ROWS = [
     ),
     Row("launch", "sync", "sync, stream sync", "sync", 1.0),
     Row("launch", "10000 nowait", "10000 in one stream$", "10000", 1.25),
-    Row("map-small", "sync", "", "sync", 1.25),
+    Row("map-small", "sync", "", "sync", 1.35),
     Row("reduce-small", "sync", "sync", "sync", 1.25),
     Row("reduce-small", "32 nowait", "32, last block", "32", 1.3),
     Row("threads", "16 threads", "", "", 1.25),

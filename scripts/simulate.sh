@@ -33,7 +33,7 @@ mkdir -p "$driver"
     cp "$library" "$build/new.so"
     mv "$build/new.so" "$driver/libcuda.so.1"
   fi
-  # cudarc tries this name first, and must not find a real driver under it.
+  # A program's own cudarc tries this name first, and must not find a real driver under it.
   [ -L "$driver/libcuda.so" ] || ln -s libcuda.so.1 "$driver/libcuda.so"
 ) 9>"$build/lock"
 

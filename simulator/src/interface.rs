@@ -66,6 +66,8 @@ pub struct Spec {
     pub pinned_memory: usize,
     /// Streams run only when the host waits for them.
     pub lazy: bool,
+    /// Another library is capturing a graph throughout, so a thread may allocate, query and wait only in relaxed mode.
+    pub is_capturing: bool,
 }
 
 impl Default for Spec {
@@ -79,6 +81,7 @@ impl Default for Spec {
             device_memory: 4 << 30,
             pinned_memory: usize::MAX,
             lazy: false,
+            is_capturing: false,
         }
     }
 }
@@ -87,10 +90,12 @@ impl Default for Spec {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Failure {
-    /// With no effect, and later calls work. A query or a wait can only fail for good.
+    /// With no effect, and later calls work.
     Once,
     /// The same, for lack of memory.
     OutOfMemory,
+    /// The same, with a code that only a later driver has.
+    Unheard,
     /// The GPU drops its work and fails every call from then on, as after an illegal address.
     Sticky,
 }

@@ -1,6 +1,7 @@
 //! Regions as users write them. The same tests run on the CPU, on the interpreter and, unchanged, on a GPU.
 
 mod any_rust;
+mod beside_rayon;
 mod buffers;
 mod captures;
 mod concurrency;
@@ -14,6 +15,8 @@ mod math_accuracy;
 mod other_crates;
 mod panic_messages;
 mod printing;
+#[cfg(target_os = "linux")]
+mod process;
 #[path = "../../simulator/src/random.rs"]
 mod random;
 mod reductions;

@@ -108,3 +108,10 @@ fn a_missing_kernel_is_announced_once_or_else_refused() {
         assert_eq!(x[..], [0; 4]);
     });
 }
+
+#[test]
+fn a_refusal_names_the_variable_that_asked_for_a_gpu() {
+    let config = Config::new(0).devices(0).set("OMP_TARGET_OFFLOAD", "MANDATORY");
+    let refusal = config.run(|_| panic_of(|| increment_slice(&mut [0])));
+    assert!(refusal.starts_with("OMP_TARGET_OFFLOAD is `mandatory`, but"), "{refusal}");
+}

@@ -66,7 +66,9 @@ fn each_driver_call_fails_in_turn() {
                     let has_failed = !gpu.cancel_failure();
                     assert!(has_failed || first.is_ok(), "{first:?}");
                     // Only a sticky fault lasts.
-                    run_job(job, len).unwrap_or_else(|text| assert_mentions(&text, &["sticky"]));
+                    let second = run_job(job, len);
+                    assert!(second.is_ok() || failure == Failure::Sticky, "{second:?}");
+                    second.unwrap_or_else(|text| assert_mentions(&text, &["sticky"]));
                     has_failed
                 });
                 if !has_failed && call > 10 {
@@ -75,6 +77,36 @@ fn each_driver_call_fails_in_turn() {
             }
         }
     }
+}
+
+#[test]
+fn a_code_that_only_a_later_driver_has_is_a_passing_error() {
+    Config::new(0).run(|gpu| {
+        increment_slice(&mut [0]);
+        gpu.fail_after(0, Failure::Unheard);
+        assert_mentions(&panic_of(|| increment_slice(&mut [0])), &["CUDA_ERROR_OF_A_LATER_DRIVER"]);
+        assert_eq!(run_job(0, 40), Ok(()));
+    });
+}
+
+#[test]
+fn a_wait_that_fails_once_is_tried_again() {
+    Config::new(0).lazy().run(|gpu| {
+        let mut x = Buffer::filled(1, 8);
+        // A region with an upload gets its event at once, so the next call is the query.
+        start_add_slice(&vec![1; 1 << 20], &mut x);
+        gpu.fail_after(0, Failure::Once);
+        x.fill(3);
+        assert!(!gpu.cancel_failure());
+        assert_eq!(sum(&x), 24);
+    });
+}
+
+#[test]
+fn regions_run_while_another_library_captures_a_graph() {
+    Config::new(0).capturing().set("OFFLOAD_POOL_THRESHOLD", "0").run(|_| {
+        (0..JOBS.len()).for_each(|job| assert_eq!(run_job(job, 5000), Ok(())));
+    });
 }
 
 #[test]

@@ -55,6 +55,11 @@ impl Config {
         Self { spec: Spec { lazy: true, ..self.spec }, ..self }
     }
 
+    /// Another library captures a graph throughout.
+    pub fn capturing(self) -> Self {
+        Self { spec: Spec { is_capturing: true, ..self.spec }, ..self }
+    }
+
     /// The program has embedded no kernel.
     pub fn without_kernels(self) -> Self {
         Self { has_kernels: false, ..self }

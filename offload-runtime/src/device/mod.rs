@@ -18,8 +18,9 @@ pub(crate) use shared_event::SharedEvent;
 pub(crate) use timer::Timer;
 pub(crate) use transfer::CopyRange;
 
-use crate::driver::{Context, Error, ErrorKind, Properties, Result, Stream};
+use crate::driver::{self, Context, Error, ErrorKind, Properties, Result, Stream};
 use crate::model::address::{DeviceAddress, PinnedAddress};
+use crate::model::fork::Owner;
 use crate::model::hooks::Hooks;
 use crate::model::lock;
 use crate::model::settings::Settings;
@@ -37,6 +38,8 @@ const YIELD: Duration = Duration::from_millis(25);
 const NAP: Duration = Duration::from_micros(50);
 /// How often a waiter asks the driver, since a kernel that has crashed never raises its flag.
 const CHECK_INTERVAL: Duration = Duration::from_millis(1);
+/// The first time comes sooner, because under WSL 2 the driver may hold a launch back until it is asked.
+const FIRST_CHECK: Duration = Duration::from_micros(100);
 
 pub(crate) struct Device {
     pub number: usize,
@@ -57,6 +60,7 @@ pub(crate) struct Device {
     copy_streams: chunked::CopyStreams,
     functions: kernels::Functions,
     clock: Mutex<timer::Clock>,
+    owner: Owner,
     /// Why nothing runs on it any more.
     lost: OnceLock<Error>,
 }
@@ -88,6 +92,7 @@ impl Device {
             copy_streams: chunked::CopyStreams::default(),
             functions: kernels::Functions::new(kernels),
             clock: Mutex::default(),
+            owner: Owner::this_process(),
             lost: OnceLock::new(),
         }
     }
@@ -121,7 +126,7 @@ impl Device {
         if let Some(answer) = poll(false) {
             return answer;
         }
-        let (start, mut next_check) = (Instant::now(), CHECK_INTERVAL);
+        let (start, mut next_check) = (Instant::now(), FIRST_CHECK);
         loop {
             let waited = start.elapsed();
             let check = waited >= next_check;
@@ -140,9 +145,16 @@ impl Device {
         }
     }
 
+    /// Fails in a forked child, which must not touch pinned memory either.
+    #[inline]
+    pub fn check_process(&self) -> Result<()> {
+        driver::check_process(self.owner)
+    }
+
     /// Fails if the GPU has.
     #[inline]
     pub fn check(&self) -> Result<()> {
+        self.check_process()?;
         self.lost.get().map_or(Ok(()), |error| Err(error.clone()))
     }
 
@@ -152,9 +164,12 @@ impl Device {
         if error.kind == ErrorKind::Sticky { self.lose(error) } else { error }
     }
 
-    /// Takes note of an error from a query or a wait. The driver fails all later work too, so all get one message.
+    /// Takes note of an error from a query or a wait, which is for good. All later work gets the same message.
     #[cold]
     pub fn lose(&self, error: Error) -> Error {
+        if error.kind == ErrorKind::Unreachable {
+            return error;
+        }
         let explain = || {
             let mut text =
                 format!("GPU {} has failed, and stays unusable until the program ends: {error}", self.number);

@@ -76,22 +76,13 @@ impl SharedEvent {
         }
     }
 
-    /// Blocks until the stream has reached it.
-    pub fn wait(&self) -> Result<()> {
-        self.ask(|event| self.device.context.synchronize_event(event).map(|()| true)).map(drop)
-    }
-
+    /// Whether the stream has reached it. An error means that the GPU has failed, so that the work has ended too.
     pub fn is_reached(&self) -> Result<bool> {
-        self.ask(|event| self.device.context.query_event(event))
-    }
-
-    /// An error means that the GPU has failed, so that the work has ended too.
-    fn ask(&self, has_happened: impl FnOnce(Event) -> Result<bool>) -> Result<bool> {
         if self.is_reached.load(Acquire) {
             return Ok(true);
         }
         let is_reached = match self.event() {
-            Ok(event) => has_happened(event).map_err(|error| self.device.lose(error))?,
+            Ok(event) => self.device.context.query_event(event).map_err(|error| self.device.lose(error))?,
             Err(_) => self.device.synchronize(self.stream).map(|()| true)?,
         };
         self.is_reached.fetch_or(is_reached, Release);

@@ -29,7 +29,6 @@ pub(crate) struct Timer {
     stream: Stream,
     epoch: Epoch,
     events: [Event; 2],
-    launched: Instant,
 }
 
 impl Timer {
@@ -54,7 +53,7 @@ impl Timer {
         let events = [event()?, event()?];
         drop(clock);
         context.record(events[0], stream)?;
-        Ok(Self { tracer, device, site, stream_number, stream, epoch, events, launched: Instant::now() })
+        Ok(Self { tracer, device, site, stream_number, stream, epoch, events })
     }
 
     /// The kernel is on the stream.
@@ -65,11 +64,11 @@ impl Timer {
     /// The stream has passed both events.
     pub fn finish(self) {
         let Self { tracer, device, site, epoch, events: [start, stop], .. } = self;
-        let measured = device.context.elapsed(epoch.0, start).zip(device.context.elapsed(start, stop));
-        // With a driver that cannot tell, the host's view must do.
-        let (began, length) = measured
-            .map_or_else(|| (self.launched, self.launched.elapsed()), |(since, length)| (epoch.1 + since, length));
-        tracer.kernel_ran(site, device.number, self.stream_number, began, length);
+        match device.context.elapsed(epoch.0, start).and_then(|since| Ok((since, device.context.elapsed(start, stop)?)))
+        {
+            Ok((since, length)) => tracer.kernel_ran(site, device.number, self.stream_number, epoch.1 + since, length),
+            Err(error) => device.hooks.say(format_args!("{site}: a launch is left out of the times: {error}")),
+        }
         lock(&device.clock).spare.extend(self.events);
     }
 }

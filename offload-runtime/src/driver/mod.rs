@@ -6,6 +6,7 @@
 mod cuda;
 
 use crate::model::address::{DeviceAddress, HostAddress, PinnedAddress};
+use crate::model::fork::Owner;
 use offload_kernels::contract::geometry::Geometry;
 use offload_kernels::contract::kernel::Kernel;
 use std::ffi::c_void;
@@ -35,6 +36,8 @@ pub(crate) enum ErrorKind {
     OutOfMemory,
     /// A kernel has crashed, so every later call on its GPU fails too.
     Sticky,
+    /// The process is exiting or is a forked child. The GPU is well, but is no longer this process's to use.
+    Unreachable,
     Other,
 }
 
@@ -146,8 +149,8 @@ pub(crate) trait Context: Send + Sync {
     /// Makes later work on `stream` wait for what `event` stands for now.
     fn wait_for_event(&self, stream: Stream, event: Event) -> Result<()>;
 
-    /// The time between two timed events that have happened, or `None` if this driver cannot tell.
-    fn elapsed(&self, from: Event, to: Event) -> Option<Duration>;
+    /// The time between two timed events that have happened.
+    fn elapsed(&self, from: Event, to: Event) -> Result<Duration>;
 
     /// # Safety
     /// Both ranges are valid, and otherwise untouched, until the stream has done the copy.
@@ -174,6 +177,14 @@ pub(crate) trait Context: Send + Sync {
 
     /// Runs `work` with this GPU as the thread's current one, as other libraries expect.
     fn as_current(&self, work: &mut dyn FnMut()) -> Result<()>;
+}
+
+/// Fails in a forked child of the process that has connected to the driver. Not even pinned memory is its own.
+#[inline]
+pub(crate) fn check_process(connected: Owner) -> Result<()> {
+    const FORKED: &str = "a process that `fork` made cannot use the GPUs of its parent; fork before the first region, \
+                          `Buffer` or `gpu_count`, or start the child with `exec`";
+    if connected.is_this_process() { Ok(()) } else { Err(Error::new(ErrorKind::Unreachable, FORKED)) }
 }
 
 /// The machine's driver, if it has a GPU.

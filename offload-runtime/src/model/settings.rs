@@ -7,7 +7,11 @@ use std::path::PathBuf;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Target {
     Auto,
-    Gpu,
+    /// With the words that asked for it, which an error repeats.
+    Gpu {
+        variable: &'static str,
+        value: &'static str,
+    },
     Cpu,
 }
 
@@ -59,12 +63,15 @@ impl Settings {
     /// The error names the variable and what it accepts.
     pub fn read(lookup: &dyn Fn(&str) -> Option<OsString>) -> Result<Self, String> {
         let variables = Variables(lookup);
+        let names = ["OFFLOAD_TARGET", "OMP_TARGET_OFFLOAD"];
+        let variable = variables.first(&names).map_or(names[0], |(name, _)| name);
         let target = variables.parse(
-            &["OFFLOAD_TARGET", "OMP_TARGET_OFFLOAD"],
+            &names,
             "`auto` (or `default`), `gpu` (or `mandatory`) or `cpu` (or `disabled`)",
             |text| match text {
                 "auto" | "default" => Some(Target::Auto),
-                "gpu" | "mandatory" => Some(Target::Gpu),
+                "gpu" => Some(Target::Gpu { variable, value: "gpu" }),
+                "mandatory" => Some(Target::Gpu { variable, value: "mandatory" }),
                 "cpu" | "disabled" => Some(Target::Cpu),
                 _ => None,
             },
@@ -193,6 +200,13 @@ mod tests {
 
     #[test]
     fn aliases_mean_the_same_and_yield() {
+        let read = |variables: &[(&str, &str)]| {
+            let mut settings = read(variables)?;
+            if let Target::Gpu { variable, .. } = &mut settings.target {
+                *variable = "either";
+            }
+            Ok::<_, String>(settings)
+        };
         for (name, alias, value, other) in [
             ("OFFLOAD_TARGET", "OMP_TARGET_OFFLOAD", " MANDATORY\n", "disabled"),
             ("OFFLOAD_NUM_STREAMS", "LIBOMPTARGET_NUM_STREAMS", "1024", "bad"),

@@ -10,6 +10,7 @@ pub use registry::{Image, embedded_kernels};
 
 use crate::device::Device;
 use crate::driver::{self, Driver, ErrorKind};
+use crate::model::fork::Owner;
 use crate::model::hooks::{Hooks, StandardError};
 use crate::model::lock;
 use crate::model::request::Request;
@@ -23,14 +24,30 @@ use std::sync::{LazyLock, Mutex, OnceLock};
 /// It is never dropped, because a driver may not be called once `main` has ended.
 static PROCESS: LazyLock<Result<Runtime, String>> = LazyLock::new(|| {
     let runtime = Runtime::new(Settings::read(&|name| std::env::var_os(name))?, embedded_kernels(), &StandardError)?;
+    #[cfg(target_os = "linux")]
+    stay_loaded();
     if runtime.tracer.is_some() && atexit(report_at_exit) != 0 {
         runtime.hooks.say(format_args!("nothing can be reported at exit, because `atexit` failed"));
     }
     Ok(runtime)
 });
 
+// The crate `libc` is a dependency only on Unix.
 unsafe extern "C" {
     safe fn atexit(callback: extern "C" fn()) -> std::ffi::c_int;
+}
+
+/// Keeps `dlclose` from unloading the shared library that holds this runtime, if one does. Each load would otherwise
+/// leave its pools and kernels on the GPU, and rayon's threads in code that has gone.
+#[cfg(target_os = "linux")]
+fn stay_loaded() {
+    let mut object = std::mem::MaybeUninit::uninit();
+    // SAFETY: `dladdr` fills `object` if it succeeds, and with `RTLD_NOLOAD` nothing is loaded or run.
+    unsafe {
+        if libc::dladdr((&raw const PROCESS).cast(), object.as_mut_ptr()) != 0 {
+            libc::dlopen(object.assume_init().dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE);
+        }
+    }
 }
 
 extern "C" fn report_at_exit() {
@@ -53,6 +70,7 @@ pub(crate) struct Runtime {
 
 struct Gpus {
     driver: Box<dyn Driver>,
+    owner: Owner,
     devices: Box<[OnceLock<driver::Result<Device>>]>,
     /// Sorted by key.
     kernels: Box<[&'static Kernel]>,
@@ -74,15 +92,20 @@ impl Runtime {
         let tracer = Tracer::new(&settings, hooks)?;
         let driver = match settings.target {
             Target::Cpu => Err(driver::Error::new(ErrorKind::NoDriver, "OFFLOAD_TARGET is `cpu`")),
-            Target::Auto | Target::Gpu => driver::connect(),
+            Target::Auto | Target::Gpu { .. } => driver::connect(),
         };
         let gpus = driver.map(|driver| {
             let mut kernels: Box<[_]> = kernels.collect();
             kernels.sort_by_key(|kernel| kernel.key);
-            Gpus { devices: (0..driver.device_count()).map(|_| OnceLock::new()).collect(), driver, kernels }
+            Gpus {
+                devices: (0..driver.device_count()).map(|_| OnceLock::new()).collect(),
+                driver,
+                owner: Owner::this_process(),
+                kernels,
+            }
         });
         let has_no_driver = gpus.as_ref().is_err_and(|error| error.kind == ErrorKind::NoDriver);
-        let is_quietly_on_cpu = has_no_driver && settings.target != Target::Gpu;
+        let is_quietly_on_cpu = has_no_driver && !matches!(settings.target, Target::Gpu { .. });
         Ok(Self { settings, tracer, hooks, gpus, is_quietly_on_cpu, announced: Mutex::default() })
     }
 
@@ -108,6 +131,7 @@ impl Runtime {
             Err(_) if self.is_quietly_on_cpu => return Ok(Backend::Cpu),
             Err(error) => return self.fall_back(error.text.clone()).map(|()| Backend::Cpu),
         };
+        driver::check_process(gpus.owner).map_err(|error| error.text)?;
         let number = self.check_number(number, gpus.devices.len())?;
         let open = || {
             let context = gpus.driver.open(number)?;
@@ -134,8 +158,8 @@ impl Runtime {
     /// Allows the CPU to take over, and says why once, unless a GPU is mandatory.
     #[cold]
     pub fn fall_back(&self, reason: String) -> Result<(), String> {
-        if self.settings.target == Target::Gpu {
-            return Err(format!("OFFLOAD_TARGET is `gpu`, but {reason}"));
+        if let Target::Gpu { variable, value } = self.settings.target {
+            return Err(format!("{variable} is `{value}`, but {reason}"));
         }
         let mut announced = lock(&self.announced);
         if !announced.contains(&reason) {

@@ -90,6 +90,7 @@ impl<H> Launched<H> {
 impl<'g> Guard<'g> {
     /// Takes over a `nowait` region, whose borrows must then outlive this guard.
     #[inline]
+    #[track_caller]
     pub fn keep<H: Borrows + 'g>(&mut self, region: Launched<H>) {
         self.keep_outcome(region.0, H::MEMORY, H::BUFFERS);
     }

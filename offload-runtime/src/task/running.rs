@@ -72,6 +72,9 @@ impl RunningKernel {
 
     /// Looks at pinned memory. With `check` it also asks the driver whether the GPU still works.
     pub fn progress(&mut self, check: bool) -> Progress {
+        if let Err(error) = self.device.check_process() {
+            return Progress::Ended(Err(error));
+        }
         let (done, panicked) = (self.memory.is_done(), self.memory.has_panicked());
         // After a panic the flag means nothing: other threads may still run.
         if panicked || !self.signals {
@@ -113,6 +116,7 @@ impl RunningKernel {
     /// The region has succeeded, and its places are still borrowed.
     pub unsafe fn copy_back(&self) -> std::result::Result<(), Fault> {
         let device = self.device;
+        device.check_process().map_err(|error| self.failure(error))?;
         for &CopyBack { name, to, from, bytes } in &self.copies_back {
             let cause = Cause::Region(self.site, name.unwrap_or_default());
             match from {
@@ -157,6 +161,7 @@ pub(crate) fn wait(device: &Device, mut progress: impl FnMut(bool) -> Progress) 
     device.spin(|check| match progress(check) {
         Progress::Ended(result) => Some(result),
         Progress::Running => None,
-        Progress::Until(shared_event) => Some(shared_event.wait()),
+        // The driver's own wait would spin for as long as the kernel runs.
+        Progress::Until(event) => event.is_reached().map(|is_reached| is_reached.then_some(())).transpose(),
     })
 }

@@ -1,9 +1,14 @@
 //! Starting the driver, describing its GPUs and errors, and contexts.
 
 use super::handle::Kind;
-use super::{CURRENT, Handle, Out, check_flags, in_context, not_modelled, on_machine, place};
+use super::{
+    CAPTURE_MODE, CAPTURE_MODE_RELAXED, CURRENT, HAS_SHUT_DOWN, Handle, Out, check_flags, in_context, not_modelled,
+    on_machine, place,
+};
 use crate::machine::{Machine, Result, Status, misuse, registry};
 use std::ffi::{CStr, c_char, c_int};
+use std::sync::Once;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// CUDA 13.0.
 const VERSION: c_int = 13_000;
@@ -29,14 +34,22 @@ fn on_device(name: &str, device: c_int, call: impl FnOnce(&mut Machine, usize) -
     after_init(name, |machine| {
         let gpu = usize::try_from(device).ok().filter(|&gpu| gpu < machine.gpus.len());
         let gpu = gpu.ok_or_else(|| misuse(Status::InvalidDevice, format_args!("there is no GPU {device}")))?;
-        machine.begin_call(gpu, false)?;
+        machine.begin_call(gpu)?;
         call(machine, gpu)
     })
 }
 
-/// Starts the driver.
+/// Starts the driver, until the process exits.
 #[unsafe(no_mangle)]
 pub extern "C" fn cuInit(flags: u32) -> Status {
+    unsafe extern "C" {
+        safe fn atexit(handler: extern "C" fn()) -> c_int;
+    }
+    extern "C" fn shut_down() {
+        HAS_SHUT_DOWN.store(true, Relaxed);
+    }
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| assert_eq!(atexit(shut_down), 0));
     on_machine(registry::selected(), "cuInit", |machine| {
         check_flags(flags, 0)?;
         machine.is_initialised = !machine.gpus.is_empty();
@@ -118,6 +131,20 @@ pub extern "C" fn cuCtxSetCurrent(context: Handle) -> Status {
     on_machine(shared, "cuCtxSetCurrent", |machine| {
         context.find(Kind::Context, machine).map(|(gpu, _)| CURRENT.set(Some((shared, gpu))))
     })
+}
+
+/// Swaps this thread's capture mode with `mode`.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuThreadExchangeStreamCaptureMode(mode: Out<u32>) -> Status {
+    match mode {
+        Some(mode) if *mode <= CAPTURE_MODE_RELAXED => {
+            *mode = CAPTURE_MODE.replace(*mode);
+            Status::Success
+        }
+        _ => on_machine(registry::selected(), "cuThreadExchangeStreamCaptureMode", |_| {
+            Err(not_modelled("capture mode", *place(mode)?))
+        }),
+    }
 }
 
 /// Sets the size of each thread's stack, for which all threads that the GPU can hold must have room.

@@ -60,7 +60,7 @@ pub unsafe extern "C" fn cuMemFreeHost(address: u64) -> Status {
 fn free(machine: &mut Machine, gpu: usize, owner: Owner, address: u64) -> Result<()> {
     let freed = machine.memory.free(owner, address).map_err(|error| misuse(Status::InvalidValue, error));
     machine.counts.frees += 1;
-    freed.and(machine.begin_call(gpu, false))
+    freed.and(machine.begin_call(gpu))
 }
 
 /// Puts a copy from the host on a stream.

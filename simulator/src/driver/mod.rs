@@ -22,10 +22,19 @@ pub use streams::*;
 use crate::machine::registry::{self, Shared};
 use crate::machine::{Error, Machine, Result, Status, misuse};
 use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+const CAPTURE_MODE_RELAXED: u32 = 2;
+/// What a thread may not call while another captures a graph, unless its own mode is relaxed.
+const BARRED_BY_CAPTURE: [&str; 5] = ["Alloc", "Free", "Query", "Synchronize", "Load"];
+
+/// The driver's exit handler has run.
+static HAS_SHUT_DOWN: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     /// The machine and the GPU of this thread's current context.
     static CURRENT: Cell<Option<(&'static Shared, usize)>> = const { Cell::new(None) };
+    static CAPTURE_MODE: Cell<u32> = const { Cell::new(0) };
 }
 
 /// Runs a call on a machine, and reports its misuse under its name.
@@ -40,7 +49,14 @@ fn on_machine(shared: &Shared, name: &str, call: impl FnOnce(&mut Machine) -> Re
 /// Runs a call that needs a current context, and gives it that context's GPU. It must begin the call itself.
 fn with_context(name: &str, call: impl FnOnce(&mut Machine, usize) -> Result<()>) -> Status {
     match CURRENT.get() {
-        Some((shared, gpu)) => on_machine(shared, name, |machine| call(machine, gpu)),
+        _ if HAS_SHUT_DOWN.load(Relaxed) => Status::Deinitialized,
+        Some((shared, gpu)) => on_machine(shared, name, |machine| {
+            let is_barred = || BARRED_BY_CAPTURE.iter().any(|verb| name.contains(verb));
+            if machine.spec.is_capturing && CAPTURE_MODE.get() != CAPTURE_MODE_RELAXED && is_barred() {
+                return Err(misuse(Status::CaptureUnsupported, "it spoils another thread's capture"));
+            }
+            call(machine, gpu)
+        }),
         None => {
             on_machine(registry::selected(), name, |_| Err(misuse(Status::InvalidContext, "no context is current")))
         }
@@ -49,7 +65,7 @@ fn with_context(name: &str, call: impl FnOnce(&mut Machine, usize) -> Result<()>
 
 /// Runs an ordinary call: it needs a current context, is counted, and can be made to fail.
 fn in_context(name: &str, call: impl FnOnce(&mut Machine, usize) -> Result<()>) -> Status {
-    with_context(name, |machine, gpu| machine.begin_call(gpu, false).and_then(|()| call(machine, gpu)))
+    with_context(name, |machine, gpu| machine.begin_call(gpu).and_then(|()| call(machine, gpu)))
 }
 
 /// Where a call leaves a result. To C it is a pointer, which may be null.

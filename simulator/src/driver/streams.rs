@@ -96,12 +96,6 @@ pub extern "C" fn cuEventElapsedTime(milliseconds: Out<f32>, start: Handle, end:
     })
 }
 
-/// The name of [`cuEventElapsedTime`] from CUDA 13 on.
-#[unsafe(no_mangle)]
-pub extern "C" fn cuEventElapsedTime_v2(milliseconds: Out<f32>, start: Handle, end: Handle) -> Status {
-    cuEventElapsedTime(milliseconds, start, end)
-}
-
 fn end_of(machine: &Machine, gpu: usize, stream: Handle) -> Result<Option<Mark>> {
     Ok(Some(machine.streams.end(stream.find_on(Kind::Stream, machine, gpu)?)))
 }
@@ -113,9 +107,10 @@ fn mark_of(machine: &Machine, event: Handle) -> Result<Option<Mark>> {
 /// Tells whether a stream has passed a mark. With `block` it is made to.
 fn wait(name: &str, block: bool, mark: impl FnOnce(&Machine, usize) -> Result<Option<Mark>>) -> Status {
     with_context(name, |machine, gpu| {
-        machine.begin_call(gpu, true)?;
+        machine.begin_call(gpu)?;
         let Some(mark) = mark(machine, gpu)? else { return Ok(()) };
-        if block {
+        // A host that asks twice in a row is waiting, and a lazy machine then does just what it waits for.
+        if block || machine.spec.lazy && machine.last_asked.replace(mark) == Some(mark) {
             machine.run_until(mark);
         }
         machine.check(machine.streams.gpu(mark.stream))?;

@@ -38,6 +38,8 @@ pub(crate) struct Machine {
     pub modules: Vec<LoadedModule>,
     pub functions: Vec<Function>,
     pub counts: Counts,
+    /// What the last query was about.
+    pub last_asked: Option<Mark>,
     /// How many more calls succeed before it.
     pub planned_failure: Option<(u64, Failure)>,
     /// If there is one, no module compiles.
@@ -89,6 +91,7 @@ impl Machine {
             modules: Vec::new(),
             functions: Vec::new(),
             counts: Counts::default(),
+            last_asked: None,
             planned_failure: None,
             jit_log: None,
             kernel_seeds: Random(!spec.seed),
@@ -98,7 +101,7 @@ impl Machine {
     }
 
     /// The start of a call on a GPU: some work may happen, and the call may fail.
-    pub fn begin_call(&mut self, gpu: usize, is_wait: bool) -> Result<()> {
+    pub fn begin_call(&mut self, gpu: usize) -> Result<()> {
         self.counts.calls += 1;
         while !self.spec.lazy && self.order.below(3) == 0 {
             self.advance_any();
@@ -106,9 +109,10 @@ impl Machine {
         match self.planned_failure.take() {
             None => {}
             Some((calls @ 1.., failure)) => self.planned_failure = Some((calls - 1, failure)),
-            Some((0, Failure::Once)) if !is_wait => return Err(Status::Unknown.into()),
-            Some((0, Failure::OutOfMemory)) if !is_wait => return Err(Status::OutOfMemory.into()),
-            Some((0, _)) => self.fail(gpu, Status::LaunchFailed),
+            Some((0, Failure::Once)) => return Err(Status::Unknown.into()),
+            Some((0, Failure::OutOfMemory)) => return Err(Status::OutOfMemory.into()),
+            Some((0, Failure::Unheard)) => return Err(Status::Unheard.into()),
+            Some((0, Failure::Sticky)) => self.fail(gpu, Status::LaunchFailed),
         }
         self.check(gpu)
     }

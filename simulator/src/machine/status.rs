@@ -32,6 +32,7 @@ statuses! {
     InvalidValue = 1, c"CUDA_ERROR_INVALID_VALUE", c"invalid argument";
     OutOfMemory = 2, c"CUDA_ERROR_OUT_OF_MEMORY", c"out of simulated memory";
     NotInitialized = 3, c"CUDA_ERROR_NOT_INITIALIZED", c"initialization error";
+    Deinitialized = 4, c"CUDA_ERROR_DEINITIALIZED", c"driver shutting down";
     NoDevice = 100, c"CUDA_ERROR_NO_DEVICE", c"no CUDA-capable device is detected";
     InvalidDevice = 101, c"CUDA_ERROR_INVALID_DEVICE", c"invalid device ordinal";
     InvalidContext = 201, c"CUDA_ERROR_INVALID_CONTEXT", c"invalid device context";
@@ -47,7 +48,9 @@ statuses! {
     InvalidAddressSpace = 717, c"CUDA_ERROR_INVALID_ADDRESS_SPACE", c"the simulator says why on standard error";
     InvalidPc = 718, c"CUDA_ERROR_INVALID_PC", c"the simulator says why on standard error";
     LaunchFailed = 719, c"CUDA_ERROR_LAUNCH_FAILED", c"a simulated sticky fault";
+    CaptureUnsupported = 900, c"CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED", c"operation not permitted when stream is capturing";
     Unknown = 999, c"CUDA_ERROR_UNKNOWN", c"a simulated failure";
+    Unheard = 4242, c"CUDA_ERROR_OF_A_LATER_DRIVER", c"a simulated new failure";
 }
 
 impl From<Reason> for Status {

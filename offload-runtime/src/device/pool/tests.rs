@@ -1,7 +1,10 @@
+#[path = "../../../../simulator/src/random.rs"]
+mod random;
+
 use super::*;
 use crate::driver::Error;
 use crate::model::address::HostAddress;
-use offload_simulator::Random;
+use random::Random;
 use std::alloc::{self, Layout};
 
 type Pool = super::Pool<HostAddress>;

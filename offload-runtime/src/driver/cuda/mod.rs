@@ -1,13 +1,19 @@
-//! NVIDIA's driver, through cudarc's raw layer. Its safe layer adds events and waits to every allocation.
-//!
-//! cudarc looks a symbol up on its first call, so calling only old entry points keeps old drivers working.
+//! NVIDIA's driver. cudarc's safe layer adds events and waits to every allocation, so only its declarations are used.
 
-use super::{Context, Driver, Ends, Error, ErrorKind, Event, Function, Pattern, Properties, Result, Stream};
+mod entry_points;
+mod status;
+
+use super::{
+    Context, Driver, Ends, Error, ErrorKind, Event, Function, Pattern, Properties, Result, Stream, check_process,
+};
 use crate::model::address::{DeviceAddress, PinnedAddress};
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+use crate::model::fork::Owner;
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult, CUstreamCaptureMode};
+use entry_points::loaded;
 use offload_kernels::contract::geometry::Geometry;
 use offload_kernels::contract::kernel::Kernel;
-use std::ffi::{CStr, c_char, c_int, c_void};
+use status::has_ended;
+use std::ffi::{CStr, c_int, c_void};
 use std::ptr;
 use std::time::Duration;
 
@@ -19,30 +25,22 @@ const OLDEST_GPU: (c_int, c_int) = (7, 5);
 /// Calls an entry point, and names it in the error.
 macro_rules! cu {
     ($name:ident($($argument:expr),* $(,)?)) => {
-        check(stringify!($name), sys::$name($($argument),*))
+        (loaded().$name)($($argument),*).check(stringify!($name))
     };
 }
 
 pub(super) fn connect() -> Result<Box<dyn Driver>> {
-    // Without the library cudarc panics, and its own probe does not exist if another crate links CUDA at build time.
-    // SAFETY: the library's initialisers are those that any CUDA program runs.
-    let library =
-        ["libcuda.so.1", "libcuda.so"].iter().find_map(|name| unsafe { libloading::Library::new(*name) }.ok());
-    let Some(library) = library else {
-        return Err(Error::new(ErrorKind::NoDriver, "NVIDIA's driver, libcuda.so.1, is not installed"));
-    };
-    std::mem::forget(library);
-
+    entry_points::load()?;
     let (mut version, mut count) = (0, 0);
     // SAFETY: the library is there, and the pointers are to locals.
     unsafe {
-        match sys::cuInit(0) {
-            CUresult::CUDA_ERROR_STUB_LIBRARY => {
+        match (loaded().cuInit)(0) {
+            status if status.is(CUresult::CUDA_ERROR_STUB_LIBRARY) => {
                 let text = "libcuda.so is the CUDA toolkit's stub; if a driver is installed, take the `stubs` folder \
                             out of LD_LIBRARY_PATH";
                 return Err(Error::new(ErrorKind::Unsupported, text));
             }
-            status => check("cuInit", status)?,
+            status => status.check("cuInit")?,
         }
         cu!(cuDriverGetVersion(&mut version))?;
         cu!(cuDeviceGetCount(&mut count))?;
@@ -55,12 +53,13 @@ pub(super) fn connect() -> Result<Box<dyn Driver>> {
     if count < 1 {
         return Err(Error::new(ErrorKind::Unsupported, "NVIDIA's driver finds no GPU"));
     }
-    Ok(Box::new(Cuda { count: count as usize, version }))
+    status::watch_for_exit();
+    Ok(Box::new(Cuda { count: count as usize, owner: Owner::this_process() }))
 }
 
 struct Cuda {
     count: usize,
-    version: c_int,
+    owner: Owner,
 }
 
 impl Driver for Cuda {
@@ -77,7 +76,7 @@ impl Driver for Cuda {
         }
         let attribute = |attribute| {
             let mut value = 0;
-            // SAFETY: as above.
+            // SAFETY: the device exists, and the pointer is to a local.
             unsafe { cu!(cuDeviceGetAttribute(&mut value, attribute, device)) }.map(|()| value)
         };
         let major = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
@@ -92,18 +91,18 @@ impl Driver for Cuda {
         let multiprocessors = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as u32;
         let threads_each = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)? as usize;
         // The primary context is shared with other libraries. It is never released, since that could reset it.
-        // SAFETY: as above.
+        // SAFETY: the device exists, and the pointer is to a local.
         unsafe { cu!(cuDevicePrimaryCtxRetain(&mut context, device)) }?;
         let properties =
             Properties { multiprocessors, resident_threads: multiprocessors as usize * threads_each, memory };
-        Ok(Box::new(Gpu { context, properties, version: self.version }))
+        Ok(Box::new(Gpu { context, properties, owner: self.owner }))
     }
 }
 
 struct Gpu {
     context: sys::CUcontext,
     properties: Properties,
-    version: c_int,
+    owner: Owner,
 }
 
 // SAFETY: the driver is thread-safe, and every call makes the context current first.
@@ -117,14 +116,33 @@ struct Restore(sys::CUcontext);
 impl Drop for Restore {
     fn drop(&mut self) {
         // SAFETY: the context was current a moment ago. If it has gone since, its owner will hear of that.
-        unsafe { sys::cuCtxSetCurrent(self.0) };
+        unsafe { (loaded().cuCtxSetCurrent)(self.0) };
     }
 }
 
 impl Gpu {
-    /// Runs `calls` with the context current.
+    /// Runs `calls` with the context current, and in the relaxed capture mode.
+    ///
+    /// While another library's thread captures a graph, the default mode fails allocations, queries and waits in every
+    /// thread, and spoils that capture. None of our streams is ever captured, so there is nothing to protect.
     #[inline]
     fn enter<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.with_context(|| {
+            let mut mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+            // SAFETY: the pointer is to a local, which gets one of the three modes.
+            let mut exchange = || unsafe { cu!(cuThreadExchangeStreamCaptureMode(&mut mode)) };
+            exchange()?;
+            let result = calls();
+            // Only a driver that fails every call refuses this, and the result says more.
+            let _ = exchange();
+            result
+        })
+    }
+
+    /// Runs `calls` with the context current. That is enough for a call that only enqueues work.
+    #[inline]
+    fn with_context<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<T> {
+        check_process(self.owner)?;
         let mut previous = ptr::null_mut();
         // SAFETY: the pointer is to a local, and the context is retained for good.
         unsafe {
@@ -194,12 +212,13 @@ impl Context for Gpu {
 
     fn query_stream(&self, stream: Stream) -> Result<bool> {
         // SAFETY: streams are never destroyed.
-        self.enter(|| is_ready("cuStreamQuery", unsafe { sys::cuStreamQuery(raw(stream.0)) }))
+        self.enter(|| has_ended("cuStreamQuery", || unsafe { (loaded().cuStreamQuery)(raw(stream.0)) }))
     }
 
     fn synchronize_stream(&self, stream: Stream) -> Result<()> {
         // SAFETY: streams are never destroyed.
-        self.enter(|| unsafe { cu!(cuStreamSynchronize(raw(stream.0))) })
+        self.enter(|| has_ended("cuStreamSynchronize", || unsafe { (loaded().cuStreamSynchronize)(raw(stream.0)) }))
+            .map(drop)
     }
 
     fn create_event(&self, timed: bool) -> Result<Event> {
@@ -217,12 +236,13 @@ impl Context for Gpu {
 
     fn query_event(&self, event: Event) -> Result<bool> {
         // SAFETY: events are never destroyed.
-        self.enter(|| is_ready("cuEventQuery", unsafe { sys::cuEventQuery(raw(event.0)) }))
+        self.enter(|| has_ended("cuEventQuery", || unsafe { (loaded().cuEventQuery)(raw(event.0)) }))
     }
 
     fn synchronize_event(&self, event: Event) -> Result<()> {
         // SAFETY: events are never destroyed.
-        self.enter(|| unsafe { cu!(cuEventSynchronize(raw(event.0))) })
+        self.enter(|| has_ended("cuEventSynchronize", || unsafe { (loaded().cuEventSynchronize)(raw(event.0)) }))
+            .map(drop)
     }
 
     fn wait_for_event(&self, stream: Stream, event: Event) -> Result<()> {
@@ -230,14 +250,12 @@ impl Context for Gpu {
         self.enter(|| unsafe { cu!(cuStreamWaitEvent(raw(stream.0), raw(event.0), 0)) })
     }
 
-    fn elapsed(&self, from: Event, to: Event) -> Option<Duration> {
-        // Built for CUDA 13, cudarc calls an entry point that came with 12.8.
-        if sys::CUDA_VERSION >= 12_080 && self.version < 12_080 {
-            return None;
-        }
-        // SAFETY: events are never destroyed.
-        let milliseconds = self.enter(|| Ok(unsafe { cudarc::driver::result::event::elapsed(raw(from.0), raw(to.0)) }));
-        Duration::try_from_secs_f64(f64::from(milliseconds.ok()?.ok()?) / 1e3).ok()
+    fn elapsed(&self, from: Event, to: Event) -> Result<Duration> {
+        let mut milliseconds = 0.0;
+        // SAFETY: events are never destroyed, and the pointer is to a local.
+        self.enter(|| unsafe { cu!(cuEventElapsedTime(&mut milliseconds, raw(from.0), raw(to.0))) })?;
+        // Events on different streams can seem a little out of order.
+        Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
     }
 
     unsafe fn copy(&self, ends: Ends, bytes: usize, stream: Stream) -> Result<()> {
@@ -296,7 +314,7 @@ impl Context for Gpu {
     ) -> Result<()> {
         let Geometry { grid, block, shared_bytes, .. } = *geometry;
         // SAFETY: the parameters are the function's, and the memory that they name outlives the kernel.
-        self.enter(|| unsafe {
+        self.with_context(|| unsafe {
             cu!(cuLaunchKernel(
                 raw(function.handle),
                 grid[0],
@@ -314,7 +332,7 @@ impl Context for Gpu {
     }
 
     fn as_current(&self, work: &mut dyn FnMut()) -> Result<()> {
-        self.enter(|| {
+        self.with_context(|| {
             work();
             Ok(())
         })
@@ -323,46 +341,4 @@ impl Context for Gpu {
 
 fn raw<T>(handle: usize) -> *mut T {
     ptr::with_exposed_provenance_mut(handle)
-}
-
-#[inline]
-fn check(call: &str, status: CUresult) -> Result<()> {
-    if status == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(describe(call, status)) }
-}
-
-fn is_ready(call: &str, status: CUresult) -> Result<bool> {
-    if status == CUresult::CUDA_ERROR_NOT_READY { Ok(false) } else { check(call, status).map(|()| true) }
-}
-
-#[cold]
-fn describe(call: &str, status: CUresult) -> Error {
-    let kind = match status {
-        CUresult::CUDA_ERROR_OUT_OF_MEMORY => ErrorKind::OutOfMemory,
-        CUresult::CUDA_ERROR_INVALID_PTX
-        | CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION
-        | CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU
-        | CUresult::CUDA_ERROR_JIT_COMPILER_NOT_FOUND
-        | CUresult::CUDA_ERROR_JIT_COMPILATION_DISABLED => ErrorKind::Unsupported,
-        CUresult::CUDA_ERROR_ILLEGAL_ADDRESS
-        | CUresult::CUDA_ERROR_MISALIGNED_ADDRESS
-        | CUresult::CUDA_ERROR_INVALID_ADDRESS_SPACE
-        | CUresult::CUDA_ERROR_ILLEGAL_INSTRUCTION
-        | CUresult::CUDA_ERROR_INVALID_PC
-        | CUresult::CUDA_ERROR_HARDWARE_STACK_ERROR
-        | CUresult::CUDA_ERROR_LAUNCH_TIMEOUT
-        | CUresult::CUDA_ERROR_LAUNCH_FAILED => ErrorKind::Sticky,
-        _ => ErrorKind::Other,
-    };
-    let lookup = |describe: unsafe fn(CUresult, *mut *const c_char) -> CUresult| {
-        let mut text = ptr::null();
-        // SAFETY: the driver leaves null, or a static string that ends in NUL.
-        unsafe {
-            describe(status, &mut text);
-            (!text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy())
-        }
-    };
-    match lookup(sys::cuGetErrorName).zip(lookup(sys::cuGetErrorString)) {
-        Some((name, meaning)) => Error::new(kind, format_args!("{call} gave {name} ({meaning})")),
-        None => Error::new(kind, format_args!("{call} gave error {}", status as u32)),
-    }
 }
