@@ -27,6 +27,12 @@ pub struct Options(u32);
 
 impl Options {
     pub const DEFAULT: Self = Self(' ' as u32 | 3 << 29);
+    const FILL: u32 = 0x1f_ffff;
+
+    /// `None` if the fill is no character, or if the one bit that has no known meaning is set.
+    fn new(flags: u32) -> Option<Self> {
+        (flags >> 31 == 0 && char::from_u32(flags & Self::FILL).is_some()).then_some(Self(flags))
+    }
 
     fn has(self, bit: u32) -> bool {
         self.0 >> bit & 1 == 1
@@ -34,7 +40,7 @@ impl Options {
 
     /// The arguments of a `write!` that shows `value` so, with `_width` and `_precision`. `kind` is `?`, `x` or such.
     pub fn write_arguments(self, kind: &str) -> String {
-        let fill = char::from_u32(self.0 & 0x1f_ffff).unwrap_or(' ');
+        let fill = char::from_u32(self.0 & Self::FILL).expect("`new` has checked it");
         let mut spec =
             ['<', '>', '^'].get((self.0 >> 29 & 3) as usize).map_or(String::new(), |to| format!("{fill}{to}"));
         let flags = [(21, "+"), (22, "-"), (23, "#"), (24, "0"), (27, "w$"), (28, ".p$"), (25, "x"), (26, "X")];
@@ -63,7 +69,7 @@ pub fn parse(mut bytes: &[u8]) -> Option<Vec<Item>> {
             0xc0.. => {
                 let mut options = Options::DEFAULT;
                 if has(0) {
-                    options = Options(u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?));
+                    options = Options::new(u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?))?;
                 }
                 let mut count = |present, indirect| {
                     let value = if has(present) { number(&mut bytes)? } else { 0 };
@@ -103,7 +109,7 @@ mod tests {
 
     #[test]
     fn refuses_other_bytes() {
-        for bytes in [&b""[..], b"\x05ab", b"\x81\0", b"\xc1\0"] {
+        for bytes in [&b""[..], b"\x05ab", b"\x81\0", b"\xc1\0", b"\xc1 \0\0\x80\0"] {
             assert_eq!(parse(bytes), None);
         }
     }

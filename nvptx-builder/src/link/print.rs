@@ -15,7 +15,14 @@ pub fn redirect(program: &Module) -> Result<(), String> {
     let mut glue = String::new();
     for function in program.functions() {
         let path = paths::printer(&function.name());
-        if let Some((_, name, flag)) = FUNCTIONS.iter().find(|(known, ..)| Some(*known) == path) {
+        if let Some((path, name, flag)) = FUNCTIONS.iter().find(|(known, ..)| Some(*known) == path) {
+            let context = program.context();
+            if function.value_type() != context.void().function(&[context.pointer(); 2]) {
+                return Err(format!(
+                    "`{path}` does not take a template and its values, but is a `{}`",
+                    function.value_type()
+                ));
+            }
             function.replace_with(program.declare(name, function.value_type()));
             glue += &replacement(name, *flag);
         }

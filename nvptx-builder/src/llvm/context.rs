@@ -80,6 +80,14 @@ impl Context {
         Ok(Module::retargeted(self, module))
     }
 
+    /// Makes the next [`check`](Self::check) fail. Each run of passes ends with one, as does the generation of code.
+    pub(super) fn report(&self, error: String) {
+        let mut errors = self.errors.borrow_mut();
+        if !errors.contains(&error) {
+            errors.push(error);
+        }
+    }
+
     /// Fails if an operation did, or if LLVM has reported an error since the last check.
     pub(super) fn check(&self, failed: bool, message: impl FnOnce() -> String) -> Result<(), String> {
         let mut errors = self.errors.take();

@@ -1,39 +1,8 @@
 //! Basic blocks and instructions.
 
 use super::symbol::{ITSELF, attribute_kind};
-use super::{Function, Symbol, Type, Value, ffi, list};
+use super::{Function, Opcode, Symbol, Type, Value, ffi, list};
 use std::ops::Deref;
-
-macro_rules! opcodes {
-    ($($name:ident = $code:literal),* $(,)?) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Opcode {
-            Other = 0,
-            $($name = $code),*
-        }
-
-        impl Opcode {
-            fn from_code(code: u32) -> Self {
-                match code {
-                    $($code => Self::$name,)*
-                    _ => Self::Other,
-                }
-            }
-        }
-    };
-}
-
-opcodes! {
-    Ret = 1, Br = 2, Switch = 3, Invoke = 5, Unreachable = 7,
-    Add = 8, FAdd = 9, Sub = 10, FSub = 11, Mul = 12, FMul = 13,
-    UDiv = 14, SDiv = 15, FDiv = 16, URem = 17, SRem = 18, FRem = 19,
-    Shl = 20, LShr = 21, AShr = 22, And = 23, Or = 24, Xor = 25,
-    Alloca = 26, Load = 27, Store = 28, GetElementPtr = 29,
-    Trunc = 30, ZExt = 31, SExt = 32, FPToUI = 33, FPToSI = 34, UIToFP = 35, SIToFP = 36, FPTrunc = 37, FPExt = 38,
-    PtrToInt = 39, IntToPtr = 40, BitCast = 41, AddrSpaceCast = 60,
-    ICmp = 42, FCmp = 43, Phi = 44, Call = 45, Select = 46, ExtractValue = 53, InsertValue = 54,
-    Fence = 55, AtomicCmpXchg = 56, AtomicRmw = 57, Freeze = 68, CallBr = 67,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ordering {
@@ -89,7 +58,11 @@ impl<'c> Instruction<'c> {
     }
 
     pub fn opcode(self) -> Opcode {
-        Opcode::from_code(llvm!(LLVMGetInstructionOpcode(self.raw)))
+        let code = llvm!(LLVMGetInstructionOpcode(self.raw));
+        Opcode::from_code(code).unwrap_or_else(|| {
+            self.context.report(format!("an instruction has the unknown opcode {code}"));
+            Opcode::Unknown
+        })
     }
 
     pub fn block(self) -> Block<'c> {
@@ -193,7 +166,11 @@ impl<'c> Instruction<'c> {
             4 => Ordering::Acquire,
             5 => Ordering::Release,
             6 => Ordering::AcqRel,
-            _ => Ordering::SeqCst,
+            7 => Ordering::SeqCst,
+            code => {
+                self.context.report(format!("an instruction has the unknown ordering {code}"));
+                Ordering::SeqCst
+            }
         }
     }
 

@@ -24,6 +24,7 @@ mod flow;
 pub mod graph;
 mod instruction;
 mod module;
+mod opcode;
 mod symbol;
 mod types;
 mod value;
@@ -32,8 +33,9 @@ pub use {
     builder::{Builder, Predicate},
     context::{Context, Target, initialise},
     debug::Frame,
-    instruction::{Block, FastMath, Instruction, Opcode, Ordering},
+    instruction::{Block, FastMath, Instruction, Ordering},
     module::Module,
+    opcode::Opcode,
     symbol::{Function, Linkage, Symbol, Variable, demangle},
     types::{Type, TypeKind},
     value::Value,

@@ -171,28 +171,39 @@ fn is_address(value: Value) -> bool {
     graph::search([value], sources).order.iter().any(|source| source.ty().kind() == TypeKind::Pointer)
 }
 
-/// Whether what `read` finds cannot be a pointer. The optimiser may move one as an integer.
+/// Whether what `read` finds cannot be a pointer. The optimiser may move one as an integer, whole or in pieces.
 fn reads_plain_data(read: Instruction) -> bool {
-    match read.ty().scalar().kind() {
-        TypeKind::F32 | TypeKind::F64 | TypeKind::Integer(..64) => return true,
-        TypeKind::Integer(_) => {}
+    let whole = match read.ty().scalar().kind() {
+        TypeKind::F32 | TypeKind::F64 => return true,
+        TypeKind::Integer(bits) => bits >= 64,
         _ => return false,
+    };
+    // Each value that is made from it, and whether that is still a pointer's worth of its bits.
+    let flow = graph::search([(read, whole)], |(value, whole)| {
+        let users = value.users().into_iter().filter_map(Value::as_instruction);
+        let users = users.filter(|user| user.opcode().only_computes() && user.opcode() != Opcode::GetElementPtr);
+        let is_bits = |user: &Instruction| !matches!(user.ty().kind(), TypeKind::Integer(1) | TypeKind::Pointer);
+        users.filter(is_bits).map(|user| (user, whole && only_moves(user))).collect()
+    });
+    let is_local = |address: Value| base(address).0.as_instruction().is_some_and(|it| it.allocated_type().is_some());
+    flow.order.into_iter().all(|(value, whole)| {
+        value.users().into_iter().filter_map(Value::as_instruction).all(|user| match user.opcode() {
+            Opcode::IntToPtr => false,
+            // A pointer that is only being moved could be read back as one there.
+            Opcode::Store => !(whole && is_local(user.operand(1))),
+            Opcode::Call => !whole || user.callee().is_some_and(|callee| callee.is_declaration()),
+            _ => true,
+        })
+    })
+}
+
+/// Whether an instruction can pass on 64 bits of an operand unchanged.
+fn only_moves(instruction: Instruction) -> bool {
+    use Opcode::*;
+    match instruction.opcode() {
+        Phi | Select | Freeze | BitCast | InsertValue | ExtractValue => true,
+        InsertElement | ExtractElement | ShuffleVector => true,
+        LShr | Trunc => instruction.ty().size() >= 8,
+        _ => false,
     }
-    let (mut values, mut seen) = (vec![read], HashSet::new());
-    while let Some(value) = values.pop() {
-        for user in value.users().into_iter().filter_map(Value::as_instruction).filter(|user| seen.insert(*user)) {
-            let is_local =
-                |address: Value| base(address).0.as_instruction().is_some_and(|it| it.allocated_type().is_some());
-            match user.opcode() {
-                Opcode::IntToPtr => return false,
-                Opcode::Store if is_local(user.operand(1)) => return false,
-                Opcode::Call if user.callee().is_none_or(|callee| !callee.is_declaration()) => return false,
-                Opcode::Phi | Opcode::Select | Opcode::Freeze | Opcode::BitCast | Opcode::Other => values.push(user),
-                Opcode::InsertValue | Opcode::ExtractValue => values.push(user),
-                Opcode::LShr | Opcode::Trunc if user.ty().size() >= 8 => values.push(user),
-                _ => {}
-            }
-        }
-    }
-    true
 }

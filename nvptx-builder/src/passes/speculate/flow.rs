@@ -117,10 +117,8 @@ fn has_no_effect(instruction: Instruction) -> bool {
     match instruction.opcode() {
         Opcode::Load => instruction.is_plain_access(),
         Opcode::Call => instruction.touches_no_memory() || HINTS.iter().any(|hint| calls(instruction, hint)),
-        Opcode::Store | Opcode::Fence | Opcode::AtomicRmw | Opcode::AtomicCmpXchg | Opcode::Invoke | Opcode::CallBr => {
-            false
-        }
-        _ => true,
+        Opcode::Br | Opcode::Switch | Opcode::Alloca => true,
+        other => other.only_computes(),
     }
 }
 
