@@ -128,6 +128,15 @@ fn unsized_tails() {
 }
 
 #[test]
+fn counted_slices_and_text() {
+    let numbers: Arc<[u32]> = (0..50).map(|k| k * k).collect();
+    let (text, rows): (Arc<str>, Arc<[Vec<u8>]>) = ("größe".into(), [vec![1, 2], vec![], vec![3]].into());
+    let (path, name) = (std::path::Path::new("/a/b"), c"name");
+    agree(50, |i| u64::from(numbers[i]) + digest(text.as_bytes()) + digest(&rows[i % 3]));
+    agree(4, |i| u64::from(path.as_os_str().as_encoded_bytes()[i]) << 8 | u64::from(name.to_bytes()[i]));
+}
+
+#[test]
 fn shared_values_keep_their_identity() {
     let two = [Arc::new(100), Arc::new(200)];
     let many: Vec<Arc<u64>> = (0..600).map(|i| two[i % 2].clone()).collect();

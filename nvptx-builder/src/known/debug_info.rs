@@ -102,6 +102,14 @@ fn fields(node: &str) -> Vec<[Range<usize>; 2]> {
     }
 }
 
+/// See [`Node::wide_pointer`].
+pub struct WidePointer<'a> {
+    pub data_at: usize,
+    pub len_at: usize,
+    /// The slice's elements, or the struct.
+    pub target: Node<'a>,
+}
+
 /// A metadata node: a type, a member, a function or a list.
 #[derive(Clone, Copy)]
 pub struct Node<'a> {
@@ -202,15 +210,47 @@ impl<'a> Node<'a> {
         Some(digits.parse::<i128>().ok()?.cast_unsigned() & (u128::MAX >> (128 - 8 * size)))
     }
 
-    /// Whether the type has any value.
+    /// Whether the methods here can read all that it says, so that a field which they do not find is really absent.
+    pub fn is_readable(self) -> bool {
+        let text = self.info.nodes[self.id];
+        let mut names =
+            self.info.fields[self.id].get_or_init(|| fields(text)).iter().map(|[name, _]| &text[name.clone()]);
+        let is_bytes = |bits: &str| bits.parse::<usize>().is_ok_and(|bits| bits % 8 == 0);
+        let is_list = |list: Node| self.info.nodes[list.id].starts_with("!{");
+        names.all(|name| name.bytes().all(|byte| byte.is_ascii_alphabetic()))
+            && ["size", "offset", "align"].iter().all(|key| self.field(key).is_none_or(is_bytes))
+            && !self.field("flags").is_some_and(|flags| flags.contains("DIFlagFwdDecl"))
+            && (self.class() != "DICompositeType"
+                || self.child("elements").is_some_and(is_list) && self.items("elements").all(|item| item.is_some()))
+    }
+
+    /// The elements' type, if this is the type `[T]` or `str`. Up to Rust 1.97 there is no such node, and that of the
+    /// elements stands in its place.
+    pub fn slice_element(self) -> Option<Self> {
+        let is_open = |range: Self| range.field("count").is_none_or(|count| count == "-1");
+        self.base().filter(|_| self.tag() == "array_type" && self.elements().all(is_open))
+    }
+
+    /// What a pointer to a slice, or to a struct that ends in one, is made of.
+    pub fn wide_pointer(self) -> Option<WidePointer<'a>> {
+        let (data, len) = (self.member("data_ptr")?, self.member("length")?);
+        let target = data.base()?.base()?;
+        let is_word = |member: Self| member.is_readable() && member.size() == size_of::<u64>();
+        let target = target.slice_element().unwrap_or(target);
+        (is_word(data) && is_word(len)).then(|| WidePointer { data_at: data.offset(), len_at: len.offset(), target })
+    }
+
+    /// Whether the type has any value. One that is not understood may have.
     pub fn is_inhabited(self) -> bool {
         match self.tag() {
+            _ if !self.is_readable() => true,
             "member" => self.base().is_none_or(Self::is_inhabited),
             "structure_type" => self.elements().all(Self::is_inhabited),
             "variant_part" => self.elements().any(Self::is_inhabited),
             "enumeration_type" => self.elements().next().is_some(),
             "array_type" => {
-                self.elements().any(|range| range.field("count") == Some("0"))
+                self.slice_element().is_some()
+                    || self.elements().any(|range| range.field("count") == Some("0"))
                     || self.base().is_none_or(Self::is_inhabited)
             }
             _ => self.field("name") != Some("!"),

@@ -1,7 +1,8 @@
 //! From debug info to [`Type`]s. What it does not understand becomes an [`Obstacle`].
 
+use super::tail::Tail;
 use super::types::{Cause, Field, Kind, Obstacle, Ownership, Type, Variant};
-use crate::known::debug_info::Node;
+use crate::known::debug_info::{Node, WidePointer};
 use crate::known::paths;
 use std::collections::HashMap;
 
@@ -10,7 +11,7 @@ const UNROLLED_FIELDS: usize = 64;
 
 /// Describes `root`, which gets the index 0, and every type that it leads to.
 pub(super) fn describe(root: Node<'_>) -> Vec<Type> {
-    let mut describer = Describer { indices: HashMap::new(), found: Vec::new() };
+    let mut describer = Describer { indices: HashMap::new(), found: Vec::new(), tail: None };
     describer.intern(root, Shape::Sized);
     let mut types = Vec::new();
     while let Some(&(node, shape)) = describer.found.get(types.len()) {
@@ -19,7 +20,7 @@ pub(super) fn describe(root: Node<'_>) -> Vec<Type> {
     types
 }
 
-/// What a node stands for. Debug info has no slice types, and gives the elements' type in their place.
+/// What a node stands for. For a slice, the node is that of its elements.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Shape {
     Sized,
@@ -54,8 +55,7 @@ impl Place {
             return inner;
         }
         if paths::is_library_type(&path) {
-            let is_variant = parent.child("scope").is_some_and(|scope| scope.tag() == "structure_type");
-            if !is_variant && path.split('<').next() != Some(paths::ARC_INNER) {
+            if !is_variant(parent) && path.split('<').next() != Some(paths::ARC_INNER) {
                 inner.owner.get_or_insert_with(|| type_name.split('<').next().unwrap_or("").into());
             }
         } else if type_name.starts_with("{closure_env") {
@@ -71,6 +71,8 @@ impl Place {
 struct Describer<'a> {
     indices: HashMap<(usize, Shape), usize>,
     found: Vec<(Node<'a>, Shape)>,
+    /// The member that is the slice, while a struct that ends in one is being described.
+    tail: Option<usize>,
 }
 
 impl<'a> Describer<'a> {
@@ -89,15 +91,18 @@ impl<'a> Describer<'a> {
             return ty;
         }
         ty.size = node.size();
+        let tail = (shape == Shape::EndsInSlice).then(|| Tail::of(node));
+        self.tail = tail.iter().flatten().map(|tail| tail.member.id()).next();
         self.walk(node, &Place::default(), &mut ty.fields);
-        if shape == Shape::EndsInSlice
-            && let Some((at, element)) = tail(node)
-        {
-            ty.size = at;
-            ty.element = Some(self.intern(element, Shape::Sized));
-            // A cell around the elements alone has no size, so the walk has passed over it.
-            if in_cell(node) {
-                ty.fields.push(Place::default().obstacle(0, Cause::Cell { pointers: false }));
+        match tail {
+            None => {}
+            Some(None) => ty.fields.push(Place::default().obstacle(0, Cause::Unknown(ty.name.clone()))),
+            Some(Some(Tail { element: None, .. })) => {}
+            Some(Some(Tail { at, element: Some(element), in_cell, .. })) => {
+                ty.size = at;
+                ty.element = Some(self.intern(element, Shape::Sized));
+                // A cell around the elements alone has no size, so the walk has passed over it.
+                ty.fields.extend(in_cell.then(|| Place::default().obstacle(0, Cause::Cell { pointers: false })));
             }
         }
         ty
@@ -111,12 +116,13 @@ impl<'a> Describer<'a> {
     }
 
     fn try_walk(&mut self, node: Node<'a>, place: &Place, fields: &mut Vec<Field>) -> Option<()> {
-        if node.field("flags").is_some_and(|flags| flags.contains("DIFlagFwdDecl")) {
+        if !node.is_readable() || node.slice_element().is_some() {
             return None;
         }
         match node.tag() {
-            _ if node.size() == 0 || node.class() == "DIBasicType" => {}
+            _ if node.class() == "DIBasicType" => {}
             "enumeration_type" => {}
+            "pointer_type" | "array_type" | "structure_type" | "union_type" if node.size() == 0 => {}
             "pointer_type" => fields.push(self.pointer(node, place, ownership(&node.name()))?),
             "array_type" => self.array(node, place, fields)?,
             "structure_type" => self.structure(node, place, fields)?,
@@ -168,6 +174,8 @@ impl<'a> Describer<'a> {
             }
             // A future may point into itself, and its debug info does not list all that it holds.
             _ if node.name().starts_with('{') && !node.name().starts_with("{closure_env") => return None,
+            // Bytes that no member accounts for could be anything. Only a variant has the size of its enum.
+            _ if !is_variant(node) && node.elements().all(|member| member.size() == 0) => return None,
             _ => {
                 node.elements().for_each(|member| self.member(node, member, place, fields));
                 return Some(());
@@ -178,9 +186,15 @@ impl<'a> Describer<'a> {
     }
 
     fn member(&mut self, parent: Node<'a>, member: Node<'a>, place: &Place, fields: &mut Vec<Field>) {
-        // The slice at the end of an unsized struct is a member of no size.
-        if member.size() > 0 {
-            self.walk(member.base().unwrap_or(member), &place.enter(parent, member), fields);
+        let ty = match member.tag() {
+            "member" => member.base().filter(|base| member.is_readable() && base.size() == member.size()),
+            "variant_part" => Some(member),
+            _ => None,
+        };
+        match ty {
+            _ if self.tail == Some(member.id()) => {}
+            Some(ty) => self.walk(ty, &place.enter(parent, member), fields),
+            None => fields.push(place.obstacle(parent.size(), Cause::Unknown(parent.name().into()))),
         }
     }
 
@@ -198,8 +212,8 @@ impl<'a> Describer<'a> {
         let (at, target, len_at) = match node.tag() {
             "pointer_type" => (0, node.base()?, None),
             _ => {
-                let data = node.member("data_ptr")?;
-                (data.offset(), data.base()?.base()?, Some(place.at + node.member("length")?.offset()))
+                let WidePointer { data_at, len_at, target } = node.wide_pointer()?;
+                (data_at, target, Some(place.at + len_at))
             }
         };
         let Some(ownership) = ownership else {
@@ -222,8 +236,10 @@ impl<'a> Describer<'a> {
         let mut first = Vec::new();
         self.walk(element, &nth(0), &mut first);
         if first.iter().all(|field| matches!(field.kind, Kind::Opaque(_))) && count * first.len() > UNROLLED_FIELDS {
-            // One obstacle for all of it lets the value around it travel in the inline bytes.
-            if let Kind::Opaque(obstacle) = &first[0].kind {
+            // One obstacle for all of it lets the value around it travel in the inline bytes. If any of it can be
+            // written, so must that obstacle be.
+            let is_cell = |field: &&Field| matches!(&field.kind, Kind::Opaque(obstacle) if obstacle.may_be_written());
+            if let Kind::Opaque(obstacle) = &first.iter().find(is_cell).unwrap_or(&first[0]).kind {
                 fields.push(place.field(0, Kind::Opaque(Obstacle { size: node.size(), ..obstacle.clone() })));
             }
         } else if count * first.len() > UNROLLED_FIELDS {
@@ -242,11 +258,14 @@ impl<'a> Describer<'a> {
         let understood = match tag {
             Some((_, size)) => {
                 [1, 2, 4, 8, 16].contains(&size)
-                    && variants.iter().filter(|variant| variant.tag_value(size).is_none()).count() <= 1
+                    && variants.iter().filter(|variant| variant.field("extraData").is_none()).count() <= 1
+                    && variants
+                        .iter()
+                        .all(|variant| variant.field("extraData").is_some() == variant.tag_value(size).is_some())
             }
             None => variants.len() <= 1,
         };
-        if !understood {
+        if !understood || !node.elements().chain(node.child("discriminator")).all(Node::is_readable) {
             return None;
         }
         for variant in &variants {
@@ -263,6 +282,10 @@ impl<'a> Describer<'a> {
     }
 }
 
+fn is_variant(node: Node<'_>) -> bool {
+    node.child("scope").is_some_and(|scope| scope.tag() == "structure_type")
+}
+
 /// How a pointer type with this name holds its target, if it is a reference or a `Box`.
 fn ownership(name: &str) -> Option<Ownership> {
     paths::pointee(name).map(|_| if name.starts_with('&') { Ownership::Borrowed } else { Ownership::Owned })
@@ -270,20 +293,4 @@ fn ownership(name: &str) -> Option<Ownership> {
 
 fn points_to_slice(name: &str) -> bool {
     paths::pointee(name).is_some_and(|target| target.starts_with('[') || target == "str" || target.starts_with("str,"))
-}
-
-/// The offset and the element type of the slice that an unsized struct ends in, unless its elements have no size.
-fn tail(node: Node<'_>) -> Option<(usize, Node<'_>)> {
-    let last = node.elements().last().filter(|last| last.tag() == "member")?;
-    let base = last.base()?;
-    if last.size() != base.size() {
-        return Some((last.offset(), base));
-    }
-    tail(base).map(|(at, element)| (last.offset() + at, element))
-}
-
-/// Whether the slice that an unsized struct ends in lies in an `UnsafeCell`.
-fn in_cell(node: Node<'_>) -> bool {
-    let inner = node.elements().last().and_then(|last| last.base().filter(|base| base.size() == last.size()));
-    node.path().split('<').next() == Some(paths::UNSAFE_CELL) || inner.is_some_and(in_cell)
 }

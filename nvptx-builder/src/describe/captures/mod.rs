@@ -6,6 +6,7 @@
 mod describe;
 mod obstacle;
 mod source;
+mod tail;
 #[cfg(test)]
 mod tests;
 mod types;

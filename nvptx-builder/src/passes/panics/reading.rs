@@ -5,7 +5,7 @@
 
 use super::assertions;
 use super::holes::hole;
-use crate::known::debug_info::{DebugInfo, Node};
+use crate::known::debug_info::{DebugInfo, Node, WidePointer};
 use crate::known::formatters::{self, Formatter};
 use crate::known::{panics, paths};
 use crate::link::symbols::Catalogue;
@@ -249,13 +249,14 @@ impl<'a> Reader<'a> {
             let spot = self.follow(spot, target.size(), target.align())?;
             return Some(self.value(target, &spot));
         }
-        let (data, len) = (ty.member("data_ptr")?, spot.at(ty.member("length")?.offset()));
+        let WidePointer { data_at, len_at, target: element } = ty.wide_pointer()?;
+        let (data, len) = (spot.at(data_at), spot.at(len_at));
         let target = paths::pointee(name)?;
         if target == "str" || target.starts_with("str,") {
-            return Some(format!("Value::Str({})", self.bytes(&spot.at(data.offset()), &len, 1)?));
+            return Some(format!("Value::Str({})", self.bytes(&data, &len, 1)?));
         }
-        let element = data.base()?.base().filter(|_| target.starts_with('[') && self.formatter.is_debug())?;
-        self.sequence(element, &spot.at(data.offset()), &len)
+        let element = Some(element).filter(|_| target.starts_with('[') && self.formatter.is_debug())?;
+        self.sequence(element, &data, &len)
     }
 
     fn sequence(&mut self, element: Node, data: &Spot, len: &Spot) -> Option<String> {

@@ -1,6 +1,7 @@
 //! Descriptions of real debug info, checked by copying values with the runtime's own code.
 
 mod generate;
+mod shapes;
 
 use super::{DebugInfo, Layout};
 use offload_kernels::contract::captures::Captures;

@@ -72,7 +72,7 @@ impl Device {
     unsafe fn upload(&mut self, host: *const u8, size: usize, align: usize) -> Result<Pointer, Infallible> {
         let copy = self.allocate(Layout::from_size_align(size.max(1), align).unwrap());
         unsafe { copy.copy_from(host, size) };
-        Ok(Pointer { allocation: self.blocks.len(), offset: 0 })
+        Ok(Pointer { allocation: self.allocations.len(), offset: 0 })
     }
 }
 
@@ -105,8 +105,8 @@ fn round_trip<T: List>(name: &str, make: impl FnOnce() -> T) -> (usize, usize) {
         (*original).list(&mut expected);
         let Ok(()) = copy.walk(captures, original.cast(), &mut device);
         let base = device.allocate(copy.packed_layout().unwrap_or(Layout::new::<u128>()));
-        let packed = copy.relocate(Pointer { allocation: device.blocks.len(), offset: 0 }, |pointer| {
-            let start = pointer.allocation.checked_sub(1).map_or(1 << 29, |k| device.blocks[k].0.expose_provenance());
+        let packed = copy.relocate(Pointer { allocation: device.allocations.len(), offset: 0 }, |pointer| {
+            let start = pointer.allocation.checked_sub(1).map_or(1 << 29, |k| device.allocations[k].0.expose_provenance());
             (start + pointer.offset) as u64
         });
         base.copy_from(packed.as_ptr().cast(), packed.len());

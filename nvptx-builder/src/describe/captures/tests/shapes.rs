@@ -1,0 +1,100 @@
+//! Debug info in other shapes than this compiler's: those of later releases, and ones that nobody knows.
+
+use super::{DebugInfo, Folder, Layout, finish_using_all, generate};
+use std::fmt::Write;
+
+fn description(ir: &str, entry: &str) -> Result<String, Vec<String>> {
+    finish_using_all(&Layout::new(&DebugInfo::parse(ir), entry, false).unwrap())
+}
+
+/// The value of a field in a printed node.
+fn field<'a>(line: &'a str, key: &str) -> Option<&'a str> {
+    line.split_once(&format!(" {key}: "))?.1.split([',', ')']).next()
+}
+
+/// Gives the slice at the end of each unsized struct the type that `slice` makes of its elements' type.
+fn with_slice_types(ir: &str, slice: impl Fn(&str) -> String) -> String {
+    let nodes = || ir.lines().filter_map(|line| line.split_once(" = !"));
+    let sized: std::collections::HashSet<_> =
+        nodes().filter(|(_, node)| node.contains(" size: ")).map(|it| it.0).collect();
+    let (mut changed, mut next) = (String::new(), ir.lines().count() + 2);
+    writeln!(changed, "!{} = !{{!{}}}\n!{1} = !DISubrange(count: -1, lowerBound: 0)", next - 2, next - 1).unwrap();
+    let range = format!("!{}", next - 2);
+    for line in ir.lines() {
+        let is_empty_member = line.contains("DW_TAG_member") && !line.contains(" size: ");
+        match field(line, "baseType").filter(|base| is_empty_member && sized.contains(base)) {
+            Some(element) => {
+                let member = line.replace(&format!("baseType: {element}"), &format!("baseType: !{next}"));
+                writeln!(changed, "{member}\n!{next} = {}", slice(element).replace("RANGE", &range)).unwrap();
+                next += 1;
+            }
+            None => writeln!(changed, "{line}").unwrap(),
+        }
+    }
+    changed
+}
+
+const TAILS: &str = "
+    fn generated_trips() {}
+    entries! {
+        counted_slice: Arc<[u32]>,
+        counted_text: Arc<str>,
+        counted_rows: Arc<[[Vec<u8>; 3]]>,
+        nested: Box<Tail<u8, Tail<String, [u16]>>>,
+        path: &'static std::path::Path,
+    }
+";
+const TAIL_ENTRIES: [&str; 5] = ["counted_slice", "counted_text", "counted_rows", "nested", "path"];
+
+/// That is the shape since rust-lang/rust pull request 153238.
+#[test]
+fn a_slice_may_be_an_array_of_no_count() {
+    let mut source = generate::declarations(2, 20) + TAILS;
+    let generated: Vec<_> = (0..20).map(|index| format!("generated_{index}")).collect();
+    generated
+        .iter()
+        .enumerate()
+        .for_each(|(index, name)| writeln!(source, "entries! {{ {name}: T{index}, }}").unwrap());
+    let old = Folder::new("slices").ir(&source);
+    let new = with_slice_types(&old, |element| {
+        format!("!DICompositeType(tag: DW_TAG_array_type, baseType: {element}, align: 8, elements: RANGE)")
+    });
+    let (old, new) = (DebugInfo::parse(&old), DebugInfo::parse(&new));
+    let description = |info, entry| finish_using_all(&Layout::new(info, entry, false).unwrap());
+    for entry in TAIL_ENTRIES {
+        assert!(description(&new, entry).unwrap().contains("element: Some("), "{entry}");
+    }
+    for entry in TAIL_ENTRIES.into_iter().chain(["refused_cell_tail"]).chain(generated.iter().map(String::as_str)) {
+        assert_eq!(description(&new, entry), description(&old, entry), "{entry}");
+    }
+}
+
+#[test]
+fn an_unknown_shape_is_refused() {
+    let source = "
+        pub struct Holder { first: u64, held: &'static u32 }
+        #[repr(u8)] pub enum Choice { Plain(u64) = 3, Pointer(&'static u32) = 77 }
+        entries! { holder: Holder, choice: Choice, }
+    ";
+    let ir = Folder::new("shapes").ir(&format!("{TAILS}{source}"));
+    let assert_refused = |changed: &str, entry| {
+        assert!(description(&ir, entry).is_ok());
+        let messages = description(changed, entry).expect_err(entry);
+        assert!(messages[0].contains("is not understood"), "{messages:?}");
+    };
+    let edit = |marker: &str, change: &dyn Fn(&str) -> String| {
+        let lines = ir.lines().map(|line| if line.contains(marker) { change(line) } else { line.to_owned() });
+        lines.collect::<Vec<_>>().join("\n")
+    };
+
+    // A compiler that has slice types leaves `with_slice_types` nothing to change.
+    let strings = |_: &str| "!DIStringType(name: \"text\", stringLength: RANGE)".to_owned();
+    let unknown = with_slice_types(&ir, strings).replace("DW_TAG_array_type", "DW_TAG_dynamic_type");
+    TAIL_ENTRIES.into_iter().for_each(|entry| assert_refused(&unknown, entry));
+
+    for (old, new) in [("size: 64", "size: !7"), ("size: 64, ", ""), ("DW_TAG_member", "DW_TAG_inheritance")] {
+        assert_refused(&edit("name: \"held\"", &|line| line.replace(old, new)), "holder");
+    }
+    assert_refused(&edit("name: \"Holder\"", &|line| line.replace("elements: ", "members: ")), "holder");
+    assert_refused(&edit("extraData: i8 77", &|line| line.replace("i8 77", "!7")), "choice");
+}
