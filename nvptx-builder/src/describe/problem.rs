@@ -75,7 +75,7 @@ impl Cause {
                 "reaches another region".into(),
                 "regions do not nest: make the inner loop an ordinary one, or join the loops with `collapse`",
             ),
-            Self::HostOnly(path) => (format!("calls `{path}`, which works only on the host"), OUTSIDE),
+            Self::HostOnly(path) => (format!("calls `{}`, which works only on the host", paths::plain(path)), OUTSIDE),
             Self::Mutable(path) => (
                 format!("uses `{path}`, a static that can change"),
                 "read it into a local variable before the region; to update it, use `reduction` or `atomic` on a local",
@@ -84,7 +84,7 @@ impl Cause {
                 ("uses a thread-local variable".into(), "read it into a local variable before the region")
             }
             Self::NoBitcode(path) => (
-                format!("needs `{path}`, which is in another crate and was compiled without bitcode"),
+                format!("needs `{}`, which is in another crate and was compiled without bitcode", paths::plain(path)),
                 "add `rustflags = [\"-Cembed-bitcode=yes\"]` under `[build]` in .cargo/config.toml, or \
                  `lto = \"thin\"` to the profile; a function of your own can be marked `#[inline]` instead",
             ),
@@ -113,7 +113,10 @@ impl Cause {
                 "allocate the array before the region, and let each iteration own a part",
             ),
             Self::OddSignature(path) => (
-                format!("calls `{path}`, which cannot be inlined and passes a value of an odd size or alignment"),
+                format!(
+                    "calls `{}`, which cannot be inlined and passes a value of an odd size or alignment",
+                    paths::plain(path)
+                ),
                 "pass the value by reference",
             ),
             Self::Compiler(message) => {

@@ -1,7 +1,7 @@
 //! Finds the regions in a linked program. Each is an instantiation of one generic function.
 
 use crate::known::{paths, type_id};
-use crate::llvm::{Frame, Function, Module};
+use crate::llvm::{Frame, Function, Module, nesting};
 use offload_kernels::intrinsics::flags;
 use std::collections::HashSet;
 
@@ -52,12 +52,8 @@ impl Region {
 
     /// The name of the function that it stands in, and its line, as an identifier of PTX.
     pub fn name(&self) -> String {
-        let (mut plain, mut depth) = (String::new(), 0);
-        for c in self.source.function.replace("->", "").chars() {
-            depth += i32::from(c == '<');
-            plain.extend((depth == 0).then_some(c));
-            depth -= i32::from(c == '>');
-        }
+        let outside = nesting(&self.source.function).filter(|&(.., depth)| depth == 0);
+        let plain: String = outside.map(|(_, c, _)| c).collect();
         let function = plain.rsplit("::").find(|segment| !segment.is_empty() && !segment.starts_with('{'));
         let ascii = function.unwrap_or("region").replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         format!("{ascii}_line{}", self.source.line)

@@ -2,7 +2,7 @@
 //!
 //! A *symbol* is a mangled name, and a *path* a demangled one. Under the v0 mangling a path has generic arguments.
 
-use crate::llvm::demangle;
+use crate::llvm::{defining_crate, demangle, nesting};
 
 pub const VEC: &str = "alloc::vec::Vec";
 pub const STRING: &str = "alloc::string::String";
@@ -60,7 +60,7 @@ pub fn is_standard_file(file: &str) -> bool {
 /// Whether a symbol that the crate's own bitcode lacks is of no use to a GPU. All that the facade and the runtime have
 /// for kernels is generic or inline, and so is not lacking.
 pub fn is_host_only(symbol: &str) -> bool {
-    HOST_CRATES.contains(&crate_of(&demangle(symbol)))
+    HOST_CRATES.contains(&crate_of(defining_crate(symbol).unwrap_or(&demangle(symbol))))
 }
 
 /// Whether a symbol is an instantiation of the function that runs a region on the device.
@@ -92,8 +92,8 @@ pub fn is_users_closure(symbol: &str) -> bool {
         return false;
     }
     let path = demangle(symbol);
-    let last = path.rsplit("::").next().unwrap_or_default();
-    last.starts_with('{') && last.contains("closure") && !is_ours(&path) && !is_standard(&path)
+    let (last, origin) = (path.rsplit("::").next().unwrap_or_default(), defining_crate(symbol).unwrap_or(&path));
+    last.starts_with('{') && last.contains("closure") && !is_ours(origin) && !is_standard(origin)
 }
 
 /// Whether a path is one of the global allocator's entry points.
@@ -104,7 +104,7 @@ pub fn is_allocator(path: &str) -> bool {
 
 /// Whether a path is that of the variable which `is_x86_feature_detected!` and its kin read.
 pub fn is_feature_cache(path: &str) -> bool {
-    path.ends_with("detect::cache::CACHE")
+    is_standard(path) && path.ends_with("detect::cache::CACHE")
 }
 
 /// The path of the printing function that has this symbol: [`PRINT`] or [`EPRINT`].
@@ -141,11 +141,26 @@ pub fn pointee(type_name: &str) -> Option<&str> {
     type_name.strip_prefix("&mut ").or_else(|| type_name.strip_prefix('&')).or_else(boxed)
 }
 
-/// A function's path as a message shows it. The v0 mangling spells an inherent method `<Type>::method`.
+/// A path as a message shows it, which is the same in both manglings: without generic arguments, and with an inherent
+/// method as `Type::method`.
 pub fn plain(path: &str) -> String {
+    // The depth of the generic arguments that are being left out.
+    let (mut kept, mut skipped) = (String::new(), None);
+    for (at, c, depth) in nesting(path) {
+        skipped = skipped.filter(|&skipped| depth >= skipped);
+        let follows_name = kept.ends_with(|last: char| last.is_alphanumeric() || last == '_' || last == ':');
+        if skipped.is_none() && c == '<' && follows_name && !path[at..].starts_with("<impl ") {
+            kept.truncate(kept.trim_end_matches(':').len());
+            skipped = Some(depth);
+        }
+        kept.extend(skipped.is_none().then_some(c));
+    }
     let inherent =
-        path.strip_prefix('<').filter(|rest| !rest.contains(" as ")).and_then(|rest| rest.rsplit_once(">::"));
-    inherent.map_or(path.to_owned(), |(ty, method)| format!("{ty}::{method}"))
+        kept.strip_prefix('<').filter(|rest| !rest.contains(" as ")).and_then(|rest| rest.rsplit_once(">::"));
+    let path = inherent.map_or(kept.clone(), |(ty, method)| format!("{ty}::{method}"));
+    let mut pieces = path.split("{closure#");
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |path, piece| path + "{{closure}" + piece.trim_start_matches(|c: char| c.is_ascii_digit()))
 }
 
 /// A method counts as lying where its type does.

@@ -24,6 +24,7 @@ mod flow;
 pub mod graph;
 mod instruction;
 mod module;
+mod names;
 mod opcode;
 mod symbol;
 mod types;
@@ -35,8 +36,9 @@ pub use {
     debug::Frame,
     instruction::{Block, FastMath, Instruction, Ordering},
     module::Module,
+    names::{defining_crate, demangle, nesting},
     opcode::Opcode,
-    symbol::{Function, Linkage, Symbol, Variable, demangle},
+    symbol::{Function, Linkage, Symbol, Variable},
     types::{Type, TypeKind},
     value::Value,
 };

@@ -1,18 +1,8 @@
 //! Functions and global variables.
 
-use super::{Block, Instruction, Type, Value, ffi, list};
+use super::{Block, Instruction, Type, Value, demangle, ffi, list};
 use std::ops::Deref;
 use std::ptr::null_mut;
-
-/// The Rust path that a symbol stands for, without its hash. Any other name comes back as it is.
-pub fn demangle(symbol: &str) -> String {
-    // The linker gives a number to an internal symbol whose name is taken. On some targets no dot comes before it.
-    let stem = symbol.trim_end_matches(|c: char| c.is_ascii_digit());
-    let mut candidates =
-        stem.strip_suffix('.').into_iter().chain((stem.len()..=symbol.len()).rev().map(|len| &symbol[..len]));
-    let path = candidates.find_map(|plain| rustc_demangle::try_demangle(plain).ok());
-    path.map_or_else(|| symbol.to_owned(), |path| format!("{path:#}"))
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Linkage {

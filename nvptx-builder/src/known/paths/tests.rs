@@ -60,7 +60,7 @@ fn the_standard_librarys_functions_have_these_paths() {
     assert!(!builds_format_arguments(&symbol(type_name_of_val(&std::fmt::write))));
     assert!(needs_exact_rounding(type_name_of_val(&u32::isqrt)) && !needs_exact_rounding("app::core::num::f"));
     assert!(formats_floats(&symbol("core::num::flt2dec::to_shortest_str")));
-    assert!(is_feature_cache("std_detect::detect::cache::CACHE"));
+    assert!(is_feature_cache("std_detect::detect::cache::CACHE") && !is_feature_cache("app::detect::cache::CACHE"));
     assert!(is_standard_file("/rustc/5980/library/core/src/option.rs") && !is_standard_file(file!()));
     assert_eq!(
         [libm_function("libm::math::sin::sin"), libm_function("libm::math::generic::sqrt")],
@@ -76,8 +76,26 @@ fn a_path_names_its_crate() {
 }
 
 #[test]
+fn a_message_shows_the_same_path_in_both_manglings() {
+    for (legacy, v0, shown) in [
+        ("app::apply::{{closure}}", "app::apply::<fn(f32) -> app::Cell<u8>>::{closure#1}", "app::apply::{{closure}}"),
+        ("alloc::vec::Vec<T,A>::push", "<alloc::vec::Vec<app::Cell<u8>>>::push", "alloc::vec::Vec::push"),
+        (
+            "<app::Grid<T> as app::Step<U>>::step",
+            "<app::Grid<u8> as app::Step<f32>>::step::<u8>",
+            "<app::Grid as app::Step>::step",
+        ),
+    ] {
+        assert_eq!([plain(legacy), plain(v0)], [shown; 2]);
+    }
+    assert_eq!(plain("core::slice::<impl [T]>::sort"), "core::slice::<impl [T]>::sort");
+}
+
+#[test]
 fn only_the_users_closures_count() {
     let closure = |function: &str| symbol(&format!("{function}::_$u7b$$u7b$closure$u7d$$u7d$"));
-    assert!(is_users_closure(&closure("app::main")));
+    assert!(is_users_closure(&closure("app::main")) && is_users_closure("_RNCNvCs1_3app4main0"));
+    // That is `<[app::Row]>::sort::{closure#0}`.
+    assert!(!is_users_closure("_RNCNvMNtCs2_4core5sliceSNtCs1_3app3Row4sort0"));
     assert!(![closure(ENTRY), closure("std::f"), symbol("app::closure")].iter().any(|it| is_users_closure(it)));
 }

@@ -4,9 +4,13 @@ use super::holes::{hole, split};
 use super::reading::Reading;
 use crate::known::fmt_template::{Count, Item, Options, Placeholder};
 use crate::known::formatters::Formatter;
-use crate::known::panics;
+use crate::known::{panics, paths};
 use crate::llvm::Value;
 
+/// How the message of a function that is not known starts. The function's path follows.
+const UNKNOWN: &str = "panicked in";
+/// What stands for a text whose template is no constant.
+const UNREAD_TEMPLATE: &str = "<Arguments>";
 /// The values of so many holes fit in the fault record, whatever their types.
 const MOST_HOLES: usize = 56;
 
@@ -64,7 +68,10 @@ impl<'a, 'c> Message<'a, 'c> {
                     arguments.first().zip(arguments.get(1)).and_then(|(start, len)| constant_bytes(*start, *len));
                 this.text(&literal.and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or("Box<dyn Any>".into()));
             }
-            _ => this.text(&panics::constant_text(path).map_or_else(|| format!("panicked in `{path}`"), String::from)),
+            _ => this.text(
+                &panics::constant_text(path)
+                    .map_or_else(|| format!("{UNKNOWN} `{}`", paths::plain(path)), String::from),
+            ),
         }
         this
     }
@@ -93,7 +100,7 @@ impl<'a, 'c> Message<'a, 'c> {
     }
 
     fn template(&mut self, template: Option<Template>) {
-        let Some(Template { items, values_from }) = template else { return self.text("<Arguments>") };
+        let Some(Template { items, values_from }) = template else { return self.text(UNREAD_TEMPLATE) };
         for item in items {
             match item {
                 Item::Text(text) => self.text(text),
