@@ -12,6 +12,7 @@ mod hoisted_checks;
 mod interpreted;
 mod language;
 mod math_accuracy;
+mod memory_spaces;
 mod other_crates;
 mod panic_messages;
 mod printing;

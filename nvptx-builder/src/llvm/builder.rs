@@ -1,7 +1,7 @@
 //! Inserts instructions. What needs control flow is better written as textual IR, and called.
 
 use super::ffi::{Ref, Text};
-use super::{Block, Context, Function, Instruction, Opcode, Ordering, Type, Value};
+use super::{Block, Context, Function, Instruction, Opcode, Ordering, Type, TypeKind, Value};
 
 const UNNAMED: Text = c"".as_ptr();
 
@@ -106,6 +106,23 @@ impl<'c> Builder<'c> {
     pub fn with_lane(&self, vector: Value<'c>, lane: u32, value: Value<'c>) -> Value<'c> {
         let index = self.context.integer(32).constant(lane.into());
         self.wrap(llvm!(LLVMBuildInsertElement(self.raw, vector.raw, value.raw, index.raw, UNNAMED)))
+    }
+
+    /// Inserts a copy of `instruction` with other operands, and with no source position.
+    pub fn copy(&self, instruction: Instruction<'c>, operands: &[Value<'c>]) -> Instruction<'c> {
+        let copy = Instruction(self.wrap(llvm!(LLVMInstructionClone(instruction.raw))));
+        llvm!(LLVMInstructionSetDebugLoc(copy.raw, std::ptr::null_mut()));
+        llvm!(LLVMInsertIntoBuilder(self.raw, copy.raw));
+        (0..).zip(operands).for_each(|(index, operand)| copy.set_operand(index, *operand));
+        copy
+    }
+
+    /// Returns `result`, or nothing if its type is `void`.
+    pub fn leave(&self, result: Value<'c>) {
+        match result.ty().kind() {
+            TypeKind::Void => llvm!(LLVMBuildRetVoid(self.raw)),
+            _ => llvm!(LLVMBuildRet(self.raw, result.raw)),
+        };
     }
 
     pub fn fence(&self, ordering: Ordering, scope: &str) {

@@ -28,6 +28,14 @@ fn look_up(target: &Target) -> Result<Ref, String> {
     if failed { Err(take_message(error)) } else { Ok(found) }
 }
 
+/// The caller disposes of it.
+pub(super) fn create_machine(target: &Target) -> Ref {
+    const AGGRESSIVE: u32 = 3;
+    let back_end = look_up(target).expect("`initialise` has found the target");
+    let (triple, processor, features) = (target.triple.as_ptr(), target.processor.as_ptr(), target.features.as_ptr());
+    llvm!(LLVMCreateTargetMachine(back_end, triple, processor, features, AGGRESSIVE, 0, 0))
+}
+
 /// Owns modules, types and constants. Each thread has its own.
 pub struct Context {
     pub(super) raw: Ref,
@@ -49,11 +57,7 @@ unsafe extern "C" fn collect_error(diagnostic: Ref, errors: Ref) {
 
 impl Context {
     pub fn new(target: &Target) -> Self {
-        const AGGRESSIVE: u32 = 3;
-        let back_end = look_up(target).expect("`initialise` has found the target");
-        let (triple, processor, features) =
-            (target.triple.as_ptr(), target.processor.as_ptr(), target.features.as_ptr());
-        let machine = llvm!(LLVMCreateTargetMachine(back_end, triple, processor, features, AGGRESSIVE, 0, 0));
+        let machine = create_machine(target);
         let (raw, layout) = (llvm!(LLVMContextCreate()), llvm!(LLVMCreateTargetDataLayout(machine)));
         let errors = Box::<RefCell<Vec<String>>>::default();
         llvm!(LLVMContextSetDiagnosticHandler(raw, collect_error, (&raw const *errors).cast_mut().cast()));

@@ -72,6 +72,7 @@ api! {
     LLVMCreateTargetDataLayout(machine: Ref) -> Ref;
     LLVMDisposeTargetData(layout: Ref);
     LLVMABISizeOfType(layout: Ref, ty: Ref) -> u64;
+    LLVMOffsetOfElement(layout: Ref, ty: Ref, element: u32) -> u64;
     LLVMTargetMachineEmitToMemoryBuffer(machine: Ref, module: Ref, kind: u32, error: *mut Text, out: *mut Ref) -> Bool;
     LLVMCreatePassBuilderOptions() -> Ref;
     LLVMDisposePassBuilderOptions(options: Ref);
@@ -235,6 +236,10 @@ api! {
 
     // Building.
     LLVMBuildCondBr(builder: Ref, condition: Ref, then: Ref, otherwise: Ref) -> Ref;
+    LLVMBuildRet(builder: Ref, value: Ref) -> Ref;
+    LLVMBuildRetVoid(builder: Ref) -> Ref;
+    LLVMInstructionClone(instruction: Ref) -> Ref;
+    LLVMInsertIntoBuilder(builder: Ref, instruction: Ref);
     LLVMBuildFreeze(builder: Ref, value: Ref, name: Text) -> Ref;
     LLVMCreateBuilderInContext(context: Ref) -> Ref;
     LLVMDisposeBuilder(builder: Ref);
@@ -258,6 +263,7 @@ api! {
     LLVMSetSubprogram(function: Ref, subprogram: Ref);
     LLVMDISubprogramGetLine(subprogram: Ref) -> u32;
     LLVMInstructionGetDebugLoc(instruction: Ref) -> Ref;
+    LLVMInstructionSetDebugLoc(instruction: Ref, location: Ref);
     LLVMDILocationGetLine(location: Ref) -> u32;
     LLVMDILocationGetColumn(location: Ref) -> u32;
     LLVMDILocationGetScope(location: Ref) -> Ref;

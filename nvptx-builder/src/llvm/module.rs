@@ -1,5 +1,6 @@
 //! A module: its symbols, and the operations on it as a whole.
 
+use super::context::{Target, create_machine};
 use super::ffi::{self, Ref};
 use super::{Context, Function, Symbol, Type, Value, Variable, c_string, list, take_buffer, take_message};
 use std::ffi::CStr;
@@ -130,11 +131,13 @@ impl<'c> Module<'c> {
         take_buffer(llvm!(LLVMWriteBitcodeToMemoryBuffer(self.raw)))
     }
 
-    /// Generates code, which leaves the module unfit for anything else.
-    pub fn into_assembly(self) -> Result<String, String> {
+    /// Generates code, which leaves the module unfit for anything else. `target` may differ from the context's in its
+    /// features.
+    pub fn into_assembly(self, target: &Target) -> Result<String, String> {
         const ASSEMBLY: u32 = 0;
-        let (machine, mut error, mut out) = (self.context.machine, null(), null_mut());
+        let (machine, mut error, mut out) = (create_machine(target), null(), null_mut());
         let failed = llvm!(LLVMTargetMachineEmitToMemoryBuffer(machine, self.raw, ASSEMBLY, &mut error, &mut out)) != 0;
+        llvm!(LLVMDisposeTargetMachine(machine));
         self.context.check(failed, || take_message(error))?;
         String::from_utf8(take_buffer(out)).map_err(|error| error.to_string())
     }

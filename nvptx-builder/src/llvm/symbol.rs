@@ -209,6 +209,11 @@ impl<'c> Variable<'c> {
         llvm!(LLVMSetExternallyInitialized(self.raw, opaque.into()));
     }
 
+    /// In bytes, or 0 if it has that of its type.
+    pub fn alignment(self) -> u32 {
+        llvm!(LLVMGetAlignment(self.raw))
+    }
+
     pub fn set_alignment(self, bytes: u32) {
         llvm!(LLVMSetAlignment(self.raw, bytes));
     }

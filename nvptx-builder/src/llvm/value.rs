@@ -117,6 +117,24 @@ impl<'c> Value<'c> {
         (bytes.len() as u64 == self.ty().size()).then_some(bytes)
     }
 
+    /// The offset of each address of a function or variable in a constant.
+    pub fn address_offsets(self) -> Vec<u64> {
+        let (ty, is_symbol) = (self.ty(), self.as_function().is_some() || self.as_variable().is_some());
+        if is_symbol {
+            return vec![0];
+        }
+        let offset = |index: u32, element: Value| match ty.kind() {
+            TypeKind::Struct => llvm!(LLVMOffsetOfElement(self.context.layout, ty.raw, index)),
+            TypeKind::Array | TypeKind::Vector(_) => u64::from(index) * element.ty().size(),
+            // An expression is an address if it is computed from one.
+            _ => 0,
+        };
+        let each = (0..).zip(self.operands()).flat_map(|(index, element)| {
+            element.address_offsets().into_iter().map(move |inside| offset(index, element) + inside)
+        });
+        each.collect()
+    }
+
     /// The text of inline assembly.
     pub fn as_assembly(self) -> Option<String> {
         (!llvm!(LLVMIsAInlineAsm(self.raw)).is_null()).then(|| {

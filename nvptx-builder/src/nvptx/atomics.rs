@@ -1,6 +1,6 @@
 //! Gives atomic operations the GPU's scope, and the fences that NVPTX would leave out.
 
-use crate::llvm::{Builder, Function, Instruction, Module, Opcode, Ordering, Value, graph};
+use crate::llvm::{Builder, Function, Instruction, Module, Opcode, Ordering};
 
 /// Only threads of one GPU share atomics. The default scope includes the host, and is far slower.
 const SCOPE: &str = "device";
@@ -35,24 +35,5 @@ fn add_fences(update: Instruction) {
     }
     if let Some(next) = update.next().filter(|_| after) {
         Builder::before(next).fence(Ordering::AcqRel, SCOPE);
-    }
-}
-
-/// Whether this is an atomic operation on a local variable, which the GPU does not allow.
-pub fn is_on_local(instruction: Instruction) -> bool {
-    let address = match instruction.opcode() {
-        Opcode::Load | Opcode::AtomicRmw | Opcode::AtomicCmpXchg if instruction.is_atomic() => instruction.operand(0),
-        Opcode::Store if instruction.is_atomic() => instruction.operand(1),
-        _ => return false,
-    };
-    let origins = graph::search([address], pointer_sources).order;
-    origins.into_iter().filter_map(Value::as_instruction).any(|origin| origin.opcode() == Opcode::Alloca)
-}
-
-fn pointer_sources(pointer: Value) -> Vec<Value> {
-    match pointer.as_instruction().map(Instruction::opcode) {
-        Some(Opcode::GetElementPtr | Opcode::AddrSpaceCast) => vec![pointer.operand(0)],
-        Some(Opcode::Phi | Opcode::Select) => pointer.operands(),
-        _ => pointer.passed_arguments(),
     }
 }

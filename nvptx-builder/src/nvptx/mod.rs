@@ -3,5 +3,6 @@
 pub mod atomics;
 pub mod intrinsics;
 pub mod library;
+pub mod local_atomics;
 pub mod target;
 pub mod thread_state;

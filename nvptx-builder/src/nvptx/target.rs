@@ -1,11 +1,14 @@
 //! The GPU that kernels are compiled for, and how IR spells the things that only it has.
 
-use crate::llvm::{self, Context, Function, Target, TypeKind};
+use crate::llvm::{self, Context, Function, Module, Target, TypeKind, Value};
 use offload_kernels::contract::geometry::Geometry;
 
 /// The driver compiles PTX for any later GPU, and this version loads on drivers from r445.
 const TARGET: Target =
     Target { back_end: "NVPTX", triple: c"nvptx64-nvidia-cuda", processor: c"sm_75", features: c"+ptx70" };
+
+/// The first version in which an initial value can hold single bytes of an address. It needs a driver from r455.
+const WITH_ADDRESS_BYTES: Target = Target { features: c"+ptx71", ..TARGET };
 
 /// The calling convention of a function that the host launches.
 pub const KERNEL_CONVENTION: &str = "ptx_kernel";
@@ -22,6 +25,25 @@ pub fn initialise() -> Result<(), String> {
 /// A context whose modules are compiled for the GPU. [`initialise`] must have succeeded.
 pub fn context() -> Context {
     Context::new(&TARGET)
+}
+
+/// Generates PTX, of the oldest version that can express `module`.
+pub fn generate(module: Module) -> Result<String, String> {
+    const WORD: u64 = size_of::<u64>() as u64;
+    let mut target = &TARGET;
+    for variable in module.variables() {
+        let offsets = variable.initializer().map_or(Vec::new(), Value::address_offsets);
+        if offsets.is_empty() {
+            continue;
+        }
+        // A variable that holds addresses is declared as an array of words, or failing that, as one of bytes.
+        if offsets.into_iter().chain([variable.value_type().size()]).any(|offset| offset % WORD != 0) {
+            target = &WITH_ADDRESS_BYTES;
+        } else if (1..WORD as u32).contains(&variable.alignment()) {
+            variable.set_alignment(WORD as u32);
+        }
+    }
+    module.into_assembly(target)
 }
 
 /// Tells the back end how large a block may be, and that the kernel may hold barriers.

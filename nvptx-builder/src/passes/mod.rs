@@ -19,7 +19,7 @@ use crate::describe::region;
 use crate::known::{linkage, locations};
 use crate::link::print;
 use crate::llvm::{Context, Module};
-use crate::nvptx::{atomics, intrinsics, target, thread_state};
+use crate::nvptx::{atomics, intrinsics, local_atomics, target, thread_state};
 use job::kernel_function;
 use runner::Runner;
 
@@ -76,14 +76,15 @@ fn finish(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Re
         return Ok(Err(problems));
     }
 
-    passes.apply("atomics", &module, atomics::lower)?;
-    let holds_locations = locations::reveal(&module);
     let used = arrays.iter().map(|array| array.is_used()).collect();
     let recursive = validate::has_unbounded_stack(kernel);
+    passes.run("local_atomics", &module, |module| local_atomics::test_addresses(module, kernel))?;
+    passes.apply("atomics", &module, atomics::lower)?;
+    let holds_locations = locations::reveal(&module);
     module.strip_debug_info();
     module.verify()?;
     let ir = module.to_string();
-    let ptx = module.into_assembly()?;
+    let ptx = target::generate(module)?;
     Ok(Ok(Compiled { ptx, ir, used, panics, group, light, recursive, prints, holds_locations }))
 }
 

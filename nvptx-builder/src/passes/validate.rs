@@ -6,7 +6,7 @@ use super::inline;
 use crate::describe::problem::{Cause, Problem, STACK_LIMIT};
 use crate::known::paths;
 use crate::llvm::{Builder, Frame, Function, Instruction, Module, Opcode, Value, Variable, graph};
-use crate::nvptx::{atomics, intrinsics};
+use crate::nvptx::{intrinsics, local_atomics};
 use std::collections::{HashMap, HashSet, VecDeque};
 
 /// A call of this function stands before each piece of the host's assembly, to tell it from the GPU's.
@@ -32,7 +32,7 @@ pub fn check<'c>(module: &Module<'c>, kernel: Function<'c>) -> Vec<Problem> {
     while let Some((function, chain)) = walk.pending.pop_front() {
         for instruction in function.instructions() {
             let chain = || chain.iter().cloned().chain(instruction.frames().into_iter().rev()).collect();
-            if atomics::is_on_local(instruction) {
+            if local_atomics::is_on_local(instruction) {
                 walk.problems.push(Problem { cause: Cause::LocalAtomic, chain: chain() });
             }
             let mut seen = HashSet::new();
