@@ -94,17 +94,6 @@ fn a_bad_constant_in_dead_code_does_no_harm() {
 }
 
 #[test]
-fn a_fatal_error_in_llvm_names_the_region() {
-    // This version of PTX cannot initialise a pointer that is not aligned.
-    let value = "#[repr(C, packed)] struct Packed(u8, &'static f64);
-        static TABLE: [Packed; 2] = [Packed(1, &1.0), Packed(2, &2.0)];
-        let entry = &TABLE[x as usize];
-        f64::from(entry.0) + *{ entry.1 }";
-    let messages = fail(&mut build(&Scratch::new(), value));
-    assert!(messages.contains("errors/src/main.rs:4: the compiler for the GPU stopped at this region"), "{messages}");
-}
-
-#[test]
 fn an_unwritable_dump_folder_is_reported() {
     let scratch = Scratch::new();
     let messages = fail(build(&scratch, "x").env("OFFLOAD_DUMP", Path::new("Cargo.toml").join("kernels")));

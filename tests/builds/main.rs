@@ -9,4 +9,6 @@ mod edits;
 mod errors;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod scratch;
+#[cfg(all(feature = "cuda", target_os = "linux"))]
+mod toolchains;
 mod ui;

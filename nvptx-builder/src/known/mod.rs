@@ -1,4 +1,6 @@
 //! All that the builder assumes of rustc's output.
+//!
+//! `pipeline/probe` checks it against each toolchain, so a new assumption here needs a sample there.
 
 pub mod debug_info;
 pub mod fmt_template;

@@ -42,6 +42,11 @@ pub fn redirect(program: &Module) -> Result<(), String> {
     Ok(())
 }
 
+/// How many of the printing functions have been replaced in `module`.
+pub fn redirected(module: &Module) -> usize {
+    FUNCTIONS.iter().filter(|(_, name, _)| module.function(name).is_some()).count()
+}
+
 /// Has the standard library's float formatting optimised for size. It is vast once it is inlined and unrolled.
 pub fn keep_small(module: &Module) {
     for function in module.functions().into_iter().filter(|function| !function.is_declaration()) {

@@ -22,6 +22,13 @@ pub fn initialise(target: &Target) -> Result<(), String> {
     look_up(target).map(drop)
 }
 
+/// The version of the LLVM that [`initialise`] has found.
+pub fn version() -> String {
+    let (mut major, mut minor, mut patch) = (0, 0, 0);
+    llvm!(LLVMGetVersion(&mut major, &mut minor, &mut patch));
+    format!("{major}.{minor}.{patch}")
+}
+
 fn look_up(target: &Target) -> Result<Ref, String> {
     let (mut found, mut error) = (null_mut(), null());
     let failed = llvm!(LLVMGetTargetFromTriple(target.triple.as_ptr(), &mut found, &mut error)) != 0;

@@ -51,6 +51,7 @@ pub fn start_back_end(name: &str) -> Result<(), String> {
 
 api! {
     // Contexts, messages and buffers.
+    LLVMGetVersion(major: *mut u32, minor: *mut u32, patch: *mut u32);
     LLVMContextCreate() -> Ref;
     LLVMContextSetDiscardValueNames(context: Ref, discard: Bool);
     LLVMContextDispose(context: Ref);

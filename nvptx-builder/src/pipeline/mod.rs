@@ -5,6 +5,7 @@ mod cache;
 mod dump;
 mod embed;
 mod fingerprint;
+mod probe;
 pub mod progress;
 
 use crate::describe::problem::{self, Cause, Problem};
@@ -23,6 +24,7 @@ use dump::Dump;
 /// The source of the image's kernels with commas between them, or every error.
 pub fn build(invocation: &Invocation) -> Result<String, Vec<String>> {
     target::initialise().map_err(|reason| vec![unusable_llvm(&reason)])?;
+    probe::require(invocation).map_err(|error| vec![error])?;
     let mut errors = Vec::new();
     match build_kernels(invocation, &mut errors) {
         Ok(kernels) if errors.is_empty() => return Ok(kernels.join(",\n")),

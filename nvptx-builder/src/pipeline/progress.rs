@@ -11,6 +11,14 @@ pub fn while_compiling<T>(place: &str, compile: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Tells the parent that `toolchain` is being probed, in case that ends the process.
+pub fn while_probing<T>(toolchain: &str, probe: impl FnOnce() -> T) -> T {
+    let _ = writeln!(io::stdout(), "?{toolchain}");
+    let result = probe();
+    let _ = writeln!(io::stdout(), "!");
+    result
+}
+
 /// The build error for a worker that has written `progress`, and then ended with `failure`.
 pub fn describe_crash(progress: &str, failure: &str) -> String {
     let mut open: Vec<&str> = progress.lines().filter_map(|line| line.strip_prefix('+')).collect();
@@ -19,7 +27,9 @@ pub fn describe_crash(progress: &str, failure: &str) -> String {
             open.remove(at);
         }
     }
+    let probed = progress.lines().last().and_then(|line| line.strip_prefix('?'));
     let subject = match open.split_first() {
+        None if let Some(toolchain) = probed => format!("the compiler for the GPU stopped at its check of {toolchain}"),
         None => "the compiler for the GPU stopped".to_owned(),
         Some((place, [])) => format!("{place}: the compiler for the GPU stopped at this region"),
         Some((place, others)) => {

@@ -1,5 +1,6 @@
 //! This process, and the compilers that it starts.
 
+use std::collections::BTreeMap;
 use std::ffi::{CStr, OsStr, c_ulong, c_void};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
@@ -7,7 +8,8 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 use std::sync::LazyLock;
-use std::{env, io};
+use std::time::SystemTime;
+use std::{env, fs, io};
 
 /// The jobserver by which cargo limits how much runs at once, if this process has one.
 pub fn jobserver() -> Option<&'static jobserver::Client> {
@@ -48,6 +50,18 @@ pub fn describe_failure(output: &Output) -> String {
     let messages = String::from_utf8_lossy(&output.stderr);
     let lines = messages.lines().filter(|line| !line.trim().is_empty()).take(LINES);
     lines.fold(output.status.to_string(), |text, line| format!("{text}\n{line}"))
+}
+
+/// The files that this process runs code from, each with its length and its time of change if it still exists.
+pub fn loaded_code() -> Result<BTreeMap<PathBuf, Option<(u64, SystemTime)>>, String> {
+    const MAPS: &str = "/proc/self/maps";
+    let maps = fs::read(MAPS).map_err(|error| format!("cannot read {MAPS}: {error}"))?;
+    // A line has the addresses, the permissions, three numbers and the file's path.
+    let executable = |line: &&[u8]| line.split(|&byte| byte == b' ').nth(1).is_some_and(|flags| flags.contains(&b'x'));
+    let lines = maps.split(|&byte| byte == b'\n').filter(executable);
+    let paths = lines.filter_map(|line| Some(OsStr::from_bytes(&line[line.iter().position(|&byte| byte == b'/')?..])));
+    let identity = |path| fs::metadata(path).and_then(|file| Ok((file.len(), file.modified()?))).ok();
+    Ok(paths.map(|path| (path.into(), identity(path))).collect())
 }
 
 /// The file of the procedural macro that this code is linked into.

@@ -5,12 +5,15 @@
 
 mod describe;
 mod obstacle;
+mod outline;
 mod source;
 mod tail;
 #[cfg(test)]
 mod tests;
 mod types;
 mod wrapper;
+
+pub use outline::outline;
 
 use crate::known::debug_info::DebugInfo;
 use offload_kernels::contract::captures::Captures;

@@ -32,7 +32,7 @@ pub(super) enum Kind {
     Opaque(Obstacle),
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Ownership {
     Owned,
     Borrowed,

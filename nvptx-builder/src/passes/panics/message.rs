@@ -8,9 +8,9 @@ use crate::known::{panics, paths};
 use crate::llvm::Value;
 
 /// How the message of a function that is not known starts. The function's path follows.
-const UNKNOWN: &str = "panicked in";
+pub const UNKNOWN: &str = "panicked in";
 /// What stands for a text whose template is no constant.
-const UNREAD_TEMPLATE: &str = "<Arguments>";
+pub const UNREAD_TEMPLATE: &str = "<Arguments>";
 /// The values of so many holes fit in the fault record, whatever their types.
 const MOST_HOLES: usize = 56;
 

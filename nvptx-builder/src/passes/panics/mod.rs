@@ -29,6 +29,13 @@ pub struct Site {
     pub pieces: String,
 }
 
+impl Site {
+    /// Whether all of its message was understood, so that no part is shown by a stand-in.
+    pub fn is_complete(&self) -> bool {
+        ![message::UNKNOWN, message::UNREAD_TEMPLATE, "Value::Opaque"].iter().any(|part| self.pieces.contains(part))
+    }
+}
+
 /// Makes each panic take its values. This comes before any optimisation, which would obscure the formatting code.
 pub fn prepare(module: &Module) -> Result<(), String> {
     for (panic, _) in panic_functions(module) {
