@@ -13,8 +13,17 @@ fn errors(messages: &str) -> Vec<&str> {
 
 #[test]
 fn one_build_reports_every_region_at_its_line() {
+    assert_reports("");
+}
+
+#[test]
+fn errors_read_the_same_under_the_v0_mangling() {
+    assert_reports("-Csymbol-mangling-version=v0");
+}
+
+fn assert_reports(flags: &str) {
     let scratch = Scratch::new();
-    let messages = format!("\n{}", fail(&mut scratch.cargo("build -p errors")));
+    let messages = format!("\n{}", fail(scratch.cargo("build -p errors").env("RUSTFLAGS", flags)));
     let (errors, source) = (errors(&messages), scratch.read("errors/src/main.rs"));
     let mut expected = 0;
     for (number, line) in (1..).zip(source.lines()).skip(1) {

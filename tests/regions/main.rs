@@ -15,6 +15,8 @@ mod math_accuracy;
 mod memory_spaces;
 mod other_crates;
 mod panic_messages;
+#[path = "../support/panic_of.rs"]
+mod panic_of;
 mod printing;
 #[cfg(target_os = "linux")]
 mod process;
@@ -23,10 +25,4 @@ mod random;
 mod reductions;
 mod slices;
 
-/// The message of the panic of `action`.
-#[track_caller]
-fn panic_of<R>(action: impl FnOnce() -> R) -> String {
-    let payload = std::panic::catch_unwind(std::panic::AssertUnwindSafe(action)).err().expect("it should panic");
-    let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-    text.expect("a text payload").into()
-}
+use panic_of::panic_of;

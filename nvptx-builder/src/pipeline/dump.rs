@@ -1,6 +1,7 @@
 //! Writes kernels as files for people to read, as `OFFLOAD_DUMP` and `OFFLOAD_DUMP_PASSES` ask.
 
 use crate::describe::region::Region;
+use crate::llvm;
 use crate::passes::{self, Compiled};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
@@ -40,7 +41,8 @@ impl Dump {
     /// Writes the PTX, and the IR that it was generated from.
     pub fn write(&self, region: &Region, compiled: &Compiled) -> Result<(), String> {
         let Some(folder) = &self.folder else { return Ok(()) };
-        [("ptx", &compiled.ptx), ("ll", &compiled.ir)].into_iter().try_for_each(|(extension, text)| {
+        let ir = format!("; Compiled by LLVM {}\n{}", llvm::version(), compiled.ir);
+        [("ptx", &compiled.ptx), ("ll", &ir)].into_iter().try_for_each(|(extension, text)| {
             let file = folder.join(format!("{}.{extension}", self.stem(region)));
             fs::write(file, text.replace(passes::NAME, &region.name())).map_err(|error| unwritable(folder, &error))
         })
