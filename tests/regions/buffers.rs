@@ -196,7 +196,7 @@ fn huge_buffers_are_filled_cloned_and_copied() {
 }
 
 #[test]
-#[ignore = "slow without a GPU"]
+#[ignore = "needs a large GPU: 2^32 iterations are slow on the CPU and on the interpreter"]
 #[offload]
 fn huge_trip_counts_run_each_iteration_once() {
     let (mut count, mut sum) = (0u64, 0u64);

@@ -133,7 +133,7 @@ fn a_million_regions_in_flight_take_bounded_memory() {
 }
 
 #[test]
-#[ignore = "needs a GPU, and leaves it unusable for its process"]
+#[ignore = "needs a GPU or the simulator, and leaves it unusable for its process"]
 #[offload]
 fn a_stack_overflow_names_the_setting() {
     fn descend(depth: u64) -> u64 {

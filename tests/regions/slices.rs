@@ -15,7 +15,7 @@ fn large_slices() {
 }
 
 #[test]
-#[ignore = "it takes 4 GiB and is slow in a dev build"]
+#[ignore = "needs a large GPU and 4 GiB, and is slow in a dev build"]
 fn huge_slices() {
     routes::ALL.iter().for_each(|check| check((1 << 27) + 77));
 }

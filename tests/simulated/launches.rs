@@ -2,7 +2,7 @@
 
 use crate::machine::{Config, Counts, Failure};
 use crate::regions::*;
-use crate::{assert_mentions, panic_of};
+use crate::{assert_mentions, panic_of, routes};
 use offload::{Buffer, offload};
 use std::thread;
 
@@ -122,6 +122,16 @@ fn concurrent_reductions_have_their_own_environments() {
             assert_eq!(sums, std::array::from_fn(|k| 4096 * (k % 4 + 1)));
         });
     }
+}
+
+#[test]
+fn the_environment_of_a_panic_is_reused_only_after_the_kernels_last_thread() {
+    Config::new(10).lazy().run(|_| {
+        for _ in 0..20 {
+            routes::panic_half_way(5);
+            increment_slice(&mut [0; 8]);
+        }
+    });
 }
 
 #[offload]

@@ -30,7 +30,6 @@ fn all_tests_pass_on_the_interpreter() {
     let is_clean = !messages.contains(interface::MESSAGE_PREFIX);
     assert!(output.status.success() && is_clean, "{report}\n{messages}");
     assert!(report.contains("all_tests_pass_on_the_interpreter ... ok"), "{report}");
-    let notes = messages.lines().filter(|line| line.starts_with("SKIPPED"));
-    let notes = notes.chain(report.lines().filter(|line| line.starts_with("test result")));
-    notes.for_each(|line| announce(&format!("on the interpreter: {line}")));
+    let summary = report.lines().rfind(|line| line.starts_with("test result")).unwrap();
+    announce(&format!("on the interpreter: {summary}"));
 }
