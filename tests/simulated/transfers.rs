@@ -8,7 +8,7 @@ use offload::offload;
 use std::ops::Range;
 
 /// The pinned memory of the first launch environments.
-const ENVIRONMENTS: usize = 128 << 10;
+const ENVIRONMENTS: usize = 192 << 10;
 
 fn moved(counts: Counts) -> (usize, usize) {
     (counts.uploaded, counts.downloaded)

@@ -7,6 +7,7 @@ use offload_kernels::contract::binding::{ArrayBinding, Binding};
 use offload_kernels::region::Region;
 use offload_kernels::sink::Sink;
 use offload_kernels::source::Source;
+use smallvec::SmallVec;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
@@ -16,7 +17,6 @@ pub(super) type NoAliasHint = [MaybeUninit<u8>];
 
 /// A chunk's parts of the first few arrays whose elements iterations own, in the order in which the region binds
 /// them. The rest are empty.
-#[derive(Clone, Copy)]
 pub(super) struct Hints {
     pub parts: [*mut NoAliasHint; Self::MOST],
     /// How many bytes into its array each part starts.
@@ -29,7 +29,7 @@ impl Hints {
 
 /// How the iterations of the outermost loop share those arrays out.
 pub(super) struct Division {
-    arrays: [Divided; Hints::MOST],
+    arrays: SmallVec<[Divided; Hints::MOST]>,
     /// The iterations in one of the outermost loop.
     inner: usize,
 }
@@ -46,44 +46,40 @@ struct Divided {
 
 impl Division {
     /// `None` unless the loop goes forwards through each of the arrays, and touches only what it owns.
+    #[inline]
     pub fn of<S: Source, W: Sink, F>(region: &mut Region<S, W, F>) -> Option<Self> {
-        let extent = region.source.extent();
-        let arrays = std::array::from_fn(|_| Divided { first_element: ptr::dangling_mut(), touched: 0..0, stride: 0 });
-        let mut this = Self { arrays, inner: extent.count() / extent.0[S::RANK - 1] };
-        let (mut next, mut is_in_order) = (0, true);
+        let inner = region.source.extent().0[..S::RANK - 1].iter().product();
+        let (mut arrays, mut is_in_order) = (SmallVec::new(), true);
         region.bind(&mut |binding| {
             if let (Some(pointer_at), Binding::Array(array)) = (owned_pointer(&binding), &binding)
-                && let Some(divided) = this.arrays.get_mut(next)
+                && arrays.len() < Hints::MOST
             {
                 let &ArrayBinding { ref touched, size, outer_stride, .. } = array;
                 // SAFETY: it is a field of the region.
                 let first_element = unsafe { *pointer_at };
                 let (touched, stride) = (touched.start * size..touched.end * size, outer_stride.saturating_mul(size));
-                *divided = Divided { first_element, touched, stride };
+                arrays.push(Divided { first_element, touched, stride });
                 is_in_order &= outer_stride > 0;
-                next += 1;
             }
         });
-        is_in_order.then_some(this)
+        is_in_order.then_some(Self { arrays, inner })
     }
 
     /// `None` if the iterations share an outer one with others.
+    #[inline]
     pub fn hints(&self, iterations: &Range<usize>) -> Option<Hints> {
-        if !iterations.start.is_multiple_of(self.inner) || !iterations.end.is_multiple_of(self.inner) {
-            return None;
+        let whole = |count: usize| {
+            if self.inner == 1 { Some(count) } else { count.is_multiple_of(self.inner).then(|| count / self.inner) }
+        };
+        let outer = [whole(iterations.start)?, whole(iterations.end)?];
+        let mut hints = Hints { parts: [ptr::slice_from_raw_parts_mut(ptr::dangling_mut(), 0); _], starts: [0; _] };
+        for (k, Divided { first_element, touched, stride }) in self.arrays.iter().enumerate() {
+            let [start, end] =
+                outer.map(|count| touched.start.saturating_add(count.saturating_mul(*stride)).min(touched.end));
+            hints.parts[k] = ptr::slice_from_raw_parts_mut(first_element.wrapping_add(start).cast(), end - start);
+            hints.starts[k] = start;
         }
-        let outer = [iterations.start / self.inner, iterations.end / self.inner];
-        let bounds = |Divided { touched, stride, .. }: &Divided| {
-            outer.map(|count| touched.start.saturating_add(count.saturating_mul(*stride)).min(touched.end))
-        };
-        let part = |array: &Divided| {
-            let [start, end] = bounds(array);
-            ptr::slice_from_raw_parts_mut(array.first_element.wrapping_add(start).cast(), end - start)
-        };
-        Some(Hints {
-            parts: self.arrays.each_ref().map(part),
-            starts: self.arrays.each_ref().map(|array| bounds(array)[0]),
-        })
+        Some(hints)
     }
 }
 

@@ -28,7 +28,7 @@ impl Drop for Progress<'_> {
 #[inline]
 pub(super) unsafe fn iterate<S: Source, W: Sink, F: Body<S, W>>(
     region: &Region<S, W, F>,
-    hints: Option<Hints>,
+    hints: Option<&Hints>,
     iterations: &Range<usize>,
     block: Block<'_>,
     failed_at: &mut Option<Point>,
@@ -37,7 +37,7 @@ pub(super) unsafe fn iterate<S: Source, W: Sink, F: Body<S, W>>(
     unsafe {
         let Some(Hints { parts, starts }) = hints else { return without_hints(region, iterations, block, failed_at) };
         let [a, b, c, d, e, f] = parts.map(|part| &mut *part);
-        with_hints(a, b, c, d, e, f, &starts, region, iterations, block, failed_at)
+        with_hints(a, b, c, d, e, f, starts, region, iterations, block, failed_at)
     }
 }
 

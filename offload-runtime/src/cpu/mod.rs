@@ -34,7 +34,8 @@ pub(crate) unsafe fn run<S: Source, W: Sink, F: Body<S, W>>(
     region: &mut Region<S, W, F>,
 ) -> Result<(), Fault> {
     let extent = region.source.extent();
-    let (count, chunks) = (extent.count(), schedule::Chunks::new(extent, S::RANK));
+    let count = extent.count();
+    let chunks = schedule::Chunks::new(count, extent.0[S::RANK - 1]);
     let mut needs = Needs::default();
     region
         .sinks
@@ -87,7 +88,7 @@ unsafe fn run_chunk<S: Source, W: Sink, F: Body<S, W>>(
     // SAFETY: the region is bound and the iterations are this call's alone. The steps are in the order of `Sink`.
     let outcome = panics::catch(&mut || unsafe {
         region.sinks.open(block);
-        partial = iterate::iterate(region, hints, &iterations, block, &mut failed_at);
+        partial = iterate::iterate(region, hints.as_ref(), &iterations, block, &mut failed_at);
         region.sinks.close(block);
     });
     outcome.map(|()| partial).map_err(|caught| (caught, failed_at))

@@ -3,7 +3,6 @@
 use super::helpers;
 use crate::model::fault::Fault;
 use crate::model::request::Site;
-use offload_kernels::contract::geometry::Extent;
 use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
@@ -29,8 +28,8 @@ pub(super) struct Chunks {
 }
 
 impl Chunks {
-    pub fn new(extent: Extent, rank: usize) -> Self {
-        let (iterations, outer) = (extent.count(), extent.0[rank - 1]);
+    /// `outer` is the trip count of the outermost loop.
+    pub fn new(iterations: usize, outer: usize) -> Self {
         let threads = if iterations == 1 { 1 } else { rayon::current_num_threads() };
         let (fewest, most) = (CHUNKS_PER_THREAD.0 * threads, CHUNKS_PER_THREAD.1 * threads);
         let wanted = (iterations / LONG_CHUNK).clamp(fewest, most);

@@ -1,4 +1,4 @@
-//! The fixed part of launch environments: a launch's sync words, its report, and room for small results.
+//! The fixed part of launch environments: a launch's sync words, its report, and room for small results and arrays.
 //!
 //! `offload_kernels::contract::environment` says how a kernel and the host use them.
 
@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 /// The driver is asked for the memory of this many launches at a time, and never gets it back.
 const SLAB: usize = 64;
 const REPORT_BYTES: usize = size_of::<Report>().next_multiple_of(ALIGN);
-const PINNED_BYTES: usize = REPORT_BYTES + LaunchMemory::RESULT_BYTES;
+const PINNED_BYTES: usize = REPORT_BYTES + LaunchMemory::RESULT_BYTES + LaunchMemory::ARRAY_BYTES;
 const DEVICE_BYTES: usize = size_of::<SyncWords>().next_multiple_of(ALIGN);
 
 /// All of a device's launch memory.
@@ -41,6 +41,8 @@ pub(crate) struct LaunchMemory {
 impl LaunchMemory {
     /// The room for results.
     pub const RESULT_BYTES: usize = 1024;
+    /// The room for tiny arrays, which spares their launch a visit to the pool.
+    pub const ARRAY_BYTES: usize = 1024;
 
     pub fn sync_words(&self) -> *mut SyncWords {
         self.at.sync.pointer()
@@ -53,6 +55,10 @@ impl LaunchMemory {
 
     pub fn results(&self) -> PinnedAddress {
         self.at.report + REPORT_BYTES
+    }
+
+    pub fn arrays(&self) -> PinnedAddress {
+        self.results() + Self::RESULT_BYTES
     }
 
     pub fn is_done(&self) -> bool {

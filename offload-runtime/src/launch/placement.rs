@@ -5,6 +5,7 @@ use super::allocations::Allocations;
 use super::route::{self, HostBytes, MOST_STAGED, PINNED_BUDGET, Pack, Placement, Route, Strip};
 use crate::buffer::{Access, Problem, State};
 use crate::captures::{Placer, Pointer};
+use crate::device::LaunchMemory;
 use crate::driver::{self, Result};
 use crate::model::address::{HostAddress, PinnedAddress};
 use crate::task::{CopyBack, Dependencies, Origin};
@@ -78,7 +79,8 @@ pub(super) struct Arrays<'a, 'r> {
     buffers_read: &'a mut BuffersRead<'r>,
     /// Element 0 of the array for each `ArrayBinding::pointer_at`.
     written: SmallVec<[(*mut *mut u8, Pointer); 4]>,
-    /// The packs on the two routes through pinned memory.
+    /// The launch memory's own room, and then the packs on the two routes through pinned memory.
+    tiny: Pack,
     mapped: Option<Pack>,
     staged: Option<Pack>,
     pinned_bytes: usize,
@@ -91,11 +93,28 @@ impl<'a, 'r> Arrays<'a, 'r> {
     pub fn new(
         launch: &'a Launch<'r>,
         nowait: bool,
+        memory: &LaunchMemory,
         transfers: &'a mut Transfers,
         buffers_read: &'a mut BuffersRead<'r>,
     ) -> Self {
+        let pointer = transfers.allocations.borrow(memory.arrays().on_device());
+        let tiny = Pack {
+            start: Placement { pointer, route: Route::Mapped(memory.arrays()) },
+            free: 0..LaunchMemory::ARRAY_BYTES,
+        };
         let (written, strips) = (SmallVec::new(), Vec::new());
-        Self { launch, nowait, transfers, buffers_read, written, mapped: None, staged: None, pinned_bytes: 0, strips }
+        Self {
+            launch,
+            nowait,
+            transfers,
+            buffers_read,
+            written,
+            tiny,
+            mapped: None,
+            staged: None,
+            pinned_bytes: 0,
+            strips,
+        }
     }
 
     /// Places all that the region writes.
@@ -213,6 +232,9 @@ impl<'a, 'r> Arrays<'a, 'r> {
     fn place_in_pack(&mut self, bytes: &HostBytes, mapped: bool) -> Result<Option<Placement>> {
         if bytes.len > Pack::SIZE / 2 || bytes.align > driver::ALIGN {
             return Ok(None);
+        }
+        if mapped && let Some(placement) = self.tiny.reserve(bytes) {
+            return Ok(Some(placement));
         }
         let mut pack = if mapped { self.mapped.take() } else { self.staged.take() };
         if pack.is_none() {

@@ -66,10 +66,11 @@ impl<'r> Launch<'r> {
         &self,
         nowait: bool,
         buffers_read: &mut BuffersRead<'r>,
-    ) -> std::result::Result<Plan, Problem> {
+    ) -> std::result::Result<Box<Plan>, Problem> {
         let Self { request, device, kernel, function } = *self;
         device.check()?;
-        let mut plan = Plan {
+        // It is too large to move around in the time that a small launch has.
+        let mut plan = Box::new(Plan {
             device,
             kernel,
             function,
@@ -87,8 +88,8 @@ impl<'r> Launch<'r> {
             signals: false,
             is_brief: false,
             pieces: None,
-        };
-        let mut arrays = Arrays::new(self, nowait, &mut plan.transfers, buffers_read);
+        });
+        let mut arrays = Arrays::new(self, nowait, &plan.memory, &mut plan.transfers, buffers_read);
         // SAFETY: the bindings are valid, and the kernel's description is that of the live region.
         unsafe {
             arrays.place_written()?;

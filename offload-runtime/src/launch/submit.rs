@@ -24,8 +24,8 @@ impl Plan {
     ///
     /// # Safety
     /// The region that it was planned for is still borrowed.
-    #[inline]
-    pub unsafe fn submit(mut self) -> std::result::Result<(RunningKernel, Tasks), Stopped> {
+    #[inline(always)]
+    pub unsafe fn submit(mut self: Box<Self>) -> std::result::Result<(RunningKernel, Tasks), Stopped> {
         let device = self.device;
         // SAFETY: the region is borrowed, and nothing uses the plan's memory yet.
         unsafe { self.upload_from_host() }.map_err(Stopped::Before)?;
@@ -174,9 +174,14 @@ impl Plan {
     }
 
     /// Keeps what the kernel still needs. This comes after the launch, where it does not delay a small region.
-    #[inline]
-    fn into_running(self, stream_number: usize, stream: Stream, timer: Option<Box<Timer>>) -> (RunningKernel, Tasks) {
-        let Self { device, kernel, site, extent, numbering, transfers, memory, signals, .. } = self;
+    #[inline(always)]
+    fn into_running(
+        self: Box<Self>,
+        stream_number: usize,
+        stream: Stream,
+        timer: Option<Box<Timer>>,
+    ) -> (RunningKernel, Tasks) {
+        let Self { device, kernel, site, extent, numbering, ref transfers, signals, .. } = *self;
         plan::recycle(self.captures);
         let address = |pointer| transfers.allocations.address(pointer);
         let copies_back = transfers.copies_back.iter().map(|&CopyBack { name, to, from, bytes }| {
@@ -194,14 +199,14 @@ impl Plan {
             numbering,
             stream_number,
             stream,
-            memory,
+            memory: self.memory,
             copies_back: copies_back.collect(),
             output: self.output.map(address),
-            allocations: transfers.allocations.owned,
+            allocations: self.transfers.allocations.owned,
             signals,
             shared_event: None,
             timer,
         };
-        (running, transfers.dependencies.writers)
+        (running, self.transfers.dependencies.writers)
     }
 }

@@ -231,7 +231,7 @@ impl Context for Gpu {
 
     fn record(&self, event: Event, stream: Stream) -> Result<()> {
         // SAFETY: events and streams are never destroyed.
-        self.enter(|| unsafe { cu!(cuEventRecord(raw(event.0), raw(stream.0))) })
+        self.with_context(|| unsafe { cu!(cuEventRecord(raw(event.0), raw(stream.0))) })
     }
 
     fn query_event(&self, event: Event) -> Result<bool> {
@@ -247,7 +247,7 @@ impl Context for Gpu {
 
     fn wait_for_event(&self, stream: Stream, event: Event) -> Result<()> {
         // SAFETY: events and streams are never destroyed.
-        self.enter(|| unsafe { cu!(cuStreamWaitEvent(raw(stream.0), raw(event.0), 0)) })
+        self.with_context(|| unsafe { cu!(cuStreamWaitEvent(raw(stream.0), raw(event.0), 0)) })
     }
 
     fn elapsed(&self, from: Event, to: Event) -> Result<Duration> {
