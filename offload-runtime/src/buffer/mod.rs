@@ -78,7 +78,7 @@ use std::{ptr, slice, thread};
 ///
 /// # What moves data
 /// [`filled`](Self::filled), [`len`](Self::len), [`is_empty`](Self::is_empty), [`fill`](Self::fill), `clone`,
-/// `clone_from` and `mem::swap` move nothing between host and GPU. [`read`](Self::read) and [`write`](Self::write)
+/// `clone_from` and `mem::swap` move no array between host and GPU. [`read`](Self::read) and [`write`](Self::write)
 /// move only their part, and [`copy_from_slice`](Self::copy_from_slice) does not download its target. Any other host
 /// access brings the whole array home.
 ///
@@ -272,7 +272,7 @@ impl<T: Copy> Buffer<T> {
         Self::with_state(State::create(Copies::lazily_filled(layout, LazyFill::new(value)), false), len)
     }
 
-    /// Sets every element, and clears any poison. It moves no data between host and GPU.
+    /// Sets every element, and clears any poison. It moves no array between host and GPU.
     ///
     /// ```
     /// let mut counts = offload::Buffer::from(vec![3, 1, 4]);
