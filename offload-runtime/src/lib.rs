@@ -34,5 +34,5 @@ pub use buffer::Buffer;
 pub use model::request::{Clauses, Site};
 #[cfg(feature = "isolation")]
 pub use process::Isolated;
-pub use process::{Image, embedded_kernels, gpu_count};
+pub use process::{Embedded, Image, embedded_kernels, gpu_count, register};
 pub use task::Guard;

@@ -6,7 +6,8 @@ mod registry;
 
 #[cfg(feature = "isolation")]
 pub use isolated::Isolated;
-pub use registry::{Image, embedded_kernels};
+pub(crate) use registry::keep_image;
+pub use registry::{Embedded, Image, embedded_kernels, register};
 
 use crate::device::Device;
 use crate::driver::{self, Driver, ErrorKind};
