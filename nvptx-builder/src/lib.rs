@@ -32,7 +32,9 @@ mod worker;
 pub use rustc::device_pass::in_device_pass;
 pub use worker::work;
 
-use rustc::{device_pass, invocation};
+use rustc::invocation::Invocation;
+use rustc::work_folder::WorkFolder;
+use rustc::{device_pass, sources};
 
 /// What became of a crate's regions.
 pub enum Image {
@@ -51,15 +53,23 @@ pub enum Image {
 /// Whether the device pass of another crate may instantiate regions of the one that is being compiled.
 pub fn serves_other_crates() -> bool {
     static SERVES: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
-    *SERVES.get_or_init(|| !invocation::Invocation::current().is_some_and(|invocation| invocation.is_executable()))
+    *SERVES.get_or_init(|| !matches!(Invocation::current(), Ok(Some(invocation)) if invocation.is_executable()))
 }
 
 /// Compiles the regions of the crate that the running rustc is compiling.
 pub fn build() -> Image {
-    let invocation = invocation::Invocation::current().filter(invocation::Invocation::wants_kernels);
-    let Some(invocation) = invocation.filter(|_| !in_device_pass()) else { return Image::Skipped };
-    match device_pass::run(&invocation) {
-        Ok(()) => worker::run(&invocation).map_or_else(Image::Errors, Image::Kernels),
-        Err(messages) => Image::DevicePassFailed(messages),
+    try_build().unwrap_or_else(|error| Image::Errors(vec![error]))
+}
+
+fn try_build() -> Result<Image, String> {
+    let invocation = Invocation::current()?.filter(Invocation::wants_kernels);
+    let Some(invocation) = invocation.filter(|_| !in_device_pass()) else { return Ok(Image::Skipped) };
+    let folder = WorkFolder::create(&invocation.folder())?;
+    if let Err(messages) = device_pass::run(&invocation, &folder) {
+        return Ok(Image::DevicePassFailed(messages));
     }
+    let image = worker::run(&invocation, folder.path()).map_or_else(Image::Errors, Image::Kernels);
+    // This comes last, since the running rustc may yet have files to read.
+    sources::check(&invocation, folder.path())?;
+    Ok(image)
 }

@@ -1,7 +1,7 @@
 //! Runs all LLVM work in a child process, so that a crash there is an ordinary build error.
 //!
 //! The child is another rustc, since that has LLVM loaded. It compiles one line, which calls the macro `worker!`,
-//! which calls [`work`]. The two talk through files in the builder's folder.
+//! which calls [`work`]. The two talk through files in the build's work folder.
 
 use crate::pipeline::{self, progress};
 use crate::rustc::invocation::Invocation;
@@ -9,7 +9,7 @@ use crate::rustc::process;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-/// Holds the builder's folder.
+/// Holds the work folder.
 const FOLDER: &str = "OFFLOAD_WORKER_FOLDER";
 /// The parent's command line.
 const JOB: &str = "job";
@@ -21,8 +21,7 @@ const ERRORS: &str = "errors";
 const SEPARATOR: &str = "\0";
 
 /// Has a child turn the device pass's bitcode into the source of the image.
-pub fn run(invocation: &Invocation) -> Result<String, Vec<String>> {
-    let folder = invocation.folder();
+pub fn run(invocation: &Invocation, folder: &Path) -> Result<String, Vec<String>> {
     let failed = |error: io::Error| vec![format!("cannot compile for the GPU in {}: {error}", folder.display())];
     let library = process::macro_library().ok_or(io::ErrorKind::NotFound.into()).map_err(failed)?;
     let source = folder.join("worker.rs");
@@ -31,8 +30,8 @@ pub fn run(invocation: &Invocation) -> Result<String, Vec<String>> {
     fs::write(folder.join(REPLY), "").map_err(failed)?;
 
     let mut rustc = process::rustc();
-    rustc.arg(source).args(["--crate-type=lib", "--edition=2024", "--emit=metadata", "--out-dir"]).arg(&folder);
-    rustc.arg(format!("--extern=macros={}", library.display())).env(FOLDER, &folder);
+    rustc.arg(source).args(["--crate-type=lib", "--edition=2024", "--emit=metadata", "--out-dir"]).arg(folder);
+    rustc.arg(format!("--extern=macros={}", library.display())).env(FOLDER, folder);
     let output = rustc.output().map_err(failed)?;
 
     let reply = fs::read_to_string(folder.join(REPLY)).map_err(failed)?;
@@ -58,7 +57,7 @@ pub fn work() {
 
 fn serve(folder: &Path) -> io::Result<()> {
     let words = fs::read_to_string(folder.join(JOB))?.split(SEPARATOR).map(str::to_owned).collect();
-    let fields = match pipeline::build(&Invocation::parse(words)) {
+    let fields = match pipeline::build(&Invocation::parse(words), folder) {
         Ok(source) => vec![IMAGE.to_owned(), source],
         Err(errors) => [vec![ERRORS.to_owned()], errors].concat(),
     };

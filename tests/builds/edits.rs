@@ -1,5 +1,6 @@
 //! A kernel is compiled again whenever its code changes, and only then.
 
+use crate::direct::has_constant;
 use crate::scratch::{Scratch, succeed};
 use std::collections::BTreeSet;
 use std::fs;
@@ -21,10 +22,6 @@ fn cache() -> BTreeSet<SystemTime> {
         entries(Scratch::output("debug/deps")).filter(|file| file.file_name().to_str().unwrap().starts_with("edits-"));
     let files = folders.flat_map(|folder| entries(folder.path().join("kernels")));
     files.map(|file| file.metadata().unwrap().modified().unwrap()).collect()
-}
-
-fn has_constant(kernel: &str, value: f32) -> bool {
-    kernel.contains(&format!("0f{:08X}", value.to_bits()))
 }
 
 #[test]

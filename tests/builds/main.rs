@@ -4,11 +4,19 @@
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod configurations;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
+mod direct;
+#[cfg(all(feature = "cuda", target_os = "linux"))]
 mod edits;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod errors;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
+mod from_c;
+#[cfg(all(feature = "cuda", target_os = "linux"))]
+mod overlaps;
+#[cfg(all(feature = "cuda", target_os = "linux"))]
 mod scratch;
+#[cfg(all(feature = "cuda", target_os = "linux"))]
+mod series;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod toolchains;
 mod ui;

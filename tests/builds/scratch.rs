@@ -55,7 +55,7 @@ impl Scratch {
         self.copy(&Path::new(PROJECT).join("tests/builds/crates").join(name), name);
     }
 
-    fn copy(&self, from: &Path, to: &str) {
+    pub fn copy(&self, from: &Path, to: &str) {
         for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
             let to = format!("{to}/{}", entry.file_name().display());
             if entry.path().is_dir() {

@@ -1,7 +1,8 @@
 //! Changes the linkage that rustc gave to symbols, which decides what a link brings along and what is dropped as unused.
 
 use super::paths;
-use crate::llvm::{Linkage, Module, Symbol};
+use crate::llvm::{Linkage, Module, Symbol, rust_symbol};
+use std::collections::HashMap;
 
 /// The functions, variables and aliases that `module` defines.
 pub fn definitions<'c>(module: &Module<'c>) -> Vec<Symbol<'c>> {
@@ -39,4 +40,30 @@ pub fn internalise(module: &Module, roots: &[&str]) -> Result<(), String> {
         symbol.set_linkage(if roots.contains(&&*symbol.name()) { Linkage::External } else { Linkage::Internal });
     }
     module.run("globaldce")
+}
+
+/// Gives the definitions other than `roots` names that depend on this module alone.
+///
+/// rustc names a constant after a hash or its place in a unit, and the linker numbers a name that is taken by a count
+/// of all such names. Both change with edits elsewhere.
+pub fn settle_names(module: &Module, roots: &[&str]) {
+    let mut renamed = Vec::new();
+    let mut counts: HashMap<String, usize> = HashMap::new();
+    for symbol in definitions(module) {
+        let name = symbol.name();
+        let plain = if symbol.as_variable().is_some() {
+            rust_symbol(&name).unwrap_or("constant")
+        } else if name.ends_with(|c: char| c.is_ascii_digit()) && !roots.contains(&&*name) {
+            rust_symbol(&name).unwrap_or(&name)
+        } else {
+            &name
+        };
+        let count = counts.entry(plain.to_owned()).and_modify(|count| *count += 1).or_default();
+        let settled = if *count == 0 { plain.to_owned() } else { format!("{plain}.{count}") };
+        if settled != name {
+            symbol.set_name("");
+            renamed.push((symbol, settled));
+        }
+    }
+    renamed.iter().for_each(|(symbol, name)| symbol.set_name(name));
 }

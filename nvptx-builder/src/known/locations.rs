@@ -22,16 +22,21 @@ impl Location {
         let [file, numbers] = contents.operands()[..] else { return None };
         let (file, numbers) = (file.as_variable()?.initializer()?.as_bytes()?, numbers.as_bytes()?);
         let number = |at: usize| Some(u32::from_le_bytes(*numbers.get(at..)?.first_chunk()?));
-        let file = file.strip_suffix(b"\0").filter(|name| name.len() == number(0).unwrap_or(0) as usize)?;
+        let file = file.strip_suffix(b"\0").filter(|name| numbers.starts_with(&name.len().to_le_bytes()))?;
         Some(Self { file: String::from_utf8(file.to_vec()).ok()?, line: number(8)?, column: number(12)? })
     }
 }
 
 /// Hides each location's contents from the optimiser.
-pub fn conceal<'c>(module: &Module<'c>) -> Vec<(Variable<'c>, Location)> {
-    let found =
-        module.variables().into_iter().filter_map(|variable| Some((variable, Location::read(variable.value())?)));
-    found.inspect(|(variable, _)| variable.set_opaque(true)).collect()
+pub fn conceal(module: &Module) {
+    let variables = module.variables().into_iter();
+    variables.filter(|variable| Location::read(variable.value()).is_some()).for_each(|it| it.set_opaque(true));
+}
+
+/// The locations that [`conceal`] has hidden.
+pub fn concealed<'c>(module: &Module<'c>) -> Vec<(Variable<'c>, Location)> {
+    let variables = module.variables().into_iter().filter(|variable| variable.is_opaque());
+    variables.filter_map(|variable| Some((variable, Location::read(variable.value())?))).collect()
 }
 
 /// Makes ordinary constants of those that are left, and tells whether there are any.

@@ -19,15 +19,15 @@ pub enum Reach {
 }
 
 /// Leaves in `program` what `entries` reach and nothing else. What has no bitcode stays a declaration. Without `debug`,
-/// the code that is added has no debug info.
+/// the code that is added has no debug info. Returns where that code is from.
 pub fn complete(
     catalogue: &Catalogue,
     program: &Module,
     entries: &[&str],
     reach: Reach,
     debug: bool,
-) -> Result<(), String> {
-    let (context, mut tried) = (program.context(), HashSet::new());
+) -> Result<Vec<Home>, String> {
+    let (context, mut tried, mut homes) = (program.context(), HashSet::new(), Vec::new());
     loop {
         linkage::keep_only(program, entries)?;
         let is_empty = program.symbols().is_empty();
@@ -46,7 +46,7 @@ pub fn complete(
             }
         }
         if wanted.is_empty() {
-            return Ok(());
+            return Ok(homes);
         }
 
         // Each link walks all of its destination, so several sources are gathered in a small module first.
@@ -56,7 +56,8 @@ pub fn complete(
         let mut wanted: Vec<_> = wanted.iter().collect();
         wanted.sort_by_key(|(_, names)| names.len());
         for (home, _) in wanted {
-            let Some(bitcode) = catalogue.bitcode(home) else { continue };
+            let Some(bitcode) = catalogue.bitcode(home)? else { continue };
+            homes.push(home.clone());
             let module = context.parse_lazily(&bitcode)?;
             if !debug {
                 module.strip_debug_info();

@@ -9,6 +9,7 @@ use crate::rustc::{device_pass, parallel};
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fs;
+use std::path::Path;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Home {
@@ -32,8 +33,12 @@ pub struct Catalogue {
 type Contents = (Vec<u8>, Vec<String>, Vec<String>);
 
 impl Catalogue {
-    pub fn new(invocation: &Invocation) -> Result<Self, String> {
-        let files = device_pass::bitcode_files(invocation).map_err(|error| error.to_string())?;
+    /// `folder` has the device pass's output.
+    pub fn new(invocation: &Invocation, folder: &Path) -> Result<Self, String> {
+        let files = device_pass::bitcode_files(folder).map_err(|error| error.to_string())?;
+        if files.is_empty() {
+            return Err("rustc has written no bitcode".into());
+        }
         let read = parallel::map(&files, |path| {
             contents(fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?)
         })?;
@@ -46,7 +51,7 @@ impl Catalogue {
         }
         entries.sort();
         entries.dedup();
-        let (dependencies, standard) = (archives::dependencies(invocation), archives::standard_library(invocation)?);
+        let (dependencies, standard) = (archives::dependencies(invocation)?, archives::standard_library(invocation)?);
         Ok(Self { units, own, dependencies, standard, entries })
     }
 
@@ -61,17 +66,27 @@ impl Catalogue {
         standard.or_else(|| archives::find(&self.dependencies, symbol).map(Home::Dependency))
     }
 
-    pub fn bitcode(&self, home: &Home) -> Option<Cow<'_, [u8]>> {
-        match home {
+    pub fn bitcode(&self, home: &Home) -> Result<Option<Cow<'_, [u8]>>, String> {
+        Ok(match home {
             Home::Unit(number) => Some(Cow::Borrowed(&self.units[*number])),
-            Home::Dependency(member) | Home::Standard(member) => member.bitcode().map(Cow::Owned),
-        }
+            Home::Dependency(member) => archives::bitcode(&self.dependencies, member)?.map(Cow::Owned),
+            Home::Standard(member) => archives::bitcode(&self.standard, member)?.map(Cow::Owned),
+        })
     }
 
     /// Whether `symbol` is in a dependency that was compiled without bitcode. A C library never has any.
     pub fn lacks_bitcode(&self, symbol: &str) -> bool {
         let is_rust = demangle(symbol) != symbol;
-        is_rust && matches!(self.home(symbol), Some(Home::Dependency(member)) if member.bitcode().is_none())
+        is_rust && matches!(self.home(symbol), Some(home @ Home::Dependency(_)) if self.bitcode(&home) == Ok(None))
+    }
+
+    /// A message for each rlib that could not be searched, and so may have what seems to be missing.
+    pub fn unreadable(&self) -> impl Iterator<Item = String> {
+        archives::failures(&self.dependencies).chain(archives::failures(&self.standard))
+    }
+
+    pub fn standard_files(&self) -> impl Iterator<Item = &Path> {
+        self.standard.iter().map(|archive| archive.path.as_path())
     }
 }
 

@@ -36,7 +36,7 @@ pub use {
     debug::Frame,
     instruction::{Block, FastMath, Instruction, Ordering},
     module::Module,
-    names::{defining_crate, demangle, nesting},
+    names::{defining_crate, demangle, nesting, rust_symbol},
     opcode::Opcode,
     symbol::{Function, Linkage, Symbol, Variable},
     types::{Type, TypeKind},

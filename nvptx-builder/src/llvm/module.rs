@@ -127,6 +127,14 @@ impl<'c> Module<'c> {
         llvm!(LLVMStripModuleDebugInfo(self.raw));
     }
 
+    /// Takes the metadata of this kind off every instruction.
+    pub fn remove_instruction_metadata(&self, kind: &str) {
+        let kind = llvm!(LLVMGetMDKindIDInContext(self.context.raw, kind.as_ptr(), kind.len() as u32));
+        for instruction in self.functions().into_iter().flat_map(Function::instructions) {
+            llvm!(LLVMSetMetadata(instruction.raw, kind, null_mut()));
+        }
+    }
+
     pub fn to_bitcode(&self) -> Vec<u8> {
         take_buffer(llvm!(LLVMWriteBitcodeToMemoryBuffer(self.raw)))
     }

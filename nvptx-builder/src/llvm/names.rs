@@ -4,16 +4,23 @@
 ///
 /// A trait's own version of a method is `Trait::method` in both manglings, so that it counts as that crate's code.
 pub fn demangle(symbol: &str) -> String {
+    let Some((_, path)) = parse(symbol) else { return symbol.to_owned() };
+    let path = format!("{path:#}");
+    let is_provided = v0_root(symbol).is_some_and(|root| root.starts_with('Y'));
+    is_provided.then(|| without_self_type(&path)).flatten().unwrap_or(path)
+}
+
+/// A symbol as rustc has mangled it, without the linker's number. `None` for any other name.
+pub fn rust_symbol(symbol: &str) -> Option<&str> {
+    parse(symbol).map(|(plain, _)| plain)
+}
+
+fn parse(symbol: &str) -> Option<(&str, rustc_demangle::Demangle<'_>)> {
     // The linker gives a number to an internal symbol whose name is taken. On some targets no dot comes before it.
     let stem = symbol.trim_end_matches(|c: char| c.is_ascii_digit());
     let mut candidates =
         stem.strip_suffix('.').into_iter().chain((stem.len()..=symbol.len()).rev().map(|len| &symbol[..len]));
-    let Some(path) = candidates.find_map(|plain| rustc_demangle::try_demangle(plain).ok()) else {
-        return symbol.to_owned();
-    };
-    let path = format!("{path:#}");
-    let is_provided = v0_root(symbol).is_some_and(|root| root.starts_with('Y'));
-    is_provided.then(|| without_self_type(&path)).flatten().unwrap_or(path)
+    candidates.find_map(|plain| Some((plain, rustc_demangle::try_demangle(plain).ok()?)))
 }
 
 /// The crate in whose source a function stands, if its symbol says. A v0 path would not: it names a method by the

@@ -82,6 +82,7 @@ fn finish(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Re
     passes.apply("atomics", &module, atomics::lower)?;
     let holds_locations = locations::reveal(&module);
     module.strip_debug_info();
+    linkage::settle_names(&module, &[NAME]);
     module.verify()?;
     let ir = module.to_string();
     let ptx = target::generate(module)?;

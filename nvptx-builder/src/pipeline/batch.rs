@@ -2,12 +2,12 @@
 
 use super::cache::{Cache, Key};
 use super::dump::Dump;
-use super::fingerprint::Definitions;
+use super::fingerprint::Code;
 use crate::describe::captures::Layout;
 use crate::describe::region::Region;
 use crate::known::debug_info::DebugInfo;
 use crate::known::locations;
-use crate::link::symbols::Catalogue;
+use crate::link::symbols::{Catalogue, Home};
 use crate::link::{self, Reach};
 use crate::llvm::{Context, Module};
 use crate::nvptx::target;
@@ -26,6 +26,8 @@ pub struct Plan {
 pub enum Start {
     Cached(Compiled),
     Program(Arc<Program>),
+    /// It may hold code that the key does not cover.
+    Uncacheable(Arc<Program>),
 }
 
 #[derive(Default)]
@@ -44,7 +46,13 @@ pub fn divide(entries: &[String]) -> Vec<&[String]> {
     entries.chunks(entries.len().div_ceil(batches).max(1)).collect()
 }
 
-pub fn prepare(catalogue: &Catalogue, cache: &Cache, dump: &Dump, entries: &[String]) -> Result<Batch, String> {
+pub fn prepare(
+    catalogue: &Catalogue,
+    cache: &Cache,
+    dump: &Dump,
+    number: usize,
+    entries: &[String],
+) -> Result<Batch, String> {
     // The process ends soon, and freeing all that is in it would take long.
     let context: &Context = Box::leak(Box::new(target::context()));
     let program = std::mem::ManuallyDrop::new(context.parse("")?);
@@ -54,15 +62,18 @@ pub fn prepare(catalogue: &Catalogue, cache: &Cache, dump: &Dump, entries: &[Str
     let mut batch = Batch::default();
     let (jobs, layouts) = describe(catalogue, &program, dump, &entries, &mut batch.failures)?;
     program.strip_debug_info();
-    let keys = cache_keys(cache, &program, &jobs)?;
+    program.run("globaldce")?;
+    locations::conceal(&program);
+    let keys = cache.keys(number, &Code::new(&program, &entries), &jobs)?;
     // Passes that are to be dumped must run, whatever the cache has.
-    let cached: Vec<_> = keys.iter().zip(&jobs).map(|(key, job)| key.load().filter(|_| job.dump.is_none())).collect();
+    let cached: Vec<_> =
+        keys.iter().zip(&jobs).map(|(key, job)| cache.load(key).filter(|_| job.dump.is_none())).collect();
 
     let missing = jobs.iter().zip(&cached).filter(|(_, cached)| cached.is_none());
     let missing: Vec<&Job> = missing.map(|(job, _)| job).collect();
-    let mut programs = programs(catalogue, &program, &missing)?.into_iter();
+    let mut starts = starts(catalogue, &program, &missing)?.into_iter();
     for (((job, layout), key), cached) in jobs.into_iter().zip(layouts).zip(keys).zip(cached) {
-        let start = cached.map_or_else(|| Start::Program(programs.next().expect("each has one")), Start::Cached);
+        let start = cached.map_or_else(|| starts.next().expect("each has one"), Start::Cached);
         batch.plans.push(Plan { job, layout, key, start });
     }
     Ok(batch)
@@ -101,25 +112,23 @@ fn describe(
     Ok((jobs, layouts))
 }
 
-fn cache_keys(cache: &Cache, program: &Module, jobs: &[Job]) -> Result<Vec<Key>, String> {
-    program.run("globaldce")?;
-    let locations = locations::conceal(program).into_iter().map(|(variable, location)| (variable.name(), location));
-    let (locations, printed) = (locations.collect(), program.to_string());
-    let definitions = Definitions::new(&printed, locations);
-    let key = |job: &Job| Some(cache.key(job, definitions.fingerprint(&job.region.symbol)?));
-    Ok(jobs.iter().map(key).collect::<Option<Vec<_>>>().ok_or("an entry is missing from the printed module")?)
-}
-
 /// Links the standard library's code into `program`, and gives what each job is compiled from.
-fn programs(catalogue: &Catalogue, program: &Module, jobs: &[&Job]) -> Result<Vec<Arc<Program>>, String> {
+fn starts(catalogue: &Catalogue, program: &Module, jobs: &[&Job]) -> Result<Vec<Start>, String> {
     if jobs.is_empty() {
         return Ok(Vec::new());
     }
-    link::complete(catalogue, program, &passes::entries(jobs), Reach::Everything, false)?;
+    let homes = link::complete(catalogue, program, &passes::entries(jobs), Reach::Everything, false)?;
+    // The standard library calls some C functions by name, and a crate may define one.
+    let is_covered = homes.iter().all(|home| matches!(home, Home::Standard(_)));
+    let start = if is_covered { Start::Program } else { Start::Uncacheable };
     let (sharing, alone): (Vec<&Job>, Vec<&Job>) = jobs.iter().partition(|job| job.can_share());
     let linked = (!alone.is_empty()).then(|| Arc::new(Program::linked(program)));
     let lowered = (!sharing.is_empty()).then(|| Program::lowered(program, &sharing)).transpose()?.map(Arc::new);
-    Ok(jobs.iter().filter_map(|job| if job.can_share() { lowered.clone() } else { linked.clone() }).collect())
+    Ok(jobs
+        .iter()
+        .filter_map(|job| if job.can_share() { lowered.clone() } else { linked.clone() })
+        .map(start)
+        .collect())
 }
 
 #[cfg(test)]

@@ -1,73 +1,126 @@
 //! Keeps each compiled kernel from one build to the next, under a hash of all that it was made from.
 
-use super::fingerprint::Fingerprint;
+use super::fingerprint::{Code, Fingerprint, hash};
+use crate::describe::region::Region;
 use crate::known::locations::Location;
 use crate::passes::panics::Site;
 use crate::passes::{Compiled, Job};
 use crate::rustc::process;
 use std::collections::HashSet;
 use std::fs;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 /// Between the fields of an entry. No field holds it: LLVM and `Debug` escape it, and a path cannot.
 const SEPARATOR: char = '\0';
 
+const KERNELS: &str = "kernels";
+const FINGERPRINTS: &str = "fingerprints";
+
 pub struct Cache {
+    /// It holds the folders [`KERNELS`] and [`FINGERPRINTS`].
     folder: PathBuf,
-    /// Stands for the builder, its device library and the toolchain: the macro is built again when any changes.
-    builder: u64,
+    /// Where files are written, before they are moved into those.
+    work_folder: PathBuf,
+    /// Stands for the builder with its options and its device library, for LLVM, and for the standard library.
+    tools: u64,
 }
 
 pub struct Key {
-    file: PathBuf,
+    hash: u64,
     locations: Vec<Location>,
 }
 
 impl Cache {
-    pub fn open(folder: PathBuf) -> Result<Self, String> {
-        let library = process::macro_library().ok_or("cannot find the macro's own file")?;
-        let identity = fs::metadata(&library).and_then(|file| Ok((file.len(), file.modified()?)));
-        let identity = identity.map_err(|error| format!("cannot read {}: {error}", library.display()))?;
-        fs::create_dir_all(&folder).map_err(|error| format!("cannot create {}: {error}", folder.display()))?;
-        Ok(Self { folder, builder: hash((library, identity)) })
+    pub fn open<'a>(
+        folder: PathBuf,
+        work_folder: &Path,
+        standard: impl Iterator<Item = &'a Path>,
+    ) -> Result<Self, String> {
+        let version = |path: &'a Path| match fs::metadata(path).and_then(|file| Ok((file.len(), file.modified()?))) {
+            Ok(version) => Ok((path, version)),
+            Err(error) => Err(format!("cannot read {}: {error}", path.display())),
+        };
+        let tools = hash((process::loaded_code()?, standard.map(version).collect::<Result<Vec<_>, _>>()?));
+        for folder in [KERNELS, FINGERPRINTS].map(|name| folder.join(name)) {
+            fs::create_dir_all(&folder).map_err(|error| format!("cannot create {}: {error}", folder.display()))?;
+        }
+        Ok(Self { folder, work_folder: work_folder.to_owned(), tools })
     }
 
-    pub fn key(&self, job: &Job, fingerprint: Fingerprint) -> Key {
-        let name = format!("{:016x}", hash((self.builder, fingerprint.hash, &job.wrapper, job.region.flags)));
-        Key { file: self.folder.join(name), locations: fingerprint.locations }
+    /// The keys of the jobs of the batch with this number.
+    pub fn keys(&self, batch: usize, code: &Code, jobs: &[Job]) -> Result<Vec<Key>, String> {
+        // Most edits change no kernel, and one hash for the batch is much quicker than one for each of them.
+        let entries: Vec<_> = jobs.iter().map(|job| &job.region.symbol).collect();
+        let file = self.folder.join(FINGERPRINTS).join(batch.to_string());
+        let subject = hash((self.tools, &code.bitcode, &entries));
+        let fingerprints = match read(&file, subject).and_then(|text| decode_fingerprints(&text)) {
+            Some(fingerprints) => fingerprints,
+            None => {
+                let fingerprints =
+                    entries.iter().map(|entry| code.fingerprint(entry)).collect::<Result<Vec<_>, _>>()?;
+                self.write(&file, subject, &encode_fingerprints(&fingerprints));
+                fingerprints
+            }
+        };
+        Ok(jobs.iter().zip(fingerprints).map(|(job, fingerprint)| self.key(code, job, fingerprint)).collect())
     }
 
-    /// Deletes the other entries, so that the folder does not grow with each edit.
+    /// rustc's flags need no part in it, since they reach a kernel only through its IR.
+    fn key(&self, code: &Code, job: &Job, fingerprint: Fingerprint) -> Key {
+        // Every field is named, so that a new one cannot be forgotten. The region's others are in the IR, or are its
+        // position.
+        let Job { region, wrapper, arrays, obstacles, dump: _ } = job;
+        let Region { flags, symbol: _, key: _, closures: _, source: _ } = region;
+        let hash = hash((self.tools, fingerprint.hash, wrapper, arrays, obstacles, flags));
+        Key { hash, locations: fingerprint.locations.iter().map(|&number| code.locations[number].clone()).collect() }
+    }
+
+    pub fn load(&self, key: &Key) -> Option<Compiled> {
+        let (compiled, locations) = decode(&read(&self.file(key), key.hash)?)?;
+        relocate(compiled, &locations, &key.locations)
+    }
+
+    pub fn store(&self, key: &Key, compiled: &Compiled) {
+        self.write(&self.file(key), key.hash, &encode(compiled, &key.locations));
+    }
+
+    /// Deletes the other kernels, so that the folder does not grow with each edit.
     pub fn keep_only<'a>(&self, keys: impl Iterator<Item = &'a Key>) {
-        let kept: HashSet<_> = keys.map(|key| &key.file).collect();
-        for file in fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        let kept: HashSet<_> = keys.map(|key| self.file(key)).collect();
+        for file in fs::read_dir(self.folder.join(KERNELS)).into_iter().flatten().flatten().map(|entry| entry.path()) {
             if !kept.contains(&file) {
                 // One that stays does no harm.
                 let _ = fs::remove_file(file);
             }
         }
     }
-}
 
-impl Key {
-    pub fn load(&self) -> Option<Compiled> {
-        let (compiled, locations) = decode(&fs::read_to_string(&self.file).ok()?)?;
-        relocate(compiled, &locations, &self.locations)
+    fn file(&self, key: &Key) -> PathBuf {
+        self.folder.join(KERNELS).join(format!("{:016x}", key.hash))
     }
 
-    pub fn store(&self, compiled: &Compiled) {
-        // A failure only makes the next build slower. Renaming keeps an interrupted one from leaving half an entry.
-        let partial = self.file.with_extension("partial");
-        let _ = fs::write(&partial, encode(compiled, &self.locations)).and_then(|()| fs::rename(partial, &self.file));
+    /// `subject` is the hash of what the text was made from.
+    fn write(&self, file: &Path, subject: u64, text: &str) {
+        let partial = self.work_folder.join(format!("{subject:016x}"));
+        // A failure only makes the next build slower. Renaming keeps other builds from seeing half a file.
+        let _ = fs::write(&partial, seal(subject, text)).and_then(|()| fs::rename(partial, file));
     }
 }
 
-fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+/// `None` also if the file is damaged, or has another subject.
+fn read(file: &Path, subject: u64) -> Option<String> {
+    unseal(subject, &fs::read_to_string(file).ok()?).map(str::to_owned)
+}
+
+/// Puts a checksum before the text.
+fn seal(subject: u64, text: &str) -> String {
+    format!("{}{SEPARATOR}{text}", hash((subject, text)))
+}
+
+fn unseal(subject: u64, entry: &str) -> Option<&str> {
+    let (checksum, text) = entry.split_once(SEPARATOR)?;
+    (checksum.parse() == Ok(hash((subject, text)))).then_some(text)
 }
 
 /// Moves the panics of a kernel that was compiled with the `old` locations to the `new` ones, if that is all it takes.
@@ -83,6 +136,22 @@ fn relocate(mut compiled: Compiled, old: &[Location], new: &[Location]) -> Optio
         }
     }
     Some(compiled)
+}
+
+fn encode_fingerprints(fingerprints: &[Fingerprint]) -> String {
+    let line = |Fingerprint { hash, locations }: &Fingerprint| {
+        locations.iter().fold(hash.to_string(), |line, number| format!("{line} {number}")) + "\n"
+    };
+    fingerprints.iter().map(line).collect()
+}
+
+fn decode_fingerprints(text: &str) -> Option<Vec<Fingerprint>> {
+    let fingerprint = |line: &str| {
+        let mut numbers = line.split(' ');
+        let hash = numbers.next()?.parse().ok()?;
+        Some(Fingerprint { hash, locations: numbers.map(|number| number.parse().ok()).collect::<Option<_>>()? })
+    };
+    text.lines().map(fingerprint).collect()
 }
 
 fn encode(compiled: &Compiled, locations: &[Location]) -> String {
@@ -143,7 +212,20 @@ mod tests {
     fn an_entry_reads_back() {
         let (compiled, locations) = (kernel(&[3, 0], false), vec![at(3), at(4)]);
         assert_eq!(decode(&encode(&compiled, &locations)), Some((compiled, locations)));
+        let fingerprints = [vec![], vec![4, 2]].map(|locations| Fingerprint { hash: u64::MAX, locations });
+        assert_eq!(decode_fingerprints(&encode_fingerprints(&fingerprints)), Some(fingerprints.into()));
         assert_eq!(decode("ptx\0ir"), None);
+    }
+
+    #[test]
+    fn a_damaged_or_misplaced_entry_is_refused() {
+        let text = encode(&kernel(&[3], false), &[at(3), at(4)]);
+        let entry = seal(7, &text);
+        assert_eq!((unseal(7, &entry), unseal(8, &entry)), (Some(&*text), None));
+        for at in 0..entry.len() {
+            assert_eq!(unseal(7, &entry[..at]), None);
+            assert_eq!(unseal(7, &format!("{}?{}", &entry[..at], &entry[at + 1..])), None);
+        }
     }
 
     #[test]

@@ -20,13 +20,14 @@ use crate::rustc::parallel;
 use batch::{Plan, Start};
 use cache::Cache;
 use dump::Dump;
+use std::path::Path;
 
-/// The source of the image's kernels with commas between them, or every error.
-pub fn build(invocation: &Invocation) -> Result<String, Vec<String>> {
+/// The source of the image's kernels with commas between them, or every error. `folder` has the bitcode.
+pub fn build(invocation: &Invocation, folder: &Path) -> Result<String, Vec<String>> {
     target::initialise().map_err(|reason| vec![unusable_llvm(&reason)])?;
     probe::require(invocation).map_err(|error| vec![error])?;
     let mut errors = Vec::new();
-    match build_kernels(invocation, &mut errors) {
+    match build_kernels(invocation, folder, &mut errors) {
         Ok(kernels) if errors.is_empty() => return Ok(kernels.join(",\n")),
         Ok(_) => {}
         Err(error) => errors.push(format!("cannot compile this crate's regions for the GPU: {error}")),
@@ -45,13 +46,15 @@ fn unusable_llvm(reason: &str) -> String {
 }
 
 /// What is wrong with a region goes into `errors`, and the others carry on.
-fn build_kernels(invocation: &Invocation, errors: &mut Vec<String>) -> Result<Vec<String>, String> {
-    let catalogue = Catalogue::new(invocation)?;
-    let cache = Cache::open(invocation.cache_folder())?;
+fn build_kernels(invocation: &Invocation, folder: &Path, errors: &mut Vec<String>) -> Result<Vec<String>, String> {
+    let catalogue = Catalogue::new(invocation, folder)?;
+    let cache = Cache::open(invocation.folder(), folder, catalogue.standard_files())?;
     let dump = Dump::from_environment(invocation.crate_name())?;
     let (mut plans, mut failures) = (Vec::new(), Vec::new());
-    let batches = batch::divide(&catalogue.entries);
-    for batch in parallel::map(&batches, |entries| batch::prepare(&catalogue, &cache, &dump, entries))? {
+    let batches: Vec<_> = batch::divide(&catalogue.entries).into_iter().enumerate().collect();
+    for batch in
+        parallel::map(&batches, |&(number, entries)| batch::prepare(&catalogue, &cache, &dump, number, entries))?
+    {
         let batch = batch?;
         plans.extend(batch.plans);
         failures.extend(batch.failures);
@@ -62,7 +65,7 @@ fn build_kernels(invocation: &Invocation, errors: &mut Vec<String>) -> Result<Ve
     cache.keep_only(plans.iter().map(|plan| &plan.key));
 
     let (mut kernels, mut failed) = (Vec::new(), Vec::new());
-    for (Plan { job, layout, .. }, outcome) in plans.iter().zip(parallel::map(&plans, obtain)?) {
+    for (Plan { job, layout, .. }, outcome) in plans.iter().zip(parallel::map(&plans, |plan| obtain(&cache, plan))?) {
         let compiled = match outcome {
             Ok(compiled) => compiled,
             Err(problems) => {
@@ -77,15 +80,17 @@ fn build_kernels(invocation: &Invocation, errors: &mut Vec<String>) -> Result<Ve
         }
     }
     if !failed.is_empty() {
+        errors.extend(catalogue.unreadable());
         errors.extend(explain(&catalogue, failed)?);
     }
     Ok(kernels)
 }
 
-fn obtain(plan: &Plan) -> Outcome {
+fn obtain(cache: &Cache, plan: &Plan) -> Outcome {
     match &plan.start {
         Start::Cached(compiled) => Ok(compiled.clone()),
-        Start::Program(program) => compile(program, &plan.job).inspect(|compiled| plan.key.store(compiled)),
+        Start::Program(program) => compile(program, &plan.job).inspect(|compiled| cache.store(&plan.key, compiled)),
+        Start::Uncacheable(program) => compile(program, &plan.job),
     }
 }
 
@@ -126,7 +131,7 @@ mod tests {
 
     #[test]
     fn a_process_without_llvm_gets_one_error_that_names_the_feature() {
-        let errors = build(&Invocation::parse(Vec::new())).unwrap_err();
+        let errors = build(&Invocation::parse(Vec::new()), Path::new(".")).unwrap_err();
         assert!(
             matches!(&errors[..], [error] if error.contains("it has no `LLVM") && error.contains("`cuda` feature"))
         );

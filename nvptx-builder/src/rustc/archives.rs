@@ -1,53 +1,68 @@
 //! The rlibs of the crate graph and of the standard library, and the bitcode in them.
 
 use super::invocation::Invocation;
-use super::process;
+use super::{metadata, process};
 use object::read::archive::{ArchiveFile, ArchiveOffset};
-use object::{Object, ObjectSection, ReadCache, ReadRef};
+use object::{Object, ObjectSection, ReadCache};
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
-use std::io::Read;
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-/// Metadata starts with the list of the crate's own dependencies, which this much is sure to cover.
-const METADATA_PREFIX: u64 = 256 << 10;
+/// How long to wait for an rlib. The limit is for a dependency whose compiler has failed, and so will never write it.
+const PATIENCE: Duration = Duration::from_secs(15 * 60);
 
 pub struct Archive {
-    path: PathBuf,
-    /// Cargo starts a library as soon as its dependencies have metadata, so this rlib may not be written yet.
+    pub path: PathBuf,
+    /// Cargo starts a library as soon as its dependencies have metadata, so this rlib may be missing, or an old one.
     may_be_late: bool,
-    /// Each symbol's member.
-    index: OnceLock<HashMap<String, u64>>,
+    index: OnceLock<io::Result<Index>>,
 }
 
-/// An object file in an archive.
+struct Index {
+    /// It stays open, since another file may take its name.
+    file: File,
+    /// The start and the length of each symbol's member.
+    members: HashMap<String, (u64, u64)>,
+}
+
+/// An object file in one of a list of archives.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Member {
-    archive: PathBuf,
-    offset: u64,
+    archive: usize,
+    range: (u64, u64),
 }
 
 /// The rlibs that this compilation depends on.
 ///
 /// The folders also hold rlibs from builds with other flags, which have the same symbols and other code. A crate's
 /// metadata names the file suffix of all that it depends on, and only those count.
-pub fn dependencies(invocation: &Invocation) -> Vec<Archive> {
+pub fn dependencies(invocation: &Invocation) -> Result<Vec<Archive>, String> {
     let externs = invocation.values("--extern").filter_map(|value| Some(PathBuf::from(value.split_once('=')?.1)));
     let direct: Vec<PathBuf> = externs.filter(|path| is_library(path)).collect();
-    let suffixes: HashSet<String> = direct.iter().flat_map(|path| file_suffixes(&metadata_prefix(path))).collect();
+    let mut suffixes = HashSet::new();
+    // rustc, too, minds a missing file only if the crate is used.
+    for path in direct.iter().filter(|path| path.exists()) {
+        suffixes.extend(metadata::dependency_suffixes(path).map_err(|error| unreadable(path, &error))?);
+    }
     let in_graph = |path: &PathBuf| {
         let stem = path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default();
         is_library(path) && stem.rsplit_once('-').is_some_and(|(_, suffix)| suffixes.contains(suffix))
     };
-    let folders = invocation.values("-L").filter_map(|value| value.strip_prefix("dependency="));
-    let indirect = folders.flat_map(|folder| files(Path::new(folder))).filter(in_graph);
-    let mut paths: Vec<_> = direct.iter().cloned().chain(indirect).map(|path| path.with_extension("rlib")).collect();
+    let mut paths = direct.clone();
+    for folder in invocation.values("-L").filter_map(|value| value.strip_prefix("dependency=")) {
+        paths.extend(files(Path::new(folder))?.into_iter().filter(in_graph));
+    }
+    // A dynamic library may have a file of metadata, and never an rlib.
+    paths.retain(|path| path.with_extension("rlib").exists() || !path.with_extension("so").exists());
+    paths.iter_mut().for_each(|path| _ = path.set_extension("rlib"));
     paths.sort();
     paths.dedup();
-    let may_be_late = direct.iter().all(|path| path.extension().is_some_and(|extension| extension == "rmeta"));
-    paths.into_iter().map(|path| Archive { path, may_be_late, index: OnceLock::new() }).collect()
+    let may_be_late = direct.iter().any(|path| !direct.contains(&path.with_extension("rlib")));
+    Ok(paths.into_iter().map(|path| Archive { path, may_be_late, index: OnceLock::new() }).collect())
 }
 
 pub fn standard_library(invocation: &Invocation) -> Result<Vec<Archive>, String> {
@@ -59,19 +74,43 @@ pub fn standard_library(invocation: &Invocation) -> Result<Vec<Archive>, String>
     if !output.status.success() {
         return Err(process::describe_failure(&output));
     }
-    let mut paths = files(Path::new(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n')));
+    let mut paths = files(Path::new(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n')))?;
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "rlib"));
     paths.sort();
     Ok(paths.into_iter().map(|path| Archive { path, may_be_late: false, index: OnceLock::new() }).collect())
 }
 
 /// The member that defines `symbol`. Crates that the symbol names are searched first, so most are never opened.
+///
+/// What lies in an archive that cannot be read is not found. [`failures`] then says why.
 pub fn find(archives: &[Archive], symbol: &str) -> Option<Member> {
-    let (likely, others): (Vec<_>, Vec<_>) = archives.iter().partition(|archive| symbol.contains(archive.crate_name()));
-    likely.into_iter().chain(others).find_map(|archive| {
-        let offset = *archive.index.get_or_init(|| archive.read_index().unwrap_or_default()).get(symbol)?;
-        Some(Member { archive: archive.path.clone(), offset })
+    let (likely, others): (Vec<_>, Vec<_>) =
+        archives.iter().enumerate().partition(|(_, archive)| symbol.contains(archive.crate_name()));
+    likely.into_iter().chain(others).find_map(|(number, archive)| {
+        Some(Member { archive: number, range: *archive.index().ok()?.members.get(symbol)? })
     })
+}
+
+/// A message for each archive that was searched and could not be read.
+pub fn failures(archives: &[Archive]) -> impl Iterator<Item = String> {
+    archives.iter().filter_map(|archive| Some(unreadable(&archive.path, archive.index.get()?.as_ref().err()?)))
+}
+
+/// The bitcode of a member that [`find`] has found in these archives. Cargo embeds that in dependencies only under `lto`
+/// or `-Cembed-bitcode=yes`. The standard library always has it.
+pub fn bitcode(archives: &[Archive], member: &Member) -> Result<Option<Vec<u8>>, String> {
+    let (archive, (start, len)) = (&archives[member.archive], member.range);
+    let failed = |error: &io::Error| unreadable(&archive.path, error);
+    let mut bytes = vec![0; len as usize];
+    archive.index().map_err(failed)?.file.read_exact_at(&mut bytes, start).map_err(|error| failed(&error))?;
+    if bytes.starts_with(b"BC\xC0\xDE") {
+        return Ok(Some(bytes));
+    }
+    let section = |object: object::File<'_>| {
+        Ok(object.section_by_name(".llvmbc").map(|it| it.data()).transpose()?.map(<[u8]>::to_vec))
+    };
+    let bitcode = object::File::parse(&*bytes).and_then(section).map_err(|error| failed(&io::Error::other(error)))?;
+    Ok(bitcode.filter(|bitcode| !bitcode.is_empty()))
 }
 
 impl Archive {
@@ -80,83 +119,69 @@ impl Archive {
         stem.strip_prefix("lib").unwrap_or(stem).split('-').next().unwrap_or_default()
     }
 
-    fn read_index(&self) -> Option<HashMap<String, u64>> {
-        // The limit is for a dependency whose compiler has failed, and so will never write it.
-        let deadline = Instant::now() + Duration::from_secs(15 * 60);
-        while self.may_be_late && !self.is_current() {
-            if Instant::now() > deadline {
-                return None;
+    fn index(&self) -> Result<&Index, &io::Error> {
+        let read = || {
+            let file = self.open()?;
+            Ok(Index { members: members(&file).map_err(io::Error::other)?, file })
+        };
+        self.index.get_or_init(read).as_ref()
+    }
+
+    /// Waits for the rlib of the compilation that has written the metadata beside it.
+    fn open(&self) -> io::Result<File> {
+        let rmeta = self.path.with_extension("rmeta");
+        if !self.may_be_late || !rmeta.exists() {
+            return File::open(&self.path);
+        }
+        let (start, mut examined) = (Instant::now(), None);
+        while start.elapsed() < PATIENCE {
+            match File::open(&self.path) {
+                Ok(file) => {
+                    let version = file.metadata().map(|file| Some((file.ino(), file.ctime(), file.ctime_nsec())))?;
+                    if version != examined && metadata::belong_together(&file, &rmeta)? {
+                        return Ok(file);
+                    }
+                    examined = version;
+                }
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                Err(error) => return Err(error),
             }
             std::thread::sleep(Duration::from_millis(50));
         }
-        let file = ReadCache::new(File::open(&self.path).ok()?);
-        let symbols = ArchiveFile::parse(&file).ok()?.symbols().ok()??.flatten();
-        Some(
-            symbols
-                .filter_map(|symbol| Some((str::from_utf8(symbol.name()).ok()?.into(), symbol.offset().0)))
-                .collect(),
-        )
+        Err(io::Error::other(format!("its compiler has not written it in {} minutes", PATIENCE.as_secs() / 60)))
     }
+}
 
-    /// Whether the rlib is from the compilation that wrote the metadata beside it, and not from an earlier one.
-    fn is_current(&self) -> bool {
-        let metadata = self.path.with_extension("rmeta");
-        let modified = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
-        // A build cache may restore the two in either order. The metadata's header has a hash of the crate.
-        let same = || {
-            let (inside, beside) = (metadata_prefix(&self.path), metadata_prefix(&metadata));
-            let header = &beside[..beside.len().min(64)];
-            let start = inside.windows(header.len().max(1)).take(4096).position(|window| window == header);
-            start.is_some_and(|start| {
-                embedded_metadata(&self.path, u64::MAX)
-                    .zip(fs::read(&metadata).ok())
-                    .is_some_and(|(inside, beside)| inside[start..].starts_with(&beside))
-            })
+fn members(file: &File) -> object::Result<HashMap<String, (u64, u64)>> {
+    let file = ReadCache::new(file);
+    let (archive, mut members) = (ArchiveFile::parse(&file)?, HashMap::new());
+    // The symbols of a member are listed together.
+    let mut last = None;
+    for symbol in archive.symbols()?.into_iter().flatten() {
+        let symbol = symbol?;
+        let ArchiveOffset(offset) = symbol.offset();
+        let range = match last {
+            Some((known, range)) if known == offset => range,
+            _ => archive.member(ArchiveOffset(offset))?.file_range(),
         };
-        self.path.exists() && (modified(&self.path) >= modified(&metadata) || same())
+        last = Some((offset, range));
+        members.insert(String::from_utf8_lossy(symbol.name()).into_owned(), range);
     }
+    Ok(members)
 }
 
-impl Member {
-    /// Its bitcode. Cargo embeds that in dependencies only under `lto` or `-Cembed-bitcode=yes`. The standard library always has it.
-    pub fn bitcode(&self) -> Option<Vec<u8>> {
-        let file = ReadCache::new(File::open(&self.archive).ok()?);
-        let member = ArchiveFile::parse(&file).ok()?.member(ArchiveOffset(self.offset)).ok()?.data(&file).ok()?;
-        if member.starts_with(b"BC\xC0\xDE") {
-            return Some(member.to_vec());
-        }
-        let bitcode = object::File::parse(member).ok()?.section_by_name(".llvmbc")?.data().ok()?;
-        (!bitcode.is_empty()).then(|| bitcode.to_vec())
+/// Cargo may name a folder that nothing has been written to.
+fn files(folder: &Path) -> Result<Vec<PathBuf>, String> {
+    match fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect()) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        files => files.map_err(|error| unreadable(folder, &error)),
     }
-}
-
-fn files(folder: &Path) -> Vec<PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
 
 fn is_library(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "rlib" || extension == "rmeta")
 }
 
-/// The start of an rmeta file, or of the metadata in an rlib.
-fn metadata_prefix(path: &Path) -> Vec<u8> {
-    if path.extension().is_some_and(|extension| extension == "rlib") {
-        return embedded_metadata(path, METADATA_PREFIX).unwrap_or_default();
-    }
-    let mut bytes = Vec::new();
-    File::open(path).and_then(|file| file.take(METADATA_PREFIX).read_to_end(&mut bytes)).map_or(Vec::new(), |_| bytes)
-}
-
-fn embedded_metadata(rlib: &Path, limit: u64) -> Option<Vec<u8>> {
-    let file = ReadCache::new(File::open(rlib).ok()?);
-    let member = ArchiveFile::parse(&file).ok()?.members().flatten().find(|member| member.name() == b"lib.rmeta")?;
-    let (start, len) = member.file_range();
-    Some((&file).read_bytes_at(start, len.min(limit)).ok()?.to_vec())
-}
-
-/// Cargo's suffixes are a dash and 16 hexadecimal digits.
-fn file_suffixes(metadata: &[u8]) -> Vec<String> {
-    let text = String::from_utf8_lossy(metadata);
-    let candidates = text.split('-').skip(1).filter_map(|rest| rest.get(..16));
-    candidates.filter(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit())).map(str::to_owned).collect()
+fn unreadable(path: &Path, error: &io::Error) -> String {
+    format!("cannot read {}: {error}", path.display())
 }

@@ -18,24 +18,37 @@ pub struct Invocation {
 
 impl Invocation {
     /// `None` unless this process is a rustc. Clippy, rustdoc and editors also expand macros.
-    pub fn current() -> Option<Self> {
-        if env::current_exe().ok()?.file_name()? != "rustc" {
-            return None;
+    pub fn current() -> Result<Option<Self>, String> {
+        let program = env::current_exe().map_err(|error| format!("cannot find the running compiler: {error}"))?;
+        if program.file_name().is_none_or(|name| name != "rustc") {
+            return Ok(None);
         }
         let mut words = Vec::new();
         for word in env::args().skip(1) {
-            match word.strip_prefix('@') {
-                Some(file) => words.extend(fs::read_to_string(file).ok()?.lines().map(str::to_owned)),
-                None => words.push(word),
-            }
+            let Some(file) = word.strip_prefix('@') else {
+                words.push(word);
+                continue;
+            };
+            let text = fs::read_to_string(file);
+            let text = text.map_err(|error| format!("cannot read rustc's arguments in {file} again: {error}"))?;
+            words.extend(text.lines().map(str::to_owned));
         }
-        Some(Self::parse(words))
+        Ok(Some(Self::parse(words)))
     }
 
     pub fn parse(words: Vec<String>) -> Self {
         const SWITCHES: [&str; 5] = ["--test", "--verbose", "-g", "-O", "-v"];
         let (mut rest, mut arguments) = (words.iter().map(String::as_str), Vec::new());
-        while let Some(word) = rest.next() {
+        // What is left of a word such as `-gO`, in which a switch has other options after it.
+        let mut joined: Option<String> = None;
+        while let Some(word) = joined.take().or_else(|| rest.next().map(str::to_owned)) {
+            let mut word = word.as_str();
+            if let Some((switch, others)) = word.split_at_checked(2)
+                && SWITCHES.contains(&switch)
+                && !others.is_empty()
+            {
+                (word, joined) = (switch, Some(format!("-{others}")));
+            }
             let (name, value) = match word.split_once('=') {
                 _ if word == "-" || !word.starts_with('-') || SWITCHES.contains(&word) => (word, None),
                 Some((name, value)) if word.starts_with("--") => (name, Some(value)),
@@ -92,16 +105,11 @@ impl Invocation {
         self.value("--crate-name").unwrap_or("main")
     }
 
-    /// The builder's own folder, beside the compilation's output.
+    /// The builder's own folder, beside the compilation's output. It outlasts a build, and two may use it at once.
     pub fn folder(&self) -> PathBuf {
         let beside = self.value("-o").and_then(|file| Path::new(file).parent());
         let parent = self.value("--out-dir").map(Path::new).or(beside).unwrap_or(Path::new("."));
         parent.join(format!("{}{}.offload", self.crate_name(), self.value("-Cextra-filename").unwrap_or_default()))
-    }
-
-    /// Where compiled kernels are kept. The first worker creates it.
-    pub fn cache_folder(&self) -> PathBuf {
-        self.folder().join("kernels")
     }
 }
 
@@ -128,6 +136,9 @@ mod tests {
         for line in ["-C opt-level=3 a.rs", "-Copt_level=3 a.rs", "--codegen opt-level=3 a.rs", "-O a.rs"] {
             let words: Vec<_> = parse(line).arguments.iter().flat_map(Argument::to_words).collect();
             assert_eq!(words, ["-Copt-level=3", "a.rs"]);
+        }
+        for line in ["-gO a.rs", "-gCopt-level=3 a.rs", "-gC opt-level=3 a.rs"] {
+            assert_eq!(parse(line).arguments, parse("-g -O a.rs").arguments, "{line}");
         }
         let invocation = parse("--test -Ldependency=x -Dwarnings --cfg a=\"b\" -Cdebug-assertions");
         assert_eq!(invocation.value("-L"), Some("dependency=x"));

@@ -3,5 +3,8 @@
 pub mod archives;
 pub mod device_pass;
 pub mod invocation;
+mod metadata;
 pub mod parallel;
 pub mod process;
+pub mod sources;
+pub mod work_folder;

@@ -8,8 +8,8 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 use std::sync::LazyLock;
-use std::time::SystemTime;
-use std::{env, fs, io};
+use std::time::{Duration, SystemTime};
+use std::{env, fs, io, thread};
 
 /// The jobserver by which cargo limits how much runs at once, if this process has one.
 pub fn jobserver() -> Option<&'static jobserver::Client> {
@@ -42,6 +42,20 @@ fn end_with_this_thread(command: &mut Command) {
             _ => Err(io::Error::last_os_error()),
         });
     }
+}
+
+/// When this process started, or up to 20 ms later. rustc takes about that long to get to its first file.
+pub fn start_time() -> io::Result<SystemTime> {
+    // The 22nd field has the start in hundredths of a second since boot. The second is a name in brackets.
+    let ticks = |file: &str| {
+        let text = fs::read_to_string(file)?;
+        let field = text.rsplit_once(')').and_then(|(_, rest)| rest.split_whitespace().nth(19)?.parse::<u64>().ok());
+        field.ok_or_else(|| io::Error::other(format!("{file} has no start time")))
+    };
+    // A new thread's start is the present on that clock.
+    let present = thread::Builder::new().spawn(move || ticks("/proc/thread-self/stat"))?.join();
+    let age = present.expect("the thread does not panic")?.saturating_sub(ticks("/proc/self/stat")? + 1);
+    Ok(SystemTime::now() - Duration::from_millis(10 * age))
 }
 
 /// How a child ended, and the start of what it said.

@@ -13,9 +13,10 @@ mod program;
 use super::progress;
 use crate::llvm;
 use crate::rustc::invocation::Invocation;
+use crate::rustc::work_folder::WorkFolder;
 use crate::rustc::{parallel, process};
 use std::fmt::{Arguments, Debug, Display};
-use std::fs::{self, File};
+use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 
@@ -49,9 +50,7 @@ fn open_notes(invocation: &Invocation) -> io::Result<File> {
 
 /// What differs from the assumptions.
 fn run(invocation: &Invocation, mangling: Option<&str>) -> Result<Vec<String>, String> {
-    let folder = invocation.folder().join(format!("probe-{}", std::process::id()));
-    let _ = fs::remove_dir_all(&folder);
-    fs::create_dir_all(&folder).map_err(|error| format!("cannot create {}: {error}", folder.display()))?;
+    let folder = WorkFolder::create(&invocation.folder())?;
     // This gives LLVM a thread with a large stack.
     let changes = parallel::map(&[()], |()| {
         let mut findings = Findings::default();
@@ -63,7 +62,6 @@ fn run(invocation: &Invocation, mangling: Option<&str>) -> Result<Vec<String>, S
         findings.0.extend(outcome.err().map(|error| format!("a small test program does not compile: {error}")));
         findings.0
     });
-    let _ = fs::remove_dir_all(&folder);
     Ok(changes?.concat())
 }
 

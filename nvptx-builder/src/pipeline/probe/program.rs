@@ -13,23 +13,23 @@ use crate::pipeline::batch::{self, Plan, Start};
 use crate::pipeline::cache::Cache;
 use crate::pipeline::dump::Dump;
 use crate::rustc::invocation::Invocation;
+use crate::rustc::work_folder::WorkFolder;
 use crate::rustc::{device_pass, process};
 use std::any::TypeId;
 use std::fs;
-use std::path::Path;
 
 const KERNELS: &str = include_str!("samples/kernels.rs");
 const PROGRAM: &str = include_str!("samples/program.rs");
 const FILE: &str = "program.rs";
 
-/// `folder` is empty, and is this process's alone.
-pub fn check(folder: &Path, mangling: Option<&str>, findings: &mut Findings) -> Result<(), String> {
+/// `folder` is a new one.
+pub fn check(folder: &WorkFolder, mangling: Option<&str>, findings: &mut Findings) -> Result<(), String> {
     let invocation = compile(folder, mangling)?;
-    let catalogue = Catalogue::new(&invocation)?;
+    let catalogue = Catalogue::new(&invocation, folder.path())?;
     types_and_paths(&catalogue, findings)?;
 
-    let cache = Cache::open(invocation.cache_folder())?;
-    let batch = batch::prepare(&catalogue, &cache, &Dump::default(), &catalogue.entries)?;
+    let cache = Cache::open(invocation.folder(), folder.path(), catalogue.standard_files())?;
+    let batch = batch::prepare(&catalogue, &cache, &Dump::default(), 0, &catalogue.entries)?;
     batch.failures.into_iter().try_for_each(|(_, error)| Err(error))?;
     let mut plans = batch.plans;
     plans.sort_by_key(|plan| plan.job.region.source.line);
@@ -50,8 +50,8 @@ pub fn check(folder: &Path, mangling: Option<&str>, findings: &mut Findings) -> 
 }
 
 /// Compiles the samples for the machine that runs the compiler, with none of the user's options but the mangling.
-fn compile(folder: &Path, mangling: Option<&str>) -> Result<Invocation, String> {
-    let path = |file: &str| folder.join(file).display().to_string();
+fn compile(folder: &WorkFolder, mangling: Option<&str>) -> Result<Invocation, String> {
+    let path = |file: &str| folder.path().join(file).display().to_string();
     for (file, text) in [("kernels.rs", KERNELS), (FILE, PROGRAM)] {
         fs::write(path(file), text).map_err(|error| format!("cannot write {}: {error}", path(file)))?;
     }
@@ -69,7 +69,7 @@ fn compile(folder: &Path, mangling: Option<&str>) -> Result<Invocation, String> 
         format!("--extern=offload_kernels={}", path("liboffload_kernels.rlib")),
     ];
     let invocation = Invocation::parse([&common, &own[..]].concat());
-    device_pass::run(&invocation)?;
+    device_pass::run(&invocation, folder)?;
     Ok(invocation)
 }
 
@@ -106,7 +106,9 @@ fn types_and_paths(catalogue: &Catalogue, findings: &mut Findings) -> Result<(),
 }
 
 fn kernel(plan: &Plan) -> Result<Compiled, String> {
-    let Start::Program(program) = &plan.start else { unreachable!("the probe's cache is empty") };
+    let (Start::Program(program) | Start::Uncacheable(program)) = &plan.start else {
+        unreachable!("the probe's cache is empty")
+    };
     passes::compile(program, &plan.job).map_err(|problems| format!("a region has {:?}", problems[0].cause))
 }
 
