@@ -118,6 +118,9 @@ fn indices_and_arithmetic() {
         reads_as_on_the_host(|_| _ = &values[start..end]);
         reads_as_on_the_host(|_| _ = &text[start * 14..end * 7 + 2 - start / 4]);
     }
+    for (start, end) in [(1, 4), (2, 5), (61, 62)] {
+        reads_as_on_the_host(|_| _ = &text[start..end]);
+    }
     reads_as_on_the_host(|i| _ = &values[..=i - 34]);
     reads_as_on_the_host(|i| [0; 2][..i % 2].copy_from_slice(&values));
     reads_as_on_the_host(|i| _ = 1 / (i - FAILING));
@@ -188,19 +191,19 @@ mod embedded {
         let counts = format!("{real:10.2}|{real:E}|0.5|{real:>12.1}|{real:.2e}");
         let moved = "assertion `left == right` failed: moved\n  left: Point { x: 37.0, tag: (2, true) }\n \
                      right: Point { x: 1.5, tag: (3, false) }";
+        // Rust's releases word these differently.
+        let inside_a_letter = crate::panic_of(|| &"ßß"[std::hint::black_box(1)..4]);
+        let too_large = crate::panic_of(|| u8::try_from(i * 100).unwrap());
         let expectations: [(&[u64], &str); 10] = [
             (&[], "plain {text}"),
-            (&[], "called `Result::unwrap()` on an `Err` value: TryFromIntError(())"),
+            (&[], &too_large),
             (&[37, byte, byte, 2, 1, 37, 37, 37, 37], &specs),
             (&[bits, bits, float(0.5), bits, 12, 1, bits], &counts),
             (&[37], "assertion `left == right` failed\n  left: 37\n right: 4"),
             (&[float(37.0), 2, 1, float(1.5), 3, 0], moved),
             (&[37], "Some(<Secret>) at 37"),
             (&[2, 1, 3], "slice index starts at 2 but ends at 1"),
-            (
-                &[1, 4, 4, 0x9fc3_9fc3],
-                "start byte index 1 is not a char boundary; it is inside 'ß' (bytes 0..2) of `ßß`",
-            ),
+            (&[1, 4, 4, 0x9fc3_9fc3], &inside_a_letter),
             (&[37, 1, 5, u64::from_le_bytes(*b"owned\0\0\0")], "\"owned\" 37 true"),
         ];
         for (words, expected) in expectations {

@@ -3,6 +3,7 @@
 use crate::contract::environment::FaultRecord;
 pub use crate::contract::panic_value::{Bits, Bytes, Scalar, Shown, Value};
 use core::fmt::{self, Display, Formatter};
+use core::ops::Range;
 
 /// A call of a panicking function.
 #[derive(Debug)]
@@ -37,6 +38,8 @@ pub enum Piece {
     SliceRange(Bits, Bits, Bits),
     /// What is wrong with a range in a `str`, given the text, the start and the end.
     StrRange(Bytes, Bits, Bits),
+    /// The same, for a standard library whose message quotes the text.
+    QuotedStrRange(Bytes, Bits, Bits),
 }
 
 impl PanicSite {
@@ -58,6 +61,9 @@ impl Piece {
             }
             Self::SliceRange(start, end, len) => slice_range(number(start), number(end), number(len), f),
             Self::StrRange(text, start, end) => str_range(text.text(record), number(start), number(end), f),
+            Self::QuotedStrRange(text, start, end) => {
+                quoted_str_range(text.text(record), number(start), number(end), f)
+            }
         }
     }
 }
@@ -72,24 +78,64 @@ fn slice_range(start: usize, end: usize, len: usize, f: &mut Formatter<'_>) -> f
     }
 }
 
-/// `text` may be only the start of the `len` bytes.
+/// The message of Rust 1.96 and later. `text` may be only the start of the `len` bytes.
 fn str_range((text, len): (&str, usize), start: usize, end: usize, f: &mut Formatter<'_>) -> fmt::Result {
-    const SHOWN_BYTES: usize = 256;
-    let ends = [("start", start), ("end", end)];
-    let inside = |&(_, index): &(&str, usize)| index < text.len() && !text.is_char_boundary(index);
-    if let Some((which, index)) = ends.iter().find(|(_, index)| *index > len) {
-        write!(f, "{which} byte index {index} is out of bounds of")?;
-    } else if start > end {
-        write!(f, "begin > end ({start} > {end}) when slicing")?;
-    } else if let Some((which, index)) = ends.into_iter().find(inside) {
-        let bytes = text.floor_char_boundary(index)..text.ceil_char_boundary(index);
-        let letter = text[bytes.clone()].chars().next().unwrap_or_default();
-        write!(f, "{which} byte index {index} is not a char boundary; it is inside {letter:?} (bytes {bytes:?}) of")?;
-    } else if text.len() < len {
-        write!(f, "byte index {start} or {end} is not a char boundary, or out of bounds, of")?;
-    } else {
-        write!(f, "end byte index {end} is out of bounds of")?;
+    match StrFault::find(text, len, start, end) {
+        StrFault::Outside(which, index) => {
+            write!(f, "{which} byte index {index} is out of bounds for string of length {len}")
+        }
+        StrFault::Backwards => write!(f, "byte range starts at {start} but ends at {end}"),
+        StrFault::Inside(which, index, letter, bytes) => write!(
+            f,
+            "{which} byte index {index} is not a char boundary; it is inside {letter:?} (bytes {bytes:?} of string)"
+        ),
+        StrFault::Unseen => {
+            write!(f, "byte index {start} or {end} is not a char boundary, or out of bounds for string of length {len}")
+        }
     }
+}
+
+/// As [`str_range`], with the message of Rust 1.95.
+fn quoted_str_range((text, len): (&str, usize), start: usize, end: usize, f: &mut Formatter<'_>) -> fmt::Result {
+    const SHOWN_BYTES: usize = 256;
+    match StrFault::find(text, len, start, end) {
+        StrFault::Outside(which, index) => write!(f, "{which} byte index {index} is out of bounds of"),
+        StrFault::Backwards => write!(f, "begin > end ({start} > {end}) when slicing"),
+        StrFault::Inside(which, index, letter, bytes) => {
+            write!(f, "{which} byte index {index} is not a char boundary; it is inside {letter:?} (bytes {bytes:?}) of")
+        }
+        StrFault::Unseen => write!(f, "byte index {start} or {end} is not a char boundary, or out of bounds, of"),
+    }?;
     let shown = &text[..text.floor_char_boundary(SHOWN_BYTES)];
     write!(f, " `{shown}`{}", if shown.len() < len { "[...]" } else { "" })
+}
+
+/// What is wrong with a range in a `str`. An index comes with the word for its end of the range.
+enum StrFault {
+    Outside(&'static str, usize),
+    Backwards,
+    /// The index is inside this character, which has these bytes.
+    Inside(&'static str, usize, char, Range<usize>),
+    /// The fault lies beyond the text that was recorded.
+    Unseen,
+}
+
+impl StrFault {
+    fn find(text: &str, len: usize, start: usize, end: usize) -> Self {
+        let ends = [("start", start), ("end", end)];
+        let inside = |&(_, index): &(&str, usize)| index < text.len() && !text.is_char_boundary(index);
+        if let Some((which, index)) = ends.into_iter().find(|(_, index)| *index > len) {
+            Self::Outside(which, index)
+        } else if start > end {
+            Self::Backwards
+        } else if let Some((which, index)) = ends.into_iter().find(inside) {
+            let bytes = text.floor_char_boundary(index)..text.ceil_char_boundary(index);
+            Self::Inside(which, index, text[bytes.clone()].chars().next().unwrap_or_default(), bytes)
+        } else if text.len() < len {
+            Self::Unseen
+        } else {
+            // An inclusive range ends at the length.
+            Self::Outside("end", end)
+        }
+    }
 }

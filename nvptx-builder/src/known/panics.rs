@@ -6,6 +6,11 @@ use crate::llvm::Function;
 /// A symbol that demangles as the function to which `assert_failed` leads.
 pub const ASSERT_FAILED_INNER: &str = "_ZN4core9panicking19assert_failed_inner17h0000000000000000E";
 
+/// Whether the message of `slice_error_fail` shows the text, as it does up to Rust 1.95. The build script finds out.
+pub fn quotes_sliced_text() -> bool {
+    env!("QUOTES_SLICED_TEXT") == "true"
+}
+
 /// The functions whose message is made from their arguments.
 const KNOWN: [&str; 10] = [
     "core::panicking::panic",

@@ -53,7 +53,8 @@ impl<'a, 'c> Message<'a, 'c> {
                 this.piece(format!("SliceRange({}, {}, {})", number(0), number(1), number(2)));
             }
             ("slice_error_fail", ["ptr", "i64", "i64", "i64", "ptr"]) => {
-                this.piece(format!("StrRange({text}, {}, {})", number(2), number(3)));
+                let piece = if panics::quotes_sliced_text() { "QuotedStrRange" } else { "StrRange" };
+                this.piece(format!("{piece}({text}, {}, {})", number(2), number(3)));
             }
             ("unwrap_failed", ["ptr", "i64", "ptr", "ptr", "ptr"]) => {
                 this.piece(format!("Display(Value::Str({text}))"));
