@@ -39,16 +39,16 @@ test_with() {
     CARGO_TARGET_DIR="$work/build-$(basename "$toolchain")" ${preload:+LD_PRELOAD="$preload"} cargo test "$@"
 }
 
-# Takes a toolchain's folder, and the major version of the LLVM that must have compiled the kernels.
+# Takes a toolchain's folder, the major version of the LLVM that must compile the kernels, and arguments for cargo.
 test_kernels() {
   local dump=$work/dump-$$
   # The package starts from the workspace's versions. A new folder for the dump makes cargo build the kernels again.
   cp Cargo.lock tests/toolchains/Cargo.lock
   rm -rf "$work"/dump-*
-  echo "== [$SECONDS s] $("$1/bin/rustc" --version), LLVM $2${RUSTFLAGS:+, $RUSTFLAGS}"
-  # With a target named, RUSTFLAGS do not rebuild the macros.
+  echo "== [$SECONDS s] $("$1/bin/rustc" --version), LLVM $2 ${*:3}"
+  # With a target named, flags do not rebuild the macros.
   OFFLOAD_DUMP=$dump test_with "$1" --quiet --manifest-path tests/toolchains/Cargo.toml \
-    --target "$("$1/bin/rustc" --print host-tuple)"
+    --target "$("$1/bin/rustc" --print host-tuple)" "${@:3}"
   # The loader only warns of a library that it cannot preload.
   if [ "$(head -qn1 "$dump"/*.ll | sed 's/\..*//' | sort -u)" != "; Compiled by LLVM $2" ]; then
     echo "The kernels in $dump were not compiled by LLVM $2." >&2
@@ -79,6 +79,6 @@ test_kernels "$toolchain" "$(own_llvm "$toolchain")"
 if [ $# -eq 0 ] && [ "$(own_llvm "$toolchain")" -lt 23 ]; then
   install llvm libllvm23
   preload=$work/llvm/lib/libLLVM-23.so
-  RUSTFLAGS=-Csymbol-mangling-version=v0 test_kernels "$toolchain" 23
+  test_kernels "$toolchain" 23 --config 'build.rustflags = ["-Csymbol-mangling-version=v0"]'
 fi
 echo "== [$SECONDS s] The kernels work with each toolchain."

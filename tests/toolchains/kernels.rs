@@ -20,6 +20,9 @@ mod panic_messages;
 mod panic_of;
 #[path = "../regions/printing.rs"]
 mod printing;
+#[allow(dead_code)]
+#[path = "../../simulator/src/random.rs"]
+mod random;
 #[path = "../conformance/reductions.rs"]
 mod reductions;
 
