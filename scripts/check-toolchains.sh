@@ -41,11 +41,13 @@ test_with() {
 
 # Takes a toolchain's folder, the major version of the LLVM that must compile the kernels, and arguments for cargo.
 test_kernels() {
-  local dump=$work/dump-$$
+  local dumps dump
+  dumps=$work/dumps-$(basename "$1")
+  dump=$dumps/$2-$(date +%s)
   # The package starts from the workspace's versions. A new folder for the dump makes cargo build the kernels again.
   cp Cargo.lock tests/toolchains/Cargo.lock
-  rm -rf "$work"/dump-*
-  echo "== [$SECONDS s] $("$1/bin/rustc" --version), LLVM $2 ${*:3}"
+  rm -rf "$dumps"
+  echo "== [$SECONDS s] $("$1/bin/rustc" --version), LLVM $2" "${@:3}"
   # With a target named, flags do not rebuild the macros.
   OFFLOAD_DUMP=$dump test_with "$1" --quiet --manifest-path tests/toolchains/Cargo.toml \
     --target "$("$1/bin/rustc" --print host-tuple)" "${@:3}"

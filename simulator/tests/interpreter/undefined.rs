@@ -92,6 +92,8 @@ fn a_byte_is_updated_atomically_through_a_word_with_padding() {
         again: add.u32 %r1, %r0, 1; atom.shared.cas.b32 %r2, [dynamic], %r0, %r1;
         setp.ne.u32 %p0, %r2, %r0; mov.u32 %r0, %r2; @%p0 bra again;
         ld.shared.u8 %r0, [dynamic]; st.u32 [%out], %r0;";
-    kernel(&format!("st.shared.u8 [dynamic], 5; {update}")).gives([6]);
+    for update in [update, &update.replacen("ld.shared", "ld.relaxed.gpu.shared", 1)] {
+        kernel(&format!("st.shared.u8 [dynamic], 5; {update}")).gives([6]);
+    }
     kernel(update).stops(Reason::Undefined);
 }

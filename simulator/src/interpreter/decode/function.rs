@@ -259,7 +259,7 @@ impl<'a> Body<'a, '_> {
 }
 
 /// LLVM starts a compare-and-swap loop from a plain load of the same address. The loop corrects a stale guess, so
-/// that load is taken as relaxed, and not as a race.
+/// that load is taken as relaxed, as LLVM 23 writes it, and not as a race.
 fn relax_first_guesses(code: &mut [Op]) {
     let swapped: HashSet<_> = code
         .iter()
@@ -271,10 +271,11 @@ fn relax_first_guesses(code: &mut [Op]) {
         .collect();
     for op in code {
         if let Op::Load(_, access) = op
-            && access.strength == Strength::Weak
             && swapped.contains(&(access.base, access.offset, access.size))
         {
-            access.strength = Strength::Strong { scope: Scope::Gpu, acquire: false, release: false };
+            if access.strength == Strength::Weak {
+                access.strength = Strength::Strong { scope: Scope::Gpu, acquire: false, release: false };
+            }
             access.accepts_padding = true;
         }
     }
