@@ -114,7 +114,7 @@ mod manual {
 pub mod __private {
     pub use offload_kernels as kernels;
     pub use offload_kernels::region::Done;
-    pub use offload_kernels::sink::owned::{Affine, Checked, Indices, Tags, shape};
+    pub use offload_kernels::sink::owned::{Affine, Checked, Indices, Overwritten, OverwrittenItem, Tags, shape};
     pub use offload_kernels::sink::reduce::{Bins, Operand, Reduce, operator};
     pub use offload_kernels::source::integer::term;
     pub use offload_kernels::source::{Exclusive, Sequence, Single, Storage};

@@ -128,6 +128,6 @@ pub unsafe extern "C" fn offload_memcmp(left: *const u8, right: *const u8, lengt
 /// Both pointers must be valid for reads of `length` bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn offload_bcmp(left: *const u8, right: *const u8, length: usize) -> i32 {
-    // SAFETY: the contract is the same.
+    // SAFETY: both pointers are valid for reads of `length` bytes.
     unsafe { offload_memcmp(left, right, length) }
 }

@@ -3,12 +3,14 @@
 use crate::emit::{self, guard};
 use crate::parse::advice::{ATOMIC_STATEMENT, openmp_advice};
 use crate::parse::clauses::Clauses;
-use crate::syntax::{Crate, ShowGroups, error, is_marker, local, peel, peel_mut};
-use proc_macro2::{Span, TokenStream};
+use crate::parse::header::bindings;
+use crate::syntax::{Crate, ShowGroups, error, identifiers, is_marker, local, peel, peel_mut};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
+use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Block, Expr, ExprForLoop, Item, Meta, Signature, Stmt, Token, parse_quote};
+use syn::{Attribute, Block, Expr, ExprForLoop, FnArg, Item, Meta, Signature, Stmt, Token, parse_quote};
 
 pub fn offload(arguments: TokenStream, tokens: TokenStream) -> TokenStream {
     // What does not parse is for rustc to report.
@@ -84,6 +86,8 @@ struct Finder {
     changed: bool,
     function: String,
     in_async: bool,
+    /// The names of the variables in scope, with all that a macro in scope was given and so may have declared.
+    variables: Vec<String>,
     /// The statement at the top of the current fn, closure or task group holds a `nowait` region.
     needs_guard: bool,
 }
@@ -122,8 +126,19 @@ impl Finder {
 
     fn visit_function(&mut self, signature: &Signature, block: &mut Block) {
         let outer = std::mem::replace(&mut self.function, signature.ident.to_string());
+        let known = self.variables.len();
+        for input in &signature.inputs {
+            if let FnArg::Typed(parameter) = input {
+                self.declare(bindings(&parameter.pat));
+            }
+        }
         self.visit_body(block, signature.asyncness.is_some());
+        self.variables.truncate(known);
         self.function = outer;
+    }
+
+    fn declare(&mut self, names: impl IntoIterator<Item = Ident>) {
+        self.variables.extend(names.into_iter().map(|name| name.unraw().to_string()));
     }
 
     fn refuse_in_async(&self, span: Span, what: &str) -> syn::Result<()> {
@@ -147,7 +162,7 @@ impl Finder {
         let clauses: Clauses = arguments.first().map(|list| list.parse_args()).transpose()?.unwrap_or_default();
         clauses.nowait.map_or(Ok(()), |span| self.refuse_in_async(span, "a `nowait` region"))?;
         let krate = Crate(clauses.krate.clone().or(self.krate.0.clone()));
-        let block = emit::region(marked, &clauses, &krate, &self.function)?;
+        let block = emit::region(marked, &clauses, &krate, &self.function, self.variables.iter().cloned().collect())?;
         self.needs_guard |= clauses.nowait.is_some();
         Ok(block)
     }
@@ -242,13 +257,29 @@ impl VisitMut for Finder {
         }
         let markers = if matches!(peel(expr), Expr::ForLoop(_)) { take_markers(expr, "target") } else { Vec::new() };
         if markers.is_empty() {
-            return visit_mut::visit_expr_mut(self, expr);
+            let known = self.variables.len();
+            visit_mut::visit_expr_mut(self, expr);
+            // What the `let`s of a condition bind lasts to the end of the `if` or `while`.
+            if !matches!(expr, Expr::Let(_) | Expr::Binary(_)) {
+                self.variables.truncate(known);
+            }
+            return;
         }
         self.changed = true;
         self.visit_region(expr, &markers);
     }
 
+    fn visit_pat_ident_mut(&mut self, binding: &mut syn::PatIdent) {
+        self.declare([binding.ident.clone()]);
+        visit_mut::visit_pat_ident_mut(self, binding);
+    }
+
+    fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
+        self.declare(identifiers(call.tokens.clone()).into_iter().map(|(name, _)| name));
+    }
+
     fn visit_expr_closure_mut(&mut self, closure: &mut syn::ExprClosure) {
+        self.declare(closure.inputs.iter().flat_map(bindings));
         let is_async = closure.asyncness.is_some();
         if let Expr::Block(body) = &mut *closure.body
             && body.attrs.is_empty()

@@ -93,6 +93,11 @@ fn borrows() {
 }
 
 #[test]
+fn loops_that_a_region_would_give_another_meaning() {
+    ["guesses", "confirmed", "moved"].into_iter().for_each(matches_snapshot);
+}
+
+#[test]
 fn only_unsafe_shared_trips_forbid_unsafe_code() {
     matches_snapshot("forbidden");
 }

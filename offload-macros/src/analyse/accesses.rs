@@ -1,20 +1,22 @@
 //! Records each access to a written array, and points it at the array's view.
 
-use super::Alias;
-use super::always_assigned::always_assigns;
+use super::always_assigned::{self, Tag};
 use super::evaluate::Evaluator;
-use super::linear::{Linear, Varying};
+use super::linear::Linear;
+use super::scope::Binding;
 use super::updates::is_pure;
-use super::walk::{Binding, Pass, Walker, walk};
-use super::writes::writes_a_range;
+use super::walk::{Pass, Walker, walk};
+use super::writes::{indexed_array, writes_a_range};
+use super::{Alias, needed, order};
 use crate::parse::clauses::Clauses;
-use crate::parse::header::Nest;
+use crate::parse::header::{Nest, bindings};
 use crate::syntax::place::Place;
-use crate::syntax::{
-    error, generated, is_compound_assignment, is_range, local, occurrences, peel, peel_mut, start_of, variable,
-};
+use crate::syntax::{error, generated, is_compound_assignment, is_range, local, occurrences};
+use crate::syntax::{peel, peel_mut, start_of, variable};
 use proc_macro2::{Ident, Span};
 use quote::quote_spanned;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use syn::ext::IdentExt;
 use syn::{Expr, Pat, UnOp, parse_quote_spanned};
 
 pub struct WrittenArray {
@@ -37,8 +39,20 @@ pub struct Access {
     pub kind: Kind,
     pub index: Linear,
     pub written_as: Expr,
-    /// The address of its `y[..]`, which rewriting leaves in place, unless it is in a macro.
-    node: Option<*const Expr>,
+    /// No cast that may truncate, and no macro that may declare a name again, casts doubt on `index`.
+    pub is_exact: bool,
+}
+
+impl WrittenArray {
+    /// For each access, the number of its index among the distinct ones, in the order in which they first appear.
+    pub fn index_numbers(&self) -> Vec<usize> {
+        let mut numbers = BTreeMap::new();
+        let number = |access| {
+            let (Access { index, .. }, next): (&Access, _) = (access, numbers.len());
+            *numbers.entry(index).or_insert(next)
+        };
+        self.accesses.iter().map(number).collect()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -77,6 +91,8 @@ pub fn rewrite(
         }
     }
     let evaluator = Evaluator::new([&written[..], &clauses.atomics].concat());
+    let is_shared = |place: &Place| clauses.shared.iter().any(|(shared, _)| shared == place);
+    let needed = needed::names(nest, &written.iter().filter(|place| !is_shared(place)).cloned().collect::<Vec<_>>())?;
     let arrays = written.into_iter().enumerate().map(|(number, place)| WrittenArray {
         alias: Alias::shadowing("array", number, &place),
         place,
@@ -88,27 +104,14 @@ pub fn rewrite(
         blind_uses: 0,
     });
 
-    let Accesses { mut arrays, atomics, evaluator } =
-        walk(nest, Accesses { arrays: arrays.collect(), atomics, evaluator })?;
-    for (array, names) in arrays.iter_mut().zip(names_before) {
-        let same_index = |index: &Linear, left: &Expr| {
-            array.accesses.iter().any(|access| access.node == Some(std::ptr::from_ref(left)) && access.index == *index)
-        };
-        let certain = |access: &Access| {
-            access.kind == Kind::Assign && always_assigns(&nest.body, &|left| same_index(&access.index, left))
-        };
-        // The check at run time shows only that an index names one of the iteration's elements. Where it has several,
-        // a call or a cast that is not what it seems, such as `(2 * i + 1).min(last)`, could leave one out.
-        let is_exact = |access: &Access| {
-            !evaluator.may_truncate && access.index.terms.keys().all(|term| matches!(term, Varying::Counter(..)))
-        };
-        let has_one_index = array.accesses.windows(2).all(|pair| pair[0].index == pair[1].index);
-        // Counting tokens also sees a use in a macro that could not be parsed.
-        array.assigned = runs_to_its_end
-            && names == array.blind_uses
-            && array.accesses.iter().all(certain)
-            && (has_one_index || array.accesses.iter().all(is_exact));
-    }
+    let pass = Accesses { arrays: arrays.collect(), atomics, evaluator, needed, tags: HashMap::new() };
+    let Accesses { mut arrays, atomics, evaluator, tags, .. } = walk(nest, pass)?;
+    // Counting tokens also sees a use in a macro that could not be parsed.
+    let may_skip = |(array, names): (&WrittenArray, usize)| {
+        runs_to_its_end && names == array.blind_uses && !is_shared(&array.place)
+    };
+    let may_skip: Vec<_> = arrays.iter().zip(names_before).map(may_skip).collect();
+    always_assigned::arrays(nest, &mut arrays, &tags, &may_skip);
     Ok((arrays, atomics, evaluator))
 }
 
@@ -116,6 +119,9 @@ struct Accesses {
     arrays: Vec<WrittenArray>,
     atomics: Vec<Atomic>,
     evaluator: Evaluator,
+    /// The names on which an index may depend.
+    needed: HashSet<String>,
+    tags: HashMap<String, Tag>,
 }
 
 impl Walker<Accesses> {
@@ -125,7 +131,11 @@ impl Walker<Accesses> {
     }
 
     fn is_atomic_variable(&self, expr: &Expr) -> bool {
-        let is_atomic = |place: Place| place.is_variable() && self.pass.atomics.iter().any(|it| it.place == place);
+        let is_atomic = |place: Place| {
+            place.is_variable()
+                && self.scope.redeclarer(&place.root).is_none()
+                && self.pass.atomics.iter().any(|it| it.place == place)
+        };
         variable(expr).and_then(|_| self.scope.outer_place(expr)).is_some_and(is_atomic)
     }
 
@@ -174,20 +184,46 @@ impl Walker<Accesses> {
     }
 
     fn access(&mut self, number: usize, access: &mut Expr, kind: Kind, linear: Linear) {
-        let node = (!self.in_macro).then_some(std::ptr::from_ref(access));
         let Expr::Index(syn::ExprIndex { expr: base, index, .. }) = access else { return };
+        self.check_unshadowed(base);
+        let is_exact = !self.pass.evaluator.may_truncate && !self.scope.hides_names;
         let array = &mut self.pass.arrays[number];
-        array.accesses.push(Access { kind, index: linear, written_as: (**index).clone(), node });
-        array.blind_uses += usize::from(kind == Kind::Assign);
-        let (alias, recorded) = (array.alias.at(start_of(base)), array.accesses.len());
-        **base = parse_quote_spanned!(alias.span()=> #alias);
+        array.accesses.push(Access { kind, index: linear, written_as: (**index).clone(), is_exact });
+        let (mut alias, recorded) = (array.alias.at(start_of(base)), array.accesses.len());
 
         self.visit(index);
-        if self.pass.arrays[number].accesses.len() > recorded && matches!(kind, Kind::Update | Kind::Assign) {
+        let array = &mut self.pass.arrays[number];
+        if array.accesses.len() > recorded && matches!(kind, Kind::Update | Kind::Assign) {
             // The index reads the array, which a slice allows and `IndexMut` does not.
             let (span, at) = (generated(alias.span()), local("index"));
             let element = quote_spanned!(alias.span()=> #alias[#at]);
-            *access = Expr::Verbatim(quote_spanned!(span=> (*{ let #at = #index; &mut #element })));
+            *access = parse_quote_spanned!(span=> (*{ let #at = #index; &mut #element }));
+            return;
+        }
+        // A macro may do anything with what looks like an assignment among its arguments.
+        if kind == Kind::Assign && !self.in_macro && !self.between_loops {
+            array.blind_uses += 1;
+            alias = Ident::new(&format!("__tag_{}", self.pass.tags.len()), alias.span());
+            self.pass.tags.insert(alias.to_string(), Tag { array: number, access: recorded - 1 });
+        }
+        **base = parse_quote_spanned!(alias.span()=> #alias);
+    }
+
+    /// A variable's alias has the variable's own name, so a macro can shadow it. Any other alias would ignore that.
+    fn check_unshadowed(&mut self, used: &Expr) {
+        if let Some(place) = Place::of(used).filter(|place| !place.is_variable() || variable(used).is_none()) {
+            self.report(self.scope.check_unshadowed(&place));
+        }
+    }
+
+    /// Lends a `move` closure or block the views that it reads, so that it can neither take them nor write.
+    fn visit_moving(&mut self, expr: &mut Expr) {
+        let before: Vec<_> = self.pass.arrays.iter().map(|array| array.accesses.len()).collect();
+        syn::visit_mut::visit_expr_mut(self, expr);
+        let used = self.pass.arrays.iter().zip(before).filter(|(array, before)| array.accesses.len() > *before);
+        let aliases: Vec<_> = used.map(|(array, _)| &array.alias.0).collect();
+        if !aliases.is_empty() {
+            *expr = parse_quote_spanned!(generated(start_of(expr))=> ({ #(let #aliases = &*#aliases;)* #expr }));
         }
     }
 
@@ -203,7 +239,8 @@ impl Walker<Accesses> {
 
     fn visit_compound_assignment(&mut self, expr: &mut Expr) {
         let Expr::Binary(binary) = expr else { return };
-        let target = self.visit_place(&mut binary.left, Kind::Update);
+        let may_reorder = order::commute(&self.scope, &binary.left, &binary.right);
+        let target = self.visit_place(&mut binary.left, Kind::Update).filter(|_| may_reorder);
         let recorded = |this: &Self| target.map(|array| this.pass.arrays[array].accesses.len());
         let before = recorded(self);
         self.visit(&mut binary.right);
@@ -213,14 +250,16 @@ impl Walker<Accesses> {
             let value = Ident::new("__operand", start_of(&binary.op));
             let attributes = take_attributes(binary);
             *binary.right = parse_quote_spanned!(value.span()=> #value);
-            *expr = Expr::Verbatim(quote_spanned!(span=> #attributes { let #value = #right; #binary; }));
+            *expr = parse_quote_spanned!(span=> #attributes { let #value = #right; #binary; });
         }
     }
 
     fn visit_method_call(&mut self, expr: &mut Expr) {
         let Expr::MethodCall(call) = expr else { return };
         let kind = if writes_a_range(call) { Kind::Update } else { Kind::Receiver };
-        let may_reorder = call.attrs.is_empty() && call.args.iter().chain([&*call.receiver]).all(is_pure);
+        let may_reorder = indexed_array(&self.scope, &call.receiver).is_some()
+            && call.attrs.is_empty()
+            && call.args.iter().chain([&*call.receiver]).all(is_pure);
         let target = self.visit_place(&mut call.receiver, kind).filter(|_| may_reorder);
         let recorded = |this: &Self| target.map(|array| this.pass.arrays[array].accesses.len());
         let (mut names, mut values) = (Vec::new(), Vec::new());
@@ -236,7 +275,7 @@ impl Walker<Accesses> {
         if !names.is_empty() {
             // The arguments go first, so that `p[i].position.add(p[i].velocity)` borrows as it does on a slice.
             let span = generated(start_of(call));
-            *expr = Expr::Verbatim(quote_spanned!(span=> ({ #(let #names = #values;)* #call })));
+            *expr = parse_quote_spanned!(span=> ({ #(let #names = #values;)* #call }));
         }
     }
 
@@ -244,6 +283,7 @@ impl Walker<Accesses> {
     fn visit_whole(&mut self, expr: &mut Expr, place: &Place) -> syn::Result<()> {
         if let Some(atomic) = self.pass.atomics.iter().find(|atomic| atomic.place == *place) {
             let alias = atomic.alias.at(start_of(expr));
+            self.check_unshadowed(expr);
             *expr = match place.is_variable() {
                 true => parse_quote_spanned!(alias.span()=> #alias),
                 false => parse_quote_spanned!(generated(alias.span())=> (*#alias)),
@@ -297,14 +337,22 @@ impl Pass for Accesses {
             }
             Expr::MethodCall(call) => match walker.array_named(&call.receiver) {
                 Some(number) if call.method == "len" && call.args.is_empty() => {
+                    // Left alone, the call goes to the view or to whatever a macro has declared in its place.
+                    if variable(&call.receiver).is_some_and(|name| walker.scope.redeclarer(name).is_some()) {
+                        return Ok(true);
+                    }
+                    walker.check_unshadowed(&call.receiver);
                     let array = &mut walker.pass.arrays[number];
-                    let len = array.len.get_or_insert_with(|| Alias::new("len", number, &array.place).0);
+                    let len =
+                        array.len.get_or_insert_with(|| Alias::new("len", number, &array.place).at(call.method.span()));
                     let len = Alias(len.clone()).at(start_of(call));
                     array.blind_uses += 1;
                     *expr = parse_quote_spanned!(len.span()=> #len);
                 }
                 _ => walker.visit_method_call(expr),
             },
+            Expr::Closure(syn::ExprClosure { capture: Some(_), .. })
+            | Expr::Async(syn::ExprAsync { capture: Some(_), .. }) => walker.visit_moving(expr),
             Expr::Index(_) => _ = walker.visit_place(expr, Kind::Read),
             _ => return Ok(false),
         }
@@ -312,7 +360,7 @@ impl Pass for Accesses {
     }
 
     fn definition(walker: &mut Walker<Self>, pattern: &Pat, value: &Expr) -> Vec<(Ident, Binding)> {
-        if walker.pass.arrays.is_empty() {
+        if !bindings(pattern).iter().any(|name| walker.pass.needed.contains(&name.unraw().to_string())) {
             return Vec::new();
         }
         walker.pass.evaluator.define(&walker.scope, pattern, value, None)

@@ -2,8 +2,12 @@
 
 use std::collections::BTreeMap;
 
+/// The largest `weight` of a normal form. Without a bound, each `let b = a * a` would square the size of the next.
+/// An index of five dimensions with halos stays below it.
+const MOST_WEIGHT: usize = 1024;
+
 /// A sum of products of atoms, which are the same in every iteration. The keys are sorted lists of atoms' numbers.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Polynomial(pub BTreeMap<Vec<usize>, i128>);
 
 impl Polynomial {
@@ -29,6 +33,11 @@ impl Polynomial {
     /// Whether a term is subtracted, as far as the spelling tells.
     pub fn is_negative(&self) -> bool {
         self.0.iter().max_by_key(|(atoms, _)| atoms.len()).is_some_and(|(_, &coefficient)| coefficient < 0)
+    }
+
+    /// The number of its products and of their factors, if each has `more` factors besides its atoms.
+    fn weight(&self, more: usize) -> usize {
+        self.0.keys().map(|atoms| 1 + atoms.len() + more).sum()
     }
 
     fn add_term(&mut self, atoms: Vec<usize>, coefficient: i128) {
@@ -70,7 +79,13 @@ pub enum Varying {
     Product(Box<Varying>, Box<Varying>),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+impl Varying {
+    fn degree(&self) -> usize {
+        if let Self::Product(first, second) = self { first.degree() + second.degree() } else { 1 }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Linear {
     pub offset: Polynomial,
     /// Each varying value, with its factor, which is not 0.
@@ -96,6 +111,21 @@ impl Linear {
         }
     }
 
+    fn weight(&self) -> usize {
+        let terms = self.terms.iter().map(|(varying, factor)| factor.weight(varying.degree()));
+        self.offset.weight(0) + terms.sum::<usize>()
+    }
+
+    /// The sum, unless it is too large to keep.
+    pub fn checked_plus(self, other: Self) -> Option<Self> {
+        Some(self.plus(other)).filter(|sum| sum.weight() <= MOST_WEIGHT)
+    }
+
+    /// The product, unless it may be too large to keep.
+    pub fn checked_times(&self, other: &Self) -> Option<Self> {
+        (self.weight() * other.weight() <= MOST_WEIGHT).then(|| self.times(other))
+    }
+
     pub fn plus(mut self, other: Self) -> Self {
         self.offset.add(other.offset);
         other.terms.into_iter().for_each(|(varying, factor)| self.add_term(varying, factor));
@@ -106,7 +136,7 @@ impl Linear {
         self.times(&Self::invariant(Polynomial::constant(-1)))
     }
 
-    pub fn times(&self, other: &Self) -> Self {
+    fn times(&self, other: &Self) -> Self {
         let mut product = Self::invariant(self.offset.times(&other.offset));
         for (varying, factor) in &other.terms {
             product.add_term(varying.clone(), factor.times(&self.offset));

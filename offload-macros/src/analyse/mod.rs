@@ -2,25 +2,35 @@
 
 mod accesses;
 mod always_assigned;
+mod between;
 mod bounds;
 mod control;
 mod evaluate;
 pub mod linear;
+mod needed;
+mod order;
+mod portable;
 mod reductions;
 mod resolve;
+mod scope;
+mod spellings;
 mod updates;
 mod walk;
 mod writes;
 
 pub use accesses::{Atomic, Kind, WrittenArray};
-pub use evaluate::{Evaluator, counter};
+pub use bounds::Recheck;
+pub use evaluate::Evaluator;
+pub use portable::counter;
 pub use reductions::Reduction;
 
 use crate::parse::clauses::Clauses;
 use crate::parse::header::Nest;
 use crate::syntax::Crate;
+use crate::syntax::macros;
 use crate::syntax::place::Place;
 use proc_macro2::{Ident, Span};
+use spellings::Spellings;
 use syn::Lifetime;
 
 /// What the body writes, and what the rewritten body expects to be given.
@@ -35,20 +45,42 @@ pub struct Analysis {
     pub assigned_items: Vec<Ident>,
     /// The variables that a thread sets once, before its iterations, and their values.
     pub resolved: Vec<(Ident, proc_macro2::TokenStream)>,
+    /// Each place that the region changes, with each other spelling that was taken to mean it.
+    pub spellings: Vec<(Place, Place)>,
+    /// What the header of each loop needs, the outermost first.
+    pub rechecks: Vec<Recheck>,
+    /// The body calls a macro, which may do with an alias what the analysis has not seen.
+    pub has_macros: bool,
 }
 
 pub fn analyse(nest: &mut Nest, clauses: &Clauses, krate: &Crate) -> syn::Result<Analysis> {
     let exit = control::rewrite(nest)?;
     let runs_to_its_end = exit.is_none() && nest.filter.is_none();
-    let assigned_items = if runs_to_its_end { always_assigned::assigned_items(nest) } else { Vec::new() };
+    let assigned_items = if runs_to_its_end { always_assigned::items(nest) } else { Vec::new() };
+    let (spellings, has_macros) = (Spellings::of(nest)?, macros::any_in_block(&nest.body));
     let reductions = reductions::rewrite(nest, clauses, krate)?;
     let written = writes::find(nest, clauses)?;
     let reduced = clauses.reductions.iter().map(|(_, place)| place);
-    bounds::check(nest, written.iter().chain(reduced).chain(&clauses.atomics).collect())?;
+    let rechecks = bounds::check(nest, &written, reduced.chain(&clauses.atomics).collect())?;
+    between::check(nest, &clauses.atomics)?;
     let (arrays, atomics, evaluator) = accesses::rewrite(nest, clauses, written, runs_to_its_end)?;
     let given = arrays.iter().map(|array| &array.alias).chain(atomics.iter().map(|atomic| &atomic.alias));
     let resolved = resolve::rewrite(nest, given.map(|alias| alias.0.clone()).collect(), runs_to_its_end, krate)?;
-    Ok(Analysis { exit, reductions, arrays, atomics, evaluator, assigned_items, resolved })
+    let places = arrays.iter().map(|array| &array.place).chain(atomics.iter().map(|atomic| &atomic.place));
+    let places = places.chain(reductions.iter().map(|reduction| &reduction.place));
+    let spellings = places.flat_map(|place| spellings.others(place)).collect();
+    Ok(Analysis {
+        exit,
+        reductions,
+        arrays,
+        atomics,
+        evaluator,
+        assigned_items,
+        resolved,
+        spellings,
+        rechecks,
+        has_macros,
+    })
 }
 
 /// The variable that stands for a place in the body.

@@ -6,37 +6,81 @@ use super::walk::{Pass, Walker, walk};
 use crate::parse::clauses::{Clauses, Operator};
 use crate::parse::header::Nest;
 use crate::syntax::place::Place;
-use crate::syntax::{Crate, error, generated, local, peel, start_of, text};
+use crate::syntax::{Crate, error, generated, local, peel, same_expression, start_of, text};
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::quote_spanned;
+use quote::{quote, quote_spanned};
 use syn::{Expr, parse_quote_spanned};
 
 pub struct Reduction {
     operator: Operator,
     /// The place as its first update spells it, or else as the clause does.
-    place: Place,
+    pub place: Place,
     pub alias: Alias,
-    /// The first update's form and span, if there is one.
-    form: Option<(Form, Span)>,
+    /// Each different way in which the body combines a value with the place, and the first update that has it.
+    forms: Vec<(Form, Span)>,
     /// The form and span of the first update that subtracts.
     subtraction: Option<(Form, Span)>,
     is_array: bool,
     /// The variable that holds an array's length, if the body asks for that.
-    len: Option<Ident>,
+    pub len: Option<Ident>,
+    /// The variables that hold the body's functions as they are named before the loop, with those names.
+    functions: Vec<(Ident, Expr)>,
+    /// How many updates have been rewritten.
+    updates: usize,
 }
 
 impl Reduction {
-    /// The statement that takes a reduced array's length, before the sink borrows the array.
-    pub fn prelude(&self) -> Option<TokenStream> {
+    fn new(operator: Operator, place: Place, number: usize) -> Self {
+        let (alias, forms, functions) = (Alias::new("reduction", number, &place), Vec::new(), Vec::new());
+        Self { operator, place, alias, forms, subtraction: None, is_array: false, len: None, functions, updates: 0 }
+    }
+
+    pub fn is_updated(&self) -> bool {
+        !self.forms.is_empty()
+    }
+
+    /// The statements that take what the body needs of the place, before the sink borrows it.
+    pub fn prelude(&self, krate: &Crate) -> TokenStream {
         let place = self.place.receiver();
-        self.len.as_ref().map(|len| quote_spanned!(generated(len.span())=> let #len = #place.len();))
+        let len = self.len.iter().map(|len| {
+            let span = generated(len.span());
+            let confirm = krate.confirm(span);
+            let is_whole = !self.is_array && self.is_updated();
+            let check = is_whole.then(|| quote_spanned!(span=> #confirm::expect_fixed_length(&#place);));
+            quote_spanned!(span=> #check let #len = #place.len();)
+        });
+        let functions = self.functions.iter().map(|(variable, function)| quote!(let #variable = &#function;));
+        len.chain(functions).collect()
+    }
+
+    /// The closure that combines two values. Where the updates call different functions, it checks that all agree.
+    fn combine(&self, krate: &Crate) -> Option<TokenStream> {
+        let ((first, span), others) = self.forms.split_first()?;
+        if others.is_empty() {
+            return Some(first.closure(&self.operator, false, *span));
+        }
+        let (name, confirm) = (self.place.to_string(), krate.confirm(*span));
+        let others = others.iter().map(|(form, at)| {
+            let statement = form.statement(&self.operator, false, *at, *span);
+            quote_spanned! {span.located_at(*at)=>
+                *__partial = __old;
+                #statement
+                #confirm::confirm_same_result(__first, *__partial, #name);
+            }
+        });
+        let first = first.statement(&self.operator, false, *span, *span);
+        Some(quote_spanned! {*span=> |__partial, __value| {
+            let __old = *__partial;
+            #first
+            let __first = *__partial;
+            #(#others)*
+        }})
     }
 
     /// The expression of the reduction's `Sink`, unless the body never updates the place.
     pub fn sink(&self, krate: &Crate) -> Option<TokenStream> {
-        let (form, form_span) = self.form.as_ref()?;
         let (place, span) = (&self.place, generated(start_of(&self.place)));
-        let (private, combine) = (krate.private(span), form.closure(&self.operator, false, *form_span));
+        let (private, combine) = (krate.private(span), self.combine(krate)?);
         if self.is_array {
             let operator = match self.operator {
                 Operator::Add if self.subtraction.is_some() => "ADD_AND_SUBTRACT",
@@ -69,13 +113,14 @@ impl Reduction {
         error(tokens, message)
     }
 
-    /// Notes the first update's form, and checks that later ones agree with it.
+    /// Notes an update's form, and checks that it can stand beside the earlier ones.
     fn record(&mut self, update: &Update, place: Place, is_array: bool) -> syn::Result<()> {
         let statement = (update.form.clone(), update.span);
+        self.updates += 1;
         if update.operands.iter().any(|(_, subtracts)| *subtracts) {
             self.subtraction.get_or_insert(statement.clone());
         }
-        let Some((first, _)) = &self.form else {
+        let Some((first, _)) = self.forms.first() else {
             if is_array && matches!(self.operator, Operator::Function(_)) {
                 return error(
                     &place,
@@ -83,7 +128,7 @@ impl Reduction {
                 );
             }
             self.alias = Alias(Ident::new(&self.alias.0.to_string(), place.root.span()));
-            (self.form, self.place, self.is_array) = (Some(statement), place, is_array);
+            (self.forms, self.place, self.is_array) = (vec![statement], place, is_array);
             return Ok(());
         };
         let compares = |form: &Form| matches!(form, Form::Comparison { .. });
@@ -94,10 +139,31 @@ impl Reduction {
                 format!("`if` and `{op}` treat NaN differently, so update `{place}` in only one of the two ways"),
             );
         }
-        match is_array == self.is_array {
-            true => Ok(()),
-            false => error(&place, format!("update `{place}` either whole or by element, not both ways")),
+        if is_array != self.is_array {
+            return error(&place, format!("update `{place}` either whole or by element, not both ways"));
         }
+        if !self.forms.iter().any(|(form, _)| form.agrees_with(&update.form)) {
+            self.forms.push(statement);
+            if !self.forms.iter().all(|(form, _)| form.may_be_standard()) {
+                let message = format!(
+                    "an earlier update of `{place}` calls another `{}`, and partial results are combined with only \
+                     one; use the same in all",
+                    self.operator.name()
+                );
+                return error(&place, message);
+            }
+        }
+        Ok(())
+    }
+
+    /// The variable that holds what `function` means before the loop.
+    fn outer_function(&mut self, function: &Expr) -> Ident {
+        if let Some((variable, _)) = self.functions.iter().find(|(_, known)| same_expression(known, function)) {
+            return variable.clone();
+        }
+        let variable = local(format_args!("function_{}{}", self.functions.len(), self.alias.0));
+        self.functions.push((variable.clone(), function.clone()));
+        variable
     }
 }
 
@@ -105,17 +171,7 @@ pub fn rewrite(nest: &mut Nest, clauses: &Clauses, krate: &Crate) -> syn::Result
     let mut reductions: Vec<Reduction> = Vec::new();
     for (operator, place) in &clauses.reductions {
         if !reductions.iter().any(|reduction| reduction.place == *place) {
-            let (operator, alias) = (operator.clone(), Alias::new("reduction", reductions.len(), place));
-            let place = place.clone();
-            reductions.push(Reduction {
-                operator,
-                place,
-                alias,
-                form: None,
-                subtraction: None,
-                is_array: false,
-                len: None,
-            });
+            reductions.push(Reduction::new(operator.clone(), place.clone(), reductions.len()));
         }
     }
     if reductions.is_empty() {
@@ -145,8 +201,8 @@ impl Walker<Reductions<'_>> {
     /// Rewrites `expr` if it is an update. The result is a syntax tree, so that later passes see into it.
     fn rewrite_update(&mut self, expr: &mut Expr) -> syn::Result<bool> {
         let Some((array, index)) = updates::target(expr).map(split) else { return Ok(false) };
-        let (is_array, mut statement) = (index.is_some(), expr.clone());
         let Some((number, _)) = self.reduction_named(array) else { return Ok(false) };
+        let (is_array, mut statement) = (index.is_some(), expr.clone());
         let attributes = match &mut statement {
             Expr::Assign(assign) => updates::take_attributes(&mut assign.attrs, &mut assign.left),
             Expr::Binary(binary) => updates::take_attributes(&mut binary.attrs, &mut binary.left),
@@ -159,37 +215,56 @@ impl Walker<Reductions<'_>> {
             return if matches!(expr, Expr::If(_)) { Ok(false) } else { reduction.misuse(expr, is_array) };
         };
         let place = Place::of(split(&update.targets[0]).0).expect("it named a reduction");
-        reduction.record(&update, place, is_array)?;
+        reduction.record(&update, place.clone(), is_array)?;
+        let updates = reduction.updates;
+        self.check_may_change(&place)?;
+        self.scope.check_unshadowed(&place)?;
         if let Form::Function(function) = &update.form
             && let Expr::Path(path) = peel(function)
-            && path.path.segments.first().is_some_and(|first| self.scope.resolve(&first.ident).is_some())
+            && path.path.segments.first().is_some_and(|first| self.scope.declares(&first.ident))
         {
             let name = text(function).replace(' ', "");
             return error(function, format!("`{name}` also combines partial results, so declare it before the loop"));
         }
 
         let mut indices: Vec<Expr> = update.targets.iter().filter_map(|target| split(target).1.cloned()).collect();
-        if indices.iter().all(updates::is_pure) {
+        if indices.iter().chain(update.operands.iter().map(|(operand, _)| operand)).all(updates::is_pure) {
             indices.truncate(1);
         }
         indices
             .iter_mut()
             .chain(update.operands.iter_mut().map(|(operand, _)| operand))
             .for_each(|part| self.visit(part));
+        // `p = p + e` would overwrite what an update inside `e` did.
+        let reduction = &self.pass.reductions[number];
+        if reduction.updates > updates && update.targets.len() > 1 {
+            return reduction.misuse(expr, is_array);
+        }
         let calls = self.calls(number, &update, &indices);
         *expr = parse_quote_spanned!(generated(update.span)=> #(#attributes)* { #calls });
         Ok(true)
     }
 
-    fn calls(&self, number: usize, update: &Update, indices: &[Expr]) -> TokenStream {
+    /// The statements that replace `update`. `indices` has the one on the left, and then the one that is read.
+    fn calls(&mut self, number: usize, update: &Update, indices: &[Expr]) -> TokenStream {
+        let functions = match &update.form {
+            Form::Function(inside) if self.scope.hides_names => {
+                Some((self.pass.reductions[number].outer_function(inside), inside))
+            }
+            _ => None,
+        };
         let reduction = &self.pass.reductions[number];
         let (span, alias, at) = (update.span, reduction.alias.at(update.span), local("element"));
         // Only a std operator also takes a reference. Elsewhere the exact type helps inference, as it does in the loop.
         let value = |operand: &Expr| {
             let span = generated(start_of(operand));
             let private = self.pass.krate.private(span);
-            match update.form {
-                Form::Compound | Form::Binary => quote_spanned!(span=> #private::Operand::value(#operand)),
+            match (&update.form, &functions) {
+                (Form::Compound | Form::Binary, _) => quote_spanned!(span=> #private::Operand::value(#operand)),
+                (_, Some((outside, inside))) => {
+                    let span = generated(start_of(inside));
+                    quote_spanned!(span=> #private::confirm::expect_same_function(#outside, &#inside, #operand))
+                }
                 _ => quote_spanned!(span=> #operand),
             }
         };
@@ -202,15 +277,24 @@ impl Walker<Reductions<'_>> {
                 quote_spanned!(span=> #alias.subtract_at(#operand, #index, #subtract);)
             }
         };
-        if let (Form::Compound, [index], [(operand, subtracts)]) = (&update.form, indices, &update.operands[..]) {
-            return call(value(operand), *subtracts, Some(quote_spanned!(span=> #index)));
+        match (&update.form, indices, &update.operands[..]) {
+            (_, [], [(operand, subtracts)]) => return call(value(operand), *subtracts, None),
+            (Form::Compound, [index], [(operand, subtracts)]) => {
+                return call(value(operand), *subtracts, Some(quote_spanned!(span=> #index)));
+            }
+            _ => {}
         }
 
-        // The right side is evaluated first. An index with a call is evaluated as often as the loop does it.
-        let first = indices.last().map(|index| quote_spanned!(generated(span)=> let #at: usize = #index;));
-        let each = update.operands.iter().map(|(operand, subtracts)| {
-            call(value(operand), *subtracts, first.as_ref().map(|_| quote_spanned!(span=> #at)))
-        });
+        // All is evaluated in the loop's order, and before the first update, since an operand may leave the iteration.
+        let (mut steps, mut each) = (Vec::new(), Vec::new());
+        for (k, (operand, subtracts)) in update.operands.iter().enumerate() {
+            let (name, value) = (Ident::new(&format!("__operand_{k}"), generated(start_of(operand))), value(operand));
+            steps.push(quote_spanned!(name.span()=> let #name = #value;));
+            each.push(call(quote!(#name), *subtracts, indices.first().map(|_| quote_spanned!(span=> #at))));
+        }
+        if let Some(index) = indices.last() {
+            steps.insert(update.before_read, quote_spanned!(generated(span)=> let #at: usize = #index;));
+        }
         let again = indices.first().filter(|_| indices.len() > 1).map(|index| {
             let message = format!(
                 "the two indices of `{}` in this update differ; compute the index once, with `let`",
@@ -218,7 +302,7 @@ impl Walker<Reductions<'_>> {
             );
             quote_spanned!(span=> if #at != (#index,).0 { ::core::panic!(#message); })
         });
-        quote_spanned!(span=> #first #(#each)* #again)
+        quote_spanned!(span=> #(#steps)* #again #(#each)*)
     }
 }
 
@@ -229,9 +313,12 @@ impl Pass for Reductions<'_> {
         }
         if let Expr::MethodCall(call) = expr
             && call.method == "len"
+            && call.args.is_empty()
             && let Some((number, place)) = walker.reduction_named(&call.receiver)
         {
-            let len = walker.pass.reductions[number].len.get_or_insert_with(|| Alias::new("bins", number, &place).0);
+            walker.scope.check_unshadowed(&place)?;
+            let new = || Alias::new("bins", number, &place).0;
+            let len = walker.pass.reductions[number].len.get_or_insert_with(new);
             *expr = parse_quote_spanned!(len.span()=> #len);
             return Ok(true);
         }

@@ -2,13 +2,14 @@
 //!
 //! This is only for speed, so it leaves alone whatever it cannot be sure of.
 
+use super::Alias;
 use super::walk::{Pass, Walker, walk};
 use crate::parse::header::Nest;
 use crate::syntax::place::Place;
-use crate::syntax::{Crate, generated, identifiers, occurrences, start_of, text, variable};
+use crate::syntax::{Crate, generated, occurrences, start_of, variable};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote_spanned;
-use syn::visit::Visit;
+use std::collections::HashMap;
 use syn::{BinOp, Expr, parse_quote_spanned};
 
 /// Returns each new variable with its value. `given` are the iteration's other parameters.
@@ -18,34 +19,45 @@ pub fn rewrite(
     runs_to_its_end: bool,
     krate: &Crate,
 ) -> syn::Result<Vec<(Ident, TokenStream)>> {
-    let mut unsure = MacroNames(given);
     let statements = || nest.levels.iter().flat_map(|level| &level.lets).chain(&nest.body.stmts);
     if statements().any(|stmt| occurrences(stmt, "cfg") + occurrences(stmt, "cfg_attr") > 0) {
         return Ok(Vec::new());
     }
-    statements().for_each(|stmt| unsure.visit_stmt(stmt));
-    nest.levels.iter().for_each(|level| unsure.visit_pat(&level.pattern));
-    Ok(walk(nest, Indexed { unsure: unsure.0, is_certain: runs_to_its_end, krate, resolved: Vec::new() })?.resolved)
-}
-
-/// The names that a macro might declare.
-struct MacroNames(Vec<Ident>);
-
-impl Visit<'_> for MacroNames {
-    fn visit_macro(&mut self, call: &syn::Macro) {
-        let name = text(&call.path);
-        if !["assert", "debug_assert", "print", "eprint", "panic"].iter().any(|standard| name.starts_with(standard)) {
-            self.0.extend(identifiers(call.tokens.clone()).into_iter().map(|(name, _)| name));
-        }
-    }
+    let pass = Indexed { given, is_certain: runs_to_its_end, krate, aliases: HashMap::new(), resolved: Vec::new() };
+    Ok(walk(nest, pass)?.resolved)
 }
 
 struct Indexed<'a> {
-    unsure: Vec<Ident>,
+    given: Vec<Ident>,
     /// Every iteration evaluates the expression that is being visited.
     is_certain: bool,
     krate: &'a Crate,
+    /// The variable for each spelling of each array, by the array's last name.
+    aliases: HashMap<String, Vec<(Place, Ident)>>,
     resolved: Vec<(Ident, TokenStream)>,
+}
+
+impl Indexed<'_> {
+    /// The variable that holds `place` once it is resolved. All its uses share one, since rustc takes quadratic time
+    /// over a closure with a parameter for each.
+    fn alias(&mut self, place: Place) -> Alias {
+        let known = self.aliases.entry(place.last_name()).or_default();
+        if let Some((_, alias)) = known.iter().find(|(other, _)| other.is_spelt_as(&place)) {
+            return Alias(alias.clone());
+        }
+        // rustc shows the name for a write through a method, such as `y[i].normalize()`, so that says what to add.
+        let array = place.last_name().to_lowercase();
+        let name = format!("__{}_is_not_in_map_tofrom_{}", array.trim_matches('_'), self.resolved.len());
+        let (alias, span) = (Ident::new(&name, place.root.span()), generated(start_of(&place)));
+        let private = self.krate.private(span);
+        let value = quote_spanned! {span=> {
+            use #private::{IndexedBuffer as _, IndexedValue as _};
+            #private::Indexed(&#place).offload_resolve()
+        }};
+        self.resolved.push((alias.clone(), value));
+        known.push((place, alias.clone()));
+        Alias(alias)
+    }
 }
 
 impl Pass for Indexed<'_> {
@@ -74,21 +86,13 @@ impl Pass for Indexed<'_> {
             // The way to a field may lead through a `Deref` of the user's, which must not run unless the loop runs it.
             (walker.pass.is_certain || variable(&element.expr).is_some())
                 && place.root.to_string().starts_with(char::is_lowercase)
-                && !walker.pass.unsure.contains(&place.root)
+                && !walker.pass.given.contains(&place.root)
+                && !walker.scope.hides_names
+                && !walker.scope.is_in_doubt(&place.root)
         };
         let Some(place) = walker.scope.outer_place(&element.expr).filter(is_plain) else { return Ok(false) };
-        // Each use has a variable of its own, because two names that look alike may differ in hygiene.
-        // rustc shows its name for a write through a method, such as `y[i].normalize()`, so that says what to add.
-        let array = place.last_name().to_lowercase();
-        let name = format!("__{}_is_not_in_map_tofrom_{}", array.trim_matches('_'), walker.pass.resolved.len());
-        let alias = Ident::new(&name, place.root.span());
-        let (span, original) = (generated(start_of(&place)), &element.expr);
-        let private = walker.pass.krate.private(span);
-        let value = quote_spanned! {span=> {
-            use #private::{IndexedBuffer as _, IndexedValue as _};
-            #private::Indexed(&#original).offload_resolve()
-        }};
-        walker.pass.resolved.push((alias.clone(), value));
+        let at = place.root.span();
+        let alias = walker.pass.alias(place).at(at);
         *element.expr = parse_quote_spanned!(alias.span()=> #alias);
         walker.visit(&mut element.index);
         Ok(true)

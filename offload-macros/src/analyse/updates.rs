@@ -1,7 +1,7 @@
 //! Recognises the statements that update a reduction's place.
 
 use crate::parse::clauses::Operator;
-use crate::syntax::{is_compound_assignment, peel, same_expression, start_of, text};
+use crate::syntax::{is_compound_assignment, peel, same_expression, start_of, text, variable};
 use proc_macro2::{Span, TokenStream};
 use quote::quote_spanned;
 use syn::visit::{self, Visit};
@@ -28,12 +28,43 @@ pub struct Update {
     pub targets: Vec<Expr>,
     /// Each `e`, with whether it is subtracted.
     pub operands: Vec<(Expr, bool)>,
+    /// How many of the operands the statement evaluates before it reads the place: 1 in `p = e + p`, or else 0.
+    pub before_read: usize,
     pub span: Span,
 }
 
 impl Form {
+    /// Whether both call the same thing. An operator is taken to agree with its `op=`, as Rust's own types' do.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        match (self, other) {
+            // Only a lone name can be a variable, whose hygiene counts.
+            (Self::Function(a), Self::Function(b)) if variable(a).is_some() => same_expression(a, b),
+            (Self::Function(a), Self::Function(b)) => text(a) == text(b),
+            (Self::Function(_), _) | (_, Self::Function(_)) => false,
+            _ => true,
+        }
+    }
+
+    /// Whether it may be the `min` or `max` of the place's type, or the standard library's, going by its spelling.
+    pub fn may_be_standard(&self) -> bool {
+        let Self::Function(function) = self else { return true };
+        let Expr::Path(path) = peel(function) else { return false };
+        let is_number = |name: &str| {
+            name.strip_prefix(['f', 'i', 'u']).is_some_and(|bits| bits == "size" || bits.parse::<u8>().is_ok())
+        };
+        let owner = path.path.segments.iter().nth_back(1).map(|segment| segment.ident.to_string());
+        owner.is_none_or(|owner| owner == "cmp" || is_number(&owner) || owner.starts_with(char::is_uppercase))
+    }
+
     /// A closure that updates its first argument with its second, and panics at the user's line.
     pub fn closure(&self, operator: &Operator, subtracts: bool, span: Span) -> TokenStream {
+        let statement = self.statement(operator, subtracts, span, span);
+        quote_spanned!(span=> |__partial, __value| { #statement })
+    }
+
+    /// The statement that updates `*__partial` with `__value`, two variables with the hygiene of `parameters`.
+    pub fn statement(&self, operator: &Operator, subtracts: bool, span: Span, parameters: Span) -> TokenStream {
+        let span = parameters.located_at(span);
         let symbol = if subtracts { "-".into() } else { operator.name() };
         let punctuation = |symbol: String| -> TokenStream {
             let tokens: TokenStream = symbol.parse().expect("an operator");
@@ -43,7 +74,7 @@ impl Form {
             };
             tokens.into_iter().map(respan).collect()
         };
-        let statement = match self {
+        match self {
             Self::Compound => {
                 let op = punctuation(format!("{symbol}="));
                 quote_spanned!(span=> *__partial #op __value;)
@@ -59,8 +90,7 @@ impl Form {
                 let op = punctuation(format!("{direction}{}", if *or_equal { "=" } else { "" }));
                 quote_spanned!(span=> if __value #op *__partial { *__partial = __value; })
             }
-        };
-        quote_spanned!(span=> |__partial, __value| { #statement })
+        }
     }
 }
 
@@ -98,21 +128,38 @@ pub fn take_attributes(own: &mut Vec<Attribute>, first: &mut Expr) -> Vec<Attrib
 pub fn parse(statement: &Expr, operator: &Operator) -> Option<Update> {
     let left = target(statement)?;
     let is_place = |expr: &Expr| same_expression(expr, left);
-    let (form, repeats, operands) = match statement {
+    let Parsed { form, read, operands, before_read } = match statement {
         Expr::Binary(binary) => {
             let subtracts = sign(operator, text(&binary.op).strip_suffix('=')?)?;
-            (Form::Compound, Vec::new(), vec![((*binary.right).clone(), subtracts)])
+            Parsed::new(Form::Compound, None).with(&binary.right, subtracts)
         }
         Expr::Assign(assign) => parse_value(peel(&assign.right), operator, &is_place)?,
         Expr::If(choice) => parse_comparison(choice, operator, &is_place)?,
         _ => return None,
     };
-    let targets = [left.clone()].into_iter().chain(repeats).collect();
-    Some(Update { form, targets, operands, span: start_of(left) })
+    let targets = [left.clone()].into_iter().chain(read).collect();
+    Some(Update { form, targets, operands, before_read, span: start_of(left) })
 }
 
-/// A form, the further mentions of the place, and the operands.
-type Parsed = (Form, Vec<Expr>, Vec<(Expr, bool)>);
+/// An [`Update`], apart from the place on its left.
+struct Parsed {
+    form: Form,
+    /// The place as the right side names it, if it does.
+    read: Option<Expr>,
+    operands: Vec<(Expr, bool)>,
+    before_read: usize,
+}
+
+impl Parsed {
+    fn new(form: Form, read: Option<&Expr>) -> Self {
+        Self { form, read: read.cloned(), operands: Vec::new(), before_read: 0 }
+    }
+
+    fn with(mut self, operand: &Expr, subtracts: bool) -> Self {
+        self.operands.push((operand.clone(), subtracts));
+        self
+    }
+}
 
 /// Whether `symbol` subtracts, if it is allowed under `operator`.
 fn sign(operator: &Operator, symbol: &str) -> Option<bool> {
@@ -124,31 +171,21 @@ fn sign(operator: &Operator, symbol: &str) -> Option<bool> {
 
 /// Reads the right side of `p = ..`.
 fn parse_value(value: &Expr, operator: &Operator, is_place: &dyn Fn(&Expr) -> bool) -> Option<Parsed> {
-    let either_order = |form, a: &Expr, b: &Expr| {
-        let (place, operand) = if is_place(a) { (a, b) } else { (b, a) };
-        is_place(place).then(|| (form, vec![place.clone()], vec![(operand.clone(), false)]))
+    let either_order = |form, a: &Expr, b: &Expr| match is_place(a) {
+        true => Some(Parsed::new(form, Some(a)).with(b, false)),
+        false => is_place(b).then(|| Parsed { before_read: 1, ..Parsed::new(form, Some(b)).with(a, false) }),
     };
     let is_extremum = matches!(operator, Operator::Min | Operator::Max);
+    let is_absorbing = || matches!((operator, &*text(value)), (Operator::Or, "true") | (Operator::And, "false"));
     match (value, operator) {
-        (Expr::Lit(_), Operator::Or) if text(value) == "true" => {
-            Some((Form::Compound, Vec::new(), vec![(value.clone(), false)]))
-        }
-        (Expr::Lit(_), Operator::And) if text(value) == "false" => {
-            Some((Form::Compound, Vec::new(), vec![(value.clone(), false)]))
-        }
+        (Expr::Lit(_), _) if is_absorbing() => Some(Parsed::new(Form::Compound, None).with(value, false)),
         (Expr::Binary(binary), _) => {
             let subtracts = sign(operator, &text(&binary.op))?;
             // `p + a - b` is `(p + a) - b`.
-            let chain = || {
-                parse_value(peel(&binary.left), operator, is_place).filter(|(form, ..)| matches!(form, Form::Binary))
-            };
-            match is_place(&binary.left)
-                .then(|| (Form::Binary, vec![(*binary.left).clone()], Vec::new()))
-                .or_else(chain)
-            {
-                Some((form, repeats, operands)) => {
-                    Some((form, repeats, [operands, vec![((*binary.right).clone(), subtracts)]].concat()))
-                }
+            let chain =
+                || parse_value(peel(&binary.left), operator, is_place).filter(|left| matches!(left.form, Form::Binary));
+            match is_place(&binary.left).then(|| Parsed::new(Form::Binary, Some(&binary.left))).or_else(chain) {
+                Some(left) => Some(left.with(&binary.right, subtracts)),
                 None if subtracts => None,
                 None => either_order(Form::Binary, &binary.left, &binary.right),
             }
@@ -156,9 +193,7 @@ fn parse_value(value: &Expr, operator: &Operator, is_place: &dyn Fn(&Expr) -> bo
         (Expr::MethodCall(call), _) if is_extremum && call.method == operator.name() && call.args.len() == 1 => {
             // `p.min(a).min(b)` is two updates.
             match parse_value(peel(&call.receiver), operator, is_place) {
-                Some((form @ Form::Method(_), repeats, operands)) => {
-                    Some((form, repeats, [operands, vec![(call.args[0].clone(), false)]].concat()))
-                }
+                Some(inner @ Parsed { form: Form::Method(_), .. }) => Some(inner.with(&call.args[0], false)),
                 _ => either_order(Form::Method(call.method.clone()), &call.receiver, &call.args[0]),
             }
         }
@@ -189,8 +224,7 @@ fn parse_comparison(choice: &syn::ExprIf, operator: &Operator, is_place: &dyn Fn
     };
     // The loop evaluates the operand and the index twice, and the region once.
     let repeatable = is_pure(operand) && is_pure(place) && same_expression(operand, &assign.right);
-    (is_place(place) && repeatable)
-        .then(|| (Form::Comparison { or_equal }, Vec::new(), vec![((*assign.right).clone(), false)]))
+    (is_place(place) && repeatable).then(|| Parsed::new(Form::Comparison { or_equal }, None).with(&assign.right, false))
 }
 
 /// Whether `expr` has no call, macro or assignment, and so gives the same value twice.

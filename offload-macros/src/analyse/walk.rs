@@ -1,65 +1,13 @@
 //! Walks a region's body, and knows at each point which names it has declared itself.
 
-use super::linear::Loops;
-use crate::parse::header::{Nest, bindings};
-use crate::syntax::place::Place;
-use crate::syntax::{ShowGroups, formatted_variables, is_conditional, macro_arguments};
-use crate::syntax::{peel, same_variable, text, variable};
-use proc_macro2::{Ident, TokenStream};
+use super::scope::{Binding, Declared, Scope};
+use crate::parse::header::{Nest, bindings, is_immutable};
+use crate::syntax::{is_conditional, macros, peel, text, variable};
+use proc_macro2::Ident;
 use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Expr, Item, Local, Macro, Pat, Stmt, Token};
-
-/// What a name that the body declares stands for.
-#[derive(Clone, Copy)]
-pub enum Binding {
-    /// A loop variable, by the number of its leaf.
-    Counter(usize, Loops),
-    /// An immutable `let` or a `const`, by its number in the `Evaluator`.
-    Definition(usize),
-    /// Anything else, by a number of its own.
-    Opaque(usize),
-}
-
-#[derive(Default)]
-pub struct Scope {
-    names: Vec<Declaration>,
-    declared: usize,
-    /// The `macro_rules!` of the body.
-    pub macros: Vec<Ident>,
-}
-
-struct Declaration {
-    name: Ident,
-    binding: Binding,
-    /// Unlike a variable, an item is seen on both sides of a macro's boundary.
-    is_item: bool,
-}
-
-impl Scope {
-    /// `None` for a name from outside the region.
-    pub fn resolve(&self, name: &Ident) -> Option<Binding> {
-        let matches = |it: &&Declaration| if it.is_item { it.name == *name } else { same_variable(&it.name, name) };
-        self.names.iter().rev().find(matches).map(|it| it.binding)
-    }
-
-    /// The place that `expr` is, if that lies outside the region.
-    pub fn outer_place(&self, expr: &Expr) -> Option<Place> {
-        Place::of(expr).filter(|place| self.resolve(&place.root).is_none())
-    }
-
-    fn declare(&mut self, names: impl IntoIterator<Item = (Ident, Binding)>, is_item: bool) {
-        self.names.extend(names.into_iter().map(|(name, binding)| Declaration { name, binding, is_item }));
-    }
-
-    fn declare_opaque(&mut self, names: Vec<Ident>, is_item: bool) {
-        for name in names {
-            self.declared += 1;
-            self.declare([(name, Binding::Opaque(self.declared))], is_item);
-        }
-    }
-}
+use syn::{Block, Expr, Item, Local, Macro, Pat, Stmt, Token, UseTree};
 
 /// One stage's work on the body.
 pub trait Pass: Sized {
@@ -71,7 +19,7 @@ pub trait Pass: Sized {
         Vec::new()
     }
 
-    /// Sees a macro call whose arguments are not expressions.
+    /// Sees a macro whose tokens are not visited as expressions.
     fn unparsed(_walker: &mut Walker<Self>, _call: &Macro) {}
 }
 
@@ -80,22 +28,28 @@ pub struct Walker<P> {
     pub scope: Scope,
     /// Inside a macro's arguments, which the macro may evaluate any number of times.
     pub in_macro: bool,
+    /// Inside a `move` closure or block, which takes a copy of an outer value that is `Copy`.
+    pub in_move: bool,
+    /// Inside a `let` between collapsed loops.
+    pub between_loops: bool,
     error: Option<syn::Error>,
 }
 
 /// Runs `pass` over the body and the `let`s between collapsed loops. It stops at the first error.
 pub fn walk<P: Pass>(nest: &mut Nest, pass: P) -> syn::Result<P> {
-    let mut walker = Walker { pass, scope: Scope::default(), in_macro: false, error: None };
+    let scope = Scope::new(nest.outside.clone());
+    let mut walker = Walker { pass, scope, in_macro: false, in_move: false, between_loops: true, error: None };
     let leaves = nest.leaves();
     for (depth, level) in nest.levels.iter_mut().enumerate() {
-        walker.scope.declare_opaque(bindings(&level.pattern), false);
-        let counters = leaves.iter().enumerate().filter(|(_, (of, leaf))| *of == depth && leaf.counts);
-        walker.scope.declare(
-            counters.filter_map(|(k, (_, leaf))| Some((leaf.name.clone()?, Binding::Counter(k, 1 << depth)))),
-            false,
-        );
+        walker.declare(&mut level.pattern);
+        for (k, (_, leaf)) in leaves.iter().enumerate().filter(|(_, (of, leaf))| *of == depth && leaf.counts) {
+            if let Some(name) = &leaf.name {
+                walker.scope.declare(name.clone(), Binding::Counter(k, 1 << depth), Declared::Variable);
+            }
+        }
         level.lets.iter_mut().for_each(|stmt| walker.visit_stmt_mut(stmt));
     }
+    walker.between_loops = false;
     walker.visit_block_mut(&mut nest.body);
     walker.error.map_or(Ok(walker.pass), Err)
 }
@@ -105,40 +59,135 @@ impl<P: Pass> Walker<P> {
         self.visit_expr_mut(expr);
     }
 
+    /// Stops the walk with the error of a step that cannot return one.
+    pub fn report(&mut self, result: syn::Result<()>) {
+        self.error = self.error.take().or(result.err());
+    }
+
     fn scoped(&mut self, visit: impl FnOnce(&mut Self)) {
-        let outer = self.scope.names.len();
+        let mark = self.scope.enter();
         visit(self);
-        self.scope.names.truncate(outer);
+        self.scope.leave(mark);
+    }
+
+    fn capturing(&mut self, moves: bool, visit: impl FnOnce(&mut Self)) {
+        let outer = self.in_move;
+        self.in_move |= moves;
+        self.scoped(visit);
+        self.in_move = outer;
     }
 
     fn declare(&mut self, pattern: &mut Pat) {
-        self.scope.declare_opaque(bindings(pattern), false);
+        self.declare_as(pattern, if is_immutable(pattern) { Declared::Variable } else { Declared::Mutable });
+    }
+
+    fn declare_as(&mut self, pattern: &mut Pat, how: Declared) {
+        bindings(pattern).into_iter().for_each(|name| self.scope.declare_opaque(name, how));
         self.visit_pat_mut(pattern);
     }
 
     /// An item is visible in its whole block.
     fn declare_item(&mut self, item: &Item) {
-        let names = match item {
+        match item {
             Item::Const(constant) => {
                 let (name, ty) = (&constant.ident, &constant.ty);
                 let Ok(Stmt::Local(local)) = syn::parse2(quote!(let #name: #ty;)) else { return };
                 let defined = P::definition(self, &local.pat, &constant.expr);
-                self.scope.declare_opaque(vec![name.clone()], true);
-                return self.scope.declare(defined, true);
+                self.scope.declare_opaque(name.clone(), Declared::Item);
+                defined.into_iter().for_each(|(name, binding)| self.scope.declare(name, binding, Declared::Item));
             }
-            Item::Fn(function) => vec![function.sig.ident.clone()],
-            Item::Static(syn::ItemStatic { ident, .. })
+            Item::Fn(syn::ItemFn { sig: syn::Signature { ident, .. }, .. })
+            | Item::Static(syn::ItemStatic { ident, .. })
             | Item::Struct(syn::ItemStruct { ident, .. })
             | Item::Enum(syn::ItemEnum { ident, .. })
-            | Item::Mod(syn::ItemMod { ident, .. }) => vec![ident.clone()],
-            Item::Use(import) => imported(&import.tree),
-            Item::Macro(definition) => {
-                self.scope.macros.extend(definition.ident.clone());
-                return P::unparsed(self, &definition.mac);
+            | Item::Union(syn::ItemUnion { ident, .. })
+            | Item::Trait(syn::ItemTrait { ident, .. })
+            | Item::Type(syn::ItemType { ident, .. })
+            | Item::Mod(syn::ItemMod { ident, .. }) => self.scope.declare_opaque(ident.clone(), Declared::Item),
+            Item::Use(import) => self.declare_imports(&import.tree, None),
+            Item::Macro(syn::ItemMacro { ident: Some(name), mac: definition, .. }) => {
+                self.scope.macros.push(name.clone());
+                P::unparsed(self, definition);
             }
-            _ => return,
+            Item::Impl(_) => {}
+            _ => self.scope.hides_names = true,
+        }
+    }
+
+    fn declare_imports(&mut self, tree: &UseTree, parent: Option<&Ident>) {
+        match tree {
+            UseTree::Path(path) => self.declare_imports(&path.tree, Some(&path.ident)),
+            UseTree::Name(name) => {
+                let name = parent.filter(|_| name.ident == "self").unwrap_or(&name.ident);
+                self.scope.declare_opaque(name.clone(), Declared::Item);
+            }
+            UseTree::Rename(rename) => self.scope.declare_opaque(rename.rename.clone(), Declared::Item),
+            UseTree::Group(group) => group.items.iter().for_each(|inner| self.declare_imports(inner, parent)),
+            UseTree::Glob(_) => self.scope.hides_names = true,
+        }
+    }
+
+    /// The name of the standard library's macro that `call` is, unless the body has declared that name itself.
+    fn standard_name(&self, call: &Macro) -> Option<String> {
+        let is_own = |name: &Ident| self.scope.macros.contains(name) || self.scope.declares(name);
+        macros::standard_name(call).filter(|_| !call.path.get_ident().is_some_and(is_own))
+    }
+
+    /// Notes that `call` may declare `names` from here on.
+    fn doubt(&mut self, call: &Macro, names: Vec<Ident>) {
+        let by = self.standard_name(call).is_none().then(|| text(&call.path).replace(' ', ""));
+        self.scope.hides_names |= by.is_some();
+        names.into_iter().for_each(|name| self.scope.doubt(name, by.clone()));
+    }
+
+    fn visit_unparsed(&mut self, call: &Macro) {
+        self.doubt(call, macros::names_in_tokens(call.tokens.clone()));
+        P::unparsed(self, call);
+    }
+
+    /// Visits a macro's arguments, and leaves in scope what it may declare.
+    fn visit_call(&mut self, call: &mut Macro) {
+        let name = self.standard_name(call).unwrap_or_default();
+        if name == "matches"
+            && let Ok(Expr::Match(mut test)) = call.parse_body_with(macros::as_match)
+        {
+            let before = text(&test);
+            let was_in_macro = std::mem::replace(&mut self.in_macro, true);
+            self.visit_expr_match_mut(&mut test);
+            self.in_macro = was_in_macro;
+            if text(&test) != before {
+                let (value, pattern) = (&test.expr, &test.arms[0].pat);
+                call.tokens = quote!(#value, #pattern);
+            }
+            return;
+        }
+        let is_unevaluated = ["stringify", "cfg", "concat", "env", "offset_of"].contains(&&*name);
+        let Some(mut arguments) = macros::arguments(call).filter(|_| !is_unevaluated) else {
+            return self.visit_unparsed(call);
         };
-        self.scope.declare_opaque(names, true);
+        self.doubt(call, arguments.iter().flat_map(macros::names_in_argument).collect());
+        if ["print", "println", "eprint", "eprintln", "panic", "assert", "debug_assert"].contains(&&*name) {
+            self.visit_format_string(&arguments);
+        }
+        let (before, was_in_macro) = (text(&arguments), std::mem::replace(&mut self.in_macro, true));
+        for argument in &mut arguments {
+            match argument {
+                // A named argument of a format string.
+                Expr::Assign(named) if variable(&named.left).is_some() => self.visit_expr_mut(&mut named.right),
+                _ => self.visit_expr_mut(argument),
+            }
+        }
+        self.in_macro = was_in_macro;
+        if text(&arguments) == before {
+            return;
+        }
+        let original = std::mem::replace(&mut call.tokens, arguments.to_token_stream());
+        if let (Some(condition), 1, "assert" | "debug_assert") = (arguments.first(), arguments.len(), &*name) {
+            // The message quotes the condition as the user wrote it.
+            let message = format!("assertion failed: {}", original.to_string().trim_end_matches(','));
+            let message = message.replace('{', "{{").replace('}', "}}");
+            call.tokens = quote!(#condition, #message);
+        }
     }
 
     /// Visits the variables that a format string names, unless an argument has that name.
@@ -147,32 +196,12 @@ impl<P: Pass> Walker<P> {
             Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(format), .. }) => Some(format),
             _ => None,
         });
-        for name in format.map(formatted_variables).unwrap_or_default() {
+        for name in format.map(macros::formatted_variables).unwrap_or_default() {
             let names_it = |argument: &Expr| matches!(argument, Expr::Assign(it) if variable(&it.left) == Some(&name));
             if !arguments.iter().any(names_it) {
                 self.visit(&mut syn::parse_quote!(#name));
             }
         }
-    }
-}
-
-/// The arguments of `matches!`, as a `match` with one arm.
-fn as_match(input: syn::parse::ParseStream) -> syn::Result<Expr> {
-    let (value, _, pattern): (Expr, Token![,], TokenStream) = (input.parse()?, input.parse()?, input.parse()?);
-    let mut pattern: Vec<_> = pattern.into_iter().collect();
-    pattern.pop_if(|last| last.to_string() == ",");
-    let mut test = syn::parse2(quote!(match #value { #(#pattern)* => {} }))?;
-    ShowGroups.visit_expr_mut(&mut test);
-    Ok(test)
-}
-
-fn imported(tree: &syn::UseTree) -> Vec<Ident> {
-    match tree {
-        syn::UseTree::Path(path) => imported(&path.tree),
-        syn::UseTree::Name(name) if name.ident != "self" => vec![name.ident.clone()],
-        syn::UseTree::Rename(rename) => vec![rename.rename.clone()],
-        syn::UseTree::Group(group) => group.items.iter().flat_map(imported).collect(),
-        _ => Vec::new(),
     }
 }
 
@@ -211,8 +240,14 @@ impl<P: Pass> VisitMut for Walker<P> {
         if let Some(init) = &mut local.init {
             self.visit_local_init_mut(init);
         }
-        self.declare(&mut local.pat);
-        self.scope.declare(defined, false);
+        let borrows_mutably =
+            |init: &syn::LocalInit| matches!(peel(&init.expr), Expr::Reference(it) if it.mutability.is_some());
+        if local.init.as_ref().is_some_and(borrows_mutably) {
+            self.declare_as(&mut local.pat, Declared::Mutable);
+        } else {
+            self.declare(&mut local.pat);
+            defined.into_iter().for_each(|(name, binding)| self.scope.declare(name, binding, Declared::Variable));
+        }
     }
 
     fn visit_expr_let_mut(&mut self, binding: &mut syn::ExprLet) {
@@ -250,10 +285,14 @@ impl<P: Pass> VisitMut for Walker<P> {
     }
 
     fn visit_expr_closure_mut(&mut self, closure: &mut syn::ExprClosure) {
-        self.scoped(|this| {
+        self.capturing(closure.capture.is_some(), |this| {
             closure.inputs.iter_mut().for_each(|input| this.declare(input));
             this.visit_expr_mut(&mut closure.body);
         });
+    }
+
+    fn visit_expr_async_mut(&mut self, inner: &mut syn::ExprAsync) {
+        self.capturing(inner.capture.is_some(), |this| this.visit_block_mut(&mut inner.block));
     }
 
     fn visit_field_value_mut(&mut self, field: &mut syn::FieldValue) {
@@ -264,46 +303,19 @@ impl<P: Pass> VisitMut for Walker<P> {
         }
     }
 
+    fn visit_pat_mut(&mut self, pattern: &mut Pat) {
+        match pattern {
+            Pat::Macro(call) => self.visit_unparsed(&call.mac),
+            _ => visit_mut::visit_pat_mut(self, pattern),
+        }
+    }
+
+    // Only as a statement or a pattern can a macro declare names for the code after it.
+    fn visit_stmt_macro_mut(&mut self, statement: &mut syn::StmtMacro) {
+        self.visit_call(&mut statement.mac);
+    }
+
     fn visit_macro_mut(&mut self, call: &mut Macro) {
-        let name = call.path.segments.last().map(|segment| segment.ident.to_string()).unwrap_or_default();
-        if ["stringify", "cfg", "concat", "env", "offset_of"].contains(&&*name) {
-            return;
-        }
-        if name == "matches"
-            && let Ok(Expr::Match(mut test)) = call.parse_body_with(as_match)
-        {
-            let before = text(&test);
-            let was_in_macro = std::mem::replace(&mut self.in_macro, true);
-            self.visit_expr_match_mut(&mut test);
-            self.in_macro = was_in_macro;
-            if text(&test) != before {
-                let (value, pattern) = (&test.expr, &test.arms[0].pat);
-                call.tokens = quote!(#value, #pattern);
-            }
-            return;
-        }
-        let Some(mut arguments) = macro_arguments(call) else { return P::unparsed(self, call) };
-        if ["print", "println", "eprint", "eprintln", "panic", "assert", "debug_assert"].contains(&&*name) {
-            self.visit_format_string(&arguments);
-        }
-        let (before, was_in_macro) = (text(&arguments), std::mem::replace(&mut self.in_macro, true));
-        for argument in &mut arguments {
-            match argument {
-                // A named argument of a format string.
-                Expr::Assign(named) if variable(&named.left).is_some() => self.visit_expr_mut(&mut named.right),
-                _ => self.visit_expr_mut(argument),
-            }
-        }
-        self.in_macro = was_in_macro;
-        if text(&arguments) == before {
-            return;
-        }
-        let original = std::mem::replace(&mut call.tokens, arguments.to_token_stream());
-        if let (Some(condition), 1, "assert" | "debug_assert") = (arguments.first(), arguments.len(), &*name) {
-            // The message quotes the condition as the user wrote it.
-            let message = format!("assertion failed: {}", original.to_string().trim_end_matches(','));
-            let message = message.replace('{', "{{").replace('}', "}}");
-            call.tokens = quote!(#condition, #message);
-        }
+        self.scoped(|this| this.visit_call(call));
     }
 }

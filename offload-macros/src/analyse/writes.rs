@@ -1,6 +1,8 @@
 //! Finds the arrays that the body writes.
 
-use super::walk::{Pass, Scope, Walker, walk};
+use super::between;
+use super::scope::Scope;
+use super::walk::{Pass, Walker, walk};
 use crate::parse::clauses::Clauses;
 use crate::parse::header::Nest;
 use crate::syntax::place::Place;
@@ -27,7 +29,7 @@ pub fn base_of(place: &Expr) -> Option<&Expr> {
 }
 
 /// The outer array whose element `place` is, or lies in.
-fn indexed_array(scope: &Scope, place: &Expr) -> Option<Place> {
+pub fn indexed_array(scope: &Scope, place: &Expr) -> Option<Place> {
     std::iter::successors(Some(place), |inner| base_of(inner)).find_map(|inner| match peel(inner) {
         Expr::Index(index) => scope.outer_place(&index.expr),
         _ => None,
@@ -39,7 +41,7 @@ pub fn find(nest: &mut Nest, clauses: &Clauses) -> syn::Result<Vec<Place>> {
     for place in nest.levels.iter().flat_map(|level| level.source.written()) {
         clauses.check_writable(&place)?;
     }
-    let mut written = walk(nest, Targets { clauses, written: Vec::new() })?.written;
+    let mut written = walk(nest, Writes { clauses, written: Vec::new() })?.written;
     // Its accesses may all be in a macro that cannot be parsed.
     for (place, _) in &clauses.shared {
         if place.is_variable() && !written.contains(place) && occurrences(&nest.body, &place.last_name()) > 0 {
@@ -49,12 +51,12 @@ pub fn find(nest: &mut Nest, clauses: &Clauses) -> syn::Result<Vec<Place>> {
     Ok(written)
 }
 
-struct Targets<'a> {
+struct Writes<'a> {
     clauses: &'a Clauses,
     written: Vec<Place>,
 }
 
-impl Targets<'_> {
+impl Writes<'_> {
     fn add(&mut self, array: Place) -> syn::Result<()> {
         self.clauses.check_writable(&array)?;
         if self.clauses.atomics.contains(&array) {
@@ -68,10 +70,30 @@ impl Targets<'_> {
         }
         Ok(())
     }
+}
 
-    fn write(&mut self, scope: &Scope, target: &Expr, assigns: bool) -> syn::Result<()> {
+impl<P: Pass> Walker<P> {
+    /// Refuses a change of `place` here, if the region would not make it as the plain loop does.
+    pub(super) fn check_may_change(&self, place: &Place) -> syn::Result<()> {
+        if self.between_loops {
+            return error(place, format!("this `let` cannot change `{place}`: {}", between::ADVICE));
+        }
+        if self.in_move {
+            let message = format!(
+                "with `move`, this would change a copy of `{place}`; remove `move`, or declare a copy inside the loop"
+            );
+            return error(place, message);
+        }
+        Ok(())
+    }
+}
+
+impl Walker<Writes<'_>> {
+    fn write(&mut self, target: &Expr, assigns: bool) -> syn::Result<()> {
+        let scope = &self.scope;
         if let Some(array) = indexed_array(scope, target) {
-            return self.add(array);
+            self.check_may_change(&array)?;
+            return self.pass.add(array);
         }
         // `&mut None` or `&mut CONSTANT` borrows a temporary.
         let is_value = |place: &Place| !assigns && place.root.to_string().starts_with(char::is_uppercase);
@@ -90,20 +112,20 @@ impl Targets<'_> {
     }
 }
 
-impl Pass for Targets<'_> {
+impl Pass for Writes<'_> {
     fn expression(walker: &mut Walker<Self>, expr: &mut Expr) -> syn::Result<bool> {
-        let Walker { pass, scope, .. } = walker;
         match &*expr {
             Expr::Assign(assign) => {
-                assignees(&assign.left).into_iter().try_for_each(|left| pass.write(scope, left, true))?
+                assignees(&assign.left).into_iter().try_for_each(|left| walker.write(left, true))?
             }
-            Expr::Binary(binary) if is_compound_assignment(&binary.op) => pass.write(scope, &binary.left, true)?,
-            Expr::Reference(borrow) if borrow.mutability.is_some() => pass.write(scope, &borrow.expr, false)?,
+            Expr::Binary(binary) if is_compound_assignment(&binary.op) => walker.write(&binary.left, true)?,
+            Expr::Reference(borrow) if borrow.mutability.is_some() => walker.write(&borrow.expr, false)?,
             Expr::RawAddr(borrow) if matches!(borrow.mutability, syn::PointerMutability::Mut(_)) => {
-                pass.write(scope, &borrow.expr, false)?;
+                walker.write(&borrow.expr, false)?;
             }
-            Expr::MethodCall(call) if writes_a_range(call) => pass.write(scope, &call.receiver, false)?,
+            Expr::MethodCall(call) if writes_a_range(call) => walker.write(&call.receiver, false)?,
             Expr::MethodCall(call) => {
+                let Walker { pass, scope, .. } = walker;
                 let declared =
                     |array: &Place| pass.clauses.written.contains(array) && !pass.clauses.atomics.contains(array);
                 if let Some(array) = indexed_array(scope, &call.receiver).filter(declared) {
@@ -111,6 +133,7 @@ impl Pass for Targets<'_> {
                 }
             }
             Expr::Index(index) => {
+                let Walker { pass, scope, .. } = walker;
                 let is_shared = |array: &Place| pass.clauses.shared.iter().any(|(shared, _)| shared == array);
                 if let Some(array) = scope.outer_place(&index.expr).filter(is_shared) {
                     pass.add(array)?;

@@ -2,15 +2,18 @@
 //!
 //! An expansion holds no `unsafe` of its own, so a mistake here ends in an error and never in a race.
 
+mod confirm;
 mod ownership;
 mod source;
 
 use crate::analyse::{self, Analysis, WrittenArray};
 use crate::parse::clauses::Clauses;
 use crate::parse::header::Nest;
-use crate::syntax::{Crate, generated, local, receiver, start_of, text};
+use crate::syntax::{Crate, generated, local, receiver, same_variable, start_of, text};
+use confirm::InnerBounds;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
+use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use syn::ExprForLoop;
 
@@ -19,14 +22,29 @@ pub fn guard() -> Ident {
     local("guard")
 }
 
-/// The block that replaces a marked loop in the function `function`.
-pub fn region(marked: &ExprForLoop, clauses: &Clauses, krate: &Crate, function: &str) -> syn::Result<TokenStream> {
-    let mut nest = Nest::parse(marked, clauses.collapse)?;
+/// The block that replaces a marked loop in the function `function`. `outside` are the variables around it.
+pub fn region(
+    marked: &ExprForLoop,
+    clauses: &Clauses,
+    krate: &Crate,
+    function: &str,
+    outside: HashSet<String>,
+) -> syn::Result<TokenStream> {
+    let mut nest = Nest::parse(marked, clauses.collapse, outside)?;
     let analysis = analyse::analyse(&mut nest, clauses, krate)?;
+    let same_places = confirm::same_places(&analysis.spellings, krate);
     let region = Region { nest, analysis, clauses, krate, at: marked.for_token.span };
     let mut hasher = DefaultHasher::new();
     text(marked).hash(&mut hasher);
-    region.emit(hasher.finish(), function)
+    let block = region.emit(hasher.finish(), function)?;
+    let Some(same_places) = same_places else { return Ok(block) };
+    // Two places that are spelt alike are reached through one `Deref`, so no region could borrow them apart.
+    Ok(quote_spanned! {generated(region.at)=>
+        if #same_places #block else {
+            #[allow(clippy::needless_range_loop)]
+            #marked
+        }
+    })
 }
 
 struct Region<'a> {
@@ -44,9 +62,17 @@ struct Region<'a> {
 struct Sinks {
     values: Vec<TokenStream>,
     patterns: Vec<TokenStream>,
-    rules: TokenStream,
+    /// What may run the user's code, and so may panic. It comes before any `Buffer` is lifted.
+    preparations: TokenStream,
     lifts: TokenStream,
     restores: TokenStream,
+}
+
+impl Sinks {
+    fn push(&mut self, value: TokenStream, pattern: TokenStream) {
+        self.values.push(value);
+        self.patterns.push(pattern);
+    }
 }
 
 impl Region<'_> {
@@ -54,12 +80,13 @@ impl Region<'_> {
         let span = generated(self.at);
         let (krate, private) = (self.krate.path(span), self.krate.private(span));
         let (source, settings, launched) = (local("source"), local("clauses"), local("region"));
-        let Sinks { values, patterns, rules, lifts, restores } = self.sinks(&source)?;
+        let Sinks { values, patterns, preparations, lifts, restores } = self.sinks(&source)?;
         let pairs = |items: Vec<TokenStream>| items.into_iter().rfold(quote!(()), |rest, item| quote!((#item, #rest)));
         let (sinks, body) = (pairs(values), self.body(pairs(patterns)));
-        let (names, clauses, loops, site) =
-            (self.name_checks(), self.clause_values(), self.source(), self.site(function));
-        let lengths = self.analysis.reductions.iter().filter_map(|reduction| reduction.prelude());
+        let (names, clauses, site) = (self.name_checks(), self.clause_values(), self.site(function));
+        let methods = confirm::slice_methods(&self.nest, &self.analysis, self.krate);
+        let (loops, InnerBounds { declarations: bounds, before, after }) = self.source();
+        let preludes = self.analysis.reductions.iter().map(|reduction| reduction.prelude(self.krate));
 
         let flags = [(self.clauses.fast_math, "FAST_MATH"), (!lifts.is_empty(), "PLACEHOLDERS")];
         let flags = flags.iter().filter(|(set, _)| *set).map(|(_, name)| Ident::new(name, span));
@@ -74,8 +101,9 @@ impl Region<'_> {
         });
         let end = match self.clauses.nowait {
             Some(_) => {
-                let guard = guard();
-                quote_spanned!(span=> #guard.keep(#launched);)
+                let (guard, end_borrows) =
+                    (guard(), (!after.is_empty()).then(|| quote_spanned!(self.at=> .end_borrows())));
+                quote_spanned!(span=> #guard.keep(#launched #end_borrows);)
             }
             None => quote_spanned!(self.at=> #launched.wait();),
         };
@@ -85,18 +113,22 @@ impl Region<'_> {
             use #private::Place as _;
             const _: () = { #private::image!(#krate); };
             #names
+            #methods
             let #settings = #clauses;
-            #(#lengths)*
+            #bounds
             match #loops {
                 #source => {
+                    #before
+                    #(#preludes)*
                     #filter
-                    #rules
+                    #preparations
                     #lifts
                     #[allow(clippy::assign_op_pattern)]
                     #(#lints)*
                     let #launched = #private::launch(#key, #site, #settings, #source, #sinks, #body);
                     #restores
                     #end
+                    #after
                 }
             };
         }})
@@ -131,50 +163,67 @@ impl Region<'_> {
         })
     }
 
-    fn source(&self) -> TokenStream {
-        let private = self.krate.private(Span::call_site());
-        let assigns = |item: &Ident| self.analysis.assigned_items.contains(item);
-        let mut each =
-            self.nest.levels.iter().map(|level| level.source.emit(self.krate, Some(&level.pattern), &assigns));
+    /// The expression of the region's `Source`, and the checks of its inner loops' bounds.
+    fn source(&self) -> (TokenStream, InnerBounds) {
+        let (private, mut bounds) = (self.krate.private(Span::call_site()), InnerBounds::default());
+        let assigns = |item: &Ident| self.analysis.assigned_items.iter().any(|assigned| same_variable(assigned, item));
+        let mut each = self.nest.levels.iter().enumerate().map(|(depth, level)| {
+            let header = level.source.emit(self.krate, Some(&level.pattern), &assigns);
+            bounds.add(depth, header, self.analysis.rechecks[depth], start_of(&level.header), self.krate)
+        });
         let outermost = each.next();
         let around = each.map(|inner| {
             let inner = quote!(|| #inner);
             quote_spanned!(self.at=> .around(#inner))
         });
-        quote!(#private::Single(#outermost) #(#around)*)
+        (quote!(#private::Single(#outermost) #(#around)*), bounds)
     }
 
     fn sinks(&self, source: &Ident) -> syn::Result<Sinks> {
         let mut sinks = Sinks::default();
-        for (number, array) in self.analysis.arrays.iter().enumerate() {
-            let span = generated(start_of(&array.place));
-            let (private, name) = (self.krate.private(span), array.place.to_string());
+        let rules = self.analysis.arrays.iter().enumerate().map(|(number, array)| {
             let (variable, rule) = (local(format_args!("rule_{number}")), self.rule(array, source)?);
-            sinks
-                .rules
-                .extend(quote_spanned!(span=> #[allow(clippy::undocumented_unsafe_blocks)] let #variable = #rule;));
+            let span = generated(start_of(&array.place));
+            let statement = quote_spanned!(span=> #[allow(clippy::undocumented_unsafe_blocks)] let #variable = #rule;);
+            sinks.preparations.extend(statement);
+            Ok(variable)
+        });
+        let rules = rules.collect::<syn::Result<Vec<_>>>()?;
 
-            let mut place = array.place.receiver();
-            if array.lifted {
-                // A drop guard cannot restore the `Buffer`, since that would borrow the struct which the body uses.
-                let real = local(format_args!("lifted_{number}"));
-                sinks.lifts.extend(quote_spanned!(span=> let mut #real = #place.offload_lift();));
-                sinks.restores.extend(quote_spanned!(span=> #place.offload_restore(#real);));
-                place = quote_spanned!(span=> #real.0);
+        // Borrowing a place may run a `DerefMut`, so where a `Buffer` is lifted, the other sinks are made first.
+        let lifts = self.analysis.arrays.iter().any(|array| array.lifted);
+        let add = |sinks: &mut Sinks, mut value: TokenStream, pattern: TokenStream| {
+            if lifts {
+                let variable = local(format_args!("sink_{}", sinks.values.len()));
+                sinks.preparations.extend(quote!(let #variable = #value;));
+                value = quote!(#variable);
             }
-            sinks.values.push(quote_spanned!(span=> #private::Checked::new(#place.offload_write(|| #name), #variable)));
+            sinks.push(value, pattern);
+        };
+        for (number, (array, rule)) in self.analysis.arrays.iter().zip(rules).enumerate() {
+            let span = generated(start_of(&array.place));
+            let (private, name, place) = (self.krate.private(span), array.place.to_string(), array.place.receiver());
+            let checked = |place| quote_spanned!(span=> #private::Checked::new(#place.offload_write(|| #name), #rule));
             let alias = &array.alias.0;
-            sinks.patterns.push(quote!(ref mut #alias));
+            if !array.lifted {
+                add(&mut sinks, checked(place), quote!(ref mut #alias));
+                continue;
+            }
+            // A drop guard cannot restore the `Buffer`, since that would borrow the struct which the body uses.
+            let real = local(format_args!("lifted_{number}"));
+            sinks.preparations.extend(quote_spanned!(span=> #place.offload_prepare_lift();));
+            sinks.lifts.extend(quote_spanned!(span=> let mut #real = #place.offload_lift();));
+            sinks.restores.extend(quote_spanned!(span=> #place.offload_restore(#real);));
+            sinks.push(checked(quote_spanned!(span=> #real.0)), quote!(ref mut #alias));
         }
         for atomic in &self.analysis.atomics {
             let (place, name, alias) = (atomic.place.receiver(), atomic.place.to_string(), &atomic.alias.0);
-            sinks.values.push(quote_spanned!(generated(start_of(&atomic.place))=> #place.offload_atomic(|| #name)));
-            sinks.patterns.push(quote!(#alias));
+            let value = quote_spanned!(generated(start_of(&atomic.place))=> #place.offload_atomic(|| #name));
+            add(&mut sinks, value, quote!(#alias));
         }
         for reduction in &self.analysis.reductions {
             if let (Some(sink), alias) = (reduction.sink(self.krate), &reduction.alias.0) {
-                sinks.values.push(sink);
-                sinks.patterns.push(quote!(ref mut #alias));
+                add(&mut sinks, sink, quote!(ref mut #alias));
             }
         }
         Ok(sinks)
@@ -193,6 +242,14 @@ impl Region<'_> {
         })
     }
 
+    /// The aliases that the iteration borrows at its end. That fails to compile if a macro has moved one into a
+    /// closure, which in the plain loop would work on a copy.
+    fn kept_aliases(&self) -> Vec<&Ident> {
+        let reductions = self.analysis.reductions.iter().filter(|reduction| reduction.is_updated());
+        let aliases = self.analysis.arrays.iter().map(|array| &array.alias).chain(reductions.map(|it| &it.alias));
+        aliases.map(|alias| &alias.0).filter(|_| self.analysis.has_macros).collect()
+    }
+
     /// The two closures that `launch` takes: what a thread resolves once, and an iteration.
     fn body(&self, sinks: TokenStream) -> TokenStream {
         let span = generated(self.at);
@@ -204,15 +261,24 @@ impl Region<'_> {
             array.len.as_ref().map(|len| quote!(let #len = #alias.len();))
         });
         let levels = self.nest.levels.iter().zip(&items).map(|(level, item)| {
-            let (pattern, lets) = (&level.pattern, &level.lets);
+            let (pattern, lets) = (&level.pattern, level.lets.iter().map(|it| confirm::unchanging_let(it, self.krate)));
             quote_spanned!(span=> let #pattern = #item; #(#lets)*)
         });
         let (label, block) = (self.analysis.exit.iter(), &self.nest.body);
         let (resolved, values): (Vec<_>, Vec<_>) = self.analysis.resolved.iter().cloned().unzip();
+        let overwritten = self.analysis.arrays.iter().filter(|array| array.assigned).map(|array| &array.alias.0);
+        let overwritten =
+            overwritten.map(|alias| quote_spanned!(span=> let mut #alias = #private::Overwritten(#alias);));
+        let (assigned, kept) = (&self.analysis.assigned_items, self.kept_aliases());
         let statements = quote_spanned! {span=>
             #(#lengths)*
-            #(#levels)*
-            let (): () = #(#label:)* #block;
+            #(#overwritten)*
+            {
+                #(#levels)*
+                #(let #assigned = #private::OverwrittenItem { offload_assign: #assigned };)*
+                let (): () = #(#label:)* #block;
+            }
+            #(let _ = &#kept;)*
             #private::Done
         };
         // rustc's errors name a captured variable only if the closure is the user's.

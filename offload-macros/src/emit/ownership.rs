@@ -66,7 +66,8 @@ pub fn rule(
         details.extend(quote_spanned!(span=> .rounded_down(&#source, #offsets)));
     }
 
-    let is_own = |index: &Linear| index.is_fixed() && indices.contains(&index) && shape == Shape::Element;
+    let distinct: BTreeSet<_> = indices.iter().copied().collect();
+    let is_own = |index: &Linear| index.is_fixed() && distinct.contains(index) && shape == Shape::Element;
     let mut reads = array.accesses.iter().filter(|access| matches!(access.kind, Kind::Read | Kind::Receiver));
     let own_reads = !array.has_hidden_accesses && reads.all(|access| is_own(&access.index));
     let step = Literal::i64_unsuffixed(
@@ -82,11 +83,11 @@ pub fn rule(
     })
 }
 
-/// The distinct indices that the body writes at, or else those of the receivers of its methods.
+/// The distinct indices that the body writes at, or else those of the receivers of its methods, in order.
 fn written_indices(array: &WrittenArray) -> syn::Result<Vec<&Linear>> {
     let writes = |kind| matches!(kind, Kind::Update | Kind::Assign);
     let sees_writes = array.accesses.iter().any(|access| writes(access.kind));
-    let mut indices = Vec::new();
+    let (mut indices, mut seen) = (Vec::new(), BTreeSet::new());
     for access in array
         .accesses
         .iter()
@@ -101,7 +102,7 @@ fn written_indices(array: &WrittenArray) -> syn::Result<Vec<&Linear>> {
             );
             return error(&access.written_as, message);
         }
-        if !indices.contains(&&access.index) {
+        if seen.insert(&access.index) {
             indices.push(&access.index);
         }
     }

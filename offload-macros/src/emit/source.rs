@@ -17,12 +17,17 @@ impl Source {
                 let private = krate.private(span);
                 quote_spanned!(span=> #private::sequence(#value, #name))
             }
+            Self::Iterator(value) => {
+                let (span, name) = (start_of(value), name_of(value));
+                let (private, confirm) = (krate.private(span), krate.confirm(span));
+                quote_spanned!(span=> #private::sequence(#confirm::expect_iterator(#value), #name))
+            }
             Self::Array(array) => array.emit(krate, pattern.and_then(plain_binding).is_some_and(assigns)),
             Self::Zip(a, b, function) => {
                 let private = krate.private(Span::call_site());
                 let (a, b) = (a.emit(krate, first, assigns), b.emit(krate, second, assigns));
                 let check = function.iter();
-                quote!(#private::Sequence::zip(#a, (#b, #(#private::expect_std_zip(#check))*).0))
+                quote!(#private::Sequence::zip(#a, (#b, #(#private::confirm::expect_std_zip(#check))*).0))
             }
             Self::Adapted(inner, name, argument) => {
                 let private = krate.private(name.span());
@@ -41,10 +46,10 @@ fn name_of(array: &Expr) -> TokenStream {
 
 impl Array {
     fn emit(&self, krate: &Crate, overwritten: bool) -> TokenStream {
-        let Self { base, ranges, mutable, slices } = self;
+        let Self { base, ranges, mutable, method, slices } = self;
         let span = generated(start_of(base));
         let private = krate.private(span);
-        let (array, name, overwritten) = (receiver(base), name_of(base), overwritten && slices.is_none());
+        let (array, name) = (receiver(base), name_of(base));
         let whole = match mutable {
             true => quote_spanned!(span=> #private::Exclusive::new(#array.offload_write(#name), #overwritten)),
             false => quote_spanned!(span=> #private::read(&#array)),
@@ -53,7 +58,9 @@ impl Array {
             let private = krate.private(start_of(range));
             quote_spanned!(start_of(range)=> #private::Storage::narrow(#storage, #range))
         });
-        let Some((method, size)) = slices else { return quote_spanned!(span=> #private::Storage::elements(#storage)) };
+        let (Some(method), Some(size)) = (method, slices) else {
+            return quote_spanned!(span=> #private::Storage::elements(#storage));
+        };
         let (private, exact) = (krate.private(method.span()), method.to_string().contains("exact"));
         match method == "windows" {
             true => quote_spanned!(method.span()=> #private::Storage::windows(#storage, #size)),

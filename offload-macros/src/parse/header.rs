@@ -4,6 +4,7 @@ use crate::syntax::place::Place;
 use crate::syntax::{error, identifiers, integer_literal, is_marker, is_range, peel, same_variable, text};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
+use std::collections::HashSet;
 use syn::visit::Visit;
 use syn::{Attribute, Block, Expr, ExprForLoop, ExprMethodCall, Label, Pat, Stmt};
 
@@ -17,6 +18,8 @@ pub struct Nest {
     pub body: Block,
     /// The `#[allow(..)]` and its kin on the inner loops.
     pub lints: Vec<Attribute>,
+    /// The names of the variables around the region.
+    pub outside: HashSet<String>,
 }
 
 pub struct Level {
@@ -31,6 +34,8 @@ pub struct Level {
 pub enum Source {
     /// A range, or a reference to an array: its type will tell.
     Value(Expr),
+    /// A value to which an adaptor is applied, and which must therefore be an iterator.
+    Iterator(Expr),
     Array(Array),
     /// The two sides, and the path of `zip` if it is called as a function.
     Zip(Box<Source>, Box<Source>, Option<Expr>),
@@ -43,8 +48,10 @@ pub struct Array {
     /// The ranges that slice `base`, in order.
     pub ranges: Vec<Expr>,
     pub mutable: bool,
-    /// `chunks` or one of its kin, with the size.
-    pub slices: Option<(Ident, Expr)>,
+    /// `iter`, `chunks` or one of their kin, unless the header only borrows the array.
+    pub method: Option<Ident>,
+    /// The size of the chunks or windows.
+    pub slices: Option<Expr>,
 }
 
 /// One value among an item's nested pairs.
@@ -54,12 +61,18 @@ pub struct Leaf {
     pub name: Option<Ident>,
     /// Whether it may be a loop variable, and not something from an array.
     pub counts: bool,
+    /// Whether it is a `&mut` to one element of an array.
+    pub is_written_element: bool,
     /// What its value gains with each iteration, if that is a constant.
     pub step: Option<i128>,
 }
 
 impl Nest {
-    pub fn parse(outermost: &ExprForLoop, collapse: Option<(usize, Span)>) -> syn::Result<Self> {
+    pub fn parse(
+        outermost: &ExprForLoop,
+        collapse: Option<(usize, Span)>,
+        outside: HashSet<String>,
+    ) -> syn::Result<Self> {
         let (depth, clause) = collapse.unwrap_or((1, Span::call_site()));
         let (mut levels, mut current, mut bound) = (Vec::new(), outermost, Vec::new());
         let mut lints = Vec::new();
@@ -75,7 +88,7 @@ impl Nest {
             }
             let (source, filter) = match peel(&current.expr) {
                 Expr::MethodCall(call) if call.method == "filter" && call.args.len() == 1 && depth == 1 => {
-                    (Source::parse(&call.receiver)?, Some(call.args[0].clone()))
+                    (Source::parse_receiver(call)?, Some(call.args[0].clone()))
                 }
                 expr => (Source::parse(expr)?, None),
             };
@@ -85,7 +98,8 @@ impl Nest {
             let (pattern, header) = ((*current.pat).clone(), (*current.expr).clone());
             levels.push(Level { pattern, source, header, lets: Vec::new() });
             if levels.len() == depth {
-                return Ok(Self { levels, filter, label: current.label.clone(), body: current.body.clone(), lints });
+                let (label, body) = (current.label.clone(), current.body.clone());
+                return Ok(Self { levels, filter, label, body, lints, outside });
             }
             let (lets, inner) = split_outer_body(&current.body, depth, clause)?;
             bound.extend(bindings(&current.pat));
@@ -166,7 +180,8 @@ pub fn bindings(pattern: &Pat) -> Vec<Ident> {
     found.names
 }
 
-fn is_immutable(pattern: &Pat) -> bool {
+/// Whether `pattern` has no `mut`.
+pub fn is_immutable(pattern: &Pat) -> bool {
     let mut found = Bindings::default();
     found.visit_pat(pattern);
     !found.mutable
@@ -216,7 +231,9 @@ impl Source {
             Expr::Range(range) if range.end.is_none() => {
                 error(range, "this range needs an end; to number another source's items, use `.enumerate()`")
             }
-            Expr::Reference(borrow) => Ok(Self::Array(Array::new(&borrow.expr, borrow.mutability.is_some(), None))),
+            Expr::Reference(borrow) => {
+                Ok(Self::Array(Array::new(&borrow.expr, borrow.mutability.is_some(), None, None)))
+            }
             Expr::Call(call) if call.args.len() == 2 && is_zip(&call.func) => {
                 let (first, second) = (Self::parse(&call.args[0])?, Self::parse(&call.args[1])?);
                 Ok(Self::Zip(first.into(), second.into(), Some((*call.func).clone())))
@@ -228,15 +245,15 @@ impl Source {
 
     fn parse_method(call: &ExprMethodCall) -> syn::Result<Self> {
         let (method, name) = (&call.method, call.method.to_string());
-        let array = |slices| Ok(Self::Array(Array::new(&call.receiver, name.ends_with("_mut"), slices)));
-        let adapted = |argument| Ok(Self::Adapted(Self::parse(&call.receiver)?.into(), method.clone(), argument));
+        let array = |slices| Ok(Self::Array(Array::new(&call.receiver, name.ends_with("_mut"), Some(method), slices)));
+        let adapted = |argument| Ok(Self::Adapted(Self::parse_receiver(call)?.into(), method.clone(), argument));
         match (&*name, &call.args.iter().collect::<Vec<_>>()[..]) {
             ("iter" | "iter_mut", []) => array(None),
             ("chunks" | "chunks_mut" | "chunks_exact" | "chunks_exact_mut" | "windows", [size]) => {
-                array(Some((method.clone(), (*size).clone())))
+                array(Some((*size).clone()))
             }
             ("into_iter", []) => Self::parse(&call.receiver),
-            ("zip", [other]) => Ok(Self::Zip(Self::parse(&call.receiver)?.into(), Self::parse(other)?.into(), None)),
+            ("zip", [other]) => Ok(Self::Zip(Self::parse_receiver(call)?.into(), Self::parse(other)?.into(), None)),
             ("enumerate" | "rev" | "copied" | "cloned", []) => adapted(None),
             ("skip" | "take" | "step_by", [count]) => adapted(Some((*count).clone())),
             ("filter", [_]) => error(
@@ -254,9 +271,22 @@ impl Source {
         }
     }
 
+    /// Parses what an adaptor is called on. Only an iterator has the standard ones.
+    fn parse_receiver(adaptor: &ExprMethodCall) -> syn::Result<Self> {
+        match (peel(&adaptor.receiver), Self::parse(&adaptor.receiver)?) {
+            (Expr::Reference(borrow), _) => {
+                let method = if borrow.mutability.is_some() { "iter_mut" } else { "iter" };
+                error(borrow, format!("a reference has no adaptors; call `.{method}()` before `.{}`", adaptor.method))
+            }
+            (Expr::MethodCall(call), source) if call.method == "into_iter" => Ok(source),
+            (receiver, Self::Value(value)) if !is_range(receiver) => Ok(Self::Iterator(value)),
+            (_, source) => Ok(source),
+        }
+    }
+
     fn is_range(&self) -> bool {
         match self {
-            Self::Value(_) => true,
+            Self::Value(_) | Self::Iterator(_) => true,
             Self::Adapted(inner, ..) => inner.is_range(),
             Self::Array(_) | Self::Zip(..) => false,
         }
@@ -266,12 +296,15 @@ impl Source {
         let leaf = |pattern: Option<&Pat>, counts| Leaf {
             name: pattern.and_then(plain_binding).cloned(),
             counts,
+            is_written_element: false,
             step: Some(1),
         };
         let (first, second) = halves(pattern);
         match self {
-            Self::Value(_) => vec![leaf(pattern, true)],
-            Self::Array(_) => vec![leaf(pattern, false)],
+            Self::Value(_) | Self::Iterator(_) => vec![leaf(pattern, true)],
+            Self::Array(array) => {
+                vec![Leaf { is_written_element: array.mutable && array.slices.is_none(), ..leaf(pattern, false) }]
+            }
             Self::Zip(a, b, _) => [a.leaves(first), b.leaves(second)].concat(),
             Self::Adapted(inner, name, _) if name == "enumerate" => {
                 [vec![leaf(first, true)], inner.leaves(second)].concat()
@@ -306,7 +339,7 @@ impl Source {
     pub fn written(&self) -> Vec<Place> {
         match self {
             Self::Array(array) if array.mutable => Place::of(&array.base).into_iter().collect(),
-            Self::Value(_) | Self::Array(_) => Vec::new(),
+            Self::Value(_) | Self::Iterator(_) | Self::Array(_) => Vec::new(),
             Self::Zip(a, b, _) => [a.written(), b.written()].concat(),
             Self::Adapted(inner, ..) => inner.written(),
         }
@@ -319,7 +352,7 @@ fn is_zip(function: &Expr) -> bool {
 }
 
 impl Array {
-    fn new(expr: &Expr, mutable: bool, slices: Option<(Ident, Expr)>) -> Self {
+    fn new(expr: &Expr, mutable: bool, method: Option<&Ident>, slices: Option<Expr>) -> Self {
         let (mut base, mut ranges) = (peel(expr), Vec::new());
         loop {
             match base {
@@ -328,7 +361,7 @@ impl Array {
                     base = peel(&index.expr);
                 }
                 Expr::Reference(borrow) if borrow.mutability.is_some() || !mutable => base = peel(&borrow.expr),
-                _ => return Self { base: base.clone(), ranges, mutable, slices },
+                _ => return Self { base: base.clone(), ranges, mutable, method: method.cloned(), slices },
             }
         }
     }

@@ -1,13 +1,13 @@
 //! Small helpers over tokens and expressions.
 
+pub mod macros;
 pub mod place;
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote_spanned};
 use syn::ext::IdentExt;
-use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, BinOp, Expr, ExprParen, Macro, Path, Token};
+use syn::{Attribute, BinOp, Expr, ExprParen, Path};
 
 /// Where the `offload` crate is.
 #[derive(Clone, Default)]
@@ -21,6 +21,12 @@ impl Crate {
     pub fn private(&self, span: Span) -> TokenStream {
         let path = self.path(span);
         quote_spanned!(span=> #path::__private)
+    }
+
+    /// The runtime's module that confirms the macro's guesses.
+    pub fn confirm(&self, span: Span) -> TokenStream {
+        let private = self.private(span);
+        quote_spanned!(span=> #private::confirm)
     }
 }
 
@@ -90,17 +96,24 @@ pub fn variable(expr: &Expr) -> Option<&Ident> {
 /// Whether two names are one variable or label. A `macro_rules!` macro's `y` is not the `y` of its caller.
 pub fn same_variable(a: &Ident, b: &Ident) -> bool {
     let name = a.unraw().to_string();
-    // A span shows its hygiene only through `Debug`.
-    let same_hygiene = || format!("{:?}", a.span().resolved_at(b.span())) == format!("{:?}", a.span());
     // A name that a procedural macro makes up has a hygiene of its own, and yet resolves as its caller's do.
     let is_spelt_out = |ident: &Ident| {
         ident.span().source_text().is_some_and(|text| text.trim_start_matches('\'').trim_start_matches("r#") == name)
     };
-    b.unraw() == name && (same_hygiene() || !is_spelt_out(a) || !is_spelt_out(b))
+    b.unraw() == name && (same_hygiene(a, b) || !is_spelt_out(a) || !is_spelt_out(b))
+}
+
+/// Whether two names come from the same expansion of the same macro, or both from none.
+pub fn same_hygiene(a: &Ident, b: &Ident) -> bool {
+    // A span shows its hygiene only through `Debug`.
+    format!("{:?}", a.span().resolved_at(b.span())) == format!("{:?}", a.span())
 }
 
 /// Whether two expressions have the same tokens and name the same variables.
 pub fn same_expression(a: &Expr, b: &Expr) -> bool {
+    if std::mem::discriminant(peel(a)) != std::mem::discriminant(peel(b)) {
+        return false;
+    }
     let [a, b] = [a, b].map(|expr| peel(expr).to_token_stream());
     let agree = |((a, is_field), (b, _)): ((Ident, bool), (Ident, bool))| is_field || same_variable(&a, &b);
     a.to_string() == b.to_string() && identifiers(a).into_iter().zip(identifiers(b)).all(agree)
@@ -179,27 +192,6 @@ pub fn identifiers(tokens: TokenStream) -> Vec<(Ident, bool)> {
 
 pub fn occurrences(tokens: &impl ToTokens, name: &str) -> usize {
     identifiers(tokens.to_token_stream()).iter().filter(|(ident, _)| ident.unraw() == name).count()
-}
-
-/// The variables that a format string names, as in `{sum}` and `{:width$}`.
-pub fn formatted_variables(format: &syn::LitStr) -> Vec<Ident> {
-    let text = format.value().replace("{{", "");
-    let placeholders = text.split('{').skip(1).filter_map(|rest| rest.split('}').next());
-    let names = placeholders.flat_map(|placeholder| {
-        let (name, spec) = placeholder.split_once(':').unwrap_or((placeholder, ""));
-        let is_separator = |letter: char| !letter.is_alphanumeric() && letter != '_';
-        let counts = spec.rsplit('$').skip(1).filter_map(move |before| before.rsplit(is_separator).next());
-        counts.map(|count| count.trim_start_matches('0')).chain([name.trim()])
-    });
-    let variable = |name: &str| syn::parse::Parser::parse_str(Ident::parse_any, name).ok();
-    names.filter_map(variable).map(|name| Ident::new(&name.unraw().to_string(), format.span())).collect()
-}
-
-/// A macro's arguments, if they are expressions.
-pub fn macro_arguments(call: &Macro) -> Option<Punctuated<Expr, Token![,]>> {
-    let mut arguments = call.parse_body_with(Punctuated::parse_terminated).ok()?;
-    arguments.iter_mut().for_each(|argument| ShowGroups.visit_expr_mut(argument));
-    Some(arguments)
 }
 
 /// Puts real parentheses around a `macro_rules!` fragment such as `a + b`.

@@ -1,39 +1,60 @@
 //! A variable or a field of one, such as `y`, `*sum` or `self.grid.u`.
 
-use crate::syntax::{peel, same_variable};
+use crate::syntax::{peel, same_hygiene, same_variable};
 use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
 use std::fmt::{self, Display};
 use syn::ext::IdentExt;
 use syn::{Expr, Member, UnOp};
 
-/// Two spellings are the same place if they differ only in `*` and parentheses.
+/// Two spellings are equal if they differ only in `*` and parentheses. Only their types can confirm it.
 #[derive(Clone)]
 pub struct Place {
     pub root: Ident,
     fields: Vec<String>,
+    /// How many `*`s apply to the variable, and then to each field.
+    stars: Vec<usize>,
     written_as: Expr,
 }
 
 impl Place {
     pub fn of(expr: &Expr) -> Option<Self> {
-        let (mut fields, mut inner) = (Vec::new(), expr);
+        let (mut fields, mut stars, mut inner) = (Vec::new(), vec![0], expr);
         let root = loop {
             inner = match peel(inner) {
                 Expr::Path(path) if path.qself.is_none() => break path.path.get_ident()?.clone(),
-                Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => &unary.expr,
+                Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => {
+                    stars[fields.len()] += 1;
+                    &unary.expr
+                }
                 Expr::Field(field) => {
                     fields.push(match &field.member {
                         Member::Named(name) => name.unraw().to_string(),
                         Member::Unnamed(index) => index.index.to_string(),
                     });
+                    stars.push(0);
                     &field.base
                 }
                 _ => return None,
             };
         };
         fields.reverse();
-        Some(Self { root, fields, written_as: peel(expr).clone() })
+        stars.reverse();
+        Some(Self { root, fields, stars, written_as: peel(expr).clone() })
+    }
+
+    /// Whether `other` is this place whatever the types are.
+    pub fn is_spelt_as(&self, other: &Self) -> bool {
+        self == other && self.stars == other.stars && same_hygiene(&self.root, &other.root)
+    }
+
+    /// The place without the `*`s that apply to all of it, and their number.
+    pub fn without_stars(&self) -> (Self, usize) {
+        let mut inner = &self.written_as;
+        while let Expr::Unary(unary) = inner {
+            inner = peel(&unary.expr);
+        }
+        (Self::of(inner).expect("what a place dereferences is a place"), self.stars[self.fields.len()])
     }
 
     /// Whether `other` is this place or lies inside it.

@@ -5,7 +5,7 @@
 //! |---|---|---|
 //! | Null | *Plain*: a `Vec` at `header.data`. | With no GPU, and in a kernel. |
 //! | Its own [`State`] | *Managed*: the state knows where the elements are. | With a GPU, from the start, because a region that reads it has only a shared reference. With none, only while it is poisoned. |
-//! | `PLACEHOLDER` | A stand-in that has a length and no elements. | In a struct, while a region writes the real one and also uses that struct whole. |
+//! | `PLACEHOLDER` | A stand-in that has a length and no elements. | In a struct, while a region writes the real one and also uses that struct whole. Any use of its elements panics, so one that a panic leaves behind is harmless. |
 //!
 //! # Copies
 //! A managed `Buffer` has a host copy and one on each GPU, all allocated on first use, and may have a [`LazyFill`],
@@ -140,9 +140,17 @@ impl<T> Buffer<T> {
     }
 
     pub(crate) fn home(&mut self) -> Home {
-        // Only a placeholder's owner could write it, and no code of the user's runs between `lift` and `restore`.
-        debug_assert!(self.header.state != PLACEHOLDER);
+        self.refuse_placeholder();
         Home::Buffer((&raw mut self.header).expose_provenance())
+    }
+
+    /// Panics for a placeholder, which stays in its struct for good if a `DerefMut` on the way to it has panicked.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn refuse_placeholder(&self) {
+        if self.header.state == PLACEHOLDER {
+            Problem::Placeholder.raise();
+        }
     }
 
     /// Takes the `Buffer`, and leaves a placeholder of the same length.
@@ -153,7 +161,12 @@ impl<T> Buffer<T> {
 
     /// Undoes [`Self::lift`].
     #[inline]
+    #[track_caller]
     pub(crate) fn restore(&mut self, real: Self) {
+        assert!(
+            self.header.state == PLACEHOLDER,
+            "a `DerefMut` led to one Buffer before the region, and another after"
+        );
         mem::forget(mem::replace(self, real));
     }
 

@@ -58,8 +58,13 @@ pub(crate) enum Problem {
         fault: Fault,
         written: bool,
     },
+    /// The `Buffer` is a placeholder, and no running region has the real one.
+    Placeholder,
     Driver(driver::Error),
 }
+
+const LOST_ELEMENTS: &str = "this Buffer has lost its elements: a region had taken them out of their struct, when a \
+                             `DerefMut` on the way to it panicked";
 
 impl From<driver::Error> for Problem {
     fn from(error: driver::Error) -> Self {
@@ -77,6 +82,7 @@ impl Problem {
     pub unsafe fn into_outcome(self, request: &Request) -> Outcome {
         match self {
             Self::Driver(error) => Outcome::Refused(Fault::refused(request.site, error)),
+            Self::Placeholder => Outcome::Refused(Fault::refused(request.site, LOST_ELEMENTS)),
             Self::Poisoned { fault, written: true } if fault.is_raised() => {
                 Outcome::Refused(fault.inherited_by(request.site))
             }
@@ -90,6 +96,7 @@ impl Problem {
     pub(super) fn raise(self) -> ! {
         match self {
             Self::Poisoned { fault, .. } => fault.raise_as_poison(),
+            Self::Placeholder => panic!("{LOST_ELEMENTS}"),
             Self::Driver(error) => panic!("{error}"),
         }
     }

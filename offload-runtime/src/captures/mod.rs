@@ -52,7 +52,7 @@ pub(crate) trait Placer {
     /// Why there is no place.
     type Error;
 
-    /// The elements of a `Buffer` that the kernel reads. It is no placeholder, may be empty, and may come up twice.
+    /// The elements of a `Buffer` that the kernel reads. It may be a placeholder, be empty, or come up twice.
     ///
     /// # Safety
     /// `header` is that of a live `Buffer`, whose elements have `element_size` bytes.
@@ -245,7 +245,6 @@ impl DeepCopy {
                     let key = Key { host: read(holder, field.at), ty, len };
                     return self.place(types, key, name, is_parameter, shared, placer);
                 }
-                Kind::Buffer { .. } if read::<*const ()>(holder, field.at + STATE) == PLACEHOLDER => Pointer::DANGLING,
                 Kind::Buffer { element_size } => placer.buffer(holder.add(field.at).cast(), element_size, name)?,
                 Kind::WrittenPointer => placer.written_pointer(holder.add(field.at).cast_mut().cast())?,
                 Kind::Repeat { .. } | Kind::Unused | Kind::Opaque => {

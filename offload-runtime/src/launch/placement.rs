@@ -10,7 +10,7 @@ use crate::driver::{self, Result};
 use crate::model::address::{HostAddress, PinnedAddress};
 use crate::task::{CopyBack, Dependencies, Origin};
 use crate::trace::Cause;
-use offload_kernels::contract::binding::{ArrayBinding, Binding, BufferHeader, Home};
+use offload_kernels::contract::binding::{ArrayBinding, Binding, BufferHeader, Home, PLACEHOLDER};
 use offload_kernels::contract::captures::Captures;
 use smallvec::SmallVec;
 use std::alloc::Layout;
@@ -299,8 +299,16 @@ impl Placer for Arrays<'_, '_> {
         name: &'static str,
     ) -> std::result::Result<Pointer, Problem> {
         // SAFETY: the region borrows the `Buffer` until the launch returns.
-        let (header, state) = unsafe { (&*header, (*header).state.cast::<State>().as_ref()) };
-        let Some(state) = state else {
+        let header = unsafe { &*header };
+        if header.state == PLACEHOLDER {
+            return if self.launch.request.has_placeholders {
+                Ok(Pointer::DANGLING)
+            } else {
+                Err(Problem::Placeholder)
+            };
+        }
+        // SAFETY: any other `state` is null, or the one that the `Buffer` owns.
+        let Some(state) = (unsafe { header.state.cast::<State>().as_ref() }) else {
             // A plain `Buffer` meets a GPU only if it was made under another runtime, as an isolated test's may be.
             // SAFETY: without a state, `data` holds the elements.
             return unsafe { self.array(header.data, array_layout(header.len * element_size, driver::ALIGN), name) };

@@ -89,6 +89,8 @@ pub(crate) struct Request<'a> {
     pub site: &'static Site,
     /// Its `Kernel::key`.
     pub key: [u64; 2],
+    /// Its kernel tests each `Buffer` for being a placeholder. No other kernel may be given one.
+    pub has_placeholders: bool,
     /// The value that the kernel's `Captures` describe. It and all that it borrows live until the launch returns.
     pub region: *const u8,
     pub extent: Extent,

@@ -249,13 +249,24 @@ pub trait Place {
         self.written(name)
     }
 
-    /// See `AtomicPlace::part`.
+    /// See `AtomicPlace::sink`.
     #[inline]
     fn offload_atomic<N>(&mut self, name: N) -> Self::Sink<'_, N>
     where
         Self: AtomicPlace,
     {
         self.sink(name)
+    }
+
+    /// Reaches the `Buffer` as [`Self::offload_lift`] will, so that whatever panics on the way does so before any
+    /// `Buffer` has left its struct.
+    #[inline]
+    #[track_caller]
+    fn offload_prepare_lift(&mut self)
+    where
+        Self: Liftable,
+    {
+        self.buffer().refuse_placeholder();
     }
 
     /// Takes the `Buffer`, and leaves a placeholder of the same length.
@@ -269,6 +280,7 @@ pub trait Place {
 
     /// Undoes [`Self::offload_lift`].
     #[inline]
+    #[track_caller]
     fn offload_restore(&mut self, lifted: Lifted<Self::Element>)
     where
         Self: Liftable,
@@ -346,9 +358,3 @@ impl<'a, A: ArrayMut<Element: Send + Sync> + ?Sized, N: Name> IntoSequence<N> fo
 pub fn sequence<S: IntoSequence<N>, N>(source: S, name: N) -> S::Sequence {
     source.into_sequence(name)
 }
-
-/// Compiles only if the function that a loop calls `zip` is the standard one.
-#[inline]
-pub fn expect_std_zip(_: fn(Bytes, Bytes) -> std::iter::Zip<Bytes, Bytes>) {}
-
-type Bytes = Range<u8>;

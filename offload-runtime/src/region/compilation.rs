@@ -39,7 +39,7 @@ impl Compilation for Host {
         crate::process::keep_image::<K>();
         // SAFETY: a `TypeId` is a 128-bit hash, and any bits are valid integers.
         let key = unsafe { std::mem::transmute::<TypeId, [u64; 2]>(const { TypeId::of::<K>() }) };
-        Launched(super::start(key, site, clauses, region), PhantomData)
+        Launched(super::start(key, FLAGS, site, clauses, region), PhantomData)
     }
 }
 

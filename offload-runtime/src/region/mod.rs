@@ -2,10 +2,11 @@
 
 mod arrays;
 pub mod compilation;
+pub mod confirm;
 mod dispatch;
 mod resolve;
 
-pub use arrays::{Place, expect_std_zip, read, sequence};
+pub use arrays::{Place, read, sequence};
 pub use resolve::{Indexed, IndexedBuffer, IndexedValue};
 
 use crate::cpu;
@@ -15,7 +16,7 @@ use crate::task::{Guard, Outcome};
 use compilation::Compilation;
 use offload_kernels::array::borrows::Borrows;
 use offload_kernels::contract::geometry::{MAX_RANK, Needs};
-use offload_kernels::intrinsics::SHARED_ALIGN;
+use offload_kernels::intrinsics::{SHARED_ALIGN, flags};
 use offload_kernels::region::{Body, Closures, Done, Region};
 use offload_kernels::sink::{BinBudget, Item, Sink};
 use offload_kernels::source::Source;
@@ -117,6 +118,7 @@ where
 #[inline]
 fn start<S: Source, W: Sink, F: Body<S, W>>(
     key: [u64; 2],
+    flags: u32,
     site: &'static Site,
     clauses: Clauses,
     region: &mut Region<S, W, F>,
@@ -150,6 +152,7 @@ fn start<S: Source, W: Sink, F: Body<S, W>>(
     let request = Request {
         site,
         key,
+        has_placeholders: flags & flags::PLACEHOLDERS != 0,
         region: region.cast_const().cast(),
         extent,
         iterations,

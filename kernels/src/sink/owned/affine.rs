@@ -93,7 +93,7 @@ impl<const RANK: usize, const N: usize> Indices<RANK, N> {
         self
     }
 
-    /// Notes that every iteration assigns each index, and reads nothing of the array.
+    /// Notes that every iteration assigns each index, and reads nothing of the array, as `Overwritten` confirms.
     #[inline]
     pub fn assigned(self) -> Self {
         Self { assigned: true, ..self }
@@ -162,6 +162,12 @@ impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usiz
             };
         }
         owned
+    }
+
+    /// Whether `index` is the element that the written index `number` gives the iteration `at`.
+    #[inline(always)]
+    pub(super) fn is_element(&self, at: Point, index: usize, number: usize) -> bool {
+        self.relative(at, index) == self.indices.firsts[number] as usize
     }
 
     #[inline(always)]

@@ -5,10 +5,12 @@
 
 mod affine;
 mod lattice;
+mod overwritten;
 mod shared;
 mod view;
 
 pub use affine::{Affine, Indices, shape};
+pub use overwritten::{Overwritten, OverwrittenItem};
 pub use shared::Tags;
 pub use view::{Checked, View};
 

@@ -3,6 +3,7 @@
 use super::{Conflict, Reach, Rule};
 use crate::contract::binding::{ArrayBinding, AtomicPointer, Binding, Home};
 use crate::contract::geometry::{Extent, Point};
+use core::alloc::Layout;
 use core::ops::Range;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -48,7 +49,8 @@ unsafe impl<const CHECKED: bool> Rule for Tags<CHECKED> {
     const SHARED: bool = true;
 
     fn plan(&mut self, extent: Extent, len: usize) -> Result<Reach, Conflict> {
-        if extent.count() as u64 >= u64::MAX / 2 {
+        // Elements of no size can be so many that the size of their tags would wrap.
+        if extent.count() as u64 >= u64::MAX / 2 || (CHECKED && Layout::array::<AtomicU64>(len).is_err()) {
             return Err(Conflict::TooLarge);
         }
         (self.len, self.extent) = (len, extent);

@@ -57,13 +57,16 @@ unsafe impl<T: Send + Sync, B: Borrows, N: Name, R: Rule> Sink for Checked<'_, T
 
 /// One iteration's access to a written array.
 pub struct View<'i, T, N, R> {
-    data: *mut T,
-    len: usize,
-    name: N,
-    rule: &'i R,
-    at: Point,
+    pub(super) data: *mut T,
+    pub(super) len: usize,
+    pub(super) name: N,
+    pub(super) rule: &'i R,
+    pub(super) at: Point,
     on_gpu: bool,
 }
+
+// SAFETY: a shared reference to a view gives only shared references to elements.
+unsafe impl<T: Sync, N: Sync, R: Sync> Sync for View<'_, T, N, R> {}
 
 impl<T, N: Name, R: Rule> View<'_, T, N, R> {
     /// The length of the whole array.
@@ -84,15 +87,21 @@ impl<T, N: Name, R: Rule> View<'_, T, N, R> {
     /// `index` is below `len`.
     #[inline(always)]
     #[track_caller]
-    unsafe fn claim(&self, index: usize, write: bool) {
+    pub(super) unsafe fn claim(&self, index: usize, write: bool) {
         // SAFETY: a view is made only from a planned and bound rule.
         let allowed = unsafe { self.rule.allows(self.at, index, write) };
+        if self.is_refused(index, allowed) {
+            refuse::<R>((self.name)(), index, write)
+        }
+    }
+
+    /// `!allowed`, for an `index` below `len`, in the form that the optimiser does best with.
+    #[inline(always)]
+    pub(super) fn is_refused(&self, index: usize, allowed: bool) -> bool {
         // The CPU's optimiser vectorises a loop with a bounds check, but not one with a branch on `allowed`, which
         // mostly stays the same along a row. So there a refusal moves the index beyond any array's length.
         let penalty = if allowed { 0 } else { 1 << (usize::BITS - 1) };
-        if if self.on_gpu || R::SHARED { !allowed } else { index.wrapping_add(penalty) >= self.len } {
-            refuse::<R>((self.name)(), index, write)
-        }
+        if self.on_gpu || R::SHARED { !allowed } else { index.wrapping_add(penalty) >= self.len }
     }
 }
 

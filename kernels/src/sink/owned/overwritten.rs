@@ -1,0 +1,60 @@
+//! What stands in the body for an array whose old values are not uploaded, and so must not be read.
+//!
+//! The macro skips an upload where it sees only assignments, one of which lies on every path. These types confirm
+//! the rest of its reading: code that it has not seen cannot reach the elements, and each assignment hits the very
+//! element that was counted for it.
+
+use super::affine::{Affine, shape};
+use super::view::View;
+use crate::array::range::bounds;
+use crate::array::written::Name;
+
+/// An item of `iter_mut` that every iteration assigns. The macro turns `*p = ..` into `*p.offload_assign = ..`.
+pub struct OverwrittenItem<P> {
+    /// The `&mut T`.
+    pub offload_assign: P,
+}
+
+/// A [`View`] that can only be assigned to. The macro turns `y[k] = ..` into `*y.offload_assign(number, k) = ..`.
+pub struct Overwritten<'v, V>(pub &'v mut V);
+
+/// The index of one element. It is a trait so that a wrong type gets the message that a slice would give.
+#[diagnostic::on_unimplemented(
+    message = "the type `[{T}]` cannot be indexed by `{Self}`",
+    label = "slice indices are of type `usize` or ranges of `usize`"
+)]
+pub trait ElementIndex<T> {
+    /// The index itself.
+    fn get(self) -> usize;
+}
+
+impl<T> ElementIndex<T> for usize {
+    #[inline(always)]
+    fn get(self) -> usize {
+        self
+    }
+}
+
+impl<T, N: Name, const STEP: isize, const RANK: usize, const COUNT: usize>
+    Overwritten<'_, View<'_, T, N, Affine<{ shape::ELEMENT }, STEP, true, RANK, COUNT>>>
+{
+    /// The element at `index`. It panics unless that is what the array's written index `number` gives this iteration.
+    #[inline(always)]
+    #[track_caller]
+    pub fn offload_assign<I: ElementIndex<T>>(&mut self, number: usize, index: I) -> &mut T {
+        let (view, index) = (&mut *self.0, index.get());
+        let () = bounds(view.len)[index];
+        if const { COUNT == 1 } {
+            // SAFETY: indexing `bounds` has shown that `index` is below `len`.
+            unsafe { view.claim(index, true) };
+        } else if view.is_refused(index, view.rule.is_element(view.at, index, number)) {
+            let name = (view.name)();
+            panic!(
+                "this iteration assigns `{name}[{index}]`, but the host found another element for this index; use \
+                 `shared({name})` to write at any index"
+            );
+        }
+        // SAFETY: the element is in bounds and is one that this iteration owns, and `&mut self` is exclusive.
+        unsafe { &mut *view.data.wrapping_add(index) }
+    }
+}

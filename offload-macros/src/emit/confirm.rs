@@ -1,0 +1,108 @@
+//! Emits the checks by which rustc, or the program as it runs, confirms what the analysis has read from spelling.
+
+use crate::analyse::{Analysis, Recheck};
+use crate::parse::header::{Nest, Source, bindings};
+use crate::syntax::place::Place;
+use crate::syntax::{Crate, generated, is_conditional, local, receiver, start_of};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::Stmt;
+
+/// The condition under which each pair of spellings is one place, if there are any.
+pub fn same_places(spellings: &[(Place, Place)], krate: &Crate) -> Option<TokenStream> {
+    let mut conditions = Vec::new();
+    for (first, other) in spellings {
+        let span = generated(start_of(other));
+        let confirm = krate.confirm(span);
+        let ((stem, stars), (its_stem, its_stars)) = (first.without_stars(), other.without_stars());
+        if !stem.is_spelt_as(&its_stem) {
+            conditions.push(quote_spanned!(span=> #confirm::is_same_place(&#stem, &#its_stem)));
+        }
+        for count in stars.min(its_stars)..stars.max(its_stars) {
+            let stars = std::iter::repeat_n(quote_spanned!(span=> *), count);
+            conditions.push(quote_spanned! {span=> ({
+                use #confirm::{OtherPointer as _, StandardPointer as _};
+                #confirm::Dereferenced(&#(#stars)* #stem).offload_is_transparent()
+            })});
+        }
+    }
+    conditions.into_iter().reduce(|all, next| quote!(#all && #next))
+}
+
+/// Dead code that compiles only if `iter`, `len` and their kin are the slice's methods, wherever the region has
+/// replaced them with its own.
+pub fn slice_methods(nest: &Nest, analysis: &Analysis, krate: &Crate) -> TokenStream {
+    let mut calls = Vec::new();
+    nest.levels.iter().for_each(|level| header_calls(&level.source, &mut calls));
+    let arrays = analysis.arrays.iter().map(|array| (&array.place, &array.len));
+    for (place, len) in arrays.chain(analysis.reductions.iter().map(|reduction| (&reduction.place, &reduction.len))) {
+        let place = place.receiver();
+        calls.extend(len.iter().map(|len| quote_spanned!(generated(len.span())=> #place.len())));
+    }
+    if calls.is_empty() {
+        return TokenStream::new();
+    }
+    // Code after `loop {}` has its types checked but not its borrows, whose errors the region itself reports.
+    let (span, confirm) = (Span::mixed_site(), krate.confirm(Span::mixed_site()));
+    quote_spanned! {span=>
+        #[allow(unreachable_code, clippy::empty_loop)]
+        if false {
+            use #confirm::RegionsCallOnlyTheMethodsOfSlices as _;
+            loop {}
+            #(let _ = #calls;)*
+        }
+    }
+}
+
+fn header_calls(source: &Source, calls: &mut Vec<TokenStream>) {
+    match source {
+        // A range of an array is a slice, whose own methods come before any trait's.
+        Source::Array(array) if array.ranges.is_empty() => {
+            let (base, size) = (receiver(&array.base), array.slices.as_ref().map(|_| quote!(1)));
+            calls.extend(array.method.iter().map(|name| quote_spanned!(generated(name.span())=> #base.#name(#size))));
+        }
+        Source::Array(_) | Source::Value(_) | Source::Iterator(_) => {}
+        Source::Adapted(inner, ..) => header_calls(inner, calls),
+        Source::Zip(first, second, _) => {
+            header_calls(first, calls);
+            header_calls(second, calls);
+        }
+    }
+}
+
+/// A `let` between collapsed loops, with a check that the inner loop cannot change its variables through a `Cell`.
+pub fn unchanging_let(stmt: &Stmt, krate: &Crate) -> TokenStream {
+    let Stmt::Local(local) = stmt else { unreachable!("only `let`s stand between collapsed loops") };
+    let conditions: Vec<_> = local.attrs.iter().filter(|it| is_conditional(std::slice::from_ref(it))).collect();
+    // An upper-case name in a pattern is a constant or a variant.
+    let variables = bindings(&local.pat).into_iter().filter(|name| !name.to_string().starts_with(char::is_uppercase));
+    let checks = variables.map(|name| {
+        let confirm = krate.confirm(generated(name.span()));
+        quote_spanned!(generated(name.span())=> #(#conditions)* #confirm::expect_unchanging(&#name);)
+    });
+    quote!(#stmt #(#checks)*)
+}
+
+/// The statements that evaluate the inner loops' headers again.
+#[derive(Default)]
+pub struct InnerBounds {
+    pub declarations: TokenStream,
+    pub before: TokenStream,
+    pub after: TokenStream,
+}
+
+impl InnerBounds {
+    /// Adds the checks that a loop's `header` needs, and returns the expression of its first evaluation.
+    pub fn add(&mut self, depth: usize, header: TokenStream, needs: Recheck, at: Span, krate: &Crate) -> TokenStream {
+        if !needs.before && !needs.after {
+            return header;
+        }
+        let (bounds, confirm): (Ident, _) = (local(format_args!("bounds_{depth}")), krate.confirm(generated(at)));
+        self.declarations.extend(quote_spanned!(generated(at)=> let mut #bounds = #confirm::InnerBounds::default();));
+        let again = quote!(|| #header);
+        let check = quote_spanned!(at=> #bounds.confirm(#again););
+        self.before.extend(needs.before.then(|| check.clone()));
+        self.after.extend(needs.after.then_some(check));
+        quote!(#bounds.note(#header))
+    }
+}

@@ -1,0 +1,201 @@
+//! Confirms, by a type or at run time, what the macro has guessed from spelling alone.
+
+use super::Launched;
+use super::arrays::Array;
+use crate::Buffer;
+use crate::task::Outcome;
+use offload_kernels::array::borrows::{Borrows, NoBorrow};
+use offload_kernels::source::Sequence;
+use std::any::type_name;
+use std::borrow::Cow;
+use std::cell::RefMut;
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::sync::{MutexGuard, RwLockWriteGuard};
+
+/// Compiles only if the function that a loop calls `zip` has the type of the standard one.
+#[inline]
+pub fn expect_std_zip(_: fn(Bytes, Bytes) -> std::iter::Zip<Bytes, Bytes>) {}
+
+type Bytes = Range<u8>;
+
+/// Compiles only for an iterator. On anything else, a method named like an adaptor is the program's own.
+#[inline]
+pub fn expect_iterator<I: Iterator>(source: I) -> I {
+    source
+}
+
+/// Makes a call ambiguous if a trait of the program's would take it from the slice behind an array.
+///
+/// The macro repeats such calls in dead code, with this trait in scope. rustc's error shows its name.
+#[expect(clippy::len_without_is_empty, reason = "a region replaces no call of `is_empty`")]
+pub trait RegionsCallOnlyTheMethodsOfSlices {
+    /// Stands for the slice's `len`.
+    fn len(&self) {}
+    /// Stands for the slice's `iter`.
+    fn iter(&self) {}
+    /// Stands for the slice's `iter_mut`.
+    fn iter_mut(&mut self) {}
+    /// Stands for the slice's `chunks`.
+    fn chunks(&self, _: usize) {}
+    /// Stands for the slice's `chunks_mut`.
+    fn chunks_mut(&mut self, _: usize) {}
+    /// Stands for the slice's `chunks_exact`.
+    fn chunks_exact(&self, _: usize) {}
+    /// Stands for the slice's `chunks_exact_mut`.
+    fn chunks_exact_mut(&mut self, _: usize) {}
+    /// Stands for the slice's `windows`.
+    fn windows(&self, _: usize) {}
+}
+
+impl<T> RegionsCallOnlyTheMethodsOfSlices for Vec<T> {}
+impl<T> RegionsCallOnlyTheMethodsOfSlices for Box<[T]> {}
+impl<T> RegionsCallOnlyTheMethodsOfSlices for Buffer<T> {}
+impl<T: Clone> RegionsCallOnlyTheMethodsOfSlices for Cow<'_, [T]> {}
+impl<T, const LEN: usize> RegionsCallOnlyTheMethodsOfSlices for [T; LEN] {}
+
+/// A reduction's place whose `len` does not depend on its value.
+#[diagnostic::on_unimplemented(
+    message = "no iteration sees the value of this `{Self}`, which is in `reduction(..)`, so none can call its `len`",
+    label = "only an array's length can be known here",
+    note = "if it does not change, take it before the loop"
+)]
+pub trait FixedLength {}
+
+#[diagnostic::do_not_recommend]
+impl<A: Array + ?Sized> FixedLength for A {}
+
+/// Compiles only for an array.
+#[inline]
+pub fn expect_fixed_length<A: FixedLength + ?Sized>(_: &A) {}
+
+/// A value that iterations cannot change through a shared reference.
+#[diagnostic::on_unimplemented(
+    message = "each iteration would get a `{Self}` of its own, since a `let` between collapsed loops runs for each",
+    label = "the inner loop could change this",
+    note = "move it into the inner loop, or collapse fewer"
+)]
+pub trait Unchanging {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Sync + ?Sized> Unchanging for T {}
+
+/// Compiles only for a value that holds no `Cell`.
+#[inline(always)]
+pub fn expect_unchanging<T: Unchanging + ?Sized>(_: &T) {}
+
+/// Holds if a name means the function `F`.
+#[diagnostic::on_unimplemented(
+    message = "this name means another function here than before the loop",
+    label = "partial results are combined with the function that it means before the loop",
+    note = "declare or import the function before the loop"
+)]
+pub trait SameFunction<F> {}
+
+#[diagnostic::do_not_recommend]
+impl<F> SameFunction<F> for F {}
+
+/// Returns a reduction's `operand`. It compiles only if `outside` and `inside` are one function.
+#[inline(always)]
+pub fn expect_same_function<T, F: Fn(T, T) -> T, G: SameFunction<F>>(_outside: &F, _inside: &G, operand: T) -> T {
+    operand
+}
+
+/// Panics unless two spellings of a reduction's `min` or `max` have given the same result.
+#[inline(always)]
+#[track_caller]
+#[expect(clippy::eq_op, reason = "only a NaN differs from itself")]
+pub fn confirm_same_result<T: PartialEq>(first: T, other: T, place: &'static str) {
+    let agree = first == other || (first != first && other != other);
+    assert!(agree, "the updates of `{place}` call functions that give different results; use one of them in all");
+}
+
+/// Whether two spellings, such as `a.x` and `(*a).x`, name one place.
+#[inline]
+pub fn is_same_place<A: ?Sized, B: ?Sized>(a: &A, b: &B) -> bool {
+    std::ptr::addr_eq(a, b) && size_of_val(a) == size_of_val(b) && type_name::<A>() == type_name::<B>()
+}
+
+/// Asks whether `x` and `*x` mean the same to a region, as `Dereferenced(&x).offload_is_transparent()`.
+///
+/// Method resolution tries [`StandardPointer`] first, and needs one more `&` for [`OtherPointer`].
+pub struct Dereferenced<'a, P: ?Sized>(pub &'a P);
+
+/// For a pointer or an array whose indexing and methods are those of what it points to.
+pub trait StandardPointer: Sized {
+    /// True.
+    #[inline]
+    fn offload_is_transparent(self) -> bool {
+        true
+    }
+}
+
+/// For any other type, which may index or update in a way of its own.
+pub trait OtherPointer: Sized {
+    /// False.
+    #[inline]
+    fn offload_is_transparent(self) -> bool {
+        false
+    }
+}
+
+impl<P: ?Sized> OtherPointer for &Dereferenced<'_, P> {}
+impl<X: ?Sized> StandardPointer for Dereferenced<'_, &X> {}
+impl<X: ?Sized> StandardPointer for Dereferenced<'_, &mut X> {}
+impl<X: ?Sized> StandardPointer for Dereferenced<'_, Box<X>> {}
+impl<X: ?Sized> StandardPointer for Dereferenced<'_, RefMut<'_, X>> {}
+impl<X: ?Sized> StandardPointer for Dereferenced<'_, MutexGuard<'_, X>> {}
+impl<X: ?Sized> StandardPointer for Dereferenced<'_, RwLockWriteGuard<'_, X>> {}
+impl<T> StandardPointer for Dereferenced<'_, Vec<T>> {}
+impl<T> StandardPointer for Dereferenced<'_, Buffer<T>> {}
+
+/// What the header of an inner loop under `collapse` gave, if it was reached: its trip count and first values.
+///
+/// The plain loops evaluate that header in each iteration of the outer one, and a region relies on one evaluation.
+#[derive(Default)]
+pub struct InnerBounds(Option<(usize, [Option<i128>; 2])>);
+
+impl InnerBounds {
+    /// Notes the evaluation that the region uses, and returns it.
+    #[inline]
+    pub fn note<S: Sequence>(&mut self, header: S) -> S {
+        let count = header.count();
+        let value_at = |position| {
+            let mut last = None;
+            if position < count {
+                header.leaves(position, &mut |value| last = value);
+            }
+            last
+        };
+        self.0 = Some((count, [value_at(0), value_at(1)]));
+        header
+    }
+
+    /// Evaluates the header again, and panics if it now gives other iterations.
+    #[inline]
+    #[track_caller]
+    pub fn confirm<S: Sequence>(&self, header: impl FnOnce() -> S) {
+        if self.0.is_some() {
+            let mut again = Self::default();
+            again.note(header());
+            assert!(
+                again.0 == self.0,
+                "under `collapse`, an inner loop's bounds must stay the same, and these have changed; compute them \
+                 before the loops, or collapse fewer"
+            );
+        }
+    }
+}
+
+impl<B: Borrows> Launched<B> {
+    /// Waits for a `nowait` region unless it writes only `Buffer`s, so that its inner bounds can be evaluated again.
+    #[inline]
+    #[track_caller]
+    pub fn end_borrows(self) -> Launched<NoBorrow> {
+        if B::BUFFERS && !B::MEMORY {
+            return Launched(self.0, PhantomData);
+        }
+        self.wait();
+        Launched(Outcome::Done, PhantomData)
+    }
+}

@@ -1,0 +1,103 @@
+//! What a region evaluates less often, or more often, than the collapsed loops do.
+
+use crate::language::{agrees, data};
+use crate::panic_of;
+use offload::offload;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+const CHANGED: &str = "under `collapse`, an inner loop's bounds must stay the same";
+
+struct Grid {
+    width: usize,
+    count: usize,
+    u: Vec<usize>,
+}
+
+#[offload]
+impl Grid {
+    fn width(&self) -> usize {
+        self.width
+    }
+
+    fn first(&self) -> usize {
+        self.u[0]
+    }
+
+    fn room(&self) -> usize {
+        4usize.saturating_sub(self.count)
+    }
+
+    fn number_later(&mut self) {
+        #[target(collapse(2), nowait)]
+        for j in 0..2 {
+            for i in 0..self.width() {
+                self.u[j * 3 + i] = j + i;
+            }
+        }
+    }
+
+    fn shorten_rows(&mut self) {
+        #[target(collapse(2))]
+        for j in 0..2 {
+            for i in 0..self.first() {
+                self.u[j * 3 + i] = 1;
+            }
+        }
+    }
+
+    fn count_while_there_is_room(&mut self) {
+        #[target(collapse(2), reduction(+: self.count))]
+        for _ in 0..2 {
+            for _ in 0..self.room() {
+                self.count += 1;
+            }
+        }
+    }
+}
+
+#[test]
+fn inner_bounds_may_use_a_struct_whole_unless_the_body_changes_them() {
+    let grid = || Grid { width: 2, count: 0, u: vec![3; 6] };
+    let mut steady = grid();
+    steady.number_later();
+    assert_eq!(steady.u, [0, 1, 3, 1, 2, 3]);
+    for change in [Grid::shorten_rows, Grid::count_while_there_is_room] {
+        let message = panic_of(|| change(&mut grid()));
+        assert!(message.starts_with(CHANGED), "{message}");
+    }
+}
+
+#[offload]
+#[test]
+fn inner_bounds_that_differ_each_time_stop_the_region_before_it_starts() {
+    let (mut y, mut lengths) = (data(9), 1..);
+    let message = panic_of(|| {
+        #[target(collapse(2))]
+        for j in 0..3 {
+            for i in 0..lengths.next().unwrap() {
+                y[3 * j + i] = 0;
+            }
+        }
+    });
+    assert!(message.starts_with(CHANGED), "{message}");
+    assert_eq!(y, data(9));
+}
+
+#[test]
+fn lets_between_loops_may_borrow_and_use_temporaries() {
+    agrees! { (y, counts);
+        let (mut y, mut counts) = (data(10), [0, 0, 0].map(AtomicU32::new));
+        let _ = &mut counts;
+        #[target(collapse(2), atomic(counts))]
+        for j in 0..3 {
+            let (last, rows) = (std::mem::take(&mut 9), counts.len());
+            let count = &counts[j];
+            let border = |k: usize| y[k];
+            let edge = border(last);
+            for i in 0..3 {
+                count.fetch_add(rows as u32, Relaxed);
+                y[3 * j + i] = edge;
+            }
+        }
+    }
+}

@@ -1,0 +1,35 @@
+// What the macro takes for granted, and rustc then finds untrue. Each mistake has a function of its own.
+#![allow(unused)]
+use offload::target;
+use std::cell::Cell;
+
+mod own_methods {
+    use offload::target;
+
+    trait Split { fn chunks(&self, count: usize) -> std::slice::Chunks<'_, u32>; fn rev(&self) -> &[u32]; }
+    impl Split for Vec<u32> {
+        fn chunks(&self, count: usize) -> std::slice::Chunks<'_, u32> { self[..].chunks(self.len() / count) }
+        fn rev(&self) -> &[u32] { self }
+    }
+    trait Used { fn len(&self) -> usize { 2 } }
+    impl Used for [u32; 9] {}
+
+    #[target] fn split(x: &Vec<u32>) { for _ in x.chunks(2) {} }
+    #[target] fn reversed(x: &Vec<u32>) { for _ in x.rev() {} }
+    #[target] fn length(y: &mut [u32; 9]) { for i in 0..9 { y[i] = y.len() as u32; } }
+}
+
+#[derive(Clone, Copy)]
+struct Vector(f64);
+
+impl Vector { fn len(self) -> f64 { self.0.abs() } }
+impl std::ops::AddAssign for Vector { fn add_assign(&mut self, other: Self) { self.0 += other.0; } }
+
+#[target(reduction(+: v))] fn magnitude(mut v: Vector) { for _ in 0..9 { let n = v.len(); v += Vector(n); } }
+
+fn add(a: u32, b: u32) -> u32 { a + b }
+mod other { pub fn add(a: u32, b: u32) -> u32 { a ^ b } }
+
+#[target(reduction(add: p))] fn imported(mut p: u32) { for i in 0..9 { use other::*; p = add(p, i); } }
+
+#[target(collapse(2))] fn state() { for _ in 0..9 { let seen = Cell::new(0); for _ in 0..9 { seen.set(1); } } }
