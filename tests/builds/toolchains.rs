@@ -10,9 +10,9 @@ const LIBRARY: &str = "libchanged_llvm.so";
 /// The scratch crates, and a build of `crates/changed_llvm.rs` that is new, and so has not been probed.
 fn with_library() -> Scratch {
     let scratch = Scratch::new();
-    scratch.write("preload/changed_llvm.rs", include_str!("crates/changed_llvm.rs"));
-    let arguments = ["--edition=2024", "--crate-type=cdylib", "changed_llvm.rs"];
-    succeed(Command::new("rustc").current_dir(scratch.path("preload")).args(arguments));
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/builds/crates/changed_llvm.rs");
+    let arguments = ["--edition=2024", "--crate-type=cdylib", source, "--out-dir"];
+    succeed(Command::new("rustc").args(arguments).arg(scratch.path("preload")));
     scratch
 }
 
@@ -46,6 +46,12 @@ fn a_failed_probe_names_the_rust_version_and_what_has_changed() {
         assert!(messages.contains(&format!("{} and LLVM ", version.trim())), "{messages}");
         assert!(messages.contains(expected), "{messages}");
     }
+}
+
+/// The probe checks that the elements of `Arc<[u32]>`, `Arc<str>` and unsized structs are found.
+#[test]
+fn the_slice_types_of_later_debug_info_pass_the_probe() {
+    succeed(&mut build(&with_library(), "slice types"));
 }
 
 /// A toolchain is probed only until it passes, so these changes first show in the region.

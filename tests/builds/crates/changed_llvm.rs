@@ -1,6 +1,9 @@
 //! A library to preload, which makes LLVM answer as a later release might. `CHANGE` says how.
 
-use std::ffi::{CStr, c_char, c_void};
+#[path = "../../../nvptx-builder/src/describe/captures/tests/slice_types.rs"]
+mod slice_types;
+
+use std::ffi::{CStr, CString, c_char, c_void};
 
 type Ref = *mut c_void;
 
@@ -29,11 +32,16 @@ unsafe extern "C" fn LLVMGetInstructionOpcode(instruction: Ref) -> u32 {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn LLVMPrintModuleToString(module: Ref) -> *mut c_char {
     let text = unsafe { original::<extern "C" fn(Ref) -> *mut c_char>(c"LLVMPrintModuleToString")(module) };
-    if changes("debug info") {
-        let changed = unsafe { CStr::from_ptr(text) }.to_str().unwrap().replace("\"UnsafeCell<", "\"UnsafeCall<");
-        unsafe { text.copy_from(changed.as_ptr().cast(), changed.len()) };
-    }
-    text
+    let printed = unsafe { CStr::from_ptr(text) }.to_str().unwrap();
+    let changed = if changes("debug info") {
+        printed.replace("\"UnsafeCell<", "\"UnsafeCall<")
+    } else if changes("slice types") && printed.contains("!DISubprogram") {
+        slice_types::with_slice_types(printed)
+    } else {
+        return text;
+    };
+    // LLVM frees it with `free`, which the default allocator also uses.
+    CString::new(changed).unwrap().into_raw()
 }
 
 #[unsafe(no_mangle)]

@@ -24,7 +24,7 @@ impl<'a> Tail<'a> {
         let base = member.base().filter(|base| node.is_readable() && base.is_readable())?;
         let end = |element| Self { member, at: 0, element, in_cell: false };
         let inner = match base.slice_element() {
-            Some(element) => end(Some(element)),
+            Some(element) => end(Some(element).filter(|element| element.size() > 0)),
             // Where debug info has no slice types, the member has no size, and its type is that of the elements.
             None if member.size() == 0 && base.size() > 0 => end(Some(base)),
             None if member.size() != base.size() => return None,

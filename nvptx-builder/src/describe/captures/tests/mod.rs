@@ -2,6 +2,7 @@
 
 mod generate;
 mod shapes;
+mod slice_types;
 
 use super::{DebugInfo, Layout};
 use offload_kernels::contract::captures::Captures;

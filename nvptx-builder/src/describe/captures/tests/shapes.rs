@@ -1,5 +1,6 @@
 //! Debug info in other shapes than this compiler's: those of later releases, and ones that nobody knows.
 
+use super::slice_types::with_slice_types;
 use super::{DebugInfo, Folder, Layout, finish_using_all, generate};
 use std::fmt::Write;
 
@@ -7,36 +8,11 @@ fn description(ir: &str, entry: &str) -> Result<String, Vec<String>> {
     finish_using_all(&Layout::new(&DebugInfo::parse(ir), entry, false).unwrap())
 }
 
-/// The value of a field in a printed node.
-fn field<'a>(line: &'a str, key: &str) -> Option<&'a str> {
-    line.split_once(&format!(" {key}: "))?.1.split([',', ')']).next()
-}
-
-/// Gives the slice at the end of each unsized struct the type that `slice` makes of its elements' type.
-fn with_slice_types(ir: &str, slice: impl Fn(&str) -> String) -> String {
-    let nodes = || ir.lines().filter_map(|line| line.split_once(" = !"));
-    let sized: std::collections::HashSet<_> =
-        nodes().filter(|(_, node)| node.contains(" size: ")).map(|it| it.0).collect();
-    let (mut changed, mut next) = (String::new(), ir.lines().count() + 2);
-    writeln!(changed, "!{} = !{{!{}}}\n!{1} = !DISubrange(count: -1, lowerBound: 0)", next - 2, next - 1).unwrap();
-    let range = format!("!{}", next - 2);
-    for line in ir.lines() {
-        let is_empty_member = line.contains("DW_TAG_member") && !line.contains(" size: ");
-        match field(line, "baseType").filter(|base| is_empty_member && sized.contains(base)) {
-            Some(element) => {
-                let member = line.replace(&format!("baseType: {element}"), &format!("baseType: !{next}"));
-                writeln!(changed, "{member}\n!{next} = {}", slice(element).replace("RANGE", &range)).unwrap();
-                next += 1;
-            }
-            None => writeln!(changed, "{line}").unwrap(),
-        }
-    }
-    changed
-}
-
 const TAILS: &str = "
     fn generated_trips() {}
+    pub struct Nothing(());
     entries! {
+        empty: Box<Tail<u8, [Nothing]>>,
         counted_slice: Arc<[u32]>,
         counted_text: Arc<str>,
         counted_rows: Arc<[[Vec<u8>; 3]]>,
@@ -46,7 +22,6 @@ const TAILS: &str = "
 ";
 const TAIL_ENTRIES: [&str; 5] = ["counted_slice", "counted_text", "counted_rows", "nested", "path"];
 
-/// That is the shape since rust-lang/rust pull request 153238.
 #[test]
 fn a_slice_may_be_an_array_of_no_count() {
     let mut source = generate::declarations(2, 20) + TAILS;
@@ -56,15 +31,15 @@ fn a_slice_may_be_an_array_of_no_count() {
         .enumerate()
         .for_each(|(index, name)| writeln!(source, "entries! {{ {name}: T{index}, }}").unwrap());
     let old = Folder::new("slices").ir(&source);
-    let new = with_slice_types(&old, |element| {
-        format!("!DICompositeType(tag: DW_TAG_array_type, baseType: {element}, align: 8, elements: RANGE)")
-    });
+    let new = with_slice_types(&old);
     let (old, new) = (DebugInfo::parse(&old), DebugInfo::parse(&new));
     let description = |info, entry| finish_using_all(&Layout::new(info, entry, false).unwrap());
     for entry in TAIL_ENTRIES {
         assert!(description(&new, entry).unwrap().contains("element: Some("), "{entry}");
     }
-    for entry in TAIL_ENTRIES.into_iter().chain(["refused_cell_tail"]).chain(generated.iter().map(String::as_str)) {
+    for entry in
+        TAIL_ENTRIES.into_iter().chain(["empty", "refused_cell_tail"]).chain(generated.iter().map(String::as_str))
+    {
         assert_eq!(description(&new, entry), description(&old, entry), "{entry}");
     }
 }
@@ -87,9 +62,7 @@ fn an_unknown_shape_is_refused() {
         lines.collect::<Vec<_>>().join("\n")
     };
 
-    // A compiler that has slice types leaves `with_slice_types` nothing to change.
-    let strings = |_: &str| "!DIStringType(name: \"text\", stringLength: RANGE)".to_owned();
-    let unknown = with_slice_types(&ir, strings).replace("DW_TAG_array_type", "DW_TAG_dynamic_type");
+    let unknown = with_slice_types(&ir).replace("DW_TAG_array_type", "DW_TAG_dynamic_type");
     TAIL_ENTRIES.into_iter().for_each(|entry| assert_refused(&unknown, entry));
 
     for (old, new) in [("size: 64", "size: !7"), ("size: 64, ", ""), ("DW_TAG_member", "DW_TAG_inheritance")] {
