@@ -51,11 +51,13 @@ const EDITS: &[Edit] = &[
     (FLAGS, "overflow-checks=on", "overflow-checks=off", None),
     (FLAGS, "debug-assertions=on", "debug-assertions=off", None),
     (FLAGS, "panic=unwind", "panic=abort", None),
+    (FLAGS, "-Copt-level=0", "-Csymbol-mangling-version=v0", None),
 ];
 
 fn prepare() -> Direct {
     let direct = Direct::new();
-    fs::write(direct.path(FLAGS), "-Coverflow-checks=on\n-Cdebug-assertions=on\n-Cpanic=unwind\n").unwrap();
+    fs::write(direct.path(FLAGS), "-Coverflow-checks=on\n-Cdebug-assertions=on\n-Cpanic=unwind\n-Copt-level=0\n")
+        .unwrap();
     build_dependency(&direct);
     direct
 }
