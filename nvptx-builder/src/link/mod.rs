@@ -74,10 +74,10 @@ pub fn complete(
 }
 
 /// A module into which a link brings these symbols. The linker goes by name alone, so a function can ask for a variable.
-fn asking_for<'c, 'n>(context: &'c Context, names: impl Iterator<Item = &'n String>) -> Result<Module<'c>, String> {
+pub fn asking_for(context: &Context, names: impl IntoIterator<Item: AsRef<str>>) -> Result<Module<'_>, String> {
     let module = context.parse("")?;
     for name in names {
-        module.add_function(name, context.void().function(&[]));
+        module.add_function(name.as_ref(), context.void().function(&[]));
     }
     Ok(module)
 }

@@ -51,14 +51,13 @@ impl Cache {
     /// The keys of the jobs of the batch with this number.
     pub fn keys(&self, batch: usize, code: &Code, jobs: &[Job]) -> Result<Vec<Key>, String> {
         // Most edits change no kernel, and one hash for the batch is much quicker than one for each of them.
-        let entries: Vec<_> = jobs.iter().map(|job| &job.region.symbol).collect();
+        let entries: Vec<_> = jobs.iter().map(|job| job.region.symbol.as_str()).collect();
         let file = self.folder.join(FINGERPRINTS).join(batch.to_string());
         let subject = hash((self.tools, &code.bitcode, &entries));
         let fingerprints = match read(&file, subject).and_then(|text| decode_fingerprints(&text)) {
             Some(fingerprints) => fingerprints,
             None => {
-                let fingerprints =
-                    entries.iter().map(|entry| code.fingerprint(entry)).collect::<Result<Vec<_>, _>>()?;
+                let fingerprints = code.fingerprints(&entries)?;
                 self.write(&file, subject, &encode_fingerprints(&fingerprints));
                 fingerprints
             }

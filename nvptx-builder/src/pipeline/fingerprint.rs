@@ -6,7 +6,8 @@
 
 use crate::known::linkage;
 use crate::known::locations::{self, Location};
-use crate::llvm::Module;
+use crate::link;
+use crate::llvm::{Context, Module};
 use crate::nvptx::target;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -45,19 +46,40 @@ impl Code {
         Self { bitcode: module.to_bitcode(), locations }
     }
 
-    pub fn fingerprint(&self, entry: &str) -> Result<Fingerprint, String> {
-        // A context numbers the types whose names it has seen before.
-        let context = target::context();
-        let module = context.parse("")?;
-        module.add_function(entry, context.void().function(&[]));
-        module.link(context.parse_lazily(&self.bitcode)?)?;
-        if module.function(entry).is_none_or(|entry| entry.is_declaration()) {
-            return Err(format!("`{entry}` is missing from the linked code"));
+    /// In the order of the entries.
+    pub fn fingerprints(&self, entries: &[&str]) -> Result<Vec<Fingerprint>, String> {
+        let mut fingerprints = Vec::new();
+        // Each extraction reads all symbols of its source, so two steps are quicker than one.
+        for group in entries.chunks(entries.len().isqrt() + 1) {
+            let context = target::context();
+            let module = extract(&context, &self.bitcode, group)?;
+            linkage::offer(&module);
+            let bitcode = module.to_bitcode();
+            for entry in group {
+                fingerprints.push(fingerprint(&bitcode, entry)?);
+            }
         }
-        let locations = module.variables().into_iter().filter(|variable| variable.is_opaque());
-        let locations = locations.filter_map(|variable| variable.name().strip_prefix(LOCATION)?.parse().ok()).collect();
-        linkage::settle_names(&module, &[entry]);
-        Ok(Fingerprint { hash: hash(module.to_bitcode()), locations })
+        Ok(fingerprints)
+    }
+}
+
+fn fingerprint(bitcode: &[u8], entry: &str) -> Result<Fingerprint, String> {
+    // A context numbers the types whose names it has seen before, so each module has its own.
+    let context = target::context();
+    let module = extract(&context, bitcode, &[entry])?;
+    let locations = module.variables().into_iter().filter(|variable| variable.is_opaque());
+    let locations = locations.filter_map(|variable| variable.name().strip_prefix(LOCATION)?.parse().ok()).collect();
+    linkage::settle_names(&module, &[entry]);
+    Ok(Fingerprint { hash: hash(module.to_bitcode()), locations })
+}
+
+/// What `entries` reach in `bitcode`.
+fn extract<'c>(context: &'c Context, bitcode: &[u8], entries: &[&str]) -> Result<Module<'c>, String> {
+    let module = link::asking_for(context, entries)?;
+    module.link(context.parse_lazily(bitcode)?)?;
+    match entries.iter().find(|entry| module.function(entry).is_none_or(|entry| entry.is_declaration())) {
+        Some(entry) => Err(format!("`{entry}` is missing from the linked code")),
+        None => Ok(module),
     }
 }
 
