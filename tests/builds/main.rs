@@ -1,5 +1,7 @@
 //! Scratch crates, built as users build theirs.
 
+#[cfg(unix)]
+mod checking_time;
 // Only Linux has kernels to build.
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod configurations;

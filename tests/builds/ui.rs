@@ -17,21 +17,28 @@ fn source(name: &str) -> String {
     fs::read_to_string(case(name, "rs")).unwrap()
 }
 
-/// Runs `cargo check` or `cargo clippy` on a library, and shows each diagnostic under its token.
-fn diagnose(command: &str, name: &str, edition: u32, source: &str) -> String {
+/// Writes a library that uses the crate without kernels. Returns its folder, and the target folder that all share.
+pub fn library(name: &str, edition: u32, source: &str) -> (PathBuf, PathBuf) {
     let scratch = Path::new(env!("CARGO_TARGET_TMPDIR")).join("ui");
     let folder = scratch.join(format!("{name}-{edition}"));
     fs::create_dir_all(&folder).unwrap();
     let manifest = format!(
         "[package]\nname = 'ui-{name}-{edition}'\nedition = '{edition}'\n[lib]\npath = 'lib.rs'\n[workspace]\n\
-         [dependencies]\noffload-rs = {{ path = '{ROOT}', default-features = false }}\n[profile.dev]\ndebug = false\n"
+         [dependencies]\noffload-rs = {{ path = '{ROOT}', default-features = false }}\n[profile.dev]\ndebug = false\n\
+         [profile.dev.package.ui-{name}-{edition}]\nincremental = false\n"
     );
     fs::write(folder.join("Cargo.toml"), manifest).unwrap();
     fs::write(folder.join("lib.rs"), source).unwrap();
     fs::copy(Path::new(ROOT).join("Cargo.lock"), folder.join("Cargo.lock")).unwrap();
+    (folder, scratch.join("target"))
+}
+
+/// Runs `cargo check` or `cargo clippy` on a library, and shows each diagnostic under its token.
+fn diagnose(command: &str, name: &str, edition: u32, source: &str) -> String {
+    let (folder, target) = library(name, edition, source);
     let output = Command::new(env!("CARGO"))
         .args([command, "--offline", "--quiet", "--color=never", "--message-format=short", "--target-dir"])
-        .arg(scratch.join("target"))
+        .arg(target)
         .current_dir(&folder)
         .output()
         .unwrap();

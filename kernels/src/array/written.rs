@@ -5,9 +5,15 @@ use crate::contract::binding::{ArrayBinding, AtomicPointer, Home, OwnedPointer, 
 use core::marker::PhantomData;
 
 /// An array's name. As an empty closure it is a constant of the kernel, and so is never copied to the device.
-pub trait Name: Fn() -> &'static str + Copy + Sync {}
+pub trait Name: Label + Copy + Sync {}
 
-impl<F: Fn() -> &'static str + Copy + Sync> Name for F {}
+impl<F: Label + Copy + Sync> Name for F {}
+
+/// All that an access in the body asks of a [`Name`]. rustc knows whether a closure is `Copy` and `Sync` only at the
+/// end of the function, and takes quadratic time if each access waits for that.
+pub trait Label: Fn() -> &'static str {}
+
+impl<F: Fn() -> &'static str> Label for F {}
 
 /// A written array. `B` is its `Borrows`, and `P` the kind of its pointer.
 pub struct Written<'a, T, B, N, P = OwnedPointer<T>> {

@@ -4,7 +4,7 @@
 
 use crate::buffer::Buffer;
 use offload_kernels::array::borrows::{Borrows, NoBorrow};
-use offload_kernels::array::written::{Name, Written};
+use offload_kernels::array::written::{Label, Name, Written};
 use offload_kernels::sink::atomics::{Atomic, Atomics, LoneAtomic};
 use offload_kernels::source::integer::Integer;
 use offload_kernels::source::{Counter, Deferred, Elements, Exclusive, Sequence, Storage};
@@ -235,14 +235,15 @@ macro_rules! lone_atomics {
         }
     )*};
 }
-lone_atomics!(AtomicBool AtomicU8 AtomicU16 AtomicU32 AtomicU64 AtomicUsize AtomicI8 AtomicI16 AtomicI32 AtomicI64 AtomicIsize);
+lone_atomics!(AtomicBool AtomicU8 AtomicU16 AtomicU32 AtomicU64 AtomicUsize);
+lone_atomics!(AtomicI8 AtomicI16 AtomicI32 AtomicI64 AtomicIsize);
 
 /// Methods, so that a `&mut` variable is reborrowed without being `mut` itself. Every type has them, so that the
 /// search never goes on through a `Deref`, and a wrong type gets its trait's message.
 pub trait Place {
     /// See `ArrayMut::written`.
     #[inline]
-    fn offload_write<N>(&mut self, name: N) -> Written<'_, Self::Element, Self::Borrows<'_>, N>
+    fn offload_write<N: Label>(&mut self, name: N) -> Written<'_, Self::Element, Self::Borrows<'_>, N>
     where
         Self: ArrayMut,
     {

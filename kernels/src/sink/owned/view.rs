@@ -3,7 +3,7 @@
 use super::Rule;
 use crate::array::borrows::Borrows;
 use crate::array::range::{RangeIndex, bounds};
-use crate::array::written::{Name, Written};
+use crate::array::written::{Label, Name, Written};
 use crate::contract::binding::{Binding, Reach};
 use crate::contract::geometry::{Extent, Point};
 use crate::sink::{Block, Lend, Refusal, Sink};
@@ -68,7 +68,7 @@ pub struct View<'i, T, N, R> {
 // SAFETY: a shared reference to a view gives only shared references to elements.
 unsafe impl<T: Sync, N: Sync, R: Sync> Sync for View<'_, T, N, R> {}
 
-impl<T, N: Name, R: Rule> View<'_, T, N, R> {
+impl<T, N: Label, R: Rule> View<'_, T, N, R> {
     /// The length of the whole array.
     #[inline(always)]
     pub fn len(&self) -> usize {
@@ -139,7 +139,7 @@ pub unsafe trait ViewIndex<T> {
     type Output: ?Sized;
 
     /// Checks the access, and panics if it is not allowed.
-    fn locate<N: Name, R: Rule>(self, view: &View<'_, T, N, R>, write: bool) -> *mut Self::Output;
+    fn locate<N: Label, R: Rule>(self, view: &View<'_, T, N, R>, write: bool) -> *mut Self::Output;
 }
 
 // SAFETY: the element is checked.
@@ -148,7 +148,7 @@ unsafe impl<T> ViewIndex<T> for usize {
 
     #[inline(always)]
     #[track_caller]
-    fn locate<N: Name, R: Rule>(self, view: &View<'_, T, N, R>, write: bool) -> *mut T {
+    fn locate<N: Label, R: Rule>(self, view: &View<'_, T, N, R>, write: bool) -> *mut T {
         let () = bounds(view.len)[self];
         // SAFETY: indexing `bounds` has shown that `self` is below `len`.
         unsafe { view.claim(self, write) };
@@ -156,7 +156,7 @@ unsafe impl<T> ViewIndex<T> for usize {
     }
 }
 
-impl<T, N: Name, R: Rule> View<'_, T, N, R> {
+impl<T, N: Label, R: Rule> View<'_, T, N, R> {
     /// The elements in `range`. It panics unless the rule allows this iteration all of them.
     ///
     /// # Safety
@@ -184,7 +184,7 @@ unsafe impl<T, A: RangeIndex, B: RangeIndex> ViewIndex<T> for (A, B) {
 
     #[inline(always)]
     #[track_caller]
-    fn locate<N: Name, R: Rule>(self, view: &View<'_, T, N, R>, write: bool) -> *mut [T] {
+    fn locate<N: Label, R: Rule>(self, view: &View<'_, T, N, R>, write: bool) -> *mut [T] {
         let outer = self.0.within(view.len);
         let inner = self.1.within(outer.len());
         // SAFETY: `within` checked the bounds.
@@ -200,7 +200,7 @@ macro_rules! ranges {
 
             #[inline(always)]
             #[track_caller]
-            fn locate<N: Name, R: Rule>(self, view: &View<'_, T, N, R>, write: bool) -> *mut [T] {
+            fn locate<N: Label, R: Rule>(self, view: &View<'_, T, N, R>, write: bool) -> *mut [T] {
                 // SAFETY: `within` checks the bounds.
                 unsafe { view.claim_all(self.within(view.len), write) }
             }
@@ -209,7 +209,7 @@ macro_rules! ranges {
 }
 ranges!(Range<usize>, RangeInclusive<usize>, RangeFrom<usize>, RangeTo<usize>, RangeToInclusive<usize>, RangeFull);
 
-impl<T, N: Name, R: Rule, I: ViewIndex<T>> Index<I> for View<'_, T, N, R> {
+impl<T, N: Label, R: Rule, I: ViewIndex<T>> Index<I> for View<'_, T, N, R> {
     type Output = I::Output;
 
     #[inline(always)]
@@ -220,7 +220,7 @@ impl<T, N: Name, R: Rule, I: ViewIndex<T>> Index<I> for View<'_, T, N, R> {
     }
 }
 
-impl<T, N: Name, R: Rule, I: ViewIndex<T>> IndexMut<I> for View<'_, T, N, R> {
+impl<T, N: Label, R: Rule, I: ViewIndex<T>> IndexMut<I> for View<'_, T, N, R> {
     #[inline(always)]
     #[track_caller]
     fn index_mut(&mut self, index: I) -> &mut I::Output {
