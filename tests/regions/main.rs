@@ -25,5 +25,6 @@ mod process;
 mod random;
 mod reductions;
 mod slices;
+mod workarounds;
 
 use panic_of::panic_of;

@@ -25,6 +25,8 @@ mod printing;
 mod random;
 #[path = "../conformance/reductions.rs"]
 mod reductions;
+#[path = "../regions/workarounds.rs"]
+mod workarounds;
 
 use panic_of::panic_of;
 

@@ -1,6 +1,7 @@
 //! Inserts instructions. What needs control flow is better written as textual IR, and called.
 
 use super::ffi::{Ref, Text};
+use super::symbol::{ITSELF, attribute_kind};
 use super::{Block, Context, Function, Instruction, Opcode, Ordering, Type, TypeKind, Value};
 
 const UNNAMED: Text = c"".as_ptr();
@@ -60,6 +61,20 @@ impl<'c> Builder<'c> {
             count,
             UNNAMED
         )))
+    }
+
+    /// Inline assembly with no effects, whose result has the type of its one operand.
+    pub fn pure_assembly(&self, text: &str, constraints: &str, operand: Value<'c>) -> Value<'c> {
+        let ty = operand.ty().function(&[operand.ty()]).raw;
+        let code =
+            llvm!(LLVMGetInlineAsm(ty, text.as_ptr(), text.len(), constraints.as_ptr(), constraints.len(), 0, 0, 0, 0));
+        let call = llvm!(LLVMBuildCall2(self.raw, ty, code, &operand.raw, 1, UNNAMED));
+        // For `memory`, 0 means none.
+        for name in ["memory", "nounwind", "willreturn"] {
+            let attribute = llvm!(LLVMCreateEnumAttribute(self.context.raw, attribute_kind(name), 0));
+            llvm!(LLVMAddCallSiteAttribute(call, ITSELF, attribute));
+        }
+        self.wrap(call)
     }
 
     pub fn binary(&self, opcode: Opcode, left: Value<'c>, right: Value<'c>) -> Value<'c> {

@@ -29,6 +29,12 @@ pub fn version() -> String {
     format!("{major}.{minor}.{patch}")
 }
 
+/// Sets one of `llc`'s options for the whole process, while no other thread is in LLVM. An unknown one is ignored.
+pub fn set_option(option: &CStr) {
+    let words = [c"offload".as_ptr(), option.as_ptr()];
+    llvm!(LLVMParseCommandLineOptions(2, words.as_ptr(), c"".as_ptr()));
+}
+
 fn look_up(target: &Target) -> Result<Ref, String> {
     let (mut found, mut error) = (null_mut(), null());
     let failed = llvm!(LLVMGetTargetFromTriple(target.triple.as_ptr(), &mut found, &mut error)) != 0;

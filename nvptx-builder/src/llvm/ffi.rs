@@ -67,6 +67,7 @@ api! {
     LLVMDisposeMemoryBuffer(buffer: Ref);
 
     // The target.
+    LLVMParseCommandLineOptions(count: i32, words: *const Text, overview: Text);
     LLVMGetTargetFromTriple(triple: Text, target: *mut Ref, error: *mut Text) -> Bool;
     LLVMCreateTargetMachine(target: Ref, triple: Text, cpu: Text, features: Text, level: u32, reloc: u32, model: u32) -> Ref;
     LLVMDisposeTargetMachine(machine: Ref);
@@ -241,12 +242,17 @@ api! {
     LLVMBuildRetVoid(builder: Ref) -> Ref;
     LLVMInstructionClone(instruction: Ref) -> Ref;
     LLVMInsertIntoBuilder(builder: Ref, instruction: Ref);
+    LLVMBuildSwitch(builder: Ref, value: Ref, default: Ref, cases: u32) -> Ref;
+    LLVMAddCase(switch: Ref, value: Ref, block: Ref);
+    LLVMGetSwitchCaseValue(switch: Ref, successor: u32) -> Ref;
     LLVMBuildFreeze(builder: Ref, value: Ref, name: Text) -> Ref;
     LLVMCreateBuilderInContext(context: Ref) -> Ref;
     LLVMDisposeBuilder(builder: Ref);
     LLVMPositionBuilderBefore(builder: Ref, instruction: Ref);
     LLVMPositionBuilderAtEnd(builder: Ref, block: Ref);
     LLVMBuildCall2(builder: Ref, ty: Ref, callee: Ref, arguments: *const Ref, count: u32, name: Text) -> Ref;
+    LLVMGetInlineAsm(ty: Ref, text: *const u8, text_len: usize, constraints: *const u8, constraints_len: usize, effects: Bool, aligned: Bool, dialect: u32, throws: Bool) -> Ref;
+    LLVMAddCallSiteAttribute(call: Ref, index: u32, attribute: Ref);
     LLVMBuildBinOp(builder: Ref, opcode: u32, left: Ref, right: Ref, name: Text) -> Ref;
     LLVMBuildCast(builder: Ref, opcode: u32, value: Ref, ty: Ref, name: Text) -> Ref;
     LLVMBuildICmp(builder: Ref, predicate: u32, left: Ref, right: Ref, name: Text) -> Ref;

@@ -133,6 +133,23 @@ impl<'c> Block<'c> {
         llvm!(LLVMSetCondition(self.terminator().raw, condition.raw));
     }
 
+    /// The constants that the `switch` at its end tests for.
+    pub fn cases(self) -> Vec<Value<'c>> {
+        let switch = self.terminator();
+        assert!(switch.opcode() == Opcode::Switch);
+        (1..self.successors().len() as u32).map(|k| switch.wrap(llvm!(LLVMGetSwitchCaseValue(switch.raw, k)))).collect()
+    }
+
+    /// Has the `switch` at its end test `value` for `cases`, which lead where the old ones did.
+    pub fn set_cases(self, value: Value<'c>, cases: &[Value<'c>]) {
+        let (old, successors) = (self.terminator(), self.successors());
+        assert!(self.cases().len() == cases.len() && cases.iter().all(|case| case.as_integer().is_some()));
+        let builder = Builder::before(old);
+        let new = llvm!(LLVMBuildSwitch(builder.raw, value.raw, successors[0].0.raw, cases.len() as u32));
+        cases.iter().zip(&successors[1..]).for_each(|(case, to)| llvm!(LLVMAddCase(new, case.raw, to.0.raw)));
+        old.erase();
+    }
+
     /// Replaces its terminator by a two-way branch. The caller keeps the phis of its successors right.
     pub fn end_with_branch(self, condition: Value<'c>, then: Block<'c>, otherwise: Block<'c>) {
         let old = self.terminator();

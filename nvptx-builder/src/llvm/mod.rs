@@ -32,7 +32,7 @@ mod value;
 
 pub use {
     builder::{Builder, Predicate},
-    context::{Context, Target, initialise, version},
+    context::{Context, Target, initialise, set_option, version},
     debug::Frame,
     instruction::{Block, FastMath, Instruction, Ordering},
     module::Module,

@@ -4,5 +4,6 @@ pub mod atomics;
 pub mod intrinsics;
 pub mod library;
 pub mod local_atomics;
+pub mod opaque;
 pub mod target;
 pub mod thread_state;

@@ -11,6 +11,7 @@ mod read_parameters;
 mod runner;
 mod speculate;
 mod validate;
+pub mod workarounds;
 
 pub use job::{Compiled, Job, NAME, entries};
 
@@ -83,6 +84,7 @@ fn finish(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Re
     let holds_locations = locations::reveal(&module);
     module.strip_debug_info();
     linkage::settle_names(&module, &[NAME]);
+    passes.run("workarounds", &module, workarounds::run)?;
     module.verify()?;
     let ir = module.to_string();
     let ptx = target::generate(module)?;

@@ -1,0 +1,148 @@
+//! The faults of LLVM and of `ptxas` with the bits of floats.
+
+use super::intrinsic;
+use crate::llvm::{Builder, Function, Instruction, Opcode, TypeKind, Value, graph};
+use crate::nvptx::opaque::{self, Zeros};
+
+/// The intrinsics whose result does not tell the sign of a NaN.
+const BLIND: &str = "fma fmuladd sqrt powi floor ceil trunc round roundeven rint nearbyint minnum maxnum minimum \
+                     maximum minimumnum maximumnum fptosi.sat fptoui.sat is.fpclass nvvm.rsqrt.approx.f \
+                     nvvm.rsqrt.approx.d";
+
+pub fn run<'c>(function: Function<'c>, zeros: &mut Zeros<'c>) {
+    keep_signs_of_nans(function, zeros);
+    for it in function.instructions() {
+        choice_of_zero(it);
+        narrow_store(it);
+    }
+}
+
+/// The back end makes a `min` of `if x < 0.0 { x } else { 0.0 }`, which then gives -0.0 for -0.0; and so a `max`.
+fn choice_of_zero(it: Instruction) {
+    let is_comparison = |value: Value| value.as_instruction().is_some_and(|it| it.opcode() == Opcode::FCmp);
+    let is_choice = it.opcode() == Opcode::Select && is_comparison(it.operand(0));
+    let Some(width) = float_width(it.value()).filter(|_| is_choice) else { return };
+    for (arm, other) in [(1, 2), (2, 1)] {
+        let is_zero = constant_bits(it, it.operand(arm)).is_some_and(|bits| bits == 0 || bits == 1 << (width - 1));
+        if is_zero && it.operand(0).operands().contains(&it.operand(other)) {
+            hide_operand(it, arm);
+        }
+    }
+}
+
+fn constant_bits<'c>(user: Instruction<'c>, value: Value<'c>) -> Option<u64> {
+    let bits = float_width(value).filter(|_| value.is_constant())?;
+    // A cast of a constant is a constant, so this inserts nothing.
+    Builder::before(user).cast(Opcode::BitCast, value, value.context().integer(bits)).as_integer()
+}
+
+/// If `st.b16` is given a wider register that float arithmetic wrote, `ptxas` stores the float's value as an integer
+/// in place of its low bits. A plain copy in between prevents that. The back end writes such stores for
+/// `to_bits() as u16`, and for a float that is stored unaligned, which it may also make of a later `memcpy`.
+fn narrow_store(it: Instruction) {
+    let index = match it.opcode() {
+        Opcode::BitCast | Opcode::Store => 0,
+        Opcode::InsertElement => 1,
+        _ => return,
+    };
+    if float_width(it.operand(index)).is_some() && !it.operand(index).is_constant() {
+        hide_operand(it, index);
+    }
+}
+
+fn hide_operand(it: Instruction, index: u32) {
+    let (builder, float) = (Builder::before(it), it.operand(index));
+    let integer = it.context().integer(float_width(float).expect("the operand is a float"));
+    let hidden = opaque::copy(&builder, builder.cast(Opcode::BitCast, float, integer));
+    it.set_operand(index, builder.cast(Opcode::BitCast, hidden, float.ty()));
+}
+
+/// In Rust, `-x` and `abs` change the sign bit alone, of a NaN too. PTX's `neg` and `abs` may give any NaN.
+///
+/// They are free as part of the arithmetic that follows, whose NaN has no defined sign anyway. So only those whose
+/// bits the program can see become operations on bits.
+fn keep_signs_of_nans<'c>(function: Function<'c>, zeros: &mut Zeros<'c>) {
+    let observers = function.instructions().into_iter().filter(|&it| !passes_bits_on(it) && !is_blind(it));
+    let seen = graph::search(observers.flat_map(float_operands), sources).order;
+    let seen: Vec<_> = seen.into_iter().filter_map(Value::as_instruction).collect();
+    seen.iter().for_each(|&it| choice_of_bound(it, zeros));
+    seen.into_iter().for_each(make_exact);
+}
+
+/// `ptxas` makes a `max` of `if x < 2.0 { 2.0 } else { x }` in `f32`, which gives another NaN than `x`.
+fn choice_of_bound<'c>(it: Instruction<'c>, zeros: &mut Zeros<'c>) {
+    if it.opcode() != Opcode::Select || float_width(it.value()) != Some(32) {
+        return;
+    }
+    let (compared, arms) = (it.operand(0).operands(), [it.operand(1), it.operand(2)]);
+    let is_number = |value: &Value| {
+        value.as_instruction().map_or(value.is_constant(), |it| matches!(it.opcode(), Opcode::SIToFP | Opcode::UIToFP))
+    };
+    if let Some(arm) = arms.iter().position(is_number).filter(|_| arms.iter().all(|arm| compared.contains(arm))) {
+        let (builder, word) = (Builder::before(it), it.context().integer(32));
+        let bits = builder.cast(Opcode::BitCast, arms[arm], word);
+        let hidden = builder.binary(Opcode::Add, zeros.get(it.function(), word), bits);
+        it.set_operand(arm as u32 + 1, builder.cast(Opcode::BitCast, hidden, it.ty()));
+    }
+}
+
+/// `ptxas` takes `x.abs() > -1.0` in `f32` to hold for a NaN too. It does not if the magnitude is an operation on bits.
+fn may_be_folded(comparison: Instruction) -> bool {
+    let is_magnitude = comparison.operand(0).as_instruction().and_then(intrinsic).is_some_and(|name| name == "fabs");
+    let is_positive = constant_bits(comparison, comparison.operand(1)).is_some_and(|bits| (1..1 << 31).contains(&bits));
+    float_width(comparison.operand(0)) == Some(32) && !(is_magnitude && is_positive)
+}
+
+fn float_operands(it: Instruction) -> Vec<Value> {
+    it.operands().into_iter().filter(|&value| float_width(value).is_some()).collect()
+}
+
+fn sources(value: Value) -> Vec<Value> {
+    value.as_instruction().filter(|&it| passes_bits_on(it)).map_or(Vec::new(), float_operands)
+}
+
+fn float_width(value: Value) -> Option<u32> {
+    match value.ty().kind() {
+        TypeKind::F32 => Some(32),
+        TypeKind::F64 => Some(64),
+        _ => None,
+    }
+}
+
+fn passes_bits_on(it: Instruction) -> bool {
+    matches!(it.opcode(), Opcode::Phi | Opcode::Select | Opcode::Freeze | Opcode::FNeg)
+        || intrinsic(it).is_some_and(|name| name == "fabs")
+}
+
+fn is_blind(it: Instruction) -> bool {
+    use Opcode::{FAdd, FCmp, FDiv, FMul, FPExt, FPToSI, FPToUI, FPTrunc, FSub};
+    // The only assembly that takes a float is the maths library's approximations.
+    matches!(it.opcode(), FAdd | FSub | FMul | FDiv | FPToSI | FPToUI | FPExt | FPTrunc)
+        || it.opcode() == FCmp && !may_be_folded(it)
+        || it.called().and_then(Value::as_assembly).is_some()
+        || intrinsic(it).is_some_and(|name| BLIND.split(' ').any(|blind| blind == name))
+}
+
+/// The back end would turn an operation on the sign bit back into `neg` or `abs`, so its result is hidden.
+fn make_exact(it: Instruction) {
+    let Some(bits) = float_width(it.value()) else { return };
+    let (integer, sign) = (it.context().integer(bits), 1 << (bits - 1));
+    let (opcode, mask) = match it.opcode() {
+        Opcode::FNeg => (Opcode::Xor, sign),
+        Opcode::Call if passes_bits_on(it) => (Opcode::And, sign - 1),
+        Opcode::BitCast => return hide_logic(it),
+        _ => return,
+    };
+    let builder = Builder::before(it);
+    let changed = builder.binary(opcode, builder.cast(Opcode::BitCast, it.operand(0), integer), integer.constant(mask));
+    it.replace_with(builder.cast(Opcode::BitCast, opaque::copy(&builder, changed), it.ty()));
+}
+
+fn hide_logic(cast: Instruction) {
+    let source = cast.operand(0);
+    let is_logic =
+        source.as_instruction().is_some_and(|it| matches!(it.opcode(), Opcode::And | Opcode::Or | Opcode::Xor));
+    if is_logic && matches!(source.ty().kind(), TypeKind::Integer(_)) {
+        cast.set_operand(0, opaque::copy(&Builder::before(cast), source));
+    }
+}

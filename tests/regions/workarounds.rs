@@ -1,0 +1,294 @@
+//! What LLVM's back end or NVIDIA's assembler would get wrong, but for the builder's `workarounds` pass.
+//!
+//! The interpreter shows LLVM's faults. Only a GPU shows the assembler's, so `code` also looks at what that is given.
+
+use offload::offload;
+use std::hint::black_box;
+
+/// Every three of the edge values of all widths.
+fn triples() -> Vec<[i64; 3]> {
+    let edges = [0, 1, -1, 4, -5, 31, 127, -128, 0x4000, -0x8000, -1 << 31, (1 << 32) + 5, i64::MIN, i64::MAX];
+    edges.iter().flat_map(|&a| edges.iter().flat_map(move |&b| edges.map(|c| [a, b, c]))).collect()
+}
+
+/// Each form gets operands of its own, so that it shares no instruction with another.
+macro_rules! forms {
+    ($ty:ty, $x:ident, { |$a:ident, $b:ident, $c:ident| $($form:expr;)* }) => {
+        [$({
+            type T = $ty;
+            let [$a, $b, $c] = black_box([$x[0] as T, $x[1] as T, $x[2] as T]);
+            ($form) as i128
+        }),*]
+    };
+}
+
+/// A test and a kernel for each list of forms, which it evaluates in each type `T`.
+macro_rules! cases {
+    ($($name:ident($($ty:ty),*) $forms:tt)*) => {$(
+        #[test]
+        #[offload]
+        #[allow(unused, clippy::all)]
+        fn $name() {
+            let all = |x: [i64; 3]| [$(forms!($ty, x, $forms)),*];
+            let x = triples();
+            let mut y = vec![all([0; 3]); x.len()];
+            #[target]
+            for (y, &x) in y.iter_mut().zip(&x) {
+                *y = all(x);
+            }
+            x.iter().zip(y).for_each(|(&x, y)| assert_eq!(y, all(x), "for {x:?}"));
+        }
+    )*};
+}
+
+cases! {
+    extrema_of_three_with_a_negation(i8, u8, i16, u16, i32, u32, i64, u64) { |a, b, c|
+        a.max(b.wrapping_neg()).max(c);
+        a.min(b).min((0 as T).wrapping_sub(c));
+        a.wrapping_mul(!0).min(b).min(c);
+        (!a).wrapping_add(1).max(b).max(c);
+        a.max(b.wrapping_mul(!0 << 2)).max(c);
+        a.max((b & 1).wrapping_neg()).max(c);
+        { let m = if a > b.wrapping_neg() { a } else { b.wrapping_neg() }; if m > c { m } else { c } };
+        a.max(b.wrapping_neg()).saturating_sub(c);
+        a.max((b & 1).wrapping_neg()).abs_diff(c);
+        (0..c & 7).fold((0 as T, b), |(sum, most), _| (sum.wrapping_sub(a), most.max(sum))).1;
+    }
+    negations_of_the_least_value(i8, i16, i32, i64) { |a, b, c|
+        a.wrapping_neg();
+        a.wrapping_abs() >> 5;
+        a.saturating_neg();
+        a.saturating_abs();
+        a.checked_neg().unwrap_or(b);
+        a.overflowing_mul(-2).0;
+        { let (product, wrapped) = a.overflowing_mul(-2); i128::from(product) + i128::from(wrapped) };
+        a.wrapping_neg().min(9);
+        { let sign = a >> (T::BITS - 1); i128::from((a ^ sign).wrapping_sub(sign)) + i128::from(sign) };
+        i128::from(i32::from(a as i16).abs() as i16) + i128::from(a as i16);
+        a / -4;
+        ((a.wrapping_neg() as u32) >> 17) + 1;
+        (a.wrapping_neg() as u32).rotate_right(19).wrapping_add(b as u32);
+    }
+    magnitudes_of_the_least_value(i32, i64) { |a, b, c|
+        (a.unsigned_abs() as f32).to_bits();
+        b.saturating_add(a.wrapping_abs());
+        a.wrapping_abs().checked_rem_euclid(b).unwrap_or(c);
+        { let sign = a >> (T::BITS - 1); black_box(sign); b.saturating_add((a ^ sign).wrapping_sub(sign)) };
+    }
+    comparisons_with_both_signednesses(i32) { |a, b, c|
+        if a < 33 { if (a as u32) < 33 { black_box(1u8) as T } else { black_box(c) } } else { 7 };
+        if a < b { if (a as u32) < b as u32 { black_box(1u8) as T } else { black_box(2u16) as T } } else { 7 };
+    }
+    matches_with_a_run_of_cases_from_zero(i32, u32) { |a, b, c|
+        match a { 0..=2 => black_box(1u8) as T, 3 => black_box(2u16) as T, 1000 => black_box(b), 2000 => c / 3, _ => 7 };
+        match a { 0 | 1 | 2 => black_box(1u8) as T, 3 => black_box(b), 31 => c / 5, 127 => c / 3, _ => 7 };
+    }
+    choices_between_a_float_and_zero(u32, u64) { |a, b, c|
+        { let x = f32::from_bits(a as u32); if x < 0.0 { x } else { 0.0 } }.to_bits();
+        { let x = f64::from_bits(a as u64); if x > -0.0 { x } else { -0.0 } }.to_bits();
+    }
+    comparisons_of_a_nan_with_a_bound(u32) { |a, b, c|
+        if f32::from_bits(a).abs() > -2.0 { b } else { c };
+        if -f32::from_bits(a).abs() <= f32::from_bits(b).abs() { b } else { c };
+        { let x = f32::from_bits(a); if x < 2.0 { 2.0 } else { x } }.to_bits();
+        f32::from_bits(a).clamp(-7.5, 8.0).to_bits();
+    }
+    narrow_stores_of_floats(i32) { |a, b, c|
+        black_box((a as f32 / 7.0).to_bits() as u16);
+        black_box((f64::from(a) / 7.0).to_bits() as u32);
+        { let mut bytes = [0; 9]; black_box(&mut bytes)[1..5].copy_from_slice(&(a as f32 / 7.0).to_le_bytes()); bytes[1] };
+        { let mut bytes = [0; 9]; black_box(&mut bytes)[1..].copy_from_slice(&(a as f64 / 7.0).to_le_bytes()); bytes[1] };
+    }
+    comparisons_of_narrow_extrema(i8, u8, i16, u16) { |a, b, c|
+        { let least = a.min(4); black_box(least); if least == b { a } else { c } };
+        { let most = a.max(b); black_box(most); if most == 0 { a } else { c } };
+        { let most = a.max(4); black_box(most); if most == 4 { b } else { c } };
+    }
+    signed_shifts_of_a_negative_number(i32) { |a, b, c|
+        { let n = a | T::MIN; black_box(n); black_box(n >> 3); if n >> 3 <= -100 { b } else { c } };
+        { let n = !(a as u32 >> 1) as T; black_box(n); black_box(n >> 3); if n >> 3 <= -100 { b } else { c } };
+    }
+    complements_of_a_compared_number(i32, u32) { |a, b, c|
+        { let not = !a; black_box(not); if a == 4 { black_box(not & b) } else { c } };
+        { let not = !a; black_box(not); match a { 1 | 4 => black_box(not & b), 31 => black_box(not ^ c), _ => 7 } };
+    }
+    shifts_into_the_sign_bit_then_widening(i8, i16, i32, i64) { |a, b, c|
+        if a == 0 || a == -1 { black_box(i64::from(a << (T::BITS - 1))) } else { 3 };
+        if a == 0 || a == -1 { black_box((a << (T::BITS - 1)) as i32) } else { 3 };
+        a.checked_mul(T::MIN).map_or(3, i128::from);
+    }
+    shifts_guarded_by_a_wide_amount(u8, u16, u32, u64, u128) { |a, b, c|
+        { let n = black_box(b as u64 | (c as u64) << 32); if n < T::BITS.into() { a.wrapping_shl(n as u32) } else { 0 } };
+        { let n = black_box(b as u64 | (c as u64) << 32); if n >= T::BITS.into() { 0 } else { a >> n } };
+    }
+    signs_of_nans(u32, u64) { |a, b, c|
+        (-f32::from_bits(a as u32)).to_bits();
+        black_box(-f32::from_bits(a as u32)).to_bits();
+        black_box(f32::from_bits(a as u32).abs()).to_bits();
+        black_box(-f64::from_bits(a as u64)).to_bits();
+        black_box(-f64::from_bits(a as u64).abs()).to_bits();
+        black_box(f64::from_bits(a as u64).copysign(-1.0)).to_bits();
+        black_box(2f32.copysign(-f32::from_bits(a as u32))).to_bits();
+        black_box(if b > c { -f64::from_bits(a as u64) } else { 1.5 }).to_bits();
+        black_box(f32::from_bits(black_box(f32::from_bits(a as u32)).to_bits() ^ 1 << 31)).to_bits();
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+cases! {
+    extrema_and_negations_in_vectors(i32) { |a, b, c|
+        // SAFETY: every x86-64 processor has SSE2.
+        unsafe {
+            use std::arch::x86_64::*;
+            let (x, y) = (_mm_set_epi32(a, b, c, a), _mm_set_epi32(b, c, a, c));
+            let negated = _mm_sub_epi16(_mm_set_epi32(0, 5, 0, 0), y);
+            let most = _mm_max_epi16(_mm_max_epi16(x, negated), _mm_set1_epi16(c as i16));
+            std::mem::transmute::<__m128i, i128>(_mm_add_epi16(most, _mm_srai_epi16::<5>(negated)))
+        };
+    }
+}
+
+#[test]
+#[offload]
+fn a_table_indexed_by_a_sum_that_wraps() {
+    let at = |table: &[u32; 256], v: i8| table[(v as isize + 128) as usize];
+    let pair = |table: &[u32; 256], v: i8| at(table, v) ^ at(table, v.wrapping_add(100));
+    let table = std::array::from_fn(|i| (i * i + 1) as u32);
+    let (x, mut y) = ((i8::MIN..=i8::MAX).collect::<Vec<_>>(), vec![0; 256]);
+    #[target]
+    for (y, &v) in y.iter_mut().zip(&x) {
+        *y = pair(&table, v);
+    }
+    assert_eq!(y, x.iter().map(|&v| pair(&table, v)).collect::<Vec<_>>());
+}
+
+#[cfg(all(feature = "cuda", target_os = "linux"))]
+mod code {
+    use offload::__private::embedded_kernels;
+    use offload::offload;
+
+    /// The opcode and the operands of each instruction in the kernel of `function`.
+    fn instructions(function: &str) -> Vec<Vec<&'static str>> {
+        let mut named = embedded_kernels().filter(|kernel| kernel.name.to_str().unwrap().starts_with(function));
+        let ptx = named.next().expect("the region has a kernel").ptx.to_str().unwrap();
+        let body = ptx.split_once(".entry").unwrap().1.split("\n}").next().unwrap();
+        let words = |line: &'static str| line.split([' ', '\t', ',', ';', '{', '}']).filter(|word| !word.is_empty());
+        body.lines().filter(|line| line.ends_with(';')).map(|line| words(line).collect()).collect()
+    }
+
+    fn count(function: &str, opcode: &str) -> usize {
+        instructions(function).iter().filter(|words| words[0].starts_with(opcode)).count()
+    }
+
+    /// The opcodes that read a result of `opcode`, which must be there.
+    #[track_caller]
+    fn readers(function: &str, opcode: &str) -> Vec<&'static str> {
+        let all = instructions(function);
+        let results: Vec<_> = all.iter().filter(|words| words[0].starts_with(opcode)).map(|words| words[1]).collect();
+        assert!(!results.is_empty(), "`{function}` has no `{opcode}`");
+        let reads = |words: &&Vec<&str>| words.iter().skip(2).any(|word| results.contains(word));
+        all.iter().filter(reads).map(|words| words[0]).collect()
+    }
+
+    #[track_caller]
+    fn assert_only_summed(function: &str, opcode: &str) {
+        let readers = readers(function, opcode);
+        assert!(readers.iter().all(|it| it.starts_with("add.") || it.starts_with("sub.")), "{opcode}: {readers:?}");
+    }
+
+    #[track_caller]
+    fn assert_no_negation(function: &str) {
+        let negates =
+            |words: &Vec<&str>| words[0].starts_with("neg.s") || words[0].starts_with("sub.") && words[2] == "0";
+        let found: Vec<_> = instructions(function).into_iter().filter(negates).collect();
+        assert!(found.is_empty(), "{found:?}");
+    }
+
+    #[test]
+    fn the_assembler_gets_no_negation() {
+        assert_no_negation("negations_of_the_least_value");
+    }
+
+    #[test]
+    fn nothing_but_a_sum_reads_a_magnitude() {
+        assert_only_summed("negations_of_the_least_value", "abs.s16");
+        assert_only_summed("magnitudes_of_the_least_value", "abs.s32");
+        assert_only_summed("magnitudes_of_the_least_value", "abs.s64");
+    }
+
+    #[test]
+    fn no_word_is_compared_with_both_signednesses() {
+        for function in ["comparisons_with_both_signednesses", "matches_with_a_run_of_cases_from_zero"] {
+            let all = instructions(function);
+            let orders = |words: &&Vec<&str>| words[0].starts_with("setp.l") || words[0].starts_with("setp.g");
+            let compared =
+                |ty| all.iter().filter(orders).filter(move |words| words[0].ends_with(ty)).map(|words| words[2]);
+            assert!(compared(".s32").chain(compared(".s64")).count() >= 2, "{function}");
+            assert!(compared(".s32").all(|signed| compared(".u32").all(|unsigned| signed != unsigned)), "{function}");
+        }
+    }
+
+    #[test]
+    fn the_assembler_sees_no_magnitude_or_bound_beside_a_nan() {
+        let function = "comparisons_of_a_nan_with_a_bound";
+        assert_eq!(count(function, "abs.f32"), 0);
+        let choices: Vec<_> = instructions(function).into_iter().filter(|words| words[0] == "selp.f32").collect();
+        assert!(choices.len() >= 3 && choices.iter().flatten().all(|word| !word.starts_with("0f")), "{choices:?}");
+    }
+
+    #[test]
+    fn no_store_reads_a_result_of_float_arithmetic() {
+        for opcode in ["div.rn.f32", "div.rn.f64"] {
+            let readers = readers("narrow_stores_of_floats", opcode);
+            assert!(readers.iter().all(|reader| reader.starts_with("mov.b")), "{readers:?}");
+        }
+    }
+
+    #[test]
+    fn no_extremum_reads_one_of_its_own_kind() {
+        for opcode in ["max.s32", "min.s32", "max.u32", "min.u32", "max.s16", "min.s16", "max.u16", "min.u16"] {
+            let readers = readers("extrema_of_three_with_a_negation", opcode);
+            assert!(!readers.contains(&opcode), "{opcode}");
+        }
+    }
+
+    #[test]
+    fn no_comparison_reads_a_narrow_extremum() {
+        for opcode in ["min.s16", "min.u16", "max.s16", "max.u16"] {
+            assert_only_summed("comparisons_of_narrow_extrema", opcode);
+        }
+    }
+
+    #[test]
+    fn no_comparison_reads_a_shift_of_a_negative_number() {
+        assert_only_summed("signed_shifts_of_a_negative_number", "shr.s32");
+    }
+
+    #[test]
+    fn no_complement_reads_a_compared_number() {
+        let all = instructions("complements_of_a_compared_number");
+        let operands = |opcode| all.iter().filter(move |words| words[0].starts_with(opcode)).map(|words| words[2]);
+        assert!(operands("not.b32").count() >= 4);
+        assert!(operands("not.b32").all(|operand| operands("setp.").all(|compared| compared != operand)));
+    }
+
+    #[test]
+    #[cfg(target_arch = "x86_64")]
+    fn vectors_are_no_exception() {
+        assert_no_negation("extrema_and_negations_in_vectors");
+        assert_only_summed("extrema_and_negations_in_vectors", "max.s16");
+    }
+
+    #[test]
+    #[offload]
+    fn plain_arithmetic_pays_nothing() {
+        let (x, mut y) = ([-4.0f32, 9.0], [0.0; 2]);
+        #[target]
+        for (y, x) in y.iter_mut().zip(&x) {
+            *y = x.abs().sqrt();
+        }
+        assert_eq!(y, [2.0, 3.0]);
+        assert!(count("plain_arithmetic_pays_nothing", "abs.f32") > 0);
+        assert_eq!(count("plain_arithmetic_pays_nothing", "ld.const"), 0);
+    }
+}
