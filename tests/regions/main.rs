@@ -6,6 +6,7 @@ mod buffers;
 mod captures;
 mod concurrency;
 mod differential;
+mod expressions;
 mod guesses;
 mod hoisted_checks;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
