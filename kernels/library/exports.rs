@@ -27,6 +27,8 @@ export! {
     offload_sinh(x: f64) -> f64 = exponential::sinh;
     offload_cosh(x: f64) -> f64 = exponential::cosh;
     offload_tanh(x: f64) -> f64 = exponential::tanh;
+    offload_asinh(x: f64) -> f64 = logarithm::asinh;
+    offload_acosh(x: f64) -> f64 = logarithm::acosh;
     offload_exp(x: f64) -> f64 = exponential::exp;
     offload_exp2(x: f64) -> f64 = exponential::exp2;
     offload_exp10(x: f64) -> f64 = exponential::exp10;
@@ -55,6 +57,8 @@ export! {
     offload_sinhf(x: f32) -> f32 = exponential::sinh;
     offload_coshf(x: f32) -> f32 = exponential::cosh;
     offload_tanhf(x: f32) -> f32 = exponential::tanh;
+    offload_asinhf(x: f32) -> f32 = logarithm::asinh;
+    offload_acoshf(x: f32) -> f32 = logarithm::acosh;
     offload_expf(x: f32) -> f32 = exponential::exp;
     offload_exp2f(x: f32) -> f32 = exponential::exp2;
     offload_exp10f(x: f32) -> f32 = exponential::exp10;

@@ -104,3 +104,29 @@ pub fn log1p<F: Float>(x: F) -> F {
     let result = with_special_cases(sum.high, logarithm.high + (logarithm.low + correction));
     if x.abs() < F::power_of_two(-F::PRECISION) { x } else { result }
 }
+
+/// `ln(1 + rest)`, where `rest` stands for `x + sqrt(x² ± 1) - 1`. For a large `x` that is `2x`, which may overflow.
+#[inline(always)]
+fn inverse_hyperbolic<F: Float>(x: F, rest: F) -> F {
+    let is_large = x >= F::power_of_two(F::PRECISION);
+    log1p(if is_large { x } else { rest }) + if is_large { F::LN_2.high } else { F::ZERO }
+}
+
+/// The standard library calls it from Rust 1.96 on, as it does [`acosh`].
+#[inline(always)]
+pub fn asinh<F: Float>(x: F) -> F {
+    let size = x.abs();
+    let root = size.mul_add(size, F::ONE).sqrt();
+    inverse_hyperbolic(size, size.mul_add(size / (F::ONE + root), size)).copysign(x)
+}
+
+#[inline(always)]
+pub fn acosh<F: Float>(x: F) -> F {
+    let excess = x - F::ONE;
+    let root = excess.mul_add(excess, excess + excess).sqrt();
+    // Just above 1 the root is nearly all of the result, so its rounding error is taken back.
+    let residual = excess.mul_add(excess, root.mul_add(-root, excess + excess));
+    let correction = if root > F::ZERO { residual * (root + root).reciprocal() } else { F::ZERO };
+    let result = inverse_hyperbolic(x, root + (excess + correction));
+    if x < F::ONE { F::NAN } else { result }
+}

@@ -12,6 +12,8 @@ mod codegen;
 mod hoisted_checks;
 #[path = "../conformance/math.rs"]
 mod math;
+#[path = "../regions/math_accuracy.rs"]
+mod math_accuracy;
 #[path = "../regions/memory_spaces.rs"]
 mod memory_spaces;
 #[path = "../regions/panic_messages.rs"]

@@ -77,6 +77,14 @@ fn powers(format: Format) -> [Range<f64>; 3] {
     [-2.0..2.0, -40.0..40.0, format.logarithms()]
 }
 
+/// Up to Rust 1.95, the standard library has less exact formulas for these.
+mod c {
+    unsafe extern "C" {
+        pub safe fn asinh(x: f64) -> f64;
+        pub safe fn acosh(x: f64) -> f64;
+    }
+}
+
 macro_rules! unary {
     ($($name:ident < $limit:literal: $double:ident, $single:ident, $host:expr, $ranges:ident, $reference:expr;)*) => {$(
         #[test]
@@ -110,6 +118,12 @@ unary! {
     cosh < 2.0: offload_cosh, offload_coshf, f64::cosh, powers, |x| (reference::exp(x) + reference::exp(-x)).scaled(-1);
     tanh < 2.0: offload_tanh, offload_tanhf, f64::tanh, powers,
         |x| reference::expm1(x + x) / (reference::exp(x + x) + ONE);
+    asinh < 2.0: offload_asinh, offload_asinhf, |x| c::asinh(x), near_one, |x| {
+        let size = reference::log1p(x.abs() + x * x / (ONE + (ONE + x * x).sqrt()));
+        if x.negative { -size } else { size }
+    };
+    acosh < 2.0: offload_acosh, offload_acoshf, |x| c::acosh(x), near_one,
+        |x| reference::log1p(x - ONE + ((x - ONE) * (x + ONE)).sqrt());
     exp < 2.0: offload_exp, offload_expf, f64::exp, powers, reference::exp;
     exp2 < 2.0: offload_exp2, offload_exp2f, f64::exp2, powers, |x| reference::exp(x * *LN_2);
     exp10 < 1.0: offload_exp10, offload_exp10f, |x| 10f64.powf(x), powers, |x| reference::exp(x * *LN_10);
