@@ -136,6 +136,22 @@ fn counted_slices_and_text() {
     agree(4, |i| u64::from(path.as_os_str().as_encoded_bytes()[i]) << 8 | u64::from(name.to_bytes()[i]));
 }
 
+#[offload]
+fn add_four(a: &[u16], b: &[u16], c: &[u16], d: &[u16], sums: &mut [u16]) {
+    #[target]
+    for ((((a, b), c), d), sum) in a.iter().zip(b.iter().rev()).zip(c.iter()).zip(d.iter()).zip(sums.iter_mut()) {
+        *sum = a + b + c + d;
+    }
+}
+
+// rustc leaves out of its debug info the fields of a type that it finds inside itself with a larger argument.
+#[test]
+fn a_zip_inside_zips_keeps_its_pointers() {
+    let mut sums = [0; 2];
+    add_four(&[1, 2], &[10, 20], &[100, 200], &[1000, 2000], &mut sums);
+    assert_eq!(sums, [1121, 2212]);
+}
+
 #[test]
 fn shared_values_keep_their_identity() {
     let two = [Arc::new(100), Arc::new(200)];

@@ -97,7 +97,11 @@ selection!(StepBy, |this, at| this.count, at.wrapping_mul(this.step), this.step)
 selection!(Rev, |_this, at| _this.inner.count(), _this.last.wrapping_sub(at), 0);
 
 /// See [`Sequence::zip`].
-pub struct Zip<A, B>(pub(super) A, pub(super) B);
+pub type Zip<A, B> = Zipped<(A, B)>;
+
+/// A pair of sequences. With a parameter for each, rustc would take some zips of zips for types that grow without end,
+/// and leave their fields out of the debug info from which the builder finds their pointers.
+pub struct Zipped<P>(pub(super) P);
 
 // SAFETY: each position goes once to each side.
 unsafe impl<A: Sequence, B: Sequence> Sequence for Zip<A, B> {
@@ -107,35 +111,35 @@ unsafe impl<A: Sequence, B: Sequence> Sequence for Zip<A, B> {
 
     #[inline(always)]
     fn count(&self) -> usize {
-        self.0.count().min(self.1.count())
+        self.0.0.count().min(self.0.1.count())
     }
 
     #[inline(always)]
     unsafe fn get(&self, position: usize) -> Self::Item {
         // SAFETY: both sides were bound with the same positions.
-        unsafe { (self.0.get(position), self.1.get(position)) }
+        unsafe { (self.0.0.get(position), self.0.1.get(position)) }
     }
 
     #[inline]
     fn counters(&self, position: usize) -> Self::Counters {
-        (self.0.counters(position), self.1.counters(position))
+        (self.0.0.counters(position), self.0.1.counters(position))
     }
 
     fn leaves(&self, position: usize, visit: &mut impl FnMut(Option<i128>)) {
-        self.0.leaves(position, visit);
-        self.1.leaves(position, visit);
+        self.0.0.leaves(position, visit);
+        self.0.1.leaves(position, visit);
     }
 
     #[inline(always)]
     fn resolve(&mut self) {
-        self.0.resolve();
-        self.1.resolve();
+        self.0.0.resolve();
+        self.0.1.resolve();
     }
 
     #[inline(always)]
     fn bind(&mut self, used: Used, visit: &mut impl FnMut(Binding)) {
-        self.0.bind(used, visit);
-        self.1.bind(used, visit);
+        self.0.0.bind(used, visit);
+        self.0.1.bind(used, visit);
     }
 }
 

@@ -6,9 +6,9 @@ pub mod integer;
 mod nest;
 mod range;
 
-pub use adaptors::{Cloned, Enumerate, Rev, Skip, StepBy, Take, Zip};
+pub use adaptors::{Cloned, Enumerate, Rev, Skip, StepBy, Take, Zip, Zipped};
 pub use array::{Chunks, Deferred, Elements, Exclusive, SharedStorage, Storage, Windows};
-pub use nest::{Filter, Nest, Single};
+pub use nest::{Filter, Nest, Nested, Single};
 pub use range::Counter;
 
 use crate::array::borrows::Borrows;
@@ -67,7 +67,7 @@ pub unsafe trait Sequence: Sync + Sized {
 
     /// As `Iterator::zip`.
     fn zip<B: Sequence>(self, other: B) -> Zip<Self, B> {
-        Zip(self, other)
+        Zipped((self, other))
     }
 
     /// As `Iterator::enumerate`.

@@ -46,10 +46,10 @@ unsafe impl<S: Sequence> Source for Single<S> {
 }
 
 /// A loop inside others, which write nothing.
-pub struct Nest<O, S> {
-    outer: O,
-    inner: S,
-}
+pub type Nest<O, S> = Nested<(O, S)>;
+
+/// The outer loops and the inner one. It has one parameter for the same reason as [`Zipped`](super::Zipped).
+pub struct Nested<P>(P);
 
 impl<O: Repeatable> Single<O> {
     /// Puts a loop inside this one.
@@ -76,7 +76,7 @@ impl<O: Source, S: Repeatable> Nest<O, S> {
         let around = outer.extent().count();
         let inner = if around == 0 { S::default() } else { inner() };
         assert!(around.checked_mul(inner.count()).is_some(), "the loops have more than `usize::MAX` iterations");
-        Self { outer, inner }
+        Self((outer, inner))
     }
 }
 
@@ -94,24 +94,24 @@ unsafe impl<O: Source, S: Repeatable> Source for Nest<O, S> {
 
     #[inline(always)]
     fn extent(&self) -> Extent {
-        let [y, z, w, _] = self.outer.extent().0;
-        Extent([self.inner.count(), y, z, w])
+        let [y, z, w, _] = self.0.0.extent().0;
+        Extent([self.0.1.count(), y, z, w])
     }
 
     #[inline(always)]
     unsafe fn get(&self, at: Point) -> Option<Self::Item> {
         // SAFETY: the point is inside the extent, and every loop is `Repeatable`.
-        unsafe { Some((self.outer.get(outwards(at))?, self.inner.get(at[0]))) }
+        unsafe { Some((self.0.0.get(outwards(at))?, self.0.1.get(at[0]))) }
     }
 
     #[inline]
     fn counters(&self, at: Point) -> Self::Counters {
-        (self.outer.counters(outwards(at)), self.inner.counters(at[0]))
+        (self.0.0.counters(outwards(at)), self.0.1.counters(at[0]))
     }
 
     fn leaves(&self, at: Point, visit: &mut impl FnMut(usize, Option<i128>)) {
-        self.outer.leaves(outwards(at), &mut |axis, value| visit(axis + 1, value));
-        self.inner.leaves(at[0], &mut |value| visit(0, value));
+        self.0.0.leaves(outwards(at), &mut |axis, value| visit(axis + 1, value));
+        self.0.1.leaves(at[0], &mut |value| visit(0, value));
     }
 
     #[inline(always)]

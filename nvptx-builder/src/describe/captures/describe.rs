@@ -174,7 +174,8 @@ impl<'a> Describer<'a> {
             }
             // A future may point into itself, and its debug info does not list all that it holds.
             _ if node.name().starts_with('{') && !node.name().starts_with("{closure_env") => return None,
-            // Bytes that no member accounts for could be anything. Only a variant has the size of its enum.
+            // rustc lists no members for a generic type that it finds inside itself with larger arguments, and its
+            // bytes could be anything. A variant with no fields has the size of its enum.
             _ if !is_variant(node) && node.elements().all(|member| member.size() == 0) => return None,
             _ => {
                 node.elements().for_each(|member| self.member(node, member, place, fields));

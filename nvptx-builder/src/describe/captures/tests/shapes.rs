@@ -71,3 +71,17 @@ fn an_unknown_shape_is_refused() {
     assert_refused(&edit("name: \"Holder\"", &|line| line.replace("elements: ", "members: ")), "holder");
     assert_refused(&edit("extraData: i8 77", &|line| line.replace("i8 77", "!7")), "choice");
 }
+
+/// rustc takes the innermost `Pair` for a type that grows without end, and describes none of its fields.
+#[test]
+fn a_struct_whose_fields_rustc_leaves_out_is_not_taken_for_plain_bytes() {
+    let source = "
+        fn generated_trips() {}
+        pub struct Pair<A, B>(A, B);
+        entries! { pairs: Pair<Pair<Pair<u8, Vec<f32>>, f32>, f32>, }
+    ";
+    match description(&Folder::new("pairs").ir(source), "pairs") {
+        Ok(captures) => assert!(captures.contains("Kind::Pointer"), "{captures}"),
+        Err(messages) => assert!(messages[0].contains("is not understood"), "{messages:?}"),
+    }
+}
