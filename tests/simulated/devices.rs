@@ -115,3 +115,33 @@ fn a_refusal_names_the_variable_that_asked_for_a_gpu() {
     let refusal = config.run(|_| panic_of(|| increment_slice(&mut [0])));
     assert!(refusal.starts_with("OMP_TARGET_OFFLOAD is `mandatory`, but"), "{refusal}");
 }
+
+#[test]
+#[offload::offload]
+fn a_loop_that_must_stay_plain_says_so_once() {
+    struct Inner {
+        x: [u32; 2],
+    }
+    struct Outer {
+        x: [u32; 2],
+        inner: Inner,
+    }
+    impl std::ops::Deref for Outer {
+        type Target = Inner;
+        fn deref(&self) -> &Inner {
+            &self.inner
+        }
+    }
+    Config::new(0).run(|gpu| {
+        let mut outer = Outer { x: [0; 2], inner: Inner { x: [1, 2] } };
+        for _ in 0..3 {
+            #[target]
+            for i in 0..2 {
+                outer.x[i] += (*outer).x[i];
+            }
+        }
+        let log = gpu.take_log();
+        assert_mentions(&log, &["using the CPU", "devices.rs", "`Deref`"]);
+        assert_eq!((outer.x, log.lines().count()), ([3, 6], 1));
+    });
+}

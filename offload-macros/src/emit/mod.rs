@@ -38,9 +38,11 @@ pub fn region(
     text(marked).hash(&mut hasher);
     let block = region.emit(hasher.finish(), function)?;
     let Some(same_places) = same_places else { return Ok(block) };
+    let (confirm, site) = (krate.confirm(generated(region.at)), region.site(function));
     // Two places that are spelt alike are reached through one `Deref`, so no region could borrow them apart.
     Ok(quote_spanned! {generated(region.at)=>
         if #same_places #block else {
+            #confirm::announce_plain_loop(#site);
             #[allow(clippy::needless_range_loop)]
             #marked
         }

@@ -162,12 +162,17 @@ impl Runtime {
         if let Target::Gpu { variable, value } = self.settings.target {
             return Err(format!("{variable} is `{value}`, but {reason}"));
         }
+        self.announce(reason);
+        Ok(())
+    }
+
+    /// Says why the CPU is used, unless it has said so before.
+    pub fn announce(&self, reason: String) {
         let mut announced = lock(&self.announced);
         if !announced.contains(&reason) {
             self.hooks.say(format_args!("using the CPU, because {reason}"));
             announced.insert(reason);
         }
-        Ok(())
     }
 
     /// The GPUs that have been used.

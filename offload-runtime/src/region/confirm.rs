@@ -2,7 +2,9 @@
 
 use super::Launched;
 use super::arrays::Array;
-use crate::Buffer;
+use crate::buffer::Buffer;
+use crate::model::request::Site;
+use crate::process::Runtime;
 use crate::task::Outcome;
 use offload_kernels::array::borrows::{Borrows, NoBorrow};
 use offload_kernels::source::Sequence;
@@ -114,6 +116,17 @@ pub fn confirm_same_result<T: PartialEq>(first: T, other: T, place: &'static str
 #[inline]
 pub fn is_same_place<A: ?Sized, B: ?Sized>(a: &A, b: &B) -> bool {
     std::ptr::addr_eq(a, b) && size_of_val(a) == size_of_val(b) && type_name::<A>() == type_name::<B>()
+}
+
+/// Says once, where there is a GPU, that a loop whose spellings are different places runs as the plain loop.
+#[cold]
+pub fn announce_plain_loop(site: &Site) {
+    if let Some(runtime) = Runtime::current().ok().filter(|runtime| !runtime.is_quietly_on_cpu) {
+        runtime.announce(format!(
+            "the loop at {site} changes one of two places that differ only by a `Deref`; borrow them into variables \
+             before the loop"
+        ));
+    }
 }
 
 /// Asks whether `x` and `*x` mean the same to a region, as `Dereferenced(&x).offload_is_transparent()`.
