@@ -33,7 +33,7 @@ struct Board {
 
 #[derive(Default)]
 struct State {
-    /// What helpers may join. [`share`] withdraws it, and sees its helpers leave, before the job ends.
+    /// What helpers may join. [`share`] withdraws it at the latest, and sees its helpers leave, before the job ends.
     job: Option<&'static Job<'static>>,
     /// The invitations that are queued or running.
     invited: usize,
@@ -48,7 +48,7 @@ struct Job<'a> {
 
 /// Calls `work` on this thread, and at the same time on up to `most_helpers` of rayon's threads, as they come free.
 ///
-/// `work` must not panic on a helper, and must leave nothing undone if only this thread calls it.
+/// `work` must not panic on a helper, and must return only when nothing is left for another call to begin.
 pub(super) fn share(most_helpers: usize, work: &(dyn Fn() + Sync)) {
     // After a fork the pool has no threads, and one of them may have left its locks held.
     static POOL: LazyLock<Owner> = LazyLock::new(Owner::this_process);
@@ -111,10 +111,33 @@ impl Board {
             self.invite(job.most_helpers);
             (job.work)();
             state = lock(&self.state);
+            // Nothing is left to begin. More helpers would only invite each other until the inviter's last chunk ends.
+            state.job.take_if(|shown| std::ptr::eq(*shown, job));
             if job.helpers.fetch_sub(1, Release) == 1 {
                 self.left.notify_one();
             }
         }
         state.invited -= 1;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_helper_joins_once_one_has_run_out_of_work() {
+        let calls = AtomicUsize::new(0);
+        rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap().install(|| {
+            let inviter = thread::current().id();
+            share(3, &|| {
+                calls.fetch_add(1, Relaxed);
+                if thread::current().id() == inviter {
+                    thread::sleep(Duration::from_millis(300));
+                }
+            });
+        });
+        let calls = calls.into_inner();
+        assert!((1..=4).contains(&calls), "{calls} calls");
     }
 }
