@@ -3,6 +3,7 @@
 use offload::offload;
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::sync::{Barrier, Condvar, Mutex, OnceLock, mpsc};
 use std::thread;
@@ -92,6 +93,32 @@ fn an_iteration_may_use_rayon_and_other_regions() {
         };
         let mut y = vec![0; 60];
         fill(&mut y, &|| _ = rayon::join(inner, inner));
+        assert!(is_filled(&y));
+    });
+}
+
+#[test]
+fn no_iteration_starts_inside_one_that_waits_for_rayon() {
+    thread_local!(static IS_INSIDE: Cell<bool> = const { Cell::new(false) });
+    in_pool(3, || {
+        // With one thread kept busy, one invitation stays in the queue for the other helper to find.
+        let (sender, receiver) = mpsc::sync_channel(0);
+        rayon::spawn(move || while receiver.recv().is_ok() {});
+        sender.send(()).unwrap();
+        let (caller, has_waited) = (thread::current().id(), OnceLock::new());
+        let visit = || {
+            if thread::current().id() == caller {
+                has_waited.wait();
+                return;
+            }
+            let was_inside = IS_INSIDE.replace(true);
+            rayon::yield_now();
+            IS_INSIDE.set(was_inside);
+            has_waited.get_or_init(|| ());
+            assert!(!was_inside);
+        };
+        let mut y = vec![0; 100];
+        fill(&mut y, &visit);
         assert!(is_filled(&y));
     });
 }

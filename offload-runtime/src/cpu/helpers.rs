@@ -7,10 +7,11 @@
 
 use crate::model::fork::Owner;
 use crate::model::lock;
+use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Condvar, LazyLock, Mutex};
-use std::thread::{self, ThreadId};
+use std::thread;
 use std::time::{Duration, Instant};
 
 /// Each thread that joins invites this many more, so that no one thread spends long waking the others.
@@ -20,12 +21,14 @@ const YIELD: Duration = Duration::from_micros(100);
 
 thread_local! {
     /// One for each thread and not for each region, so that a busy pool's queue does not fill with old invitations.
-    static BOARD: Arc<Board> = Board::new();
+    static BOARD: Arc<Board> = Arc::default();
+    /// Whether the thread is in a job's work, as its inviter or as a helper.
+    static IS_WORKING: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Where one thread shows its helpers what it is sharing.
+#[derive(Default)]
 struct Board {
-    inviter: ThreadId,
     state: Mutex<State>,
     /// Signalled when the last helper leaves a job.
     left: Condvar,
@@ -55,12 +58,13 @@ pub(super) fn share(most_helpers: usize, work: &(dyn Fn() + Sync)) {
     if most_helpers == 0 || !POOL.is_this_process() {
         return work();
     }
-    let board = BOARD.try_with(Arc::clone).unwrap_or_else(|_| Board::new());
+    let board = BOARD.try_with(Arc::clone).unwrap_or_default();
     let job = Job { work, most_helpers, helpers: AtomicUsize::new(0) };
     // SAFETY: helpers reach the job only through the board, and `Sharing` drops before `job` does, also on a panic.
     // It takes the job off the board, and waits for the helpers that have joined.
     let shown = unsafe { std::mem::transmute::<&Job<'_>, &'static Job<'static>>(&job) };
-    let _sharing = Sharing { board: &board, job: &job, outer: lock(&board.state).job.replace(shown) };
+    let outer = lock(&board.state).job.replace(shown);
+    let _sharing = Sharing { board: &board, job: &job, outer, was_working: IS_WORKING.replace(true) };
     board.invite(most_helpers);
     work();
 }
@@ -69,13 +73,15 @@ pub(super) fn share(most_helpers: usize, work: &(dyn Fn() + Sync)) {
 struct Sharing<'a> {
     board: &'a Board,
     job: &'a Job<'a>,
-    /// That of the region whose iteration has started this one.
+    /// The job that was on the board before, if this region has started in an iteration of another.
     outer: Option<&'static Job<'static>>,
+    was_working: bool,
 }
 
 impl Drop for Sharing<'_> {
     fn drop(&mut self) {
         lock(&self.board.state).job = self.outer;
+        IS_WORKING.set(self.was_working);
         let (start, is_helped) = (Instant::now(), || self.job.helpers.load(Acquire) > 0);
         while is_helped() && start.elapsed() < YIELD {
             thread::yield_now();
@@ -86,10 +92,6 @@ impl Drop for Sharing<'_> {
 }
 
 impl Board {
-    fn new() -> Arc<Self> {
-        Arc::new(Self { inviter: thread::current().id(), state: Mutex::default(), left: Condvar::new() })
-    }
-
     fn invite(self: &Arc<Self>, most_helpers: usize) {
         let count = {
             let invited = &mut lock(&self.state).invited;
@@ -104,12 +106,15 @@ impl Board {
 
     fn help(self: Arc<Self>) {
         let mut state = lock(&self.state);
-        // The inviter itself gets here if an iteration waits for rayon, and must not start others inside that one.
-        if let Some(job) = state.job.filter(|_| thread::current().id() != self.inviter) {
+        // A thread gets here from inside an iteration that waits for rayon. Another iteration must not start there, as
+        // it may want a lock that the first one holds.
+        if let Some(job) = state.job.filter(|_| !IS_WORKING.get()) {
             job.helpers.fetch_add(1, Relaxed);
             drop(state);
             self.invite(job.most_helpers);
+            IS_WORKING.set(true);
             (job.work)();
+            IS_WORKING.set(false);
             state = lock(&self.state);
             // Nothing is left to begin. More helpers would only invite each other until the inviter's last chunk ends.
             state.job.take_if(|shown| std::ptr::eq(*shown, job));
