@@ -2,12 +2,13 @@
 
 use crate::panic_of;
 use offload::{Buffer, gpu_count, offload};
+use std::os::unix::process::parent_id;
 use std::panic::{self, AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::process::{self, Command};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Barrier, Mutex};
 use std::time::Duration;
-use std::{env, thread};
+use std::{env, fs, thread};
 
 /// Runs the calling test again, alone, where this calls `test`. That must succeed. Gives what it wrote to standard
 /// error, except in that process.
@@ -122,6 +123,33 @@ fn a_forked_child_has_the_cpu_and_is_refused_the_gpu() {
         };
         assert_eq!((status, pending[0]), (0, 6));
     });
+}
+
+#[test]
+fn a_forked_child_leaves_the_profile_alone() {
+    let path = |id| format!("{}/profile of {id}.json", env!("CARGO_TARGET_TMPDIR"));
+    let has_ended = alone(|| {
+        let mut status = -1;
+        // SAFETY: no other thread of this process reads the environment, or holds a lock that the child needs.
+        unsafe {
+            env::set_var("OFFLOAD_PROFILE", path(parent_id()));
+            add_indices(false, &mut [0]);
+            match fork() {
+                0 => {
+                    add_indices(false, &mut [0]);
+                    process::exit(0)
+                }
+                id => waitpid(id, &mut status, 0),
+            }
+        };
+        assert_eq!(status, 0);
+    });
+    if has_ended.is_some() {
+        let text = fs::read_to_string(path(process::id())).unwrap();
+        fs::remove_file(path(process::id())).unwrap();
+        let events: Vec<serde_json::Value> = serde_json::from_str(&text).unwrap();
+        assert_eq!(events.iter().filter(|event| event["ph"] == "X").count(), 1, "{text}");
+    }
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod profile;
 mod summary;
 
 use crate::driver::Direction;
+use crate::model::fork::Owner;
 use crate::model::hooks::Hooks;
 use crate::model::lock;
 use crate::model::request::Site;
@@ -54,6 +55,7 @@ pub(crate) struct Tracer {
     prints_each: bool,
     summary: Option<Mutex<Summary>>,
     profile: Option<Mutex<Profile>>,
+    owner: Owner,
     start: Instant,
 }
 
@@ -81,6 +83,7 @@ impl Tracer {
             prints_each: settings.info == Info::Each,
             summary: (settings.info == Info::Summary).then(Mutex::default),
             profile,
+            owner: Owner::this_process(),
             start: Instant::now(),
         }))
     }
@@ -140,9 +143,14 @@ impl Tracer {
     /// Prints the table and ends the trace. It runs at exit, so it must not call the driver.
     pub fn finish(&self) {
         self.summarize(|summary| self.hooks.say(format_args!("{summary}")));
-        if let Some(Err(error)) = self.profile.as_ref().map(|profile| lock(profile).finish()) {
+        if let Some(Err(error)) = self.profile().map(|profile| lock(profile).finish()) {
             self.hooks.say(format_args!("the profile is incomplete: {error}"));
         }
+    }
+
+    /// A forked child shares the file, and has a copy of what its parent has yet to write there, so it adds nothing.
+    fn profile(&self) -> Option<&Mutex<Profile>> {
+        self.profile.as_ref().filter(|_| self.owner.is_this_process())
     }
 
     fn summarize(&self, update: impl FnOnce(&mut Summary)) {
@@ -152,7 +160,7 @@ impl Tracer {
     }
 
     fn record(&self, track: Track, start: Instant, length: Duration, source: impl Display, name: impl Display) {
-        if let Some(profile) = &self.profile {
+        if let Some(profile) = self.profile() {
             lock(profile).add(track, start.saturating_duration_since(self.start), length, source, name);
         }
     }
