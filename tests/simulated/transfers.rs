@@ -3,9 +3,10 @@
 use crate::machine::{Config, Counts, Failure, Simulation};
 use crate::regions::*;
 use crate::routes::{self, LARGE};
-use crate::{assert_mentions, attempt};
-use offload::offload;
+use crate::{assert_mentions, attempt, panic_of};
+use offload::{Buffer, offload};
 use std::ops::Range;
+use std::thread;
 
 /// The pinned memory of the first launch environments.
 const ENVIRONMENTS: usize = 192 << 10;
@@ -87,6 +88,37 @@ fn a_piece_that_panics_does_not_land() {
             routes::panic_while_swapping(LARGE);
         });
     }
+}
+
+#[offload]
+fn divide_first(divisors: &[u32], rows: &mut [[u32; 1000]]) {
+    #[target]
+    for row in rows {
+        row[0] /= divisors[row[1] as usize];
+    }
+}
+
+/// So few iterations read `divisors` from the region's launch memory, where the other thread's regions put theirs.
+#[test]
+fn pieces_keep_their_tiny_arrays_after_one_has_panicked() {
+    Config::new(4).lazy().run(|gpu| {
+        let divide = || {
+            let mut rows = vec![[0; 1000]; 2560];
+            for bad in (0..rows.len()).step_by(37) {
+                rows.iter_mut().enumerate().for_each(|(k, row)| (row[0], row[1]) = (12, u32::from(k == bad)));
+                assert_mentions(&panic_of(|| divide_first(&[2, 0], &mut rows)), &["divide by zero"]);
+                assert!(rows.iter().all(|row| matches!(row[0], 6 | 12)), "row {bad} panicked");
+            }
+        };
+        thread::scope(|scope| {
+            let dividing = scope.spawn(|| gpu.enter(divide));
+            while !dividing.is_finished() {
+                let mut y = Buffer::filled(0, 2);
+                (0..4).for_each(|_| start_add_slice(&[3; 2], &mut y));
+                assert_eq!(y.read(..), [12; 2]);
+            }
+        });
+    });
 }
 
 #[test]

@@ -71,6 +71,15 @@ impl LaunchMemory {
         unsafe { (*self.report()).fault.site.load(Acquire) != 0 }
     }
 
+    /// Takes on the panic that a kernel has left in `other`.
+    ///
+    /// # Safety
+    /// No running kernel uses either report.
+    pub unsafe fn copy_panic(&mut self, other: &Self) {
+        // SAFETY: the reports are different ones, and nothing else touches them.
+        unsafe { (&raw mut (*self.report()).fault).copy_from_nonoverlapping(&raw const (*other.report()).fault, 1) };
+    }
+
     /// Readies it for a launch on `stream`. Until [`Self::mark_clean`], its sync words may hold anything.
     pub fn reset(&mut self, stream: Stream) -> Result<()> {
         // SAFETY: `self` owns the memory, and no kernel uses it.

@@ -83,7 +83,7 @@ pub(super) struct Run<'a> {
     pub geometry: Geometry,
     pub environment: &'a Environment,
     pub parameters: &'a [*mut c_void],
-    /// The region's. If a piece panics, this becomes that piece's, which says how.
+    /// The region's, which gets a copy of a piece's panic. Every piece may read the tiny arrays in it.
     pub memory: Mutex<&'a mut LaunchMemory>,
 }
 
@@ -163,7 +163,8 @@ unsafe impl ChunkedTransfer for Run<'_> {
     unsafe fn receive(&self, chunk: Chunk, memory: &mut LaunchMemory) -> Result<ControlFlow<()>> {
         // After a panic, an element that was not uploaded may hold anything, so nothing of the piece is copied back.
         if memory.has_panicked() {
-            std::mem::swap(*lock(&self.memory), memory);
+            // SAFETY: this piece's kernel has ended, and no piece is given the region's own report.
+            unsafe { lock(&self.memory).copy_panic(memory) };
             return Ok(ControlFlow::Break(()));
         }
         memory.mark_clean();
