@@ -1,7 +1,8 @@
-//! A library that a C program links keeps its kernels.
+//! A library that a C program links keeps its kernels, and one that it loads keeps its runtime.
 
 use crate::direct::Direct;
 use crate::scratch::succeed;
+use std::thread;
 
 #[track_caller]
 fn assert_kept(direct: &Direct, options: &str, library: &str) {
@@ -28,4 +29,21 @@ fn a_static_library() {
 #[test]
 fn a_dynamic_library() {
     assert_kept(&Direct::new(), "--crate-type=cdylib --cfg=own_region -Ccodegen-units=256", "libfor_c.so");
+}
+
+/// A library that started afresh each time would leave a runtime's pools and kernels on the GPU each time.
+#[test]
+fn a_library_that_has_run_a_region_outlives_dlclose() {
+    let direct = Direct::new();
+    succeed(&mut direct.rustc("plugin.rs --crate-type=cdylib"));
+    for calls in 0..5 {
+        let path = direct.path("libplugin.so");
+        // SAFETY: the library's initialisers only register its kernels, and the function has this type.
+        let call_once = || unsafe {
+            let library = libloading::Library::new(path).unwrap();
+            library.get::<extern "C" fn() -> u32>("twice_the_calls").unwrap()()
+        };
+        // A thread's destructors keep the library loaded until that thread ends.
+        assert_eq!(thread::spawn(call_once).join().unwrap(), 2 * calls);
+    }
 }
