@@ -80,7 +80,7 @@ fn large_slices_move_once_in_pieces_where_iterations_own_them_in_order() {
 }
 
 #[test]
-fn a_piece_that_panics_does_not_land() {
+fn a_piece_that_panics_is_not_copied_back() {
     for config in [Config::new(1), Config::new(2).lazy(), Config::new(3).pinned_memory(ENVIRONMENTS)] {
         config.run(|gpu| {
             sum_each(1, &mut [0]);
@@ -181,7 +181,7 @@ fn add_rows(rows: &[Vec<u32>], totals: &mut [u32]) {
 }
 
 #[test]
-fn many_small_pieces_go_up_in_one_copy() {
+fn many_small_arrays_go_up_in_one_copy() {
     Config::new(4).run(|gpu| {
         for (count, copies) in [(100, 2), (200, 2), (3000, 3)] {
             let (rows, mut totals) = ((0..count).map(|k| vec![k; 5]).collect::<Vec<_>>(), vec![1; count as usize]);

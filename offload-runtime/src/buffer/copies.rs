@@ -181,24 +181,24 @@ impl Copies {
     /// Another array with the same contents in the same places. No work in flight writes this one.
     pub fn duplicate(&self) -> Result<Self> {
         let lazy_fill = self.lazy_fill.clone();
-        let mut twin = Self { layout: self.layout, host: None, host_is_fresh: false, lazy_fill, devices: Vec::new() };
-        if twin.has_lazy_fill() {
-            return Ok(twin);
+        let mut other = Self { layout: self.layout, host: None, host_is_fresh: false, lazy_fill, devices: Vec::new() };
+        if other.has_lazy_fill() {
+            return Ok(other);
         }
         for DeviceCopy { device, allocation, .. } in self.devices.iter().filter(|copy| copy.is_fresh) {
-            let (to, from) = (twin.allocate_on(device)?, allocation.address());
+            let (to, from) = (other.allocate_on(device)?, allocation.address());
             // SAFETY: both allocations have room for the array, and outlive the copy stream's work.
             device.on_copy_stream(|copy_stream| unsafe {
                 device.context.copy(Ends::WithinDevice { to, from }, self.size(), copy_stream.stream)
             })?;
         }
-        twin.devices.iter_mut().for_each(|copy| copy.is_fresh = true);
+        other.devices.iter_mut().for_each(|copy| copy.is_fresh = true);
         if let Some(host) = self.fresh_host() {
             // SAFETY: both have room for the array.
-            unsafe { twin.allocate_host().copy_from_nonoverlapping(host, self.size()) };
-            twin.host_is_fresh = true;
+            unsafe { other.allocate_host().copy_from_nonoverlapping(host, self.size()) };
+            other.host_is_fresh = true;
         }
-        Ok(twin)
+        Ok(other)
     }
 
     fn fresh_device(&self) -> Option<&DeviceCopy> {

@@ -1,11 +1,13 @@
 //! `Buffer`, an array that stays on the GPU between regions.
 //!
 //! # Forms
-//! | `header.state` | The `Buffer` is | When |
-//! |---|---|---|
-//! | Null | *Plain*: a `Vec` at `header.data`. | With no GPU, and in a kernel. |
-//! | Its own [`State`] | *Managed*: the state knows where the elements are. | With a GPU, from the start, because a region that reads it has only a shared reference. With none, only while it is poisoned. |
-//! | `PLACEHOLDER` | A stand-in that has a length and no elements. | In a struct, while a region writes the real one and also uses that struct whole. Any use of its elements panics, so one that a panic leaves behind is harmless. |
+//! `header.state` tells them apart.
+//!
+//! - Null: it is *plain*, a `Vec` at `header.data`. That is its form with no GPU, and in a kernel.
+//! - Its own [`State`]: it is *managed*, and the state knows where the elements are. With a GPU it is so from the
+//!   start, because a region that reads it has only a shared reference; with none, only while it is poisoned.
+//! - `PLACEHOLDER`: it has a length and no elements. It stands in a struct while a region writes the real one and also
+//!   uses that struct whole. Any use of its elements panics, so one that a panic leaves behind is harmless.
 //!
 //! # Copies
 //! A managed `Buffer` has a host copy and one on each GPU, all allocated on first use, and may have a [`LazyFill`],
@@ -400,7 +402,7 @@ impl<T> Drop for Buffer<T> {
     }
 }
 
-/// With a GPU, a host loop comes here for every element. Without one it never does, and must not spill for the call.
+/// The host's deref of a `Buffer` that is not plain. It is cold so that loops over plain ones keep their registers.
 #[cold]
 #[inline(never)]
 #[track_caller]

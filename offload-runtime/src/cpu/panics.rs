@@ -28,7 +28,8 @@ impl Drop for Installed {
     }
 }
 
-/// Runs `work`, and never unwinds. The program's own hook still sees the panic first, so a backtrace shows where it happened.
+/// Runs `work`, and never unwinds. The program's own hook still sees the panic first, so a backtrace shows where it
+/// happened.
 pub(super) fn catch(work: &mut dyn FnMut()) -> Result<(), Caught> {
     if !HOOKED.load(Ordering::Acquire) {
         install_hook();

@@ -1,4 +1,4 @@
-//! Shares a CPU region's chunks among the calling thread and rayon's, unless waking those would cost more than the work.
+//! Shares a CPU region's chunks among the calling thread and rayon's, unless waking those costs more than the work.
 
 use super::helpers;
 use crate::model::fault::Fault;

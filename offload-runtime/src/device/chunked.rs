@@ -114,7 +114,7 @@ impl Device {
         result
     }
 
-    /// Takes chunks until none is left, filling or emptying one half of its pinned memory while the link moves the other.
+    /// Takes chunks until none is left. It fills or empties half of its pinned memory while the link moves the other.
     fn work_on<R: ChunkedTransfer>(
         &'static self,
         transfer: &R,

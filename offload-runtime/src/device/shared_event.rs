@@ -1,6 +1,6 @@
 //! Events that show the end of regions. A run of brief regions shares one, since it costs a good part of a launch.
 //!
-//! Each stream has at most one *open* shared event, which is not recorded yet, and which further regions may join. It is
+//! Each stream has at most one *open* shared event, which is not recorded yet and which further regions may join. It is
 //! recorded when somebody asks for it, when it is full, and before anything that may take long joins the stream. So a
 //! waiter is never held up by more than brief regions beside its own work.
 

@@ -57,7 +57,8 @@ impl Pieces {
 }
 
 fn are_possible(&Launch { request, device, kernel, .. }: &Launch) -> bool {
-    // After a panic, a slice that is copied back whole would lack what the pieces' iterations have moved into it.
+    // After a panic, pieces that succeeded are back and a slice that travels whole is not. A value that an iteration
+    // has moved between the two would then be in both, or in neither.
     let returns_in_pieces = |binding: &Binding| match binding {
         Binding::Array(array) => !array.atomic && (Strip::suits(array) || matches!(array.home, Home::Buffer(_))),
         Binding::Result(_) => false,
@@ -65,7 +66,8 @@ fn are_possible(&Launch { request, device, kernel, .. }: &Launch) -> bool {
     let needs_one_launch = request.clauses.nowait || kernel.prints || !request.bindings.iter().all(returns_in_pieces);
     let is_watched = device.tracer.is_some() || device.settings.force_synchronize;
     let is_limited = request.clauses.num_teams.is_some() || device.settings.num_teams.is_some();
-    // A piece alone is too small for the GPU, which only a light kernel can afford; and only that has a block offset.
+    // A piece leaves most of the GPU idle, which costs little only if the kernel is light. So the builder gives only
+    // light kernels the block offset that a piece needs.
     kernel.light && !needs_one_launch && !is_watched && !is_limited
 }
 
@@ -130,7 +132,8 @@ impl Run<'_> {
 
 // SAFETY: `Pieces::new` gives a piece no more iterations than fit a chunk, and its parts lie inside the strips.
 unsafe impl ChunkedTransfer for Run<'_> {
-    /// With a shared fault record, a piece could end before another had written down the panic that both have had.
+    /// Only the first thread to panic fills a fault record. If pieces shared one, a piece that panicked second could
+    /// end before the record was filled, and pass for a success.
     type ChunkState = LaunchMemory;
 
     fn bytes(&self) -> usize {

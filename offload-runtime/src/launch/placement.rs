@@ -151,7 +151,8 @@ impl<'a, 'r> Arrays<'a, 'r> {
         self.strips
     }
 
-    /// Chooses a route. Its pinned memory, if it has any, is uploaded; the caller fills that, or plans a chunked upload.
+    /// Chooses a route, and plans the upload of a staged one. The caller fills the pinned memory, or else plans a
+    /// chunked upload.
     pub fn find_place(&mut self, bytes: &HostBytes) -> Result<Placement> {
         let mapped = bytes.suit_mapping(self.launch.kernel.light, self.launch.request.iterations);
         if let Some(placement) = self.place_in_pack(bytes, mapped)? {

@@ -25,7 +25,8 @@ impl Hooks for StandardError {
     }
 }
 
-/// It bypasses std's lock: the caller may hold a `Buffer`'s, which a thread in `dbg!(&buffer)` wants under that one.
+/// Standard error without std's lock on it. The caller may hold a `Buffer`'s lock, and a thread in `dbg!(&buffer)`
+/// takes the two in the other order.
 #[cfg(unix)]
 fn standard_error() -> io::Result<impl Write> {
     std::os::fd::AsFd::as_fd(&io::stderr()).try_clone_to_owned().map(std::fs::File::from)

@@ -1,4 +1,4 @@
-//! Looks up, once for each thread, a `Buffer` that the body indexes, so that the loop can vectorise on the CPU.
+//! Resolves, once for each thread, a `Buffer` that the body indexes, so that the loop can vectorise on the CPU.
 //!
 //! The macro cannot tell it from any other indexed value, so it writes `Indexed(&x).offload_resolve()`. Method
 //! resolution tries [`IndexedBuffer`] first, and needs one more `&` for [`IndexedValue`].
@@ -35,7 +35,7 @@ impl<'a, X: ?Sized> IndexedValue for &Indexed<'a, X> {
     }
 }
 
-/// A call in the loop, which a `Buffer`'s `deref` may make, would hold all loads in place.
+/// A `Buffer`'s `deref` may make a call, and the optimiser moves no load out of a loop that has one.
 impl<'a, T> IndexedBuffer for Indexed<'a, Buffer<T>> {
     type Resolved = &'a [T];
 

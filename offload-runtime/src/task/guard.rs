@@ -116,7 +116,8 @@ impl Regions {
     }
 
     fn end_oldest(&mut self, count: usize) {
-        // In a chain, one wait for the last completes them all. Otherwise the first ones are copied back while the last ones run.
+        // In a chain, one wait for the last completes them all. Otherwise it is better to copy the first ones back
+        // while the last ones run.
         if self.running[count - 1].is_chained {
             drop(self.running[count - 1].wait());
         }

@@ -11,11 +11,11 @@
 //!   `Buffer`s has a guard only inside a taskgroup; otherwise those `Buffer`s raise its panic.
 //!
 //! # States
-//! | State | Reached when | What it keeps |
-//! |---|---|---|
-//! | Running | Its work is on a stream. | All its memory. |
-//! | Complete | Any holder, on any thread, sees its work end or its GPU fail, and fixes the verdict. The tasks that it follows are completed first. | Its memory only if it has succeeded and has results for the host. |
-//! | Copied back | Its guard has put those results in their places. | Nothing. |
+//! 1. *Running*: its work is on a stream, and it keeps all its memory.
+//! 2. *Complete*: any holder, on any thread, has seen its work end or its GPU fail, and has fixed the verdict. The
+//!    writers of the `Buffer`s that it uses are completed first. It keeps its memory only if it has succeeded and has
+//!    results for the host.
+//! 3. *Copied back*: its guard has put those results in their places, and it keeps nothing.
 //!
 //! # Who may free and write what
 //! Memory goes back to its pool only when the `RunningKernel` drops, and so never before the task is complete. Only
@@ -23,8 +23,9 @@
 //! loses its results, and writes nothing.
 //!
 //! # Locks
-//! They are taken in this order: a `Buffer`'s, a task's, a shared event's, a pool's. No thread holds two tasks' locks,
-//! or waits for a kernel under a task's lock. The device's list is locked only to change or copy it.
+//! They are taken in this order: a `Buffer`'s, a task's, a shared event's, a pool's. No thread holds two tasks' locks.
+//! None waits for a kernel under a task's lock, unless the driver has refused it an event. The device's list is locked
+//! only to change or copy it.
 
 mod dependencies;
 mod guard;

@@ -82,7 +82,7 @@ fn churn(pool: &Pool, stub: &Stub, seed: u64, mut check: impl FnMut(usize, &[(Le
 }
 
 #[test]
-fn random_use_keeps_blocks_apart_and_the_footprint_bounded() {
+fn random_use_keeps_allocations_apart_and_the_footprint_bounded() {
     for seed in 0..12 {
         let (threshold, capacity) = ([usize::MAX, 8192, 0][seed % 3], [usize::MAX / 2, 20 << 20][seed % 2]);
         let (pool, stub) = (Pool::new(threshold), Stub::new(capacity));
@@ -99,7 +99,7 @@ fn random_use_keeps_blocks_apart_and_the_footprint_bounded() {
 }
 
 #[test]
-fn threads_never_share_a_block() {
+fn threads_never_share_an_allocation() {
     let (pool, stub) = (&Pool::new(usize::MAX), &Stub::new(usize::MAX / 2));
     std::thread::scope(|scope| {
         (0..4).for_each(|seed| drop(scope.spawn(move || churn(pool, stub, seed, |_, _, _| {}))))
