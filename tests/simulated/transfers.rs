@@ -195,7 +195,8 @@ fn many_small_arrays_go_up_in_one_copy() {
 fn copies_work_with_no_pinned_memory_but_the_environments() {
     Config::new(5).pinned_memory(ENVIRONMENTS).run(|gpu| {
         sum_each(1, &mut [0]);
-        for len in [100, 300, 100_000, LARGE] {
+        // Up to 256 elements would fit in the launch memory, and need no copy.
+        for len in [257, 100_000, LARGE] {
             let mut x = numbers(len);
             assert_eq!(moved(gpu.count(|| increment_slice(&mut x))), (4 * len, 4 * len));
             assert!(x.into_iter().eq(1..=len as u32));
