@@ -88,6 +88,22 @@ fn magnitude(it: Instruction) -> Option<Hide> {
     (is_spelled_out || intrinsic(it).is_some_and(|name| name == "abs")).then_some(Hide::Result)
 }
 
+/// From LLVM 23 on, the back end writes a magnitude as `max(x, -x)`, which has both the negation and the maximum that
+/// the assembler gets wrong. So this chooses the instruction for it.
+pub fn keep_magnitudes_whole(instructions: &[Instruction]) {
+    for &it in instructions.iter().filter(|it| intrinsic(**it).is_some_and(|name| name == "abs")) {
+        let (bits, text, constraints) = match width(it.value()) {
+            Some(..=16) => (16, "abs.s16 $0, $1;", "=h,h"),
+            Some(17..=32) => (32, "abs.s32 $0, $1;", "=r,r"),
+            Some(33..=64) => (64, "abs.s64 $0, $1;", "=l,l"),
+            _ => continue,
+        };
+        let builder = Builder::before(it);
+        let operand = builder.cast(Opcode::SExt, it.operand(0), it.context().integer(bits));
+        it.replace_with(builder.cast(Opcode::Trunc, builder.pure_assembly(text, constraints, operand), it.ty()));
+    }
+}
+
 /// The intrinsics that become a `max`, and those that become a `min`.
 const EXTREMA: [&[&str]; 2] =
     [&["smax", "umax", "usub.sat", "sadd.sat", "ssub.sat"], &["smin", "umin", "uadd.sat", "sadd.sat", "ssub.sat"]];

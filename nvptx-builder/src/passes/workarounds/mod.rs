@@ -30,6 +30,7 @@ pub fn run(module: &Module) -> Result<(), String> {
         // In this order, none hides an operand that a later one looks for.
         shifts::run(&function.instructions());
         integers::run(&function.instructions(), &mut zeros);
+        integers::keep_magnitudes_whole(&function.instructions());
         floats::run(function, &mut zeros);
     }
     zeros.finish();
