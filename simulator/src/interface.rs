@@ -126,6 +126,8 @@ pub struct Counts {
     pub peak_device_memory: usize,
     /// The same for pinned memory.
     pub peak_pinned_memory: usize,
+    /// Compare-and-swaps that kernels have tried.
+    pub swaps: u64,
     /// The last stack size that was set, or 0.
     pub stack_size: usize,
 }

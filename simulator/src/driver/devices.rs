@@ -147,16 +147,28 @@ pub extern "C" fn cuThreadExchangeStreamCaptureMode(mode: Out<u32>) -> Status {
     }
 }
 
+fn check_limit(limit: u32) -> Result<()> {
+    match limit {
+        LIMIT_STACK_SIZE => Ok(()),
+        _ => Err(misuse(Status::UnsupportedLimit, format_args!("the simulator does not model the limit {limit}"))),
+    }
+}
+
+/// Gives the size of each thread's stack.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuCtxGetLimit(value: Out<'_, usize>, limit: u32) -> Status {
+    in_context("cuCtxGetLimit", |machine, gpu| {
+        check_limit(limit)?;
+        *place(value)? = machine.gpus[gpu].stack_bytes;
+        Ok(())
+    })
+}
+
 /// Sets the size of each thread's stack, for which all threads that the GPU can hold must have room.
 #[unsafe(no_mangle)]
 pub extern "C" fn cuCtxSetLimit(limit: u32, value: usize) -> Status {
     in_context("cuCtxSetLimit", |machine, gpu| {
-        if limit != LIMIT_STACK_SIZE {
-            return Err(misuse(
-                Status::UnsupportedLimit,
-                format_args!("the simulator does not model the limit {limit}"),
-            ));
-        }
+        check_limit(limit)?;
         let threads = (machine.spec.multiprocessors * machine.spec.resident_threads) as usize;
         if value.saturating_mul(threads) > machine.spec.device_memory {
             return Err(Status::OutOfMemory.into());

@@ -232,7 +232,8 @@ pub enum Op {
     Return,
     Exit,
     Trap,
-    Sleep,
+    /// With the nanoseconds.
+    Sleep(Register),
     Collective(Box<Collective>),
 }
 

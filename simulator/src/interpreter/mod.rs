@@ -48,6 +48,8 @@ pub struct Launch<'a> {
 pub struct Statistics {
     /// Instructions executed, summed over all threads. A guard and each element of a vector may count as one more.
     pub instructions: u64,
+    /// Compare-and-swaps, successful or not. Other threads get turns before each, so contention shows here.
+    pub swaps: u64,
 }
 
 /// Runs a launch to its end, on the calling thread. Several threads may each run one at the same time.

@@ -108,9 +108,12 @@ impl Machine {
             resident_blocks: run.resident_blocks,
             seed: run.seed,
         };
-        if let Err(stop) = interpreter::run(&launch, &self.memory) {
-            let text = format_args!("{stop}\n  in a grid of {:?} blocks of {:?} threads", run.grid, run.block);
-            return self.stop(gpu, stop.reason.into(), text);
+        match interpreter::run(&launch, &self.memory) {
+            Ok(statistics) => self.counts.swaps += statistics.swaps,
+            Err(stop) => {
+                let text = format_args!("{stop}\n  in a grid of {:?} blocks of {:?} threads", run.grid, run.block);
+                return self.stop(gpu, stop.reason.into(), text);
+            }
         }
         if let Some(observer) = self.observer {
             // SAFETY: the observer's functions accept its data.

@@ -27,8 +27,7 @@ pub fn flow(it: &mut Instruction<'_, '_, '_>) -> Result {
         "trap" => Op::Trap,
         _ => {
             let ty = it.ty("u32")?;
-            it.source(ty)?;
-            Op::Sleep
+            Op::Sleep(it.source(ty)?)
         }
     };
     it.emit(op)

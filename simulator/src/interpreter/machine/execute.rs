@@ -14,6 +14,11 @@ enum Leave<'a> {
     Return,
 }
 
+/// What a turn stands for: about the time that an access to memory takes.
+const TURN_NANOSECONDS: u32 = 512;
+/// In nanoseconds, as the ISA has it.
+const LONGEST_SLEEP: u32 = 1_000_000;
+
 #[cold]
 fn undefined_branch() -> Fault {
     Fault::new(Reason::Undefined, "a branch or a guard that depends on what nothing wrote")
@@ -22,7 +27,7 @@ fn undefined_branch() -> Fault {
 impl<'a> Machine<'a> {
     /// Runs at most `length` operations. After a fault, the thread stands at the one that caused it.
     pub(super) fn execute(&mut self, block: &mut Block, thread: &mut Thread, length: usize) -> Result<End, Fault> {
-        self.last_poll = None;
+        self.last_poll = thread.poll_before_swap.take();
         let mut left = length;
         loop {
             let (mut registers, before) = (std::mem::take(&mut thread.registers), left);
@@ -133,6 +138,15 @@ impl<'a> Machine<'a> {
                     checked!(self.store(block, thread, access, register!(access.base), register!(a)))
                 }
                 Op::Atomic(ref atomic) => {
+                    // On a GPU all other threads run while a swap is on its way to memory, and so can make it fail.
+                    if atomic.is_compare_and_swap {
+                        thread.is_swapping = !thread.is_swapping;
+                        if thread.is_swapping {
+                            thread.poll_before_swap = self.last_poll;
+                            break Ok(Leave::End(End::Travelling));
+                        }
+                        self.swaps += 1;
+                    }
                     let (base, operands) =
                         (register!(atomic.access.base), atomic.operands.map(|index| register!(index)));
                     let (old, changed) = checked!(self.atomic(block, thread, atomic, base, operands));
@@ -167,7 +181,10 @@ impl<'a> Machine<'a> {
                 Op::Return => break Ok(Leave::Return),
                 Op::Exit => break Ok(Leave::End(End::Exited)),
                 Op::Trap => break Err(Fault::new(Reason::Trap, "a trap")),
-                Op::Sleep => give_way!(),
+                Op::Sleep(time) => {
+                    thread.turns_to_sleep = (register!(time).bits as u32).min(LONGEST_SLEEP) / TURN_NANOSECONDS;
+                    give_way!()
+                }
                 Op::Collective(_) => break Ok(Leave::End(End::Waiting)),
             }
             pc += 1;

@@ -40,6 +40,8 @@ enum End {
     Preempted,
     /// It sleeps, or has found memory unchanged twice at one instruction.
     Spinning,
+    /// It stands at a compare-and-swap, which takes effect in its next turn.
+    Travelling,
     /// It stands at a collective operation.
     Waiting,
     Exited,
@@ -55,6 +57,7 @@ struct Machine<'a> {
     /// Threads that can run: the place of their block among the resident ones, and their number in it.
     runnable: Vec<(usize, usize)>,
     instructions: u64,
+    swaps: u64,
     /// Turns since anything happened that could end another thread's spin.
     quiet_turns: u32,
     /// The operation and address of this turn's last strong access, if that changed nothing.
@@ -91,6 +94,7 @@ pub fn run(launch: &Launch<'_>, memory: &Memory) -> Result<Statistics, Stop> {
         order: Order::new(program.has_block_scope),
         runnable: Vec::new(),
         instructions: 0,
+        swaps: 0,
         quiet_turns: 0,
         last_poll: None,
     };
@@ -130,6 +134,11 @@ impl Scheduler<'_> {
         }
         while !self.machine.runnable.is_empty() {
             let choice = self.random.below(self.machine.runnable.len());
+            let (place, number) = self.machine.runnable[choice];
+            if let Some(thread) = self.resident[place].threads[number].as_mut().filter(|it| it.turns_to_sleep > 0) {
+                thread.turns_to_sleep -= 1;
+                continue;
+            }
             let bits = self.random.bits() as usize;
             self.turn(choice, 1 + (bits >> 3) % if bits & 7 == 0 { SHORT_TURN } else { LONG_TURN })?;
             if self.machine.quiet_turns > QUIET_TURNS {
@@ -142,7 +151,7 @@ impl Scheduler<'_> {
                 return Err(self.machine.stop(Fault::new(Reason::Divergence, detail), block, thread.number, thread.pc));
             }
         }
-        Ok(Statistics { instructions: self.machine.instructions })
+        Ok(Statistics { instructions: self.machine.instructions, swaps: self.machine.swaps })
     }
 
     /// Runs one of the runnable threads for at most `length` operations.
@@ -190,7 +199,9 @@ impl Scheduler<'_> {
             let (place, number) = self.machine.runnable[choice];
             let mut states = [None; 2];
             for state in &mut states {
-                if self.turn(choice, LONG_TURN)? != End::Spinning || self.machine.quiet_turns == 0 {
+                let mut ends = (0..LONG_TURN).map(|_| self.turn(choice, LONG_TURN));
+                let end = ends.find(|end| !matches!(end, Ok(End::Travelling))).transpose()?;
+                if end != Some(End::Spinning) || self.machine.quiet_turns == 0 {
                     self.machine.quiet_turns = 0;
                     return Ok(());
                 }

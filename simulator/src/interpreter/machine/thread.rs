@@ -102,6 +102,12 @@ pub struct Thread {
     pub registers: Vec<Value>,
     pub local: Scratch,
     pub clock: Clock,
+    /// How many of its turns it will pass.
+    pub turns_to_sleep: u32,
+    /// It has ended its turn at a compare-and-swap, with which its next one starts.
+    pub is_swapping: bool,
+    /// `Machine::last_poll` at that time.
+    pub poll_before_swap: Option<(usize, u64)>,
 }
 
 impl Thread {
