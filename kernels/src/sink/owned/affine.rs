@@ -100,6 +100,9 @@ impl<const RANK: usize, const N: usize> Indices<RANK, N> {
     }
 }
 
+/// Up to so many written indices, each access compares its index with them all, in line.
+const FEW: usize = 32;
+
 /// The rule for [`Indices`].
 ///
 /// The type holds the constants that let the optimiser remove the check. `STEP` is the innermost loop's stride, or 0
@@ -111,6 +114,8 @@ pub struct Affine<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, con
     descent: usize,
     /// The start and the length of a run that holds every part.
     hull: (usize, usize),
+    /// The start and the length of a run that the first iteration owns all of. It may be empty.
+    run: (usize, usize),
     /// A lane's pitch.
     pitch: Divisor,
     /// The inverse of the pitch's odd factor, modulo the word size.
@@ -123,7 +128,15 @@ impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usiz
     /// Nothing is checked until `plan`.
     #[inline]
     pub fn new(indices: Indices<RANK, N>) -> Self {
-        Self { indices, lattice: Lattice::EMPTY, descent: 0, hull: (0, 0), pitch: Divisor::new(1), inverse: 1 }
+        Self {
+            indices,
+            lattice: Lattice::EMPTY,
+            descent: 0,
+            hull: (0, 0),
+            run: (0, 0),
+            pitch: Divisor::new(1),
+            inverse: 1,
+        }
     }
 
     #[inline(always)]
@@ -137,29 +150,57 @@ impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usiz
         if SHAPE == shape::ROW { &self.indices.firsts[..1] } else { &self.indices.firsts }
     }
 
-    /// `index`, moved back to the first iteration.
+    /// `index`, moved back to the first iteration. A loop at each of many accesses would make the build slow.
     #[inline(always)]
-    fn relative(&self, at: Point, mut index: usize) -> usize {
-        for (axis, &stride) in self.indices.strides.iter().enumerate() {
-            let stride = if axis == 0 && STEP != 0 { STEP } else { stride };
-            index = index.wrapping_sub(at[axis].wrapping_mul(stride as usize));
+    fn relative(&self, [x, y, z, w]: Point, index: usize) -> usize {
+        self.back::<3>(w, self.back::<2>(z, self.back::<1>(y, self.back::<0>(x, index))))
+    }
+
+    /// `index`, moved back by `steps` along one axis.
+    #[inline(always)]
+    fn back<const AXIS: usize>(&self, steps: usize, index: usize) -> usize {
+        if const { AXIS >= RANK } {
+            return index;
         }
-        index
+        let stride = if const { AXIS == 0 && STEP != 0 } { STEP } else { self.indices.strides[AXIS] };
+        index.wrapping_sub(steps.wrapping_mul(stride as usize))
     }
 
     #[inline(always)]
     fn owns(&self, at: Point, index: usize) -> bool {
         let relative = self.relative(at, index);
-        let mut owned = false;
-        for &first in self.firsts() {
-            let offset = relative.wrapping_sub(first as usize);
-            owned |= if SHAPE == shape::LANE {
-                // This is `offset / pitch` if that is exact, and larger than any quotient if it is not.
-                offset.wrapping_mul(self.inverse).rotate_right(self.pitch.value.trailing_zeros())
-                    <= self.pitch.reciprocal
-            } else {
-                offset < self.width()
-            };
+        if const { SHAPE == shape::ROW || N == 1 } {
+            self.part_has(self.indices.firsts[0], relative)
+        } else if const { N <= FEW } {
+            self.any_part_has(relative)
+        } else {
+            relative.wrapping_sub(self.run.0) < self.run.1 || self.any_of_many_has(relative)
+        }
+    }
+
+    /// Whether the first iteration's part that starts at `first` has an element.
+    #[inline(always)]
+    fn part_has(&self, first: isize, relative: usize) -> bool {
+        let offset = relative.wrapping_sub(first as usize);
+        if const { SHAPE == shape::LANE } {
+            // This is `offset / pitch` if that is exact, and larger than any quotient if it is not.
+            offset.wrapping_mul(self.inverse).rotate_right(self.pitch.value.trailing_zeros()) <= self.pitch.reciprocal
+        } else {
+            offset < self.width()
+        }
+    }
+
+    #[inline(never)]
+    fn any_of_many_has(&self, relative: usize) -> bool {
+        self.any_part_has(relative)
+    }
+
+    #[inline(always)]
+    fn any_part_has(&self, relative: usize) -> bool {
+        let (mut owned, mut number) = (false, 0);
+        while number < N {
+            owned |= self.part_has(self.indices.firsts[number], relative);
+            number = number.wrapping_add(1);
         }
         owned
     }
@@ -264,7 +305,9 @@ unsafe impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RAN
         let start = lowest - self.descent as isize;
         let length = self.lattice.span + if SHAPE == shape::ROW { 0 } else { highest.abs_diff(lowest) };
         self.hull = (start as usize, length);
-        let dense = self.distinct_parts()?.checked_mul(extent.count()) == Some(length);
+        let parts = self.distinct_parts()?;
+        self.run = (lowest as usize, if parts == highest.abs_diff(lowest) + 1 { parts } else { 0 });
+        let dense = parts.checked_mul(extent.count()) == Some(length);
         let clamp = |index: isize| index.clamp(0, len as isize) as usize;
         let written = clamp(start)..clamp(start + length as isize);
         let overwritten = SHAPE == shape::ELEMENT && OWN_READS && self.indices.assigned && dense;
