@@ -8,6 +8,7 @@
 
 mod black_scholes;
 mod concurrent;
+mod contention;
 mod cpu;
 mod growth;
 mod harness;
@@ -40,6 +41,7 @@ const WORKLOADS: &[Workload] = &[
     ("jacobi", jacobi::run),
     ("nbody", nbody::run),
     ("histogram", histogram::run),
+    ("contention", contention::run),
     ("matmul", matrices::matmul),
     ("spmv", matrices::spmv),
     ("cpu", cpu::run),

@@ -4,13 +4,19 @@
 //! has no panic paths, and uses only those float methods of std that are exact LLVM intrinsics. Its error
 //! compensation depends on every rounding, so it must never be given fast-math flags.
 
+#[cfg(offload_device)]
+pub mod atomics;
 mod coefficients;
+#[cfg(offload_device)]
+mod contention;
 mod exact;
 mod exponential;
 pub mod exports;
 mod fast;
 mod float;
 mod hardware;
+#[cfg(offload_device)]
+mod intrinsics;
 mod inverse_trigonometric;
 mod logarithm;
 mod pair;

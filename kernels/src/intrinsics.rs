@@ -92,6 +92,52 @@ pub unsafe extern "C" fn atomic_add_f64(place: *mut f64, value: f64) {
     black_box((place, value));
 }
 
+/// As [`atomic_add_f64`], in shared memory if `is_shared` and otherwise in device memory. There it takes subnormal
+/// operands and sums for zero.
+///
+/// # Safety
+/// `place` is valid, aligned and in that memory, and all concurrent accesses to it are atomic.
+#[inline(never)]
+pub unsafe extern "C" fn atomic_add_f32(place: *mut f32, value: f32, is_shared: bool) {
+    black_box((place, value, is_shared));
+}
+
+/// This thread's number in its warp.
+#[inline(never)]
+pub extern "C" fn lane() -> u32 {
+    black_box(0)
+}
+
+/// A bit for each lane of the warp that happens to be here now with the same `key`, this one included.
+#[inline(never)]
+pub extern "C" fn peers(key: u64) -> u32 {
+    black_box(key as u32)
+}
+
+/// Waits for `peers` to call it too, and gives the `value` that `lane`, which is one of them, has passed.
+#[inline(never)]
+pub extern "C" fn shuffle(peers: u32, value: u32, lane: u32) -> u32 {
+    black_box((peers, value, lane)).1
+}
+
+/// Waits for `peers` to call it too, and orders their memory accesses.
+#[inline(never)]
+pub extern "C" fn warp_barrier(peers: u32) {
+    black_box(peers);
+}
+
+/// The multiprocessor's cycles so far, wrapping.
+#[inline(never)]
+pub extern "C" fn clock() -> u32 {
+    black_box(0)
+}
+
+/// Lets other threads run for up to twice this time.
+#[inline(never)]
+pub extern "C" fn sleep(nanoseconds: u32) {
+    black_box(nanoseconds);
+}
+
 /// Names the iteration that starts here, for the fault record of any panic up to the next call. It costs nothing.
 #[inline(never)]
 pub extern "C" fn enter_iteration(x: u64, y: u64, z: u64) {

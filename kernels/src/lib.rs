@@ -13,10 +13,13 @@
 //! | [`source`] | What a loop runs over. |
 //! | [`mod@array`] | What sources and sinks share: a written array, and what it keeps borrowed. |
 //! | [`contract`] | The data that the builder, the runtime and the device agree on. |
+//! | [`contention`] | Atomic updates that the GPU has no instruction for. |
 //! | [`intrinsics`], [`library`] | What the builder supplies. |
 #![no_std]
 
 pub mod array;
+#[path = "../library/contention.rs"]
+pub mod contention;
 pub mod contract;
 pub mod entry;
 pub mod intrinsics;

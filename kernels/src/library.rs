@@ -5,13 +5,16 @@
 /// Each file's path inside `library/`, and its text. The first is the crate root.
 pub const SOURCES: &[(&str, &str)] = &[
     ("lib.rs", include_str!("../library/lib.rs")),
+    ("atomics.rs", include_str!("../library/atomics.rs")),
     ("coefficients.rs", include_str!("../library/coefficients.rs")),
+    ("contention.rs", include_str!("../library/contention.rs")),
     ("exact.rs", include_str!("../library/exact.rs")),
     ("exponential.rs", include_str!("../library/exponential.rs")),
     ("exports.rs", include_str!("../library/exports.rs")),
     ("fast.rs", include_str!("../library/fast.rs")),
     ("float.rs", include_str!("../library/float.rs")),
     ("hardware.rs", include_str!("../library/hardware.rs")),
+    ("intrinsics.rs", include_str!("../library/intrinsics.rs")),
     ("inverse_trigonometric.rs", include_str!("../library/inverse_trigonometric.rs")),
     ("logarithm.rs", include_str!("../library/logarithm.rs")),
     ("pair.rs", include_str!("../library/pair.rs")),

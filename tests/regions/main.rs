@@ -5,6 +5,7 @@ mod beside_rayon;
 mod buffers;
 mod captures;
 mod concurrency;
+mod contention;
 mod differential;
 mod expressions;
 mod guesses;
@@ -13,6 +14,8 @@ mod hoisted_checks;
 #[path = "../support/interpreted.rs"]
 mod interpreted;
 mod language;
+mod large_locals;
+mod long_bodies;
 mod math_accuracy;
 mod memory_spaces;
 mod other_crates;

@@ -28,7 +28,10 @@ impl Environments {
             return Err("an array that is not aligned");
         }
         let (sync, report) = (environment.sync.addr(), environment.report.addr());
-        let is_blank = is_zero(machine, sync, size_of::<SyncWords>())
+        let counters = offset_of!(SyncWords, versions);
+        let versions = read(machine, sync + counters, size_of::<SyncWords>() - counters);
+        let is_blank = is_zero(machine, sync, counters)
+            && versions.is_some_and(|bytes| bytes.iter().step_by(4).all(|lowest| lowest % 2 == 0))
             && is_zero(machine, report + offset_of!(Report, done), 4)
             && is_zero(machine, report + offset_of!(Report, fault.site), 4);
         if is_blank { Ok(()) } else { Err("a launch with a used or freed environment") }

@@ -2,6 +2,7 @@
 #![cfg(all(feature = "cuda", target_os = "linux"))]
 
 mod buffers;
+mod contention;
 mod devices;
 mod environment;
 mod failures;
@@ -20,6 +21,7 @@ mod regions;
 mod routes;
 #[path = "../support/simulator.rs"]
 mod simulator;
+mod stacks;
 mod stand_in;
 mod tracing;
 mod transfers;

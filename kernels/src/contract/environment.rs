@@ -6,10 +6,11 @@
 //!
 //! | Memory | Where | At the start | While the kernel runs |
 //! |---|---|---|---|
-//! | [`SyncWords`] | Device | All zero | The threads use it atomically, and the host not at all. |
+//! | [`SyncWords`] | Device | Its counters are 0, and its versions even | The threads use it atomically, and the host not at all. |
 //! | [`Report`] | Pinned | `done` and `fault.site` are 0 | The host reads those two words, and nothing else. |
 //! | `partials` | Device | Anything | Each block writes its own entry, and the last block reads them all. |
 //! | `results` | Pinned | Anything | Thread 0 of the last block writes it. |
+//! | `frames` | Device | Anything | Each thread uses its own. |
 //! | [`Output`] | Device | Its three counters are 0 | A thread reserves room atomically, and writes only there. |
 //!
 //! # How a launch ends
@@ -24,7 +25,7 @@
 //!
 //! The host knows that the kernel has ended when `done` is set and `fault.site`, read after it, is still 0; or when
 //! the stream says so. It also asks the driver while it waits, since a kernel that has crashed sets nothing. After
-//! such an end `SyncWords` is zero again, so the next launch need not clear it.
+//! such an end `SyncWords` is as at the start, so the next launch need not clear it.
 //!
 //! # What a panic leaves
 //! A thread that panics swaps 1 into [`SyncWords::fault_claimed`]. If it is the first, it fills [`Report::fault`],
@@ -51,6 +52,8 @@ pub struct Environment {
     pub results: *mut u8,
     /// In device memory; null unless `Kernel::prints`.
     pub output: *mut Output,
+    /// In device memory: `Kernel::frame_bytes` for each thread of the grid, with any contents.
+    pub frames: *mut u8,
     /// What to store in [`Report::done`]. With 0 nothing is stored, which spares a large grid its counting.
     pub signal: u32,
     /// Read only if `Kernel::light`. Any other kernel runs its whole grid in one launch.
@@ -77,15 +80,15 @@ impl BlockOffset {
     }
 }
 
-/// Counters and locks. All zero when a launch starts, and again when it has ended without a panic.
+/// The counters are zero and the versions even when a launch starts, and again when it has ended without a panic.
 #[repr(C)]
 pub struct SyncWords {
     /// Set by the first thread to panic.
     pub fault_claimed: AtomicU32,
     /// How many blocks have ended.
     pub blocks_done: AtomicU32,
-    /// Spin locks, for reductions into arrays whose elements are too wide for atomics.
-    pub locks: [AtomicU32; 62],
+    /// Sequence locks, for reductions into arrays whose elements are too wide for atomics.
+    pub versions: [AtomicU32; 62],
 }
 
 /// What the kernel tells the host.

@@ -82,7 +82,7 @@ pub struct Geometry {
 }
 
 /// In a single loop, a thread's iterations lie this far apart, so that each access of a warp is contiguous.
-pub(crate) const WARP: u64 = 32;
+pub const WARP: u64 = 32;
 
 /// The most iterations that a light reduction runs in a single block.
 const ONE_BLOCK: usize = 4096;
@@ -143,6 +143,12 @@ impl Geometry {
     /// The number of blocks.
     pub fn blocks(&self) -> u64 {
         self.grid.iter().map(|&blocks| u64::from(blocks)).product()
+    }
+
+    /// The number of threads in all blocks.
+    #[inline]
+    pub fn threads(&self) -> u64 {
+        self.blocks().saturating_mul(self.block.iter().product::<u32>().into())
     }
 
     /// How many consecutive iterations of the outermost loop each block runs; `None` if a block's are not consecutive.

@@ -26,6 +26,9 @@ pub struct Kernel {
     pub light: bool,
     /// The driver cannot tell how much stack it needs.
     pub recursive: bool,
+    /// What each thread needs of `Environment::frames`, for variables too large for its stack. The largest power of
+    /// two that divides it is their alignment.
+    pub frame_bytes: usize,
     /// It needs `Environment::output`.
     pub prints: bool,
 }

@@ -25,8 +25,8 @@ pub unsafe extern "C" fn entry<K: 'static, const FLAGS: u32, S: Source, W: Sink,
     outside_iterations();
     let (thread, threads) = thread_in_block(S::RANK);
     // SAFETY: the sync words live as long as the launch.
-    let locks = unsafe { &(*environment.sync).locks };
-    let block = Block { bins: intrinsics::shared_memory(), thread, threads, locks, on_gpu: true };
+    let versions = unsafe { &(*environment.sync).versions };
+    let block = Block { bins: intrinsics::shared_memory(), thread, threads, versions, on_gpu: true };
     let slots = block.bins.wrapping_add(if W::HAS_BINS { region.bin_bytes } else { 0 }).cast::<W::Partial>();
     let reduction = BlockReduction { sinks: &region.sinks, slots, block };
 

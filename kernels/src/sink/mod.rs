@@ -61,8 +61,8 @@ pub struct Block<'a> {
     pub thread: usize,
     /// How many threads the block has.
     pub threads: usize,
-    /// Locks that all blocks share.
-    pub locks: &'a [AtomicU32; 62],
+    /// As `SyncWords::versions`. All blocks share them.
+    pub versions: &'a [AtomicU32; 62],
     /// Whether this is a GPU. Unlike `on_gpu()`, it is a constant to the host's optimiser too.
     pub on_gpu: bool,
 }

@@ -26,6 +26,8 @@ pub enum Cause {
     LocalAtomic,
     /// The bytes that a thread's local variables take.
     Stack(u64),
+    /// The instructions of the longest function.
+    Length(usize),
     OddSignature(String),
     /// What LLVM said.
     Compiler(String),
@@ -38,8 +40,10 @@ pub struct Problem {
     pub chain: Vec<Frame>,
 }
 
-/// The most local memory that a GPU gives a thread.
+/// The most that a thread's local variables may take. The CPU back end's threads must have room for them too.
 pub const STACK_LIMIT: u64 = 512 << 10;
+/// The most instructions that one function may have before it is optimised.
+pub const LENGTH_LIMIT: usize = 500_000;
 
 impl Cause {
     /// What is wrong with calling a function whose body is not worth looking into.
@@ -111,6 +115,10 @@ impl Cause {
             Self::Stack(bytes) => (
                 format!("needs {} KiB of stack in each thread, and the limit is {}", bytes >> 10, STACK_LIMIT >> 10),
                 "allocate the array before the region, and let each iteration own a part",
+            ),
+            Self::Length(length) => (
+                format!("has {length} instructions in one function, and the limit is {LENGTH_LIMIT}"),
+                "turn repeated lines into a loop over a table, or divide the work among several regions",
             ),
             Self::OddSignature(path) => (
                 format!(

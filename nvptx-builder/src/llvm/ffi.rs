@@ -215,6 +215,10 @@ api! {
     LLVMIsAtomic(instruction: Ref) -> Bool;
     LLVMGetOrdering(instruction: Ref) -> u32;
     LLVMSetOrdering(instruction: Ref, ordering: u32);
+    LLVMGetCmpXchgSuccessOrdering(instruction: Ref) -> u32;
+    LLVMGetCmpXchgFailureOrdering(instruction: Ref) -> u32;
+    LLVMGetAtomicRMWBinOp(instruction: Ref) -> u32;
+    LLVMSetWeak(instruction: Ref, weak: Bool);
     LLVMIsAtomicSingleThread(instruction: Ref) -> Bool;
     LLVMGetSyncScopeID(context: Ref, name: *const u8, len: usize) -> u32;
     LLVMSetAtomicSyncScopeID(instruction: Ref, scope: u32);
@@ -263,6 +267,8 @@ api! {
     LLVMBuildGEP2(builder: Ref, ty: Ref, pointer: Ref, indices: *const Ref, count: u32, name: Text) -> Ref;
     LLVMBuildExtractElement(builder: Ref, vector: Ref, index: Ref, name: Text) -> Ref;
     LLVMBuildInsertElement(builder: Ref, vector: Ref, element: Ref, index: Ref, name: Text) -> Ref;
+    LLVMBuildExtractValue(builder: Ref, of: Ref, index: u32, name: Text) -> Ref;
+    LLVMBuildInsertValue(builder: Ref, of: Ref, value: Ref, index: u32, name: Text) -> Ref;
     LLVMBuildFenceSyncScope(builder: Ref, ordering: u32, scope: u32, name: Text) -> Ref;
 
     // Debug info.

@@ -157,8 +157,11 @@ impl<'c> Instruction<'c> {
         llvm!(LLVMIsAtomic(self.raw)) != 0
     }
 
-    /// The ordering of a load, store, fence or `atomicrmw`.
+    /// The ordering of a load, store, fence or `atomicrmw`, or one that covers both of a `cmpxchg`'s.
     pub fn ordering(self) -> Ordering {
+        if self.opcode() == Opcode::AtomicCmpXchg {
+            return self.exchange_ordering();
+        }
         assert!(matches!(self.opcode(), Opcode::Load | Opcode::Store | Opcode::Fence | Opcode::AtomicRmw));
         match llvm!(LLVMGetOrdering(self.raw)) {
             0 => Ordering::NotAtomic,

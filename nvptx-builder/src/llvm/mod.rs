@@ -16,6 +16,7 @@ macro_rules! llvm {
     }};
 }
 
+mod atomic;
 mod builder;
 mod context;
 mod debug;
@@ -31,6 +32,7 @@ mod types;
 mod value;
 
 pub use {
+    atomic::Update,
     builder::{Builder, Predicate},
     context::{Context, Target, initialise, set_option, version},
     debug::Frame,

@@ -15,13 +15,15 @@ pub fn lower(module: &Module) {
         }
         atomic.set_scope(SCOPE);
         if atomic.opcode() == Opcode::AtomicRmw {
+            // NVPTX drops the ordering of `atomicrmw` without a word.
             add_fences(atomic);
+            atomic.set_ordering(Ordering::Relaxed);
         }
     }
 }
 
-/// NVPTX drops the ordering of `atomicrmw` without a word.
-fn add_fences(update: Instruction) {
+/// Puts fences around `update` that give it its ordering, even if it becomes relaxed.
+pub(super) fn add_fences(update: Instruction) {
     let (before, after) = match update.ordering() {
         Ordering::NotAtomic | Ordering::Relaxed => return,
         Ordering::Acquire => (None, true),
@@ -29,7 +31,6 @@ fn add_fences(update: Instruction) {
         Ordering::AcqRel => (Some(Ordering::AcqRel), true),
         Ordering::SeqCst => (Some(Ordering::SeqCst), true),
     };
-    update.set_ordering(Ordering::Relaxed);
     if let Some(ordering) = before {
         Builder::before(update).fence(ordering, SCOPE);
     }

@@ -82,3 +82,47 @@ define void @offload_atomic_add_f64(ptr %place, double %value) alwaysinline {
   %old = atomicrmw fadd ptr %place, double %value syncscope("device") monotonic, align 8
   ret void
 }
+
+; Not `atomicrmw`, which LLVM may turn into a loop to keep subnormals.
+define void @offload_atomic_add_f32(ptr %place, float %value, i1 zeroext %is_shared) alwaysinline {
+  br i1 %is_shared, label %shared, label %global
+shared:
+  %bin = addrspacecast ptr %place to ptr addrspace(3)
+  call void asm sideeffect "red.relaxed.cta.shared.add.f32 [$0], $1;", "l,f,~{memory}"(ptr addrspace(3) %bin, float %value) nounwind
+  ret void
+global:
+  %element = addrspacecast ptr %place to ptr addrspace(1)
+  call void asm sideeffect "red.relaxed.gpu.global.add.f32 [$0], $1;", "l,f,~{memory}"(ptr addrspace(1) %element, float %value) nounwind
+  ret void
+}
+
+define i32 @offload_lane() alwaysinline {
+  %lane = call i32 @llvm.nvvm.read.ptx.sreg.laneid()
+  ret i32 %lane
+}
+
+define i32 @offload_peers(i64 %key) alwaysinline convergent {
+  %here = call i32 asm sideeffect "activemask.b32 $0;", "=r"() convergent nounwind
+  %peers = call i32 asm sideeffect "match.any.sync.b64 $0, $1, $2;", "=r,l,r"(i64 %key, i32 %here) convergent nounwind
+  ret i32 %peers
+}
+
+define i32 @offload_shuffle(i32 %peers, i32 %value, i32 %lane) alwaysinline convergent {
+  %result = call i32 asm sideeffect "shfl.sync.idx.b32 $0, $1, $2, 31, $3;", "=r,r,r,r"(i32 %value, i32 %lane, i32 %peers) convergent nounwind
+  ret i32 %result
+}
+
+define void @offload_warp_barrier(i32 %peers) alwaysinline convergent {
+  call void asm sideeffect "bar.warp.sync $0;", "r,~{memory}"(i32 %peers) convergent nounwind
+  ret void
+}
+
+define i32 @offload_clock() alwaysinline {
+  %cycles = call i32 asm sideeffect "mov.u32 $0, %clock;", "=r"() nounwind
+  ret i32 %cycles
+}
+
+define void @offload_sleep(i32 %nanoseconds) alwaysinline {
+  call void asm sideeffect "nanosleep.u32 $0;", "r"(i32 %nanoseconds) nounwind
+  ret void
+}

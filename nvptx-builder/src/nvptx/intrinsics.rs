@@ -30,7 +30,12 @@ pub fn define(module: &Module) -> Result<(), String> {
             function.replace_with(replacement);
         }
     }
-    let bodies = context.parse(include_str!("intrinsics.ll"))?;
+    link_bodies(module)
+}
+
+/// Defines the intrinsics that `module` declares as `offload_x`, unless they are deferred.
+pub fn link_bodies(module: &Module) -> Result<(), String> {
+    let bodies = module.context().parse(include_str!("intrinsics.ll"))?;
     linkage::offer(&bodies);
     module.link(bodies)
 }

@@ -1,6 +1,8 @@
 //! All that is NVIDIA's.
 
 pub mod atomics;
+pub mod contention;
+pub mod frames;
 pub mod intrinsics;
 pub mod library;
 pub mod local_atomics;

@@ -3,7 +3,9 @@
 //! This is about more than speed. What a region borrows must dissolve into the kernel's parameters, or every array
 //! in it would count as used; and a panic's position is a constant only once its caller is known.
 
+use super::long;
 use crate::llvm::{Function, Module, TypeKind, graph};
+use crate::nvptx::intrinsics;
 use std::collections::HashMap;
 
 const TIDY: &str = "function(sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>)";
@@ -20,6 +22,11 @@ pub fn run(module: &Module, closures: &[String]) -> Result<(), String> {
         closure.add_attribute("noinline");
     }
     cheap_calls(module)?;
+    if long::is_any(module) {
+        // It would not be speculated, so one copy of the body is enough.
+        intrinsics::resolve(module, "speculate", Some(module.context().integer(1).zero()));
+        module.run("function(simplifycfg)")?;
+    }
     remaining_calls(module, &closures())
 }
 
@@ -33,7 +40,7 @@ pub fn cheap_calls(module: &Module) -> Result<(), String> {
         "sroa<modify-cfg>,early-cse<memssa>,{tidy},instcombine<no-verify-fixpoint>,jump-threading,correlated-propagation,{tidy}"
     );
     module.run_without_target(&format!("cgscc(inline,function({threading})),globaldce"))?;
-    module.run("thinlto-pre-link<O3>,globaldce")
+    long::optimise(module, "thinlto-pre-link<O3>,globaldce")
 }
 
 /// Inlines `required`, and what else does not recurse or swell the kernel.
@@ -54,7 +61,8 @@ fn remaining_calls<'c>(module: &Module<'c>, required: &[Function<'c>]) -> Result
         }
     }
     // Constants that cross the calls which remain make more calls direct, and more code dead.
-    module.run(&format!("always-inline,globaldce,{TIDY},ipsccp,cgscc(devirt<4>(inline,{TIDY})),globaldce"))
+    module.run("always-inline,globaldce")?;
+    long::optimise(module, &format!("{TIDY},ipsccp,cgscc(devirt<4>(inline,{TIDY})),globaldce"))
 }
 
 /// Whether it passes something that this version of PTX has no parameter for.

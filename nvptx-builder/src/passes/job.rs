@@ -34,6 +34,7 @@ pub struct Compiled {
     pub group: u32,
     pub light: bool,
     pub recursive: bool,
+    pub frame_bytes: u64,
     pub prints: bool,
     /// The code itself holds a `Location`, and so is out of date when that moves.
     pub holds_locations: bool,

@@ -4,6 +4,7 @@ mod fast_math;
 mod host_instructions;
 mod inline;
 mod job;
+mod long;
 mod maths;
 mod optimise;
 pub mod panics;
@@ -20,7 +21,7 @@ use crate::describe::region;
 use crate::known::{linkage, locations};
 use crate::link::print;
 use crate::llvm::{Context, Module};
-use crate::nvptx::{atomics, intrinsics, local_atomics, target, thread_state};
+use crate::nvptx::{atomics, contention, frames, intrinsics, local_atomics, target, thread_state};
 use job::kernel_function;
 use runner::Runner;
 
@@ -49,6 +50,9 @@ fn finish(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Re
     let fast_math = job.region.has_fast_math();
     linkage::internalise(&module, &[NAME])?;
     print::keep_small(&module);
+    if let Err(problems) = long::check(&module) {
+        return Ok(Err(problems));
+    }
     passes.run("inline", &module, |module| inline::run(module, closures))?;
     let panics = passes.run("panics", &module, panics::lower)?;
     passes.run("thread_state", &module, |module| thread_state::bind(module, kernel_function(module)))?;
@@ -80,15 +84,19 @@ fn finish(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Re
     let used = arrays.iter().map(|array| array.is_used()).collect();
     let recursive = validate::has_unbounded_stack(kernel);
     passes.run("local_atomics", &module, |module| local_atomics::test_addresses(module, kernel))?;
+    passes.run("contention", &module, contention::lower)?;
+    let frame_bytes = passes.run("frames", &module, |module| frames::place(module, kernel_function(module)))?;
+    linkage::internalise(&module, &[NAME])?;
     passes.apply("atomics", &module, atomics::lower)?;
     let holds_locations = locations::reveal(&module);
     module.strip_debug_info();
     linkage::settle_names(&module, &[NAME]);
     passes.run("workarounds", &module, workarounds::run)?;
+    long::withhold(&module);
     module.verify()?;
     let ir = module.to_string();
     let ptx = target::generate(module)?;
-    Ok(Ok(Compiled { ptx, ir, used, panics, group, light, recursive, prints, holds_locations }))
+    Ok(Ok(Compiled { ptx, ir, used, panics, group, light, recursive, frame_bytes, prints, holds_locations }))
 }
 
 /// The code of several regions.

@@ -1,7 +1,7 @@
 //! LLVM's own optimiser, and the passes of ours that must answer what it does.
 
 use super::job::{NAME, kernel_function};
-use super::{inline, maths, read_parameters};
+use super::{inline, long, maths, read_parameters};
 use crate::known::linkage;
 use crate::llvm::Module;
 use crate::nvptx::intrinsics;
@@ -9,7 +9,7 @@ use crate::nvptx::intrinsics;
 /// Moves out of each loop what is the same in all of its iterations. That includes calls of maths functions, which
 /// could not move once the library's branches stand in their place.
 pub fn hoist_invariants(module: &Module) -> Result<(), String> {
-    module.run("function(sroa<modify-cfg>,loop-mssa(loop-rotate,licm))")
+    long::optimise(module, "function(sroa<modify-cfg>,loop-mssa(loop-rotate,licm))")
 }
 
 /// `light` is what speculation has found. If that made no version of the loop, the plain one is chosen here.
@@ -19,9 +19,9 @@ pub fn run(module: &Module, light: bool, fast_math: bool) -> Result<(), String> 
     intrinsics::resolve(module, "group_size", Some(context.integer(32).constant(1)));
     intrinsics::resolve(module, "speculate", Some(context.integer(1).zero()));
     intrinsics::resolve(module, "rare", None);
-    module.run("default<O3>")?;
+    long::optimise(module, "default<O3>")?;
     if read_parameters::run(kernel_function(module)) {
-        module.run("default<O3>")?;
+        long::optimise(module, "default<O3>")?;
     }
     // The optimiser adds calls of maths functions, such as `exp2` for a power of two.
     if maths::lower(module, fast_math)? {

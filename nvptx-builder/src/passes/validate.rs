@@ -5,9 +5,9 @@
 use super::inline;
 use crate::describe::problem::{Cause, Problem, STACK_LIMIT};
 use crate::known::paths;
-use crate::llvm::{Builder, Frame, Function, Instruction, Module, Opcode, Value, Variable, graph};
-use crate::nvptx::{intrinsics, local_atomics};
-use std::collections::{HashMap, HashSet, VecDeque};
+use crate::llvm::{Builder, Frame, Function, Module, Value, Variable, graph};
+use crate::nvptx::{frames, intrinsics, local_atomics};
+use std::collections::{HashSet, VecDeque};
 
 /// A call of this function stands before each piece of the host's assembly, to tell it from the GPU's.
 const HOST_ASSEMBLY: &str = "offload_host_assembly";
@@ -39,7 +39,7 @@ pub fn check<'c>(module: &Module<'c>, kernel: Function<'c>) -> Vec<Problem> {
             instruction.operands().into_iter().for_each(|operand| walk.visit(operand, &chain, &mut seen));
         }
     }
-    let stack = stack_size(kernel);
+    let stack = frames::stack_size(kernel);
     walk.problems.extend((stack > STACK_LIMIT).then_some(Problem { cause: Cause::Stack(stack), chain: Vec::new() }));
     walk.problems
 }
@@ -114,23 +114,8 @@ fn referenced_variables<'c>(variable: Variable<'c>) -> Vec<Variable<'c>> {
     graph::search(variable.initializer(), parts).order.into_iter().filter_map(Value::as_variable).collect()
 }
 
-/// The bytes of local variables along the deepest chain of calls, with each recursion counted once.
-fn stack_size(kernel: Function) -> u64 {
-    let mut sizes = HashMap::new();
-    for function in graph::search([kernel], graph::defined_callees).order {
-        let own: u64 =
-            function.instructions().into_iter().filter_map(Instruction::allocated_type).map(|ty| ty.size()).sum();
-        let below = graph::defined_callees(function).iter().filter_map(|callee| sizes.get(callee).copied()).max();
-        sizes.insert(function, own + below.unwrap_or(0));
-    }
-    sizes[&kernel]
-}
-
 /// Whether the driver cannot tell how much stack the kernel needs: it recurses, or calls through a pointer.
 pub fn has_unbounded_stack(kernel: Function) -> bool {
     let calls = graph::search([kernel], graph::defined_callees);
-    let is_indirect = |call: Instruction| {
-        call.opcode() == Opcode::Call && call.callee().is_none() && call.called().and_then(Value::as_assembly).is_none()
-    };
-    !calls.in_cycles.is_empty() || calls.order.into_iter().flat_map(Function::instructions).any(is_indirect)
+    !calls.in_cycles.is_empty() || calls.order.into_iter().flat_map(Function::instructions).any(frames::is_indirect)
 }

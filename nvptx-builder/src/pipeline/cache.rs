@@ -154,10 +154,10 @@ fn decode_fingerprints(text: &str) -> Option<Vec<Fingerprint>> {
 }
 
 fn encode(compiled: &Compiled, locations: &[Location]) -> String {
-    let Compiled { ptx, ir, used, panics, group, light, recursive, prints, holds_locations } = compiled;
+    let Compiled { ptx, ir, used, panics, group, light, recursive, frame_bytes, prints, holds_locations } = compiled;
     let position = |Location { file, line, column }: &Location| format!("{line}:{column}:{file}");
     let mut fields = vec![ptx.clone(), ir.clone(), used.iter().map(|&used| if used { '1' } else { '0' }).collect()];
-    fields.push(group.to_string());
+    fields.extend([group.to_string(), frame_bytes.to_string()]);
     fields.extend([light, recursive, prints, holds_locations].map(bool::to_string));
     fields.push(panics.len().to_string());
     for Site { location, pieces } in panics {
@@ -181,6 +181,7 @@ fn decode(text: &str) -> Option<(Compiled, Vec<Location>)> {
         ir: next(fields)?,
         used: fields.next()?.chars().map(|used| used == '1').collect(),
         group: next(fields)?,
+        frame_bytes: next(fields)?,
         light: next(fields)?,
         recursive: next(fields)?,
         prints: next(fields)?,
@@ -204,7 +205,18 @@ mod tests {
         let site = |&line| Site { location: (line > 0).then(|| at(line)), pieces: "Piece::Text(\"\")".into() };
         let (ptx, ir, used, panics) =
             ("ptx\n".into(), "ir".into(), vec![true, false], lines.iter().map(site).collect());
-        Compiled { ptx, ir, used, panics, group: 4, light: true, recursive: false, prints: true, holds_locations }
+        Compiled {
+            ptx,
+            ir,
+            used,
+            panics,
+            group: 4,
+            light: true,
+            recursive: false,
+            frame_bytes: 128,
+            prints: true,
+            holds_locations,
+        }
     }
 
     #[test]

@@ -7,7 +7,7 @@ use crate::passes::{self, Compiled};
 
 /// An expression of type `Kernel`. `captures` is one of type `Captures`.
 pub fn source(region: &Region, compiled: &Compiled, captures: &str) -> String {
-    let Compiled { group, light, recursive, prints, .. } = compiled;
+    let Compiled { group, light, recursive, frame_bytes, prints, .. } = compiled;
     let site = |Site { location, pieces }: &Site| {
         let own = Location { file: region.source.file.clone(), line: region.source.line, column: 1 };
         let Location { file, line, column } = location.as_ref().unwrap_or(&own);
@@ -17,6 +17,6 @@ pub fn source(region: &Region, compiled: &Compiled, captures: &str) -> String {
     let (key, ptx) = (region.key, compiled.ptx.replace(passes::NAME, &name));
     format!(
         "Kernel {{ key: {key:?}, name: c\"{name}\", ptx: cr###\"{ptx}\"###, captures: {captures}, panics: &[{panics}], \
-         group: {group}, light: {light}, recursive: {recursive}, prints: {prints} }}"
+         group: {group}, light: {light}, recursive: {recursive}, frame_bytes: {frame_bytes}, prints: {prints} }}"
     )
 }

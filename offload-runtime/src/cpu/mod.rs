@@ -80,9 +80,9 @@ unsafe fn run_chunk<S: Source, W: Sink, F: Body<S, W>>(
     division: Option<&Division>,
     iterations: Range<usize>,
 ) -> Result<W::Partial, (Caught, Option<Point>)> {
-    static LOCKS: [AtomicU32; 62] = [const { AtomicU32::new(0) }; 62];
+    static VERSIONS: [AtomicU32; 62] = [const { AtomicU32::new(0) }; 62];
     let mut bins = Vec::<Aligned>::with_capacity(region.bin_bytes.div_ceil(size_of::<Aligned>()));
-    let block = Block { bins: bins.as_mut_ptr().cast(), thread: 0, threads: 1, locks: &LOCKS, on_gpu: false };
+    let block = Block { bins: bins.as_mut_ptr().cast(), thread: 0, threads: 1, versions: &VERSIONS, on_gpu: false };
     let (mut partial, mut failed_at) = (region.sinks.start(), None);
     let hints = division.and_then(|division| division.hints(&iterations));
     // SAFETY: the region is bound and the iterations are this call's alone. The steps are in the order of `Sink`.

@@ -64,7 +64,11 @@ impl Device {
         let share =
             (self.properties.memory / 16 / self.properties.resident_threads).clamp(STACK_SIZES.0, STACK_SIZES.1);
         let mut size = self.settings.stack_size.unwrap_or(1 << share.ilog2());
-        while let Err(error) = self.with_room(|| self.context.set_stack_size(size)) {
+        loop {
+            let error = match self.with_room(|| self.context.raise_stack_size(size)) {
+                Ok(size) => return Ok(size),
+                Err(error) => error,
+            };
             if error.kind != ErrorKind::OutOfMemory || self.settings.stack_size.is_some() || size <= STACK_SIZES.0 {
                 let text = format!(
                     "GPU {} cannot give each thread a stack of {size} bytes; lower OFFLOAD_STACK_SIZE: {error}",
@@ -74,6 +78,5 @@ impl Device {
             }
             size /= 2;
         }
-        Ok(size)
     }
 }

@@ -28,7 +28,7 @@ pub(super) struct Slabs {
 struct Addresses {
     sync: DeviceAddress,
     report: PinnedAddress,
-    /// The sync words are known to be zero.
+    /// The sync words are known to be as a launch needs them.
     clean: bool,
 }
 
@@ -93,7 +93,7 @@ impl LaunchMemory {
         Ok(())
     }
 
-    /// Notes that the kernel has ended without a panic, and so has left the sync words zero.
+    /// Notes that the kernel has ended without a panic, and so has left the sync words fit for the next.
     pub fn mark_clean(&mut self) {
         self.at.clean = true;
     }

@@ -162,8 +162,8 @@ pub(crate) trait Context: Send + Sync {
 
     fn load(&self, kernel: &'static Kernel) -> Result<Function>;
 
-    /// Sets the size of every thread's stack.
-    fn set_stack_size(&self, bytes: usize) -> Result<()>;
+    /// Makes every thread's stack at least so large, and gives its size. Another library may need a larger one.
+    fn raise_stack_size(&self, bytes: usize) -> Result<usize>;
 
     /// # Safety
     /// `parameters` point to the function's parameters, and the memory that those name is valid until it ends.

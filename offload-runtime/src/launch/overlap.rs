@@ -63,7 +63,10 @@ fn are_possible(&Launch { request, device, kernel, .. }: &Launch) -> bool {
         Binding::Array(array) => !array.atomic && (Strip::suits(array) || matches!(array.home, Home::Buffer(_))),
         Binding::Result(_) => false,
     };
-    let needs_one_launch = request.clauses.nowait || kernel.prints || !request.bindings.iter().all(returns_in_pieces);
+    let needs_one_launch = request.clauses.nowait
+        || kernel.prints
+        || kernel.frame_bytes > 0
+        || !request.bindings.iter().all(returns_in_pieces);
     let is_watched = device.tracer.is_some() || device.settings.force_synchronize;
     let is_limited = request.clauses.num_teams.is_some() || device.settings.num_teams.is_some();
     // A piece leaves most of the GPU idle, which costs little only if the kernel is light. So the builder gives only

@@ -10,13 +10,14 @@ use super::route::{HostBytes, Placement};
 use crate::buffer::Problem;
 use crate::captures::{DeepCopy, Pointer};
 use crate::device::{Device, LaunchMemory, bytes};
-use crate::driver::{Function, Result};
+use crate::driver::{ErrorKind, Function, Result};
 use crate::model::request::{Numbering, Site};
 use crate::task::{CopyBack, HEADER_BYTES, Origin};
 use offload_kernels::contract::binding::Binding;
 use offload_kernels::contract::environment::Output;
 use offload_kernels::contract::geometry::{Extent, Geometry};
 use offload_kernels::contract::kernel::Kernel;
+use std::alloc::Layout;
 use std::cell::Cell;
 
 /// Up to this many blocks, counting them as they end costs less than an event does.
@@ -44,10 +45,11 @@ pub(super) struct Plan {
     /// Where those small values go, if there are any.
     pub packed: Option<Placement>,
     pub memory: LaunchMemory,
-    /// These three are the `Environment`'s.
+    /// These four are the `Environment`'s.
     pub partials: Pointer,
     pub results: Pointer,
     pub output: Option<Pointer>,
+    pub frames: Pointer,
     /// The kernel raises its flag when it ends. Otherwise an event shows that.
     pub signals: bool,
     /// The launch holds its stream for only microseconds, so it may share an event with those around it.
@@ -85,6 +87,7 @@ impl<'r> Launch<'r> {
             partials: Pointer::DANGLING,
             results: Pointer::DANGLING,
             output: None,
+            frames: Pointer::DANGLING,
             signals: false,
             is_brief: false,
             pieces: None,
@@ -105,11 +108,33 @@ impl<'r> Launch<'r> {
                 Err(strips) => plan.transfers.add_whole(strips),
             }
         }
+        if kernel.frame_bytes > 0 {
+            self.plan_frames(&mut plan)?;
+        }
         self.plan_environment(&mut plan)?;
         plan.signals = self.should_signal(&plan, nowait);
         plan.is_brief =
             self.is_brief(&plan.geometry) && plan.transfers.before.is_empty() && plan.transfers.after.is_empty();
         Ok(plan)
+    }
+
+    /// Finds memory for the threads' frames, and makes do with fewer threads if it is short.
+    #[cold]
+    fn plan_frames(&self, plan: &mut Plan) -> Result<()> {
+        let frame = self.kernel.frame_bytes;
+        loop {
+            let threads = plan.geometry.threads();
+            let layout = Layout::from_size_align(threads as usize * frame, 1 << frame.trailing_zeros());
+            match self.device.allocate(layout.expect("the grid has been cut to a share of the GPU's memory")) {
+                // The bits of a reduction into a single value depend on the grid, and must repeat.
+                Err(error)
+                    if error.kind == ErrorKind::OutOfMemory && threads > 1 && self.request.needs.partial_size == 0 =>
+                {
+                    plan.geometry = self.geometry_within(threads / 2);
+                }
+                frames => break frames.map(|frames| plan.frames = plan.transfers.allocations.own(frames)),
+            }
+        }
     }
 
     /// Finds memory for the reductions and for printed text.

@@ -3,7 +3,10 @@
 use super::Launch;
 use crate::device::Device;
 use crate::model::request::Request;
-use offload_kernels::contract::geometry::{Geometry, Limits};
+use offload_kernels::contract::geometry::{Geometry, Limits, WARP};
+
+/// The frames of one launch take at most one part in so many of the GPU's memory.
+const FRAMES_SHARE: usize = 32;
 
 fn thread_limit(request: &Request, device: &Device) -> u64 {
     least(request.clauses.thread_limit, device.settings.thread_limit)
@@ -15,20 +18,40 @@ fn least(clause: Option<i128>, setting: Option<u64>) -> u64 {
 
 impl Launch<'_> {
     pub(super) fn geometry(&self) -> Geometry {
+        let Self { device, function, kernel, .. } = *self;
+        let Some(frames) = (device.properties.memory / FRAMES_SHARE).checked_div(kernel.frame_bytes) else {
+            return self.cover(self.limits());
+        };
+        let resident = u64::from(device.properties.multiprocessors) * u64::from(function.resident_threads);
+        self.geometry_within(resident.min(frames.max(1) as u64))
+    }
+
+    /// A grid of at most so many threads, which is not 0, in blocks small enough for each multiprocessor to get one.
+    pub(super) fn geometry_within(&self, most: u64) -> Geometry {
+        let limits = self.limits();
+        let share = 1 << (most / u64::from(limits.multiprocessors)).max(WARP).ilog2();
+        let threads = u64::from(limits.threads).min(share).min(most);
+        self.cover(Limits { threads: threads as u32, blocks: limits.blocks.min(most / threads), ..limits })
+    }
+
+    fn limits(&self) -> Limits {
         let Self { request, device, function, .. } = *self;
-        let blocks = least(request.clauses.num_teams, device.settings.num_teams);
-        let limits = Limits {
+        Limits {
             threads: thread_limit(request, device).min(function.block_threads.into()) as u32,
-            blocks,
+            blocks: least(request.clauses.num_teams, device.settings.num_teams),
             multiprocessors: device.properties.multiprocessors,
             resident_threads: function.resident_threads,
-        };
+        }
+    }
+
+    fn cover(&self, limits: Limits) -> Geometry {
+        let request = self.request;
         Geometry::new(request.extent, request.numbering.rank, self.kernel.group, request.needs, limits)
     }
 
     /// Whether the kernel takes only microseconds: its body is light, and the GPU runs all iterations in one wave.
     pub(super) fn is_brief(&self, geometry: &Geometry) -> bool {
-        let threads = geometry.blocks().saturating_mul(geometry.block.iter().product::<u32>().into());
+        let threads = geometry.threads();
         self.kernel.light && self.request.iterations <= self.device.properties.resident_threads.min(threads as usize)
     }
 }

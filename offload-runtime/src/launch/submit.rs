@@ -67,6 +67,7 @@ impl Plan {
             partials: address(self.partials).pointer(),
             results: address(self.results).pointer(),
             output: self.output.map_or(std::ptr::null_mut(), |output| address(output).pointer()),
+            frames: address(self.frames).pointer(),
             signal: self.signals.into(),
             offset: BlockOffset::none(&self.geometry, self.numbering.rank),
         }

@@ -4,27 +4,15 @@
 //! array at its end. Otherwise iterations update the array itself, atomically.
 
 use super::Combine;
-use super::number::{Number, Word};
+use super::number::Number;
+use super::shared::{Shared, operator};
 use crate::array::borrows::Borrows;
 use crate::array::range::bounds;
 use crate::array::written::{Name, Written};
 use crate::contract::binding::{AtomicPointer, Binding};
 use crate::contract::geometry::{Needs, Point};
 use crate::sink::{BinBudget, Block, Lend, Sink};
-
-/// What kind of operator combines the elements, which says what bins start from.
-pub mod operator {
-    /// `+`.
-    pub const ADD: u8 = 0;
-    /// `+`, with `-=` too. It takes no bins, in which an unsigned element would overflow.
-    pub const ADD_AND_SUBTRACT: u8 = 1;
-    /// `*`.
-    pub const MULTIPLY: u8 = 2;
-    /// `^`.
-    pub const XOR: u8 = 3;
-    /// `min`, `max`, `&` and `|`, for which the old value may take part many times.
-    pub const IDEMPOTENT: u8 = 4;
-}
+use core::sync::atomic::AtomicU32;
 
 /// A reduction into an array.
 pub struct Bins<'a, T, B, N, F, const OPERATOR: u8> {
@@ -39,44 +27,6 @@ impl<'a, T, B, N: Name, F: Fn(&mut T, T), const OPERATOR: u8> Bins<'a, T, B, N, 
     #[inline]
     pub fn new(array: Written<'a, T, B, N>, combine: F) -> Self {
         Self { array: array.into_atomic(), combine, offset: None }
-    }
-
-    /// Calls `visit` with each bin that this thread sets up and combines, and its element.
-    #[inline(always)]
-    fn each_bin(&self, block: Block<'_>, visit: impl Fn(*mut T, *mut T)) {
-        let Some(offset) = self.offset else { return };
-        let mut index = block.thread;
-        while index < self.array.len {
-            visit(block.bins.wrapping_add(offset).cast::<T>().wrapping_add(index), self.array.element(index));
-            index = index.wrapping_add(block.threads);
-        }
-    }
-}
-
-/// Combines `value` into `*place` atomically. `adds` says that `combine` is addition.
-///
-/// # Safety
-/// `place` is valid and aligned, and all concurrent accesses go through this function, with the same locks.
-#[inline(always)]
-unsafe fn update<T: Number>(place: *mut T, value: T, combine: impl Fn(&mut T, T), adds: bool, block: Block<'_>) {
-    // SAFETY: `place` is valid, and all threads reach it through `Word`. A number has its word's size and alignment.
-    unsafe {
-        if adds && T::add_natively(place, value, &combine, block) {
-            return;
-        }
-        let mut old = T::Bits::load(place.cast(), block);
-        loop {
-            let mut new = T::from_word(old);
-            combine(&mut new, value);
-            if new.to_word() == old {
-                return;
-            }
-            let seen = T::Bits::swap_if(place.cast(), old, new.to_word(), block);
-            if seen == old {
-                return;
-            }
-            old = seen;
-        }
     }
 }
 
@@ -106,34 +56,32 @@ impl<T: Number, F: Fn(&mut T, T), const OPERATOR: u8> BinsView<'_, T, F, OPERATO
     #[inline(always)]
     #[track_caller]
     pub fn update_at(&self, value: T, index: usize) {
+        self.combine_at(value, index, self.combine, false);
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn combine_at(&self, value: T, index: usize, combine: impl Fn(&mut T, T), subtracts: bool) {
         let () = bounds(self.len)[index];
-        let adds = matches!(OPERATOR, operator::ADD | operator::ADD_AND_SUBTRACT);
-        let Some(offset) = self.offset else {
-            if self.block.on_gpu {
+        let (Some(offset), true) = (self.offset, Shared::<T, OPERATOR>::TAKES_BINS) else {
+            if self.block.on_gpu && Shared::<T, OPERATOR>::TAKES_BINS {
                 crate::intrinsics::rare();
             }
-            // SAFETY: the element is in bounds, and all threads reach it atomically.
-            return unsafe { update(self.elements.add(index), value, self.combine, adds, self.block) };
+            let array = Shared::<T, OPERATOR>::array(self.elements, self.len, self.block);
+            // SAFETY: the element is in bounds, and the array is bound.
+            return unsafe { array.update(index, value, combine, subtracts) };
         };
-        let bin = self.block.bins.wrapping_add(offset).cast::<T>().wrapping_add(index);
-        if self.block.on_gpu {
-            // SAFETY: the open block has a bin for each element, which its threads reach atomically.
-            unsafe { update(bin, value, self.combine, adds, self.block) }
-        } else {
-            // SAFETY: on the CPU the block's bins belong to one thread.
-            (self.combine)(unsafe { &mut *bin }, value);
-        }
+        // SAFETY: the open block has a bin for each element.
+        unsafe { Shared::<T, OPERATOR>::bins(offset, self.len, self.block).update(index, value, combine, subtracts) }
     }
 }
 
-impl<T: Number, F> BinsView<'_, T, F, { operator::ADD_AND_SUBTRACT }> {
+impl<T: Number, F: Fn(&mut T, T)> BinsView<'_, T, F, { operator::ADD_AND_SUBTRACT }> {
     /// Takes `value` off an element, with `subtract`.
     #[inline(always)]
     #[track_caller]
     pub fn subtract_at(&self, value: T, index: usize, subtract: impl Fn(&mut T, T)) {
-        let () = bounds(self.len)[index];
-        // SAFETY: the element is in bounds, and all threads reach it atomically.
-        unsafe { update(self.elements.add(index), value, subtract, false, self.block) }
+        self.combine_at(value, index, subtract, true);
     }
 }
 
@@ -149,8 +97,8 @@ unsafe impl<T: Number, B: Borrows, N: Name, F: Combine<T>, const OPERATOR: u8> S
 
     #[inline]
     fn lay_out(&mut self, needs: &mut Needs, budget: BinBudget) {
-        let end = needs.bin_bytes + (self.array.len * size_of::<T>()).next_multiple_of(16);
-        let fits = OPERATOR != operator::ADD_AND_SUBTRACT && self.array.len <= budget.elements && end <= budget.bytes;
+        let end = needs.bin_bytes + (self.array.len * Shared::<T, OPERATOR>::BIN_SIZE).next_multiple_of(16);
+        let fits = Shared::<T, OPERATOR>::TAKES_BINS && self.array.len <= budget.elements && end <= budget.bytes;
         self.offset = fits.then(|| core::mem::replace(&mut needs.bin_bytes, end));
     }
 
@@ -164,15 +112,23 @@ unsafe impl<T: Number, B: Borrows, N: Name, F: Combine<T>, const OPERATOR: u8> S
 
     #[inline(always)]
     unsafe fn open(&self, block: Block<'_>) {
-        self.each_bin(block, |bin, element| {
+        let Some(offset) = self.offset else { return };
+        let array = Shared::<T, OPERATOR>::array(self.array.element(0), self.array.len, block);
+        let bins = Shared::<T, OPERATOR>::bins(offset, self.array.len, block);
+        bins.each_own(|index| {
             let start = match OPERATOR {
-                // SAFETY: the array is bound, and all threads reach it atomically.
-                operator::IDEMPOTENT => T::from_word(unsafe { T::Bits::load(element.cast(), block) }),
+                // SAFETY: the element is in bounds, and the array is bound.
+                operator::IDEMPOTENT => T::from_word(unsafe { array.element(index) }.load().0),
                 operator::MULTIPLY => T::ONE,
                 _ => T::ZERO,
             };
-            // SAFETY: until the block starts its iterations, each bin is one thread's.
-            unsafe { bin.write(start) };
+            // SAFETY: until the block starts its iterations, each bin and its version are one thread's.
+            unsafe {
+                bins.start.wrapping_add(index).write(start);
+                if Shared::<T, OPERATOR>::VERSIONED {
+                    bins.bin_version(index).write(AtomicU32::new(0));
+                }
+            }
         });
     }
 
@@ -189,12 +145,15 @@ unsafe impl<T: Number, B: Borrows, N: Name, F: Combine<T>, const OPERATOR: u8> S
 
     #[inline(always)]
     unsafe fn close(&self, block: Block<'_>) {
-        self.each_bin(block, |bin, element| {
+        let Some(offset) = self.offset else { return };
+        let array = Shared::<T, OPERATOR>::array(self.array.element(0), self.array.len, block);
+        let bins = Shared::<T, OPERATOR>::bins(offset, self.array.len, block);
+        bins.each_own(|index| {
             // SAFETY: once the block has ended its iterations, each bin is one thread's.
-            let value = unsafe { bin.read() };
-            if OPERATOR != operator::ADD || value.to_word() != T::ZERO.to_word() {
-                // SAFETY: the array is bound, and all threads reach it atomically.
-                unsafe { update(element, value, self.combine, OPERATOR == operator::ADD, block) };
+            let value = unsafe { bins.start.wrapping_add(index).read() };
+            if !Shared::<T, OPERATOR>::ADDS || value.to_word() != T::ZERO.to_word() {
+                // SAFETY: the element is in bounds, and the array is bound.
+                unsafe { array.update(index, value, self.combine, false) };
             }
         });
     }

@@ -1,11 +1,14 @@
 //! Reductions, into single values and into arrays.
 
 mod bins;
+mod element;
 mod number;
+mod shared;
 mod single;
 
-pub use bins::{Bins, BinsView, operator};
+pub use bins::{Bins, BinsView};
 pub use number::Number;
+pub use shared::operator;
 pub use single::{Accumulator, Balance, Reduce, Subtracting};
 
 /// The right side of `p += e` and its kin: a `T`, or a reference to one.

@@ -1,9 +1,7 @@
-//! The elements of a reduced array, and atomic access to them.
+//! The elements of a reduced array.
 
+use super::element::{Cell, Element, Word};
 use crate::intrinsics;
-use crate::sink::Block;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 mod sealed {
     /// Keeps other types out: unsafe code takes a `Number` for a `Bits` of the same size and alignment.
@@ -12,6 +10,16 @@ mod sealed {
     impl Sealed for bool {}
     impl Sealed for f32 {}
     impl Sealed for f64 {}
+}
+
+/// Where a [`Number`] can overflow.
+pub enum Class {
+    /// Below zero, and at a large value.
+    Unsigned,
+    /// Only far from zero.
+    Signed,
+    /// Nowhere.
+    Float,
 }
 
 /// A primitive number or `bool`.
@@ -24,6 +32,8 @@ pub trait Number: Copy + Send + Sync + sealed::Sealed {
     const ZERO: Self;
     /// The identity of `*`.
     const ONE: Self;
+    /// Where it can overflow.
+    const CLASS: Class;
     /// An unsigned integer of the same size.
     type Bits: Word;
 
@@ -33,83 +43,25 @@ pub trait Number: Copy + Send + Sync + sealed::Sealed {
     /// The inverse of `to_word`.
     fn from_word(bits: Self::Bits) -> Self;
 
-    /// Adds `value` to `*place` in one instruction, and returns `false` if there is none. `add` sees the old value,
-    /// so that it can panic on overflow.
-    ///
-    /// # Safety
-    /// As `Word::load`.
+    /// What to add in order to subtract this, with wrapping.
+    fn negated(self) -> Self;
+
+    /// Adds `value` to `element` with wrapping and no loop, and returns `false` if that cannot be done. `check` sees
+    /// an integer's old value, so that it can panic on overflow. `is_bin` says that the element is a block's own.
     #[inline(always)]
-    unsafe fn add_natively(_place: *mut Self, _value: Self, _add: impl Fn(&mut Self, Self), _: Block<'_>) -> bool {
+    fn add_natively(_: &Element<'_, Self::Bits>, _value: Self, _check: impl Fn(Self), _is_bin: bool) -> bool {
         false
     }
 }
 
-/// An unsigned integer, with relaxed atomic operations.
-pub trait Word: Copy + Eq {
-    /// Reads `*place`.
-    ///
-    /// # Safety
-    /// `place` is valid and aligned, and all concurrent accesses go through these functions, with the same locks.
-    unsafe fn load(place: *mut Self, block: Block<'_>) -> Self;
-
-    /// Stores `new` if `*place` is `old`, and returns what it was.
-    ///
-    /// # Safety
-    /// As [`Self::load`].
-    unsafe fn swap_if(place: *mut Self, old: Self, new: Self, block: Block<'_>) -> Self;
-}
-
-macro_rules! words {
-    ($($word:ty: $atomic:ty),*) => {$(
-        impl Word for $word {
-            #[inline(always)]
-            unsafe fn load(place: *mut Self, _: Block<'_>) -> Self {
-                // SAFETY: `place` is valid and aligned, and all concurrent accesses are atomic.
-                unsafe { <$atomic>::from_ptr(place) }.load(Relaxed)
-            }
-
-            #[inline(always)]
-            unsafe fn swap_if(place: *mut Self, old: Self, new: Self, _: Block<'_>) -> Self {
-                // SAFETY: `place` is valid and aligned, and all concurrent accesses are atomic.
-                let atomic = unsafe { <$atomic>::from_ptr(place) };
-                let (Ok(seen) | Err(seen)) = atomic.compare_exchange(old, new, Relaxed, Relaxed);
-                seen
-            }
-        }
-    )*};
-}
-words!(u8: AtomicU8, u16: AtomicU16, u32: AtomicU32, u64: AtomicU64);
-
-impl Word for u128 {
-    #[inline]
-    unsafe fn load(place: *mut Self, block: Block<'_>) -> Self {
-        // SAFETY: `place` is valid, and all threads reach it under the same locks. Replacing 0 by 0 changes nothing.
-        unsafe { Self::swap_if(place, 0, 0, block) }
-    }
-
-    /// No operator runs under the lock, because a thread that panics would never release it.
-    #[inline]
-    unsafe fn swap_if(place: *mut Self, old: Self, new: Self, block: Block<'_>) -> Self {
-        let lock = &block.locks[place.addr() / size_of::<Self>() % block.locks.len()];
-        while lock.compare_exchange(0, 1, Acquire, Relaxed).is_err() {}
-        // SAFETY: the lock makes this thread the only one at `place`.
-        let seen = unsafe { place.read_volatile() };
-        if seen == old {
-            // SAFETY: this thread still holds the lock.
-            unsafe { place.write_volatile(new) };
-        }
-        lock.store(0, Release);
-        seen
-    }
-}
-
 macro_rules! integers {
-    ($($ty:ty: $bits:ty $(, $atomic:ty)?;)*) => {$(
+    ($($ty:ty: $bits:ty),*) => {$(
         impl sealed::Sealed for $ty {}
 
         impl Number for $ty {
             const ZERO: Self = 0;
             const ONE: Self = 1;
+            const CLASS: Class = if Self::MIN == 0 { Class::Unsigned } else { Class::Signed };
             type Bits = $bits;
 
             #[inline(always)]
@@ -122,35 +74,29 @@ macro_rules! integers {
                 bits as Self
             }
 
-            $(
-                #[inline(always)]
-                unsafe fn add_natively(
-                    place: *mut Self,
-                    value: Self,
-                    add: impl Fn(&mut Self, Self),
-                    _: Block<'_>,
-                ) -> bool {
-                    // SAFETY: `place` is valid and aligned, and all concurrent accesses are atomic.
-                    let old = unsafe { <$atomic>::from_ptr(place.cast()) }.fetch_add(value.to_word(), Relaxed);
-                    add(&mut Self::from_word(old), value);
-                    true
-                }
-            )?
+            #[inline(always)]
+            fn negated(self) -> Self {
+                self.wrapping_neg()
+            }
+
+            #[inline(always)]
+            fn add_natively(element: &Element<'_, $bits>, value: Self, check: impl Fn(Self), _: bool) -> bool {
+                check(Self::from_word(element.cell.add(value.to_word())));
+                true
+            }
         }
     )*};
 }
-integers! {
-    u8: u8; i8: u8; u16: u16; i16: u16; u128: u128; i128: u128;
-    u32: u32, AtomicU32; i32: u32, AtomicU32; u64: u64, AtomicU64; i64: u64, AtomicU64;
-}
+integers!(u8: u8, i8: u8, u16: u16, i16: u16, u32: u32, i32: u32, u64: u64, i64: u64, u128: u128, i128: u128);
 #[cfg(target_pointer_width = "64")]
-integers! { usize: u64, AtomicU64; isize: u64, AtomicU64; }
+integers!(usize: u64, isize: u64);
 #[cfg(target_pointer_width = "32")]
-integers! { usize: u32, AtomicU32; isize: u32, AtomicU32; }
+integers!(usize: u32, isize: u32);
 
 impl Number for bool {
     const ZERO: Self = false;
     const ONE: Self = true;
+    const CLASS: Class = Class::Unsigned;
     type Bits = u8;
 
     #[inline(always)]
@@ -162,12 +108,17 @@ impl Number for bool {
     fn from_word(bits: u8) -> Self {
         bits != 0
     }
+
+    #[inline(always)]
+    fn negated(self) -> Self {
+        self
+    }
 }
 
-// The GPU's own addition for `f32` flushes subnormals to zero, so it is not used.
 impl Number for f32 {
     const ZERO: Self = -0.0;
     const ONE: Self = 1.0;
+    const CLASS: Class = Class::Float;
     type Bits = u32;
 
     #[inline(always)]
@@ -179,11 +130,30 @@ impl Number for f32 {
     fn from_word(bits: u32) -> Self {
         Self::from_bits(bits)
     }
+
+    #[inline(always)]
+    fn negated(self) -> Self {
+        -self
+    }
+
+    #[inline(always)]
+    fn add_natively(element: &Element<'_, u32>, value: Self, _: impl Fn(Self), is_bin: bool) -> bool {
+        /// Outside shared memory, the GPU takes subnormals for zero. From 2^-100 on that changes no sum: a subnormal
+        /// is under half of such a value's last bit, and what nearly cancels it leaves a multiple of 2^-124.
+        const LEAST_EXACT: u32 = (127 - 100) << 23;
+        let is_exact = element.on_gpu && (is_bin || value.to_bits() & u32::MAX >> 1 >= LEAST_EXACT);
+        if is_exact {
+            // SAFETY: it is an atomic, and on a GPU bins are in shared memory and arrays in device memory.
+            unsafe { intrinsics::atomic_add_f32(element.cell.as_ptr().cast(), value, is_bin) };
+        }
+        is_exact
+    }
 }
 
 impl Number for f64 {
     const ZERO: Self = -0.0;
     const ONE: Self = 1.0;
+    const CLASS: Class = Class::Float;
     type Bits = u64;
 
     #[inline(always)]
@@ -197,11 +167,16 @@ impl Number for f64 {
     }
 
     #[inline(always)]
-    unsafe fn add_natively(place: *mut Self, value: Self, _: impl Fn(&mut Self, Self), block: Block<'_>) -> bool {
-        if block.on_gpu {
-            // SAFETY: `place` is valid and aligned, and all concurrent accesses are atomic.
-            unsafe { intrinsics::atomic_add_f64(place, value) };
+    fn negated(self) -> Self {
+        -self
+    }
+
+    #[inline(always)]
+    fn add_natively(element: &Element<'_, u64>, value: Self, _: impl Fn(Self), _: bool) -> bool {
+        if element.on_gpu {
+            // SAFETY: it is an atomic of the same size.
+            unsafe { intrinsics::atomic_add_f64(element.cell.as_ptr().cast(), value) };
         }
-        block.on_gpu
+        element.on_gpu
     }
 }

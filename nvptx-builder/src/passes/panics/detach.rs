@@ -23,7 +23,8 @@ const DISSOLVE: &str = "dce,sroa<modify-cfg>,sccp,early-cse";
 pub fn run(module: &Module, last: bool) -> Result<(), String> {
     if !last {
         inline_helpers(module);
-        module.run(&format!("always-inline,function({DISSOLVE})"))?;
+        // Dissolving variables takes time for each of a function's blocks, so it is first done before they are inlined.
+        module.run(&format!("function(sroa<modify-cfg>),always-inline,function({DISSOLVE})"))?;
     }
     let mut stubs = Stubs {
         module,

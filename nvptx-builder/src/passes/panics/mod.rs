@@ -13,6 +13,7 @@ mod record;
 pub use reading::{annotate, described_functions, needs_bodies};
 
 use super::job::NAME;
+use super::long;
 use crate::known::linkage;
 use crate::known::locations::Location;
 use crate::known::panics::is_panic;
@@ -84,6 +85,13 @@ pub fn lower(module: &Module) -> Result<Vec<Site>, String> {
         }
     }
     let faults = context.parse(ir)?;
+    if long::is_any(module) {
+        // NVIDIA's assembler would take minutes over thousands of copies.
+        for fault in faults.functions().into_iter().filter(|function| !function.is_declaration()) {
+            fault.remove_attribute("alwaysinline");
+            fault.add_attribute("noinline");
+        }
+    }
     linkage::offer(&faults);
     module.link(faults)?;
     linkage::internalise(module, &[NAME])?;

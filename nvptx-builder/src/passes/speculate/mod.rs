@@ -12,7 +12,7 @@ mod hoist;
 mod precheck;
 
 use crate::llvm::{Function, Instruction, Module, Opcode, Value};
-use crate::nvptx::intrinsics;
+use crate::nvptx::{frames, intrinsics};
 use flow::Flow;
 use std::collections::HashMap;
 
@@ -40,7 +40,11 @@ pub struct Speculated<'c> {
 /// Gives `prepared` a speculated version, unless that would gain nothing.
 pub fn run(prepared: Module) -> Result<Speculated, String> {
     let size = |choice: &Instruction| choice.function().instructions().len();
-    if intrinsics::calls(&prepared, "speculate").iter().map(size).sum::<usize>() > SIZE_LIMIT {
+    let choices = intrinsics::calls(&prepared, "speculate");
+    // Each version has its own copy of the body's variables.
+    if !(1..=SIZE_LIMIT).contains(&choices.iter().map(size).sum())
+        || choices.iter().any(|it| frames::are_needed(it.function()))
+    {
         return Ok(Speculated { module: prepared, group: 1, light: false });
     }
     let module = prepared.clone();

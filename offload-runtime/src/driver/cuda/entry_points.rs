@@ -42,6 +42,7 @@ entry_points! {
         cuDevicePrimaryCtxRetain(*mut CUcontext, CUdevice);
         cuCtxGetCurrent(*mut CUcontext);
         cuCtxSetCurrent(CUcontext);
+        cuCtxGetLimit(*mut usize, CUlimit);
         cuCtxSetLimit(CUlimit, usize);
         cuThreadExchangeStreamCaptureMode(*mut CUstreamCaptureMode);
         cuMemAlloc_v2(*mut CUdeviceptr, usize);

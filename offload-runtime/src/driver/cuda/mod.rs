@@ -300,9 +300,16 @@ impl Context for Gpu {
         })
     }
 
-    fn set_stack_size(&self, bytes: usize) -> Result<()> {
-        // SAFETY: it takes only values.
-        self.enter(|| unsafe { cu!(cuCtxSetLimit(sys::CUlimit::CU_LIMIT_STACK_SIZE, bytes)) })
+    fn raise_stack_size(&self, bytes: usize) -> Result<usize> {
+        let (limit, mut current) = (sys::CUlimit::CU_LIMIT_STACK_SIZE, 0);
+        // SAFETY: the only pointer is to a local.
+        self.enter(|| unsafe {
+            cu!(cuCtxGetLimit(&mut current, limit))?;
+            if current < bytes {
+                cu!(cuCtxSetLimit(limit, bytes))?;
+            }
+            Ok(current.max(bytes))
+        })
     }
 
     unsafe fn launch(

@@ -153,6 +153,33 @@ fn processor(y: &mut [f32]) {
         table[y[i] as usize] = 1.0;
         y[i] = table[i];
     }
+    #[target]
+    for i in 0..y.len() { // error: instructions in one function, and the limit is 500000
+        y[i] = times_2_19(y[i]);
+    }
+}
+
+macro_rules! eight_times {
+    ($($name:ident = $inner:ident;)*) => {$(
+        #[inline(always)]
+        fn $name(x: f32) -> f32 {
+            $inner($inner($inner($inner($inner($inner($inner($inner(x))))))))
+        }
+    )*};
+}
+
+#[inline(always)]
+fn twice(x: f32) -> f32 {
+    x * x + 1.0
+}
+
+eight_times! {
+    times_2_4 = twice;
+    times_2_7 = times_2_4;
+    times_2_10 = times_2_7;
+    times_2_13 = times_2_10;
+    times_2_16 = times_2_13;
+    times_2_19 = times_2_16;
 }
 
 #[derive(Clone, Copy)]

@@ -1,0 +1,106 @@
+//! Chooses, for an element's type and an operator, how threads update an array or its bins.
+
+use super::element::{Cell, Element};
+use super::number::{Class, Number};
+use crate::sink::Block;
+use core::sync::atomic::AtomicU32;
+
+/// What kind of operator combines the elements, which says what bins start from.
+pub mod operator {
+    /// `+`.
+    pub const ADD: u8 = 0;
+    /// `+`, with `-=` too. Integers take no bins, in which they might overflow though the array would not.
+    pub const ADD_AND_SUBTRACT: u8 = 1;
+    /// `*`.
+    pub const MULTIPLY: u8 = 2;
+    /// `^`.
+    pub const XOR: u8 = 3;
+    /// `min`, `max`, `&` and `|`, for which the old value may take part many times.
+    pub const IDEMPOTENT: u8 = 4;
+}
+
+/// The elements of an array, or a block's bins for them, as threads share them.
+pub(super) struct Shared<'a, T, const OPERATOR: u8> {
+    pub start: *mut T,
+    len: usize,
+    are_bins: bool,
+    block: Block<'a>,
+}
+
+impl<'a, T: Number, const OPERATOR: u8> Shared<'a, T, OPERATOR> {
+    /// Whether the GPU's or the processor's own addition serves. In an unsigned number of two halves, a borrow might
+    /// overtake the carry that it takes back, and seem to overflow.
+    pub const ADDS: bool = OPERATOR == operator::ADD
+        || (OPERATOR == operator::ADD_AND_SUBTRACT && !(size_of::<T>() > 8 && matches!(T::CLASS, Class::Unsigned)));
+    /// Whether elements need versions. Those of bins follow the bins, so that blocks do not disturb each other.
+    pub const VERSIONED: bool = size_of::<T>() > 8 && !Self::ADDS && OPERATOR != operator::XOR;
+    pub const TAKES_BINS: bool = OPERATOR != operator::ADD_AND_SUBTRACT || matches!(T::CLASS, Class::Float);
+    pub const BIN_SIZE: usize = size_of::<T>() + if Self::VERSIONED { size_of::<AtomicU32>() } else { 0 };
+
+    #[inline(always)]
+    pub fn array(start: *mut T, len: usize, block: Block<'a>) -> Self {
+        Self { start, len, are_bins: false, block }
+    }
+
+    #[inline(always)]
+    pub fn bins(offset: usize, len: usize, block: Block<'a>) -> Self {
+        Self { start: block.bins.wrapping_add(offset).cast(), len, are_bins: true, block }
+    }
+
+    #[inline(always)]
+    pub fn bin_version(&self, index: usize) -> *mut AtomicU32 {
+        self.start.wrapping_add(self.len).cast::<AtomicU32>().wrapping_add(index)
+    }
+
+    /// # Safety
+    /// `index` is in bounds, the array is bound or the block open, and all threads reach the element through this.
+    #[inline(always)]
+    pub unsafe fn element(&self, index: usize) -> Element<'a, T::Bits> {
+        let versions = self.block.versions;
+        // SAFETY: the element is valid, and has its atomic's size and alignment. `open` has set up a bin's version.
+        unsafe {
+            let version = match Self::VERSIONED {
+                true if self.are_bins => &*self.bin_version(index),
+                true => &versions[index % versions.len()],
+                false => &versions[0],
+            };
+            Element { cell: &*self.start.add(index).cast(), version, on_gpu: self.block.on_gpu }
+        }
+    }
+
+    /// Combines `value` into an element. `subtracts` says that `combine` is `-=`.
+    ///
+    /// # Safety
+    /// As [`Self::element`].
+    #[inline(always)]
+    pub unsafe fn update(&self, index: usize, value: T, combine: impl Fn(&mut T, T), subtracts: bool) {
+        if self.are_bins && !self.block.on_gpu {
+            // SAFETY: the bin is valid, and on the CPU a block's bins belong to one thread.
+            return combine(unsafe { &mut *self.start.add(index) }, value);
+        }
+        // SAFETY: the element is valid, and all threads reach it in this way.
+        let element = unsafe { self.element(index) };
+        let check = |mut old| combine(&mut old, value);
+        if OPERATOR == operator::XOR {
+            element.cell.flip(value.to_word());
+        } else if !Self::ADDS
+            || !T::add_natively(&element, if subtracts { value.negated() } else { value }, check, self.are_bins)
+        {
+            element.update(value.to_word(), subtracts.into(), |old, value| {
+                let mut new = T::from_word(old);
+                combine(&mut new, T::from_word(value));
+                new.to_word()
+            });
+        }
+    }
+
+    /// Calls `visit` with the index of each bin that this thread sets up and combines.
+    #[inline(always)]
+    pub fn each_own(&self, visit: impl Fn(usize)) {
+        let mut index = self.block.thread;
+        while index < self.len {
+            visit(index);
+            index = index.wrapping_add(self.block.threads);
+        }
+    }
+}
