@@ -42,7 +42,8 @@ fn diagnose(command: &str, name: &str, edition: u32, source: &str) -> String {
         .current_dir(&folder)
         .output()
         .unwrap();
-    let printed = String::from_utf8(output.stderr).unwrap();
+    // From Rust 1.96 on, `AtomicU32` is an alias.
+    let printed = String::from_utf8(output.stderr).unwrap().replace("Atomic<u32>", "AtomicU32");
     let mut found: Vec<(usize, usize, &str)> = printed.lines().filter_map(diagnostic).collect();
     assert!(output.status.success() || !found.is_empty(), "{printed}");
     found.sort_unstable();
