@@ -15,7 +15,7 @@ mod hoisted_checks;
 mod interpreted;
 mod language;
 mod large_locals;
-mod long_bodies;
+mod many_writes;
 mod math_accuracy;
 mod memory_spaces;
 mod other_crates;

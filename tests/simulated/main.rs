@@ -10,6 +10,7 @@ mod failures;
 #[path = "../../simulator/src/interface.rs"]
 mod interface;
 mod launches;
+mod long_body;
 mod machine;
 #[path = "../regions/buffers/model.rs"]
 mod model;

@@ -86,7 +86,7 @@ pub fn lower(module: &Module) -> Result<Vec<Site>, String> {
     }
     let faults = context.parse(ir)?;
     if long::is_any(module) {
-        // NVIDIA's assembler would take minutes over thousands of copies.
+        // Thousands of copies would be most of the kernel's code.
         for fault in faults.functions().into_iter().filter(|function| !function.is_declaration()) {
             fault.remove_attribute("alwaysinline");
             fault.add_attribute("noinline");
