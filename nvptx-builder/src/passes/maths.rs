@@ -90,7 +90,10 @@ impl<'c> Lowering<'_, 'c> {
 
     fn call(&self, builder: &Builder<'c>, name: &str, result: Type<'c>, arguments: &[Value<'c>]) -> Value<'c> {
         let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
-        builder.call(self.module.declare(name, result.function(&types)), arguments)
+        // LLVM may compute an instruction early, on the undefined contents of a `None`. The library branches on its
+        // arguments, so LLVM would take that for undefined behaviour, and remove the check that leads to the `None`.
+        let arguments: Vec<_> = arguments.iter().map(|&argument| builder.freeze(argument)).collect();
+        builder.call(self.module.declare(name, result.function(&types)), &arguments)
     }
 
     /// Calls the C function `name`, or its `f32` twin, on each lane.
