@@ -66,6 +66,8 @@ cases! {
         { let sign = a >> (T::BITS - 1); i128::from((a ^ sign).wrapping_sub(sign)) + i128::from(sign) };
         i128::from(i32::from(a as i16).abs() as i16) + i128::from(a as i16);
         a / -4;
+        (a.wrapping_neg().clamp(-1, 0) << (T::BITS - 1)) as i64 >> 12;
+        { let less = a.wrapping_sub(1); black_box(less); !(less >> (T::BITS - 1)) ^ b };
         ((a.wrapping_neg() as u32) >> 17) + 1;
         (a.wrapping_neg() as u32).rotate_right(19).wrapping_add(b as u32);
     }
@@ -82,6 +84,10 @@ cases! {
     matches_with_a_run_of_cases_from_zero(i32, u32) { |a, b, c|
         match a { 0..=2 => black_box(1u8) as T, 3 => black_box(2u16) as T, 1000 => black_box(b), 2000 => c / 3, _ => 7 };
         match a { 0 | 1 | 2 => black_box(1u8) as T, 3 => black_box(b), 31 => c / 5, 127 => c / 3, _ => 7 };
+    }
+    unsigned_conversions_of_a_signed_field(i32) { |a, b, c|
+        (a.wrapping_mul(b).to_le_bytes()[2] as i8 as u32 as f32).to_bits();
+        f64::from((a.wrapping_mul(b) >> 8) as i16 as u32).to_bits();
     }
     choices_between_a_float_and_zero(u32, u64) { |a, b, c|
         { let x = f32::from_bits(a as u32); if x < 0.0 { x } else { 0.0 } }.to_bits();
@@ -234,6 +240,11 @@ mod code {
         assert_eq!(count(function, "abs.f32"), 0);
         let choices: Vec<_> = instructions(function).into_iter().filter(|words| words[0] == "selp.f32").collect();
         assert!(choices.len() >= 3 && choices.iter().flatten().all(|word| !word.starts_with("0f")), "{choices:?}");
+    }
+
+    #[test]
+    fn no_conversion_reads_a_signed_field() {
+        assert_only_summed("unsigned_conversions_of_a_signed_field", "bfe.s32");
     }
 
     #[test]

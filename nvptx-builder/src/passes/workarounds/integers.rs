@@ -28,6 +28,7 @@ pub fn run<'c>(instructions: &[Instruction<'c>], zeros: &mut Zeros<'c>) {
             complement_of_compared(it),
             signed_twin(it, &unsigned),
             small_cases(it),
+            unsigned_to_float(it),
         ];
         hidden.extend(wanted.into_iter().flatten().map(|hide| (it, hide)));
     }
@@ -69,6 +70,10 @@ fn negation(it: Instruction) -> Option<Hide> {
     let hide = match (it.opcode(), intrinsic(it).as_deref()) {
         (Opcode::Sub, _) | (_, Some("ssub.sat" | "ssub.with.overflow" | "usub.with.overflow")) => {
             operand().is_zero().then_some(Hide::Operand(0))
+        }
+        // `!(x - 1)` is one too, and the back end moves a complement through shifts and comparisons to find it.
+        (Opcode::Add, _) => {
+            (width(operand()) == Some(16) && it.operand(1).as_signed() == Some(-1)).then_some(Hide::Result)
         }
         (Opcode::Mul | Opcode::SDiv, _) => is_negative_power(it.operand(1)).then_some(Hide::Result),
         (_, Some("smul.with.overflow" | "umul.with.overflow")) => {
@@ -173,6 +178,14 @@ fn complement_of_compared(it: Instruction) -> Option<Hide> {
     let is_compared = || users(it.operand(0)).any(tests_equality);
     (is_complement && width(it.value()) > Some(1) && !it.operand(0).is_constant() && is_compared())
         .then_some(Hide::Operand(0))
+}
+
+/// It converts a signed field of a word to a float as a signed number, even where the conversion is unsigned.
+fn unsigned_to_float(it: Instruction) -> Option<Hide> {
+    let may_be_field =
+        |source: Instruction| matches!(source.opcode(), Opcode::SExt | Opcode::AShr | Opcode::Trunc | Opcode::Freeze);
+    let is_conversion = it.opcode() == Opcode::UIToFP && width(it.operand(0)) > Some(8);
+    (is_conversion && it.operand(0).as_instruction().is_some_and(may_be_field)).then_some(Hide::Operand(0))
 }
 
 /// One side of a comparison, as the assembler may come to see it.
