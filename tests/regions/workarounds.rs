@@ -168,6 +168,19 @@ fn a_table_indexed_by_a_sum_that_wraps() {
     assert_eq!(y, x.iter().map(|&v| pair(&table, v)).collect::<Vec<_>>());
 }
 
+#[test]
+#[offload]
+fn an_index_with_high_bits_set_that_wraps() {
+    let table: Vec<u8> = (0..65_600).map(|i| (i % 251) as u8).collect();
+    let at = |v: u16| table[usize::from((v | 0xffc0).wrapping_add(7))];
+    let (x, mut y) = ((0..64).collect::<Vec<_>>(), vec![0; 64]);
+    #[target]
+    for (y, &v) in y.iter_mut().zip(&x) {
+        *y = at(v);
+    }
+    assert_eq!(y, x.iter().map(|&v| at(v)).collect::<Vec<_>>());
+}
+
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod code {
     use offload::__private::embedded_kernels;
@@ -245,6 +258,14 @@ mod code {
     #[test]
     fn no_conversion_reads_a_signed_field() {
         assert_only_summed("unsigned_conversions_of_a_signed_field", "bfe.s32");
+    }
+
+    #[test]
+    fn no_constant_is_added_to_an_index_with_known_ones() {
+        let all = instructions("an_index_with_high_bits_set_that_wraps");
+        let ones: Vec<_> = all.iter().filter(|words| words[0] == "or.b16").map(|words| words[1]).collect();
+        assert!(!ones.is_empty());
+        assert!(!all.iter().any(|words| words[0] == "add.s16" && ones.contains(&words[2]) && words[3] == "7"));
     }
 
     #[test]

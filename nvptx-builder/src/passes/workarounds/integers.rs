@@ -29,6 +29,7 @@ pub fn run<'c>(instructions: &[Instruction<'c>], zeros: &mut Zeros<'c>) {
             signed_twin(it, &unsigned),
             small_cases(it),
             unsigned_to_float(it),
+            widened_sum(it),
         ];
         hidden.extend(wanted.into_iter().flatten().map(|hide| (it, hide)));
     }
@@ -152,6 +153,13 @@ fn chained_extrema<'c>(instructions: &[Instruction<'c>]) -> HashSet<Instruction<
 fn shift_of_negative(it: Instruction) -> Option<Hide> {
     let is_shift = it.opcode() == Opcode::AShr && width(it.value()).is_some() && it.operand(1).is_constant();
     (is_shift && may_have_known_ones(it.operand(0), DEPTH)).then_some(Hide::Result)
+}
+
+/// It takes `(x | -64) + 7` not to wrap, and adds the 7 to the address that the sum is widened for.
+fn widened_sum(it: Instruction) -> Option<Hide> {
+    let is_sum = it.opcode() == Opcode::Add && it.operand(1).is_constant() && width(it.value())? <= 32;
+    let is_widened = || users(it.value()).any(|user| matches!(user.opcode(), Opcode::ZExt | Opcode::SExt));
+    (is_sum && is_widened() && may_have_known_ones(it.operand(0), DEPTH)).then_some(Hide::Operand(0))
 }
 
 /// It follows bits through logic and shifts, and not through sums or selections.
