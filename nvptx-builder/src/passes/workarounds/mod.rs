@@ -6,6 +6,7 @@
 
 mod floats;
 mod integers;
+mod operands;
 mod shifts;
 
 use crate::llvm::{self, Builder, Instruction, Module, TypeKind, Value};
@@ -27,6 +28,7 @@ pub fn run(module: &Module) -> Result<(), String> {
     module.run_without_target("function(expand-reductions,scalarizer)")?;
     let mut zeros = Zeros::new(module)?;
     for function in module.functions() {
+        operands::run(&function.instructions());
         // In this order, none hides an operand that a later one looks for.
         shifts::run(&function.instructions());
         integers::run(&function.instructions(), &mut zeros);

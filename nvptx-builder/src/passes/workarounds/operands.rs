@@ -1,0 +1,39 @@
+//! Puts constants on the right, where the workarounds look for them.
+//!
+//! The optimiser does that too, but it passes over a long function.
+
+use super::intrinsic;
+use crate::llvm::{Builder, Instruction, Opcode, Predicate};
+
+pub fn run(instructions: &[Instruction]) {
+    for &it in instructions {
+        let commutes = matches!(it.opcode(), Opcode::Add | Opcode::Mul | Opcode::And | Opcode::Or | Opcode::Xor)
+            || matches!(intrinsic(it).as_deref(), Some("smul.with.overflow" | "umul.with.overflow"));
+        if !(commutes || it.predicate().is_some()) || !it.operand(0).is_constant() || it.operand(1).is_constant() {
+            continue;
+        }
+        let (constant, other) = (it.operand(0), it.operand(1));
+        if let Some(predicate) = it.predicate() {
+            it.replace_with(Builder::before(it).compare(mirrored(predicate), other, constant));
+        } else {
+            it.set_operand(0, other);
+            it.set_operand(1, constant);
+        }
+    }
+}
+
+/// The comparison that says the same with its sides exchanged.
+fn mirrored(predicate: Predicate) -> Predicate {
+    use Predicate::*;
+    match predicate {
+        Equal | NotEqual => predicate,
+        UnsignedGreater => UnsignedLess,
+        UnsignedAtLeast => UnsignedAtMost,
+        UnsignedLess => UnsignedGreater,
+        UnsignedAtMost => UnsignedAtLeast,
+        SignedGreater => SignedLess,
+        SignedAtLeast => SignedAtMost,
+        SignedLess => SignedGreater,
+        SignedAtMost => SignedAtLeast,
+    }
+}
