@@ -84,8 +84,8 @@ cat >"$out/run.sh" <<'END'
 set -uo pipefail
 cd "$(dirname "$0")" || exit
 export OFFLOAD_TARGET=gpu
-# Each program's lines stay together.
-one='text=$("$1" "$0" 2>&1); status=$?; echo "$text ($1, status $status)"; [ $status = 0 ]'
+# Each program's lines stay together. A kernel that hangs gives status 124 after LIMIT seconds.
+one='text=$(timeout "${LIMIT:-600}" "$1" "$0" 2>&1); status=$?; echo "$text ($1, status $status)"; [ $status = 0 ]'
 if find . -type f -name '*-*-*' | sort | xargs -P "$(nproc)" -n 1 sh -c "$one" "${1:-8}"; then
   echo "Every expression agrees with the host."
 else

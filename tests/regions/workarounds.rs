@@ -42,6 +42,10 @@ macro_rules! cases {
 }
 
 cases! {
+    loops_whose_counter_passes_the_greatest_signed_value(u32, u64) { |a, b, c|
+        { let (mut left, mut last) = (a.wrapping_add(3) % 7, b); while left > 0 { last = left; left -= 1; } last };
+        { let end = (1 << (T::BITS - 1)) + (a & 7); (end - (b & 15)..end).fold(c, |all, k| all.rotate_left(3) ^ k) };
+    }
     extrema_of_three_with_a_negation(i8, u8, i16, u16, i32, u32, i64, u64) { |a, b, c|
         a.max(b.wrapping_neg()).max(c);
         a.min(b).min((0 as T).wrapping_sub(c));
@@ -221,6 +225,11 @@ mod code {
             |words: &Vec<&str>| words[0].starts_with("neg.s") || words[0].starts_with("sub.") && words[2] == "0";
         let found: Vec<_> = instructions(function).into_iter().filter(negates).collect();
         assert!(found.is_empty(), "{found:?}");
+    }
+
+    #[test]
+    fn the_assembler_is_told_not_to_unroll() {
+        assert!(count("loops_whose_counter_passes", ".pragma") >= 4);
     }
 
     #[test]

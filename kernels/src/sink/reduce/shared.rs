@@ -1,6 +1,6 @@
 //! Chooses, for an element's type and an operator, how threads update an array or its bins.
 
-use super::element::{Cell, Element};
+use super::element::{Cell, Element, Word};
 use super::number::{Class, Number};
 use crate::sink::Block;
 use core::sync::atomic::AtomicU32;
@@ -57,6 +57,13 @@ impl<'a, T: Number, const OPERATOR: u8> Shared<'a, T, OPERATOR> {
     #[inline(always)]
     pub unsafe fn element(&self, index: usize) -> Element<'a, T::Bits> {
         let versions = self.block.versions;
+        if const { align_of::<T>() < align_of::<<T::Bits as Word>::Atomic>() } {
+            // On 32-bit x86, a `u64` need not be aligned as an `AtomicU64` must be.
+            assert!(
+                self.start.cast::<<T::Bits as Word>::Atomic>().is_aligned(),
+                "a reduced array must be aligned to 8 bytes"
+            );
+        }
         // SAFETY: the element is valid, and has its atomic's size and alignment. `open` has set up a bin's version.
         unsafe {
             let version = match Self::VERSIONED {

@@ -6,6 +6,7 @@
 
 mod floats;
 mod integers;
+mod loops;
 mod operands;
 mod shifts;
 
@@ -30,6 +31,7 @@ pub fn run(module: &Module) -> Result<(), String> {
     for function in module.functions() {
         operands::run(&function.instructions());
         // In this order, none hides an operand that a later one looks for.
+        loops::run(function)?;
         shifts::run(&function.instructions());
         integers::run(&function.instructions(), &mut zeros);
         integers::keep_magnitudes_whole(&function.instructions());
