@@ -43,6 +43,10 @@ fn imports(path: &Path, depth: usize) -> Vec<String> {
         return fs::read_dir(path).unwrap().flat_map(|entry| inside(&entry.unwrap().path())).collect();
     }
     let text = fs::read_to_string(path).unwrap();
+    // The builder's probe is a crate of its own, which the builder holds only as text.
+    if path.ends_with("probe/program.rs") {
+        return Vec::new();
+    }
     let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
     let code = Vec::from_iter(code.lines().filter(|line| !line.trim_start().starts_with("//"))).join("\n");
     let is_rust = path.extension().is_some_and(|extension| extension == "rs");

@@ -127,7 +127,7 @@ fn a_forked_child_has_the_cpu_and_is_refused_the_gpu() {
 
 #[test]
 fn a_forked_child_leaves_the_profile_alone() {
-    let path = |id| format!("{}/profile of {id}.json", env!("CARGO_TARGET_TMPDIR"));
+    let path = |id| format!("{}/profile of {id}.json", env::temp_dir().display());
     let has_ended = alone(|| {
         let mut status = -1;
         // SAFETY: no other thread of this process reads the environment, or holds a lock that the child needs.
