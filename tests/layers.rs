@@ -35,7 +35,8 @@ fn first_segments<'a>(code: &'a str, prefix: &str) -> Vec<&'a str> {
 
 /// What a file or folder, `depth` modules below the root, names at the root. Tests and comments may name anything.
 fn imports(path: &Path, depth: usize) -> Vec<String> {
-    if path.file_stem().is_some_and(|name| name == "tests") {
+    // The samples of the builder's probe are crates of their own.
+    if path.file_stem().is_some_and(|name| name == "tests") || path.ends_with("probe/samples") {
         return Vec::new();
     }
     if path.is_dir() {
@@ -43,10 +44,6 @@ fn imports(path: &Path, depth: usize) -> Vec<String> {
         return fs::read_dir(path).unwrap().flat_map(|entry| inside(&entry.unwrap().path())).collect();
     }
     let text = fs::read_to_string(path).unwrap();
-    // The builder's probe is a crate of its own, which the builder holds only as text.
-    if path.ends_with("probe/program.rs") {
-        return Vec::new();
-    }
     let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
     let code = Vec::from_iter(code.lines().filter(|line| !line.trim_start().starts_with("//"))).join("\n");
     let is_rust = path.extension().is_some_and(|extension| extension == "rs");
