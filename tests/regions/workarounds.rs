@@ -67,6 +67,7 @@ cases! {
         a.overflowing_mul(-2).0;
         { let (product, wrapped) = a.overflowing_mul(-2); i128::from(product) + i128::from(wrapped) };
         a.wrapping_neg().min(9);
+        [a, b, T::MAX, b][c as usize % 4].wrapping_neg().signum() >> (T::BITS - 3);
         { let sign = a >> (T::BITS - 1); i128::from((a ^ sign).wrapping_sub(sign)) + i128::from(sign) };
         i128::from(i32::from(a as i16).abs() as i16) + i128::from(a as i16);
         a / -4;
@@ -102,6 +103,7 @@ cases! {
         if -f32::from_bits(a).abs() <= f32::from_bits(b).abs() { b } else { c };
         { let x = f32::from_bits(a); if x < 2.0 { 2.0 } else { x } }.to_bits();
         f32::from_bits(a).clamp(-7.5, 8.0).to_bits();
+        { let x = f32::from_bits(a); if x < 3.0 { 3.0 } else { x } }.total_cmp(&f32::from_bits(b).abs()).is_lt();
     }
     narrow_stores_of_floats(i32) { |a, b, c|
         black_box((a as f32 / 7.0).to_bits() as u16);
@@ -261,6 +263,8 @@ mod code {
         let function = "comparisons_of_a_nan_with_a_bound";
         assert_eq!(count(function, "abs.f32"), 0);
         let choices: Vec<_> = instructions(function).into_iter().filter(|words| words[0] == "selp.f32").collect();
+        let three = 3f32.to_bits().to_string();
+        assert!(!instructions(function).iter().any(|words| words[0] == "selp.b32" && words.contains(&&*three)));
         assert!(choices.len() >= 3 && choices.iter().flatten().all(|word| !word.starts_with("0f")), "{choices:?}");
     }
 

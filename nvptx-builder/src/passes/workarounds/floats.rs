@@ -13,6 +13,7 @@ pub fn run<'c>(function: Function<'c>, zeros: &mut Zeros<'c>) {
     keep_signs_of_nans(function, zeros);
     for it in function.instructions() {
         choice_of_zero(it);
+        choice_of_bounds_bits(it, zeros);
         narrow_store(it);
     }
 }
@@ -83,6 +84,21 @@ fn choice_of_bound<'c>(it: Instruction<'c>, zeros: &mut Zeros<'c>) {
         let bits = builder.cast(Opcode::BitCast, arms[arm], word);
         let hidden = builder.binary(Opcode::Add, zeros.get(it.function(), word), bits);
         it.set_operand(arm as u32 + 1, builder.cast(Opcode::BitCast, hidden, it.ty()));
+    }
+}
+
+/// It does the same where the optimiser has moved the choice to the floats' bits, as for `total_cmp`.
+fn choice_of_bounds_bits<'c>(it: Instruction<'c>, zeros: &mut Zeros<'c>) {
+    let is_choice = it.opcode() == Opcode::Select && it.ty().kind() == TypeKind::Integer(32);
+    let condition = is_choice.then(|| it.operand(0).as_instruction()).flatten();
+    let Some(comparison) = condition.filter(|it| it.opcode() == Opcode::FCmp) else { return };
+    let bounds: Vec<_> = comparison.operands().into_iter().filter_map(|side| constant_bits(it, side)).collect();
+    for arm in [1, 2] {
+        let is_bound = it.operand(arm).as_integer().is_some_and(|bits| bounds.contains(&bits));
+        if is_bound && !it.operand(3 - arm).is_constant() {
+            let zero = zeros.get(it.function(), it.ty());
+            it.set_operand(arm, Builder::before(it).binary(Opcode::Add, zero, it.operand(arm)));
+        }
     }
 }
 

@@ -4,7 +4,7 @@
 
 use super::{DEPTH, intrinsic, users, width, wrap_result};
 use crate::llvm::{Builder, Instruction, Opcode, Predicate, Value, graph};
-use crate::nvptx::opaque::Zeros;
+use crate::nvptx::opaque::{self, Zeros};
 use std::collections::HashSet;
 
 /// Where a zero is added to an instruction.
@@ -40,7 +40,13 @@ pub fn run<'c>(instructions: &[Instruction<'c>], zeros: &mut Zeros<'c>) {
             if value.is_zero() { zero } else { builder.binary(Opcode::Add, value, zero) }
         };
         match hide {
-            Hide::Result => wrap_result(instruction, add_zero),
+            Hide::Result => {
+                wrap_result(instruction, add_zero);
+                // LLVM would move a sum's constant past the zero, and so see it again.
+                if instruction.opcode() == Opcode::Add {
+                    wrap_result(instruction, opaque::copy);
+                }
+            }
             Hide::Operand(index) => {
                 instruction.set_operand(index, add_zero(&Builder::before(instruction), instruction.operand(index)));
             }
