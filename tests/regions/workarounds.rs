@@ -67,7 +67,6 @@ cases! {
         a.overflowing_mul(-2).0;
         { let (product, wrapped) = a.overflowing_mul(-2); i128::from(product) + i128::from(wrapped) };
         a.wrapping_neg().min(9);
-        [a, b, T::MAX, b][c as usize % 4].wrapping_neg().signum() >> (T::BITS - 3);
         { let sign = a >> (T::BITS - 1); i128::from((a ^ sign).wrapping_sub(sign)) + i128::from(sign) };
         i128::from(i32::from(a as i16).abs() as i16) + i128::from(a as i16);
         a / -4;
@@ -75,6 +74,9 @@ cases! {
         { let less = a.wrapping_sub(1); black_box(less); !(less >> (T::BITS - 1)) ^ b };
         ((a.wrapping_neg() as u32) >> 17) + 1;
         (a.wrapping_neg() as u32).rotate_right(19).wrapping_add(b as u32);
+    }
+    signs_of_narrow_negations(i8, i16) { |a, b, c|
+        [a, b, T::MAX, b][c as usize % 4].wrapping_neg().signum() >> (T::BITS - 3);
     }
     magnitudes_of_the_least_value(i32, i64) { |a, b, c|
         (a.unsigned_abs() as f32).to_bits();
@@ -237,6 +239,7 @@ mod code {
     #[test]
     fn the_assembler_gets_no_negation() {
         assert_no_negation("negations_of_the_least_value");
+        assert_no_negation("signs_of_narrow_negations");
     }
 
     #[test]
