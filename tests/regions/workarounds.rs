@@ -45,6 +45,7 @@ cases! {
     loops_whose_counter_passes_the_greatest_signed_value(u32, u64) { |a, b, c|
         { let (mut left, mut last) = (a.wrapping_add(3) % 7, b); while left > 0 { last = left; left -= 1; } last };
         { let end = (1 << (T::BITS - 1)) + (a & 7); (end - (b & 15)..end).fold(c, |all, k| all.rotate_left(3) ^ k) };
+        { let (mut k, mut all) = (T::MAX - a % 7, c); while let Some(next) = k.checked_add(1) { (k, all) = (next, all.rotate_left(3) ^ k); } all };
     }
     extrema_of_three_with_a_negation(i8, u8, i16, u16, i32, u32, i64, u64) { |a, b, c|
         a.max(b.wrapping_neg()).max(c);
@@ -233,7 +234,7 @@ mod code {
 
     #[test]
     fn the_assembler_is_told_not_to_unroll() {
-        assert!(count("loops_whose_counter_passes", ".pragma") >= 4);
+        assert!(count("loops_whose_counter_passes", ".pragma") >= 6);
     }
 
     #[test]

@@ -3,7 +3,7 @@
 //! The optimiser does that too, but it passes over a long function.
 
 use super::intrinsic;
-use crate::llvm::{Builder, Instruction, Opcode, Predicate};
+use crate::llvm::{Builder, Instruction, Opcode};
 
 pub fn run(instructions: &[Instruction]) {
     for &it in instructions {
@@ -14,26 +14,10 @@ pub fn run(instructions: &[Instruction]) {
         }
         let (constant, other) = (it.operand(0), it.operand(1));
         if let Some(predicate) = it.predicate() {
-            it.replace_with(Builder::before(it).compare(mirrored(predicate), other, constant));
+            it.replace_with(Builder::before(it).compare(predicate.mirrored(), other, constant));
         } else {
             it.set_operand(0, other);
             it.set_operand(1, constant);
         }
-    }
-}
-
-/// The comparison that says the same with its sides exchanged.
-fn mirrored(predicate: Predicate) -> Predicate {
-    use Predicate::*;
-    match predicate {
-        Equal | NotEqual => predicate,
-        UnsignedGreater => UnsignedLess,
-        UnsignedAtLeast => UnsignedAtMost,
-        UnsignedLess => UnsignedGreater,
-        UnsignedAtMost => UnsignedAtLeast,
-        SignedGreater => SignedLess,
-        SignedAtLeast => SignedAtMost,
-        SignedLess => SignedGreater,
-        SignedAtMost => SignedAtLeast,
     }
 }
