@@ -36,7 +36,8 @@ pub fn between_loops(y: &mut [u32], mut sum: u32, mut a: AtomicU32) {
     #[target(collapse(2), atomic(a))] for _ in 0..9 { let b = &a; let _ticket = b.swap(1, Relaxed); for _ in 0..9 {} }
     #[target(collapse(2), atomic(a))] for _ in 0..9 { let _ticket = dbg!(a.swap(1, Relaxed)); for _ in 0..9 {} }
     #[target(collapse(2))] for j in 0..9 { let seen = &mut 0; for i in 0..9 { *seen += 1; y[9 * j + i] = *seen; } }
-    #[target(collapse(2))] for mut j in 0..9 { for _ in 0..9 { j += 1; assert!(j > 0); } }
+    #[target(collapse(2))] for ref mut j in 0..9 { for _ in 0..9 { *j += 1; } }
+    #[target(collapse(2))] for mut j in 0..9 { let j = Some(j).map(|_| 1); for _ in 0..9 {} }
 }
 
 #[offload]

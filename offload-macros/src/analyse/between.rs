@@ -1,7 +1,7 @@
 //! Refuses state between collapsed loops: a region runs the `let`s there, and binds the outer loops' variables, anew
 //! for each iteration of the innermost loop.
 
-use crate::parse::header::{Nest, bindings, is_immutable};
+use crate::parse::header::{Nest, bindings, mutable_bindings};
 use crate::syntax::macros::{self, is_constructor};
 use crate::syntax::place::Place;
 use crate::syntax::{error, occurrences, peel, same_variable};
@@ -15,10 +15,8 @@ pub const ADVICE: &str = "what stands between collapsed loops runs again for eac
 
 pub fn check(nest: &Nest, atomics: &[Place]) -> syn::Result<()> {
     let mut uses = AtomicUses { atomics, handles: Vec::new(), first: None };
-    for level in &nest.levels[..nest.levels.len() - 1] {
-        if !is_immutable(&level.pattern) {
-            return error(&level.pattern, format!("this variable cannot be `mut`: {ADVICE}"));
-        }
+    for (depth, level) in nest.levels[..nest.levels.len() - 1].iter().enumerate() {
+        check_mutable(nest, depth)?;
         for stmt in &level.lets {
             let Stmt::Local(syn::Local { pat, init: Some(init), .. }) = stmt else { continue };
             let mut borrows = KeptBorrows(None);
@@ -32,6 +30,19 @@ pub fn check(nest: &Nest, atomics: &[Place]) -> syn::Result<()> {
                 return error(&place, format!("this `let` can only borrow `{place}` or `load` from it: {ADVICE}"));
             }
             uses.handles.extend(bindings(pat));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a `mut` variable of an outer loop, unless an iteration can compare it with its old value when it ends.
+fn check_mutable(nest: &Nest, depth: usize) -> syn::Result<()> {
+    let lets = nest.levels[depth..].iter().flat_map(|level| &level.lets);
+    let lets = lets.filter_map(|stmt| if let Stmt::Local(local) = stmt { Some(&local.pat) } else { None });
+    let later: Vec<_> = nest.levels[depth + 1..].iter().map(|it| &it.pattern).chain(lets).flat_map(bindings).collect();
+    for binding in mutable_bindings(&nest.levels[depth].pattern) {
+        if binding.by_ref.is_some() || later.iter().any(|name| same_variable(name, &binding.ident)) {
+            return error(binding, format!("this variable cannot be `mut`: {ADVICE}"));
         }
     }
     Ok(())

@@ -1,7 +1,7 @@
 //! Emits the checks by which rustc, or the program as it runs, confirms what the analysis has read from spelling.
 
 use crate::analyse::{Analysis, Recheck};
-use crate::parse::header::{Nest, Source, bindings};
+use crate::parse::header::{Nest, Source, bindings, mutable_bindings};
 use crate::syntax::place::Place;
 use crate::syntax::{Crate, generated, is_conditional, local, receiver, start_of};
 use proc_macro2::{Ident, Span, TokenStream};
@@ -81,6 +81,19 @@ pub fn unchanging_let(stmt: &Stmt, krate: &Crate) -> TokenStream {
         quote_spanned!(generated(name.span())=> #(#conditions)* #confirm::expect_unchanging(&#name);)
     });
     quote!(#stmt #(#checks)*)
+}
+
+/// The statements that note the outer loops' `mut` variables just before the loop inside number `depth`, and those
+/// that confirm, after the body, that they have those values still.
+pub fn unchanged_variables(nest: &Nest, depth: usize, krate: &Crate) -> (TokenStream, TokenStream) {
+    let outer = nest.levels[..=depth].iter().filter(|_| depth + 1 < nest.levels.len());
+    let each = outer.flat_map(|level| mutable_bindings(&level.pattern)).enumerate().map(|(number, binding)| {
+        let (variable, old) = (binding.ident, local(format_args!("old_{depth}_{number}")));
+        let (span, name) = (variable.span(), variable.to_string());
+        let confirm = krate.confirm(span);
+        (quote!(let #old = #variable;), quote_spanned!(span=> #confirm::confirm_unchanged(#old, #variable, #name);))
+    });
+    each.unzip()
 }
 
 /// The statements that evaluate the inner loops' headers again.

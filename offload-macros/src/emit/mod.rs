@@ -262,9 +262,11 @@ impl Region<'_> {
             let alias = &array.alias.0;
             array.len.as_ref().map(|len| quote!(let #len = #alias.len();))
         });
-        let levels = self.nest.levels.iter().zip(&items).map(|(level, item)| {
+        let (notes, unchanged): (Vec<_>, Vec<_>) =
+            (0..items.len()).map(|depth| confirm::unchanged_variables(&self.nest, depth, self.krate)).unzip();
+        let levels = self.nest.levels.iter().zip(&items).zip(notes).map(|((level, item), notes)| {
             let (pattern, lets) = (&level.pattern, level.lets.iter().map(|it| confirm::unchanging_let(it, self.krate)));
-            quote_spanned!(span=> let #pattern = #item; #(#lets)*)
+            quote_spanned!(span=> let #pattern = #item; #(#lets)* #notes)
         });
         let (label, block) = (self.analysis.exit.iter(), &self.nest.body);
         let (resolved, values): (Vec<_>, Vec<_>) = self.analysis.resolved.iter().cloned().unzip();
@@ -279,6 +281,7 @@ impl Region<'_> {
                 #(#levels)*
                 #(let #assigned = #private::OverwrittenItem { offload_assign: #assigned };)*
                 let (): () = #(#label:)* #block;
+                #(#unchanged)*
             }
             #(let _ = &#kept;)*
             #private::Done

@@ -159,13 +159,13 @@ fn split_outer_body(body: &Block, depth: usize, clause: Span) -> syn::Result<(&[
 #[derive(Default)]
 struct Bindings {
     names: Vec<Ident>,
-    mutable: bool,
+    mutable: Vec<syn::PatIdent>,
 }
 
 impl Visit<'_> for Bindings {
     fn visit_pat_ident(&mut self, binding: &syn::PatIdent) {
         self.names.push(binding.ident.clone());
-        self.mutable |= binding.mutability.is_some();
+        self.mutable.extend(binding.mutability.map(|_| binding.clone()));
         syn::visit::visit_pat_ident(self, binding);
     }
 
@@ -180,11 +180,16 @@ pub fn bindings(pattern: &Pat) -> Vec<Ident> {
     found.names
 }
 
-/// Whether `pattern` has no `mut`.
-pub fn is_immutable(pattern: &Pat) -> bool {
+/// The bindings of a pattern that are `mut` or `ref mut`.
+pub fn mutable_bindings(pattern: &Pat) -> Vec<syn::PatIdent> {
     let mut found = Bindings::default();
     found.visit_pat(pattern);
-    !found.mutable
+    found.mutable
+}
+
+/// Whether `pattern` has no `mut`.
+pub fn is_immutable(pattern: &Pat) -> bool {
+    mutable_bindings(pattern).is_empty()
 }
 
 /// The variable that `pattern` is, if it is immutable and takes the whole value.

@@ -86,6 +86,17 @@ impl<T: Sync + ?Sized> Unchanging for T {}
 #[inline(always)]
 pub fn expect_unchanging<T: Unchanging + ?Sized>(_: &T) {}
 
+/// Panics if an iteration has changed a `mut` variable of an outer loop, which the next one would have seen.
+#[inline(always)]
+#[track_caller]
+pub fn confirm_unchanged<T: Copy + PartialEq>(old: T, new: T, variable: &'static str) {
+    assert!(
+        old == new,
+        "under `collapse`, each iteration has a `{variable}` of its own, so it cannot change it for the next; change \
+         a copy, or collapse fewer"
+    );
+}
+
 /// Holds if a name means the function `F`.
 #[diagnostic::on_unimplemented(
     message = "this name means another function here than before the loop",

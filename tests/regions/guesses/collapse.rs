@@ -101,3 +101,56 @@ fn lets_between_loops_may_borrow_and_use_temporaries() {
         }
     }
 }
+
+#[test]
+fn an_outer_variable_may_be_mut_if_each_iteration_leaves_it_as_it_was() {
+    agrees! { sum;
+        let mut sum = 0;
+        #[target(collapse(2), reduction(+: sum))]
+        for mut j in 0..3 {
+            let row = {
+                j *= 10;
+                j + 1
+            };
+            for i in 0..4 {
+                j += i;
+                sum += j * row;
+                j -= i;
+            }
+        }
+    }
+}
+
+#[offload]
+#[test]
+fn an_outer_variable_that_an_inner_loop_changes_stops_the_region() {
+    let left_early = panic_of(|| {
+        #[target(collapse(2))]
+        for mut j in 0..3 {
+            for _ in 0..3 {
+                j += 1;
+                if j > 0 {
+                    continue;
+                }
+                j -= 1;
+            }
+        }
+    });
+    let undone_too_often = panic_of(|| {
+        #[target(collapse(3))]
+        for mut j in 0..3 {
+            for _ in 0..3 {
+                let step = {
+                    j += 1;
+                    1
+                };
+                for _ in 0..3 {
+                    j -= step;
+                }
+            }
+        }
+    });
+    for message in [left_early, undone_too_often] {
+        assert!(message.starts_with("under `collapse`, each iteration has a `j` of its own"), "{message}");
+    }
+}
