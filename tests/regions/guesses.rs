@@ -2,6 +2,7 @@
 //! says why not. Those that must not compile are in `tests/ui`.
 
 mod collapse;
+mod headers;
 mod indices;
 mod lifting;
 mod macros;

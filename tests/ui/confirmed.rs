@@ -14,6 +14,13 @@ mod own_methods {
     trait Used { fn len(&self) -> usize { 2 } }
     impl Used for [u32; 9] {}
 
+    trait Backwards { fn iter(&self) -> std::iter::Rev<std::slice::Iter<'_, u32>>; }
+    impl Backwards for Vec<u32> { fn iter(&self) -> std::iter::Rev<std::slice::Iter<'_, u32>> { self[..].iter().rev() } }
+    trait Inner { fn iter(&self) -> std::slice::Iter<'_, u32>; }
+    impl Inner for offload::Buffer<u32> { fn iter(&self) -> std::slice::Iter<'_, u32> { self[1..].iter() } }
+
+    #[target] fn backwards(x: &Vec<u32>) { for _ in x.iter() {} }
+    #[target] fn inner(x: &offload::Buffer<u32>) { for _ in x.iter() {} }
     #[target] fn split(x: &Vec<u32>) { for _ in x.chunks(2) {} }
     #[target] fn reversed(x: &Vec<u32>) { for _ in x.rev() {} }
     #[target] fn length(y: &mut [u32; 9]) { for i in 0..9 { y[i] = y.len() as u32; } }

@@ -47,7 +47,7 @@ pub fn slice_methods(nest: &Nest, analysis: &Analysis, krate: &Crate) -> TokenSt
     quote_spanned! {span=>
         #[allow(unreachable_code, clippy::empty_loop)]
         if false {
-            use #confirm::RegionsCallOnlyTheMethodsOfSlices as _;
+            use #confirm::{RegionsCallNoOtherIterOfBuffers as _, RegionsCallOnlyTheMethodsOfSlices as _};
             loop {}
             #(let _ = #calls;)*
         }

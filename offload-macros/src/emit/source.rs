@@ -2,7 +2,7 @@
 
 use crate::parse::header::{Array, Source, halves, plain_binding};
 use crate::syntax::place::Place;
-use crate::syntax::{Crate, generated, receiver, start_of, text};
+use crate::syntax::{Crate, generated, local, receiver, start_of, text};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::{Expr, Pat};
@@ -52,6 +52,10 @@ impl Array {
         let (array, name) = (receiver(base), name_of(base));
         let whole = match mutable {
             true => quote_spanned!(span=> #private::Exclusive::new(#array.offload_write(#name), #overwritten)),
+            false if ranges.is_empty() && method.as_ref().is_some_and(|name| name == "iter") => {
+                let (confirm, lent) = (krate.confirm(span), local("array"));
+                quote_spanned!(span=> #confirm::read_by_iter(&#array, |#lent| (*#lent).#method()))
+            }
             false => quote_spanned!(span=> #private::read(&#array)),
         };
         let storage = ranges.iter().fold(whole, |storage, range| {

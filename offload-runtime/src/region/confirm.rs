@@ -7,7 +7,7 @@ use crate::model::request::Site;
 use crate::process::Runtime;
 use crate::task::Outcome;
 use offload_kernels::array::borrows::{Borrows, NoBorrow};
-use offload_kernels::source::Sequence;
+use offload_kernels::source::{Deferred, Sequence};
 use std::any::type_name;
 use std::borrow::Cow;
 use std::cell::RefMut;
@@ -34,8 +34,6 @@ pub fn expect_iterator<I: Iterator>(source: I) -> I {
 pub trait RegionsCallOnlyTheMethodsOfSlices {
     /// Stands for the slice's `len`.
     fn len(&self) {}
-    /// Stands for the slice's `iter`.
-    fn iter(&self) {}
     /// Stands for the slice's `iter_mut`.
     fn iter_mut(&mut self) {}
     /// Stands for the slice's `chunks`.
@@ -55,6 +53,51 @@ impl<T> RegionsCallOnlyTheMethodsOfSlices for Box<[T]> {}
 impl<T> RegionsCallOnlyTheMethodsOfSlices for Buffer<T> {}
 impl<T: Clone> RegionsCallOnlyTheMethodsOfSlices for Cow<'_, [T]> {}
 impl<T, const LEN: usize> RegionsCallOnlyTheMethodsOfSlices for [T; LEN] {}
+
+/// The same for `iter`, which [`read_by_iter`] calls on any other array.
+pub trait RegionsCallNoOtherIterOfBuffers {
+    /// Stands for the slice's `iter`.
+    fn iter(&self) {}
+}
+
+impl<T> RegionsCallNoOtherIterOfBuffers for Buffer<T> {}
+
+/// An array's `Storage`, if the array's `iter` returns an `I`.
+#[diagnostic::on_unimplemented(
+    message = "a `#[target]` loop cannot run over the `{I}` that this `iter` returns",
+    label = "a trait gives this array an `iter` of its own",
+    note = "return a `std::slice::Iter` from it, or write `x[..].iter()` for the slice's"
+)]
+pub trait IteratedBy<I> {
+    /// The elements that `iter` gives.
+    fn iterated(self, iter: impl FnOnce() -> I) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<'a, T> IteratedBy<std::slice::Iter<'a, T>> for &'a [T] {
+    #[inline]
+    fn iterated(self, iter: impl FnOnce() -> std::slice::Iter<'a, T>) -> Self {
+        iter().as_slice()
+    }
+}
+
+// The call would bring the `Buffer` home.
+#[diagnostic::do_not_recommend]
+impl<I, T> IteratedBy<I> for Deferred<'_, T, Buffer<T>> {
+    #[inline]
+    fn iterated(self, _: impl FnOnce() -> I) -> Self {
+        self
+    }
+}
+
+/// An array as a loop's source, through what `iter` means where the loop stands. That may be a trait's method.
+#[inline]
+pub fn read_by_iter<'a, A: Array + ?Sized, I>(array: &'a A, iter: impl FnOnce(&'a A) -> I) -> A::Read<'a>
+where
+    A::Read<'a>: IteratedBy<I>,
+{
+    array.storage().iterated(|| iter(array))
+}
 
 /// A reduction's place whose `len` does not depend on its value.
 #[diagnostic::on_unimplemented(
