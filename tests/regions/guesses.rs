@@ -6,5 +6,6 @@ mod headers;
 mod indices;
 mod lifting;
 mod macros;
+mod moves;
 mod places;
 mod reductions;

@@ -40,3 +40,21 @@ mod other { pub fn add(a: u32, b: u32) -> u32 { a ^ b } }
 #[target(reduction(add: p))] fn imported(mut p: u32) { for i in 0..9 { use other::*; p = add(p, i); } }
 
 #[target(collapse(2))] fn state() { for _ in 0..9 { let seen = Cell::new(0); for _ in 0..9 { seen.set(1); } } }
+
+mod copies {
+    use offload::target;
+
+    struct Grid { u: [u32; 9], v: Vec<u32>, total: u32 }
+    #[derive(Clone, Copy)]
+    struct Row([u32; 9]);
+    impl std::ops::Deref for Row { type Target = [u32]; fn deref(&self) -> &[u32] { &self.0 } }
+    impl std::ops::DerefMut for Row { fn deref_mut(&mut self) -> &mut [u32] { &mut self.0 } }
+
+    #[target] fn array(mut y: [u32; 9]) { for i in 0..9 { (move || y[i] += 1)(); } }
+    #[target] fn future(mut y: [u32; 9]) { for i in 0..9 { drop(async move { y[i] = 1; }); } }
+    #[target] fn field(mut g: Grid) { for i in 0..9 { (move || g.u[i] = 1)(); } }
+    #[target] fn wrapped(mut y: Row) { for i in 0..9 { (move || (*y)[i] = 1)(); } }
+    #[target(reduction(+: sum))] fn number(mut sum: u32) { for i in 0..9 { (0..i).for_each(move |k| sum += k); } }
+    #[target(reduction(+: g.total))] fn total(mut g: Grid) { for i in 0..9 { (move || g.total += i)(); } }
+    #[target(reduction(+: sum))] fn inferred() { let mut sum = 0; for i in 0..9 { (move || sum += i)(); } }
+}

@@ -9,13 +9,6 @@ macro_rules! declare { ($name:ident = $value:expr) => { let mut $name = $value; 
 pub struct Grid { u: [u32; 9], hits: AtomicU32 }
 
 #[offload]
-pub fn copies(mut y: [u32; 9], mut sum: u32) {
-    #[target] for i in 0..9 { (move || y[i] += 1)(); }
-    #[target] for i in 0..9 { drop(async move { y[i] = 1; }); }
-    #[target(reduction(+: sum))] for i in 0..9 { (0..i).for_each(move |k| sum += k); }
-}
-
-#[offload]
 pub fn declared_again(mut g: Grid, mut sum: u32, mut h: Vec<usize>) {
     #[target(reduction(+: sum))] for i in 0..9 { declare!(sum = 0); sum += i; }
     #[target(reduction(+: h))] for _ in 0..9 { declare!(let h: [u8; 2]); let _ = h.len(); }

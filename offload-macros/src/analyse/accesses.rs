@@ -31,6 +31,8 @@ pub struct WrittenArray {
     pub has_hidden_accesses: bool,
     /// Every iteration assigns each written index, and nothing reads the array.
     pub assigned: bool,
+    /// Its spelling in each write inside a `move` closure or block.
+    pub moved: Vec<Place>,
     /// How often the body names it where it reads no element.
     blind_uses: usize,
 }
@@ -101,6 +103,7 @@ pub fn rewrite(
         lifted: false,
         has_hidden_accesses: false,
         assigned: false,
+        moved: Vec::new(),
         blind_uses: 0,
     });
 
@@ -189,11 +192,13 @@ impl Walker<Accesses> {
         let is_exact = !self.pass.evaluator.may_truncate && !self.scope.hides_names;
         let array = &mut self.pass.arrays[number];
         array.accesses.push(Access { kind, index: linear, written_as: (**index).clone(), is_exact });
+        let writes = matches!(kind, Kind::Update | Kind::Assign);
+        array.moved.extend(Place::of(base).filter(|_| writes && self.in_move));
         let (mut alias, recorded) = (array.alias.at(start_of(base)), array.accesses.len());
 
         self.visit(index);
         let array = &mut self.pass.arrays[number];
-        if array.accesses.len() > recorded && matches!(kind, Kind::Update | Kind::Assign) {
+        if array.accesses.len() > recorded && writes {
             // The index reads the array, which a slice allows and `IndexMut` does not.
             let (span, at) = (generated(alias.span()), local("index"));
             let element = quote_spanned!(alias.span()=> #alias[#at]);
@@ -201,7 +206,7 @@ impl Walker<Accesses> {
             return;
         }
         // A macro may do anything with what looks like an assignment among its arguments.
-        if kind == Kind::Assign && !self.in_macro && !self.between_loops {
+        if kind == Kind::Assign && !self.in_macro && !self.in_move && !self.between_loops {
             array.blind_uses += 1;
             alias = Ident::new(&format!("__tag_{}", self.pass.tags.len()), alias.span());
             self.pass.tags.insert(alias.to_string(), Tag { array: number, access: recorded - 1 });
@@ -216,14 +221,14 @@ impl Walker<Accesses> {
         }
     }
 
-    /// Lends a `move` closure or block the views that it reads, so that it can neither take them nor write.
+    /// Lends a `move` closure or block the views that it uses. It can write only those that `moved` has rustc check.
     fn visit_moving(&mut self, expr: &mut Expr) {
-        let before: Vec<_> = self.pass.arrays.iter().map(|array| array.accesses.len()).collect();
+        let before: Vec<_> = self.pass.arrays.iter().map(|array| (array.accesses.len(), array.moved.len())).collect();
         syn::visit_mut::visit_expr_mut(self, expr);
-        let used = self.pass.arrays.iter().zip(before).filter(|(array, before)| array.accesses.len() > *before);
-        let aliases: Vec<_> = used.map(|(array, _)| &array.alias.0).collect();
-        if !aliases.is_empty() {
-            *expr = parse_quote_spanned!(generated(start_of(expr))=> ({ #(let #aliases = &*#aliases;)* #expr }));
+        for (array, (accesses, writes)) in self.pass.arrays.iter().zip(before) {
+            if array.accesses.len() > accesses {
+                array.alias.lend_to(expr, array.moved.len() > writes);
+            }
         }
     }
 

@@ -26,12 +26,11 @@ pub use reductions::Reduction;
 
 use crate::parse::clauses::Clauses;
 use crate::parse::header::Nest;
-use crate::syntax::Crate;
-use crate::syntax::macros;
 use crate::syntax::place::Place;
+use crate::syntax::{Crate, generated, macros, start_of};
 use proc_macro2::{Ident, Span};
 use spellings::Spellings;
-use syn::Lifetime;
+use syn::{Expr, Lifetime, parse_quote_spanned};
 
 /// What the body writes, and what the rewritten body expects to be given.
 pub struct Analysis {
@@ -97,6 +96,16 @@ impl Alias {
     /// The same name as `place` if it is a variable, so that it also works inside macros that cannot be parsed.
     fn shadowing(kind: &str, number: usize, place: &Place) -> Self {
         if place.is_variable() { Self(place.root.clone()) } else { Self::new(kind, number, place) }
+    }
+
+    /// Has a `move` closure or block take a borrow of the variable, so that the iteration keeps it.
+    fn lend_to(&self, moving: &mut Expr, mutably: bool) {
+        let (alias, span) = (&self.0, generated(start_of(moving)));
+        *moving = match mutably {
+            // A later pass would take a `&mut` expression for the user's.
+            true => parse_quote_spanned!(span=> ({ let &mut ref mut #alias = #alias; #moving })),
+            false => parse_quote_spanned!(span=> ({ let #alias = &*#alias; #moving })),
+        };
     }
 
     fn at(&self, span: Span) -> Ident {

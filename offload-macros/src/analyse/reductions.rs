@@ -27,12 +27,25 @@ pub struct Reduction {
     functions: Vec<(Ident, Expr)>,
     /// How many updates have been rewritten.
     updates: usize,
+    /// Its spelling in each update inside a `move` closure or block.
+    pub moved: Vec<Place>,
 }
 
 impl Reduction {
     fn new(operator: Operator, place: Place, number: usize) -> Self {
         let (alias, forms, functions) = (Alias::new("reduction", number, &place), Vec::new(), Vec::new());
-        Self { operator, place, alias, forms, subtraction: None, is_array: false, len: None, functions, updates: 0 }
+        Self {
+            operator,
+            place,
+            alias,
+            forms,
+            subtraction: None,
+            is_array: false,
+            len: None,
+            functions,
+            updates: 0,
+            moved: Vec::new(),
+        }
     }
 
     pub fn is_updated(&self) -> bool {
@@ -208,6 +221,7 @@ impl Walker<Reductions<'_>> {
         };
         let place = Place::of(split(&update.targets[0]).0).expect("it named a reduction");
         reduction.record(&update, place.clone(), is_array)?;
+        reduction.moved.extend(self.in_move.then(|| place.clone()));
         let updates = reduction.updates;
         self.check_may_change(&place)?;
         self.scope.check_unshadowed(&place)?;
@@ -235,6 +249,17 @@ impl Walker<Reductions<'_>> {
         let calls = self.calls(number, &update, &indices);
         *expr = parse_quote_spanned!(generated(update.span)=> #(#attributes)* { #calls });
         Ok(true)
+    }
+
+    /// Lends a `move` closure or block the accumulators that it updates.
+    fn visit_moving(&mut self, expr: &mut Expr) {
+        let before: Vec<_> = self.pass.reductions.iter().map(|reduction| reduction.updates).collect();
+        syn::visit_mut::visit_expr_mut(self, expr);
+        for (reduction, updates) in self.pass.reductions.iter().zip(before) {
+            if reduction.updates > updates {
+                reduction.alias.lend_to(expr, true);
+            }
+        }
     }
 
     /// The statements that replace `update`. `indices` has the one on the left, and then the one that is read.
@@ -301,6 +326,12 @@ impl Walker<Reductions<'_>> {
 impl Pass for Reductions<'_> {
     fn expression(walker: &mut Walker<Self>, expr: &mut Expr) -> syn::Result<bool> {
         if walker.rewrite_update(expr)? {
+            return Ok(true);
+        }
+        if let Expr::Closure(syn::ExprClosure { capture: Some(_), .. })
+        | Expr::Async(syn::ExprAsync { capture: Some(_), .. }) = expr
+        {
+            walker.visit_moving(expr);
             return Ok(true);
         }
         if let Expr::MethodCall(call) = expr

@@ -78,12 +78,6 @@ impl<P: Pass> Walker<P> {
         if self.between_loops {
             return error(place, format!("this `let` cannot change `{place}`: {}", between::ADVICE));
         }
-        if self.in_move {
-            let message = format!(
-                "with `move`, this would change a copy of `{place}`; remove `move`, or declare a copy inside the loop"
-            );
-            return error(place, message);
-        }
         Ok(())
     }
 }

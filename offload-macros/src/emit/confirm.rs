@@ -39,7 +39,27 @@ pub fn slice_methods(nest: &Nest, analysis: &Analysis, krate: &Crate) -> TokenSt
         let place = place.receiver();
         calls.extend(len.iter().map(|len| quote_spanned!(generated(len.span())=> #place.len())));
     }
-    if calls.is_empty() {
+    unreached(quote!(RegionsCallNoOtherIterOfBuffers as _, RegionsCallOnlyTheMethodsOfSlices as _), calls, krate)
+}
+
+/// Dead code that compiles only if no `move` closure would, in the plain loop, change a copy of its place.
+pub fn moved_places(analysis: &Analysis, krate: &Crate) -> TokenStream {
+    let arrays = analysis.arrays.iter().flat_map(|array| &array.moved);
+    let checks = arrays.chain(analysis.reductions.iter().flat_map(|reduction| &reduction.moved)).map(|place| {
+        let span = generated(start_of(place));
+        let confirm = krate.confirm(span);
+        let verdict = place.captures().into_iter().rfold(
+            quote_spanned!(span=> #confirm::Moved),
+            |inner, part| quote_spanned!(span=> #confirm::Captured(&#part).offload_capture(#inner)),
+        );
+        quote_spanned!(span=> #confirm::expect_moved(#verdict))
+    });
+    unreached(quote!(CapturedCopy as _, CapturedOwner as _, CapturedPointer as _), checks.collect(), krate)
+}
+
+/// Has rustc check the types of `values`, with the `traits` of the runtime's `confirm` in scope.
+fn unreached(traits: TokenStream, values: Vec<TokenStream>, krate: &Crate) -> TokenStream {
+    if values.is_empty() {
         return TokenStream::new();
     }
     // Code after `loop {}` has its types checked but not its borrows, whose errors the region itself reports.
@@ -47,9 +67,9 @@ pub fn slice_methods(nest: &Nest, analysis: &Analysis, krate: &Crate) -> TokenSt
     quote_spanned! {span=>
         #[allow(unreachable_code, clippy::empty_loop)]
         if false {
-            use #confirm::{RegionsCallNoOtherIterOfBuffers as _, RegionsCallOnlyTheMethodsOfSlices as _};
+            use #confirm::{#traits};
             loop {}
-            #(let _ = #calls;)*
+            #(let _ = #values;)*
         }
     }
 }

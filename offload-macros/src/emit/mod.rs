@@ -87,6 +87,7 @@ impl Region<'_> {
         let (sinks, body) = (pairs(values), self.body(pairs(patterns)));
         let (names, clauses, site) = (self.name_checks(), self.clause_values(), self.site(function));
         let methods = confirm::slice_methods(&self.nest, &self.analysis, self.krate);
+        let moved = confirm::moved_places(&self.analysis, self.krate);
         let (loops, InnerBounds { declarations: bounds, before, after }) = self.source();
         let preludes = self.analysis.reductions.iter().map(|reduction| reduction.prelude(self.krate));
 
@@ -116,6 +117,7 @@ impl Region<'_> {
             const _: () = { #private::image!(#krate); };
             #names
             #methods
+            #moved
             let #settings = #clauses;
             #bounds
             match #loops {

@@ -57,6 +57,22 @@ impl Place {
         (Self::of(inner).expect("what a place dereferences is a place"), self.stars[self.fields.len()])
     }
 
+    /// What a `move` closure may capture for it: its variable, and each field on the way to its first `*`.
+    pub fn captures(&self) -> Vec<&Expr> {
+        let (mut found, mut inner) = (Vec::new(), &self.written_as);
+        loop {
+            found.insert(0, inner);
+            inner = match inner {
+                Expr::Field(field) => peel(&field.base),
+                Expr::Unary(unary) => {
+                    found.clear();
+                    peel(&unary.expr)
+                }
+                _ => return found,
+            };
+        }
+    }
+
     /// Whether `other` is this place or lies inside it.
     pub fn contains(&self, other: &Self) -> bool {
         other.fields.starts_with(&self.fields) && same_variable(&self.root, &other.root)

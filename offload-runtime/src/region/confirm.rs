@@ -216,6 +216,60 @@ impl<X: ?Sized> StandardPointer for Dereferenced<'_, RwLockWriteGuard<'_, X>> {}
 impl<T> StandardPointer for Dereferenced<'_, Vec<T>> {}
 impl<T> StandardPointer for Dereferenced<'_, Buffer<T>> {}
 
+/// Asks what a `move` closure takes when it changes `a.x`, as
+/// `Captured(&a).offload_capture(Captured(&a.x).offload_capture(Moved))`. The first copy or pointer decides.
+///
+/// Method resolution needs one more `&` for [`CapturedOwner`] than for the other two traits.
+pub struct Captured<'a, P: ?Sized>(pub &'a P);
+
+/// The closure changes the place itself.
+pub struct Moved;
+
+/// The closure changes a copy.
+pub struct Copied;
+
+/// For a value that is copied, with all that lies in it.
+pub trait CapturedCopy: Sized {
+    /// [`Copied`], whatever the field is.
+    fn offload_capture<F>(self, _field: F) -> Copied {
+        Copied
+    }
+}
+
+/// For a pointer, which a closure takes instead of what lies behind it.
+pub trait CapturedPointer: Sized {
+    /// [`Moved`], whatever the field is.
+    fn offload_capture<F>(self, _field: F) -> Moved {
+        Moved
+    }
+}
+
+/// For any other value, of which a closure may take just a field.
+pub trait CapturedOwner: Sized {
+    /// The field's answer.
+    fn offload_capture<F>(self, field: F) -> F {
+        field
+    }
+}
+
+impl<P: Copy> CapturedCopy for Captured<'_, P> {}
+impl<X: ?Sized> CapturedPointer for Captured<'_, &mut X> {}
+impl<X: ?Sized> CapturedPointer for Captured<'_, Box<X>> {}
+impl<P: ?Sized> CapturedOwner for &Captured<'_, P> {}
+
+/// Holds for [`Moved`] alone.
+#[diagnostic::on_unimplemented(
+    message = "with `move`, this would change a copy",
+    label = "remove `move`, or declare a copy inside the loop"
+)]
+pub trait NotCopied {}
+
+#[diagnostic::do_not_recommend]
+impl NotCopied for Moved {}
+
+/// Compiles only for [`Moved`].
+pub fn expect_moved(_: impl NotCopied) {}
+
 /// What the header of an inner loop under `collapse` gave, if it was reached: its trip count and first values.
 ///
 /// The plain loops evaluate that header in each iteration of the outer one, and a region relies on one evaluation.
