@@ -11,9 +11,9 @@ use super::{Alias, needed, order};
 use crate::parse::clauses::Clauses;
 use crate::parse::header::{Nest, bindings};
 use crate::syntax::place::Place;
-use crate::syntax::{error, generated, is_compound_assignment, is_range, local, occurrences};
+use crate::syntax::{Crate, error, generated, is_compound_assignment, is_range, local, occurrences};
 use crate::syntax::{peel, peel_mut, start_of, variable};
-use proc_macro2::{Ident, Span};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote_spanned;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use syn::ext::IdentExt;
@@ -33,6 +33,10 @@ pub struct WrittenArray {
     pub assigned: bool,
     /// Its spelling in each write inside a `move` closure or block.
     pub moved: Vec<Place>,
+    /// The variable that refers to its place outside the region, if a macro may have declared its struct again.
+    pub original: Option<Ident>,
+    /// The error for that, unless the array turns out to be lifted.
+    doubt: Option<syn::Error>,
     /// How often the body names it where it reads no element.
     blind_uses: usize,
 }
@@ -78,6 +82,7 @@ pub fn rewrite(
     clauses: &Clauses,
     written: Vec<Place>,
     runs_to_its_end: bool,
+    krate: &Crate,
 ) -> syn::Result<(Vec<WrittenArray>, Vec<Atomic>, Evaluator)> {
     let named = |place: &Place| {
         let name = place.last_name();
@@ -104,11 +109,17 @@ pub fn rewrite(
         has_hidden_accesses: false,
         assigned: false,
         moved: Vec::new(),
+        original: None,
+        doubt: None,
         blind_uses: 0,
     });
 
-    let pass = Accesses { arrays: arrays.collect(), atomics, evaluator, needed, tags: HashMap::new() };
+    let pass = Accesses { arrays: arrays.collect(), atomics, evaluator, needed, tags: HashMap::new(), krate };
     let Accesses { mut arrays, atomics, evaluator, tags, .. } = walk(nest, pass)?;
+    // Only a lifted array leaves its place free for the body to borrow, and so to compare.
+    if let Some(doubt) = arrays.iter_mut().filter(|array| !array.lifted).find_map(|array| array.doubt.take()) {
+        return Err(doubt);
+    }
     // Counting tokens also sees a use in a macro that could not be parsed.
     let may_skip = |(array, names): (&WrittenArray, usize)| {
         runs_to_its_end && names == array.blind_uses && !is_shared(&array.place)
@@ -118,16 +129,17 @@ pub fn rewrite(
     Ok((arrays, atomics, evaluator))
 }
 
-struct Accesses {
+struct Accesses<'a> {
     arrays: Vec<WrittenArray>,
     atomics: Vec<Atomic>,
     evaluator: Evaluator,
     /// The names on which an index may depend.
     needed: HashSet<String>,
     tags: HashMap<String, Tag>,
+    krate: &'a Crate,
 }
 
-impl Walker<Accesses> {
+impl Walker<Accesses<'_>> {
     fn array_named(&self, expr: &Expr) -> Option<usize> {
         let place = self.scope.outer_place(expr)?;
         self.pass.arrays.iter().position(|array| array.place == place)
@@ -188,7 +200,7 @@ impl Walker<Accesses> {
 
     fn access(&mut self, number: usize, access: &mut Expr, kind: Kind, linear: Linear) {
         let Expr::Index(syn::ExprIndex { expr: base, index, .. }) = access else { return };
-        self.check_unshadowed(base);
+        let check = self.confirm_unshadowed(number, base);
         let is_exact = !self.pass.evaluator.may_truncate && !self.scope.hides_names;
         let array = &mut self.pass.arrays[number];
         array.accesses.push(Access { kind, index: linear, written_as: (**index).clone(), is_exact });
@@ -197,6 +209,9 @@ impl Walker<Accesses> {
         let (mut alias, recorded) = (array.alias.at(start_of(base)), array.accesses.len());
 
         self.visit(index);
+        if let Some(check) = check {
+            **index = parse_quote_spanned!(generated(start_of(index))=> { #check #index });
+        }
         let array = &mut self.pass.arrays[number];
         if array.accesses.len() > recorded && writes {
             // The index reads the array, which a slice allows and `IndexMut` does not.
@@ -215,10 +230,20 @@ impl Walker<Accesses> {
     }
 
     /// A variable's alias has the variable's own name, so a macro can shadow it. Any other alias would ignore that.
-    fn check_unshadowed(&mut self, used: &Expr) {
-        if let Some(place) = Place::of(used).filter(|place| !place.is_variable() || variable(used).is_none()) {
-            self.report(self.scope.check_unshadowed(&place));
-        }
+    fn check_unshadowed(&self, used: &Expr) -> syn::Result<()> {
+        let place = Place::of(used).filter(|place| !place.is_variable() || variable(used).is_none());
+        place.map_or(Ok(()), |place| self.scope.check_unshadowed(&place))
+    }
+
+    /// The statement that panics unless `used` is the array, where a macro may have made it another.
+    fn confirm_unshadowed(&mut self, number: usize, used: &Expr) -> Option<TokenStream> {
+        let doubt = self.check_unshadowed(used).err()?;
+        let array = &mut self.pass.arrays[number];
+        array.doubt.get_or_insert(doubt);
+        let original = array.original.get_or_insert_with(|| local(format_args!("original_{number}")));
+        let (span, name) = (start_of(used), array.place.to_string());
+        let confirm = self.pass.krate.confirm(span);
+        Some(quote_spanned!(span=> #confirm::confirm_unshadowed(#original, &#used, #name);))
     }
 
     /// Lends a `move` closure or block the views that it uses. It can write only those that `moved` has rustc check.
@@ -288,7 +313,7 @@ impl Walker<Accesses> {
     fn visit_whole(&mut self, expr: &mut Expr, place: &Place) -> syn::Result<()> {
         if let Some(atomic) = self.pass.atomics.iter().find(|atomic| atomic.place == *place) {
             let alias = atomic.alias.at(start_of(expr));
-            self.check_unshadowed(expr);
+            self.check_unshadowed(expr)?;
             *expr = match place.is_variable() {
                 true => parse_quote_spanned!(alias.span()=> #alias),
                 false => parse_quote_spanned!(generated(alias.span())=> (*#alias)),
@@ -316,12 +341,12 @@ impl Walker<Accesses> {
 }
 
 /// Takes a statement's attributes, which the parser leaves on the statement or on its first operand.
-fn take_attributes(binary: &mut syn::ExprBinary) -> proc_macro2::TokenStream {
+fn take_attributes(binary: &mut syn::ExprBinary) -> TokenStream {
     let attributes = super::updates::take_attributes(&mut binary.attrs, &mut binary.left);
     quote_spanned!(Span::call_site()=> #(#attributes)*)
 }
 
-impl Pass for Accesses {
+impl Pass for Accesses<'_> {
     fn expression(walker: &mut Walker<Self>, expr: &mut Expr) -> syn::Result<bool> {
         if let Some(place) = walker.scope.outer_place(expr) {
             return walker.visit_whole(expr, &place).map(|()| true);
@@ -346,13 +371,16 @@ impl Pass for Accesses {
                     if variable(&call.receiver).is_some_and(|name| walker.scope.redeclarer(name).is_some()) {
                         return Ok(true);
                     }
-                    walker.check_unshadowed(&call.receiver);
+                    let check = walker.confirm_unshadowed(number, &call.receiver);
                     let array = &mut walker.pass.arrays[number];
                     let len =
                         array.len.get_or_insert_with(|| Alias::new("len", number, &array.place).at(call.method.span()));
                     let len = Alias(len.clone()).at(start_of(call));
                     array.blind_uses += 1;
-                    *expr = parse_quote_spanned!(len.span()=> #len);
+                    *expr = match check {
+                        Some(check) => parse_quote_spanned!(generated(len.span())=> ({ #check #len })),
+                        None => parse_quote_spanned!(len.span()=> #len),
+                    };
                 }
                 _ => walker.visit_method_call(expr),
             },

@@ -62,7 +62,7 @@ pub fn analyse(nest: &mut Nest, clauses: &Clauses, krate: &Crate) -> syn::Result
     let reduced = clauses.reductions.iter().map(|(_, place)| place);
     let rechecks = bounds::check(nest, &written, reduced.chain(&clauses.atomics).collect())?;
     between::check(nest, &clauses.atomics)?;
-    let (arrays, atomics, evaluator) = accesses::rewrite(nest, clauses, written, runs_to_its_end)?;
+    let (arrays, atomics, evaluator) = accesses::rewrite(nest, clauses, written, runs_to_its_end, krate)?;
     let given = arrays.iter().map(|array| &array.alias).chain(atomics.iter().map(|atomic| &atomic.alias));
     let resolved = resolve::rewrite(nest, given.map(|alias| alias.0.clone()).collect(), runs_to_its_end, krate)?;
     let places = arrays.iter().map(|array| &array.place).chain(atomics.iter().map(|atomic| &atomic.place));

@@ -59,11 +59,6 @@ impl<P: Pass> Walker<P> {
         self.visit_expr_mut(expr);
     }
 
-    /// Stops the walk with the error of a step that cannot return one.
-    pub fn report(&mut self, result: syn::Result<()>) {
-        self.error = self.error.take().or(result.err());
-    }
-
     fn scoped(&mut self, visit: impl FnOnce(&mut Self)) {
         let mark = self.scope.enter();
         visit(self);

@@ -264,6 +264,9 @@ impl Region<'_> {
             let alias = &array.alias.0;
             array.len.as_ref().map(|len| quote!(let #len = #alias.len();))
         });
+        let originals = self.analysis.arrays.iter().filter_map(|WrittenArray { original, place, .. }| {
+            original.as_ref().map(|original| quote!(let #original = &#place;))
+        });
         let (notes, unchanged): (Vec<_>, Vec<_>) =
             (0..items.len()).map(|depth| confirm::unchanged_variables(&self.nest, depth, self.krate)).unzip();
         let levels = self.nest.levels.iter().zip(&items).zip(notes).map(|((level, item), notes)| {
@@ -278,6 +281,7 @@ impl Region<'_> {
         let (assigned, kept) = (&self.analysis.assigned_items, self.kept_aliases());
         let statements = quote_spanned! {span=>
             #(#lengths)*
+            #(#originals)*
             #(#overwritten)*
             {
                 #(#levels)*

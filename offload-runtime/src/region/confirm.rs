@@ -172,6 +172,17 @@ pub fn is_same_place<A: ?Sized, B: ?Sized>(a: &A, b: &B) -> bool {
     std::ptr::addr_eq(a, b) && size_of_val(a) == size_of_val(b) && type_name::<A>() == type_name::<B>()
 }
 
+/// Panics unless a written field, as the body names it after a macro, is the `original` from outside the region.
+#[inline(always)]
+#[track_caller]
+pub fn confirm_unshadowed<A>(original: &A, used: &A, place: &'static str) {
+    assert!(
+        std::ptr::eq(original, used),
+        "a macro has declared a name again, so this `{place}` is not the one that the region writes; give the macro \
+         another name, or put its call in a block of its own"
+    );
+}
+
 /// Says once, where there is a GPU, that a loop whose spellings are different places runs as the plain loop.
 #[cold]
 pub fn announce_plain_loop(site: &Site) {

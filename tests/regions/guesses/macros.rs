@@ -1,7 +1,8 @@
 //! Macros that declare, read or hide names in the body.
 
 use crate::language::{agrees, data};
-use offload::offload;
+use crate::panic_of;
+use offload::{Buffer, offload};
 
 macro_rules! twice {
     ($name:ident, $body:block) => {
@@ -128,6 +129,54 @@ fn what_a_macro_is_only_given_keeps_its_meaning() {
             z[cell(i)] = 1;
         }
     }
+}
+
+struct Grid {
+    n: usize,
+    u: Buffer<usize>,
+}
+
+#[offload]
+#[test]
+fn a_macro_may_be_given_the_struct_of_a_written_buffer() {
+    macro_rules! check {
+        ($grid:ident $(, $then:block)?) => {
+            assert!($grid.n > 0);
+            $($then)?
+        };
+    }
+    let mut g = Grid { n: 10, u: Buffer::filled(7, 4) };
+    #[target]
+    for i in 0..4 {
+        check!(g);
+        g.u[i] = g.n * i;
+    }
+    let borrowed = &mut g;
+    #[target]
+    for i in 0..4 {
+        check!(borrowed, { borrowed.u[i] += borrowed.u.len() });
+    }
+    assert_eq!(g.u[..], [4, 14, 24, 34]);
+}
+
+#[offload]
+#[test]
+fn a_macro_that_declares_that_struct_again_stops_the_region() {
+    macro_rules! replace {
+        ($name:ident, $other:expr) => {
+            let $name = &$other;
+        };
+    }
+    let [mut g, other] = [1, 2].map(|n| Grid { n, u: Buffer::filled(n, 4) });
+    let message = panic_of(|| {
+        #[target]
+        for i in 0..4 {
+            g.u[i] = g.n;
+            replace!(g, other);
+            assert!(g.u[i] > 0);
+        }
+    });
+    assert!(message.starts_with("a macro has declared a name again, so this `g.u`"), "{message}");
 }
 
 #[test]
