@@ -63,17 +63,11 @@ pub trait RegionsCallNoOtherIterOfBuffers {
 impl<T> RegionsCallNoOtherIterOfBuffers for Buffer<T> {}
 
 /// An array's `Storage`, if the array's `iter` returns an `I`.
-#[diagnostic::on_unimplemented(
-    message = "a `#[target]` loop cannot run over the `{I}` that this `iter` returns",
-    label = "a trait gives this array an `iter` of its own",
-    note = "return a `std::slice::Iter` from it, or write `x[..].iter()` for the slice's"
-)]
 pub trait IteratedBy<I> {
     /// The elements that `iter` gives.
     fn iterated(self, iter: impl FnOnce() -> I) -> Self;
 }
 
-#[diagnostic::do_not_recommend]
 impl<'a, T> IteratedBy<std::slice::Iter<'a, T>> for &'a [T] {
     #[inline]
     fn iterated(self, iter: impl FnOnce() -> std::slice::Iter<'a, T>) -> Self {
@@ -82,7 +76,6 @@ impl<'a, T> IteratedBy<std::slice::Iter<'a, T>> for &'a [T] {
 }
 
 // The call would bring the `Buffer` home.
-#[diagnostic::do_not_recommend]
 impl<I, T> IteratedBy<I> for Deferred<'_, T, Buffer<T>> {
     #[inline]
     fn iterated(self, _: impl FnOnce() -> I) -> Self {
