@@ -2,8 +2,10 @@
 //! says why not. Those that must not compile are in `tests/ui`.
 
 mod collapse;
+mod headers;
 mod indices;
 mod lifting;
 mod macros;
+mod moves;
 mod places;
 mod reductions;

@@ -8,15 +8,6 @@ macro_rules! declare { ($name:ident = $value:expr) => { let mut $name = $value; 
 #[derive(Default)]
 pub struct Grid { u: [u32; 9], hits: AtomicU32 }
 
-mod each { pub fn min(a: u32, b: u32) -> u32 { a & b } }
-
-#[offload]
-pub fn copies(mut y: [u32; 9], mut sum: u32) {
-    #[target] for i in 0..9 { (move || y[i] += 1)(); }
-    #[target] for i in 0..9 { drop(async move { y[i] = 1; }); }
-    #[target(reduction(+: sum))] for i in 0..9 { (0..i).for_each(move |k| sum += k); }
-}
-
 #[offload]
 pub fn declared_again(mut g: Grid, mut sum: u32, mut h: Vec<usize>) {
     #[target(reduction(+: sum))] for i in 0..9 { declare!(sum = 0); sum += i; }
@@ -26,8 +17,7 @@ pub fn declared_again(mut g: Grid, mut sum: u32, mut h: Vec<usize>) {
 }
 
 #[offload]
-pub fn updates(mut least: u32, h: &mut [u32]) {
-    #[target(reduction(min: least))] for i in 0..9 { least = each::min(least, i); least = least.min(i); }
+pub fn updates(h: &mut [u32]) {
     #[target(reduction(+: h))] for i in 0..9 { h[i] = h[i] + { h[i] += 1; 2 }; }
 }
 
@@ -39,7 +29,8 @@ pub fn between_loops(y: &mut [u32], mut sum: u32, mut a: AtomicU32) {
     #[target(collapse(2), atomic(a))] for _ in 0..9 { let b = &a; let _ticket = b.swap(1, Relaxed); for _ in 0..9 {} }
     #[target(collapse(2), atomic(a))] for _ in 0..9 { let _ticket = dbg!(a.swap(1, Relaxed)); for _ in 0..9 {} }
     #[target(collapse(2))] for j in 0..9 { let seen = &mut 0; for i in 0..9 { *seen += 1; y[9 * j + i] = *seen; } }
-    #[target(collapse(2))] for mut j in 0..9 { for _ in 0..9 { j += 1; assert!(j > 0); } }
+    #[target(collapse(2))] for ref mut j in 0..9 { for _ in 0..9 { *j += 1; } }
+    #[target(collapse(2))] for mut j in 0..9 { let j = Some(j).map(|_| 1); for _ in 0..9 {} }
 }
 
 #[offload]

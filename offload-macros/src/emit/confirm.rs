@@ -1,7 +1,7 @@
 //! Emits the checks by which rustc, or the program as it runs, confirms what the analysis has read from spelling.
 
 use crate::analyse::{Analysis, Recheck};
-use crate::parse::header::{Nest, Source, bindings};
+use crate::parse::header::{Nest, Source, bindings, mutable_bindings};
 use crate::syntax::place::Place;
 use crate::syntax::{Crate, generated, is_conditional, local, receiver, start_of};
 use proc_macro2::{Ident, Span, TokenStream};
@@ -39,7 +39,27 @@ pub fn slice_methods(nest: &Nest, analysis: &Analysis, krate: &Crate) -> TokenSt
         let place = place.receiver();
         calls.extend(len.iter().map(|len| quote_spanned!(generated(len.span())=> #place.len())));
     }
-    if calls.is_empty() {
+    unreached(quote!(RegionsCallNoOtherIterOfBuffers as _, RegionsCallOnlyTheMethodsOfSlices as _), calls, krate)
+}
+
+/// Dead code that compiles only if no `move` closure would, in the plain loop, change a copy of its place.
+pub fn moved_places(analysis: &Analysis, krate: &Crate) -> TokenStream {
+    let arrays = analysis.arrays.iter().flat_map(|array| &array.moved);
+    let checks = arrays.chain(analysis.reductions.iter().flat_map(|reduction| &reduction.moved)).map(|place| {
+        let span = generated(start_of(place));
+        let confirm = krate.confirm(span);
+        let verdict = place.captures().into_iter().rfold(
+            quote_spanned!(span=> #confirm::Moved),
+            |inner, part| quote_spanned!(span=> #confirm::Captured(&#part).offload_capture(#inner)),
+        );
+        quote_spanned!(span=> #confirm::expect_moved(#verdict))
+    });
+    unreached(quote!(CapturedCopy as _, CapturedOwner as _, CapturedPointer as _), checks.collect(), krate)
+}
+
+/// Has rustc check the types of `values`, with the `traits` of the runtime's `confirm` in scope.
+fn unreached(traits: TokenStream, values: Vec<TokenStream>, krate: &Crate) -> TokenStream {
+    if values.is_empty() {
         return TokenStream::new();
     }
     // Code after `loop {}` has its types checked but not its borrows, whose errors the region itself reports.
@@ -47,9 +67,9 @@ pub fn slice_methods(nest: &Nest, analysis: &Analysis, krate: &Crate) -> TokenSt
     quote_spanned! {span=>
         #[allow(unreachable_code, clippy::empty_loop)]
         if false {
-            use #confirm::RegionsCallOnlyTheMethodsOfSlices as _;
+            use #confirm::{#traits};
             loop {}
-            #(let _ = #calls;)*
+            #(let _ = #values;)*
         }
     }
 }
@@ -81,6 +101,19 @@ pub fn unchanging_let(stmt: &Stmt, krate: &Crate) -> TokenStream {
         quote_spanned!(generated(name.span())=> #(#conditions)* #confirm::expect_unchanging(&#name);)
     });
     quote!(#stmt #(#checks)*)
+}
+
+/// The statements that note the outer loops' `mut` variables just before the loop inside number `depth`, and those
+/// that confirm, after the body, that they have those values still.
+pub fn unchanged_variables(nest: &Nest, depth: usize, krate: &Crate) -> (TokenStream, TokenStream) {
+    let outer = nest.levels[..=depth].iter().filter(|_| depth + 1 < nest.levels.len());
+    let each = outer.flat_map(|level| mutable_bindings(&level.pattern)).enumerate().map(|(number, binding)| {
+        let (variable, old) = (binding.ident, local(format_args!("old_{depth}_{number}")));
+        let (span, name) = (variable.span(), variable.to_string());
+        let confirm = krate.confirm(span);
+        (quote!(let #old = #variable;), quote_spanned!(span=> #confirm::confirm_unchanged(#old, #variable, #name);))
+    });
+    each.unzip()
 }
 
 /// The statements that evaluate the inner loops' headers again.

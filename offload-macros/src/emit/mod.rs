@@ -87,6 +87,7 @@ impl Region<'_> {
         let (sinks, body) = (pairs(values), self.body(pairs(patterns)));
         let (names, clauses, site) = (self.name_checks(), self.clause_values(), self.site(function));
         let methods = confirm::slice_methods(&self.nest, &self.analysis, self.krate);
+        let moved = confirm::moved_places(&self.analysis, self.krate);
         let (loops, InnerBounds { declarations: bounds, before, after }) = self.source();
         let preludes = self.analysis.reductions.iter().map(|reduction| reduction.prelude(self.krate));
 
@@ -116,6 +117,7 @@ impl Region<'_> {
             const _: () = { #private::image!(#krate); };
             #names
             #methods
+            #moved
             let #settings = #clauses;
             #bounds
             match #loops {
@@ -262,9 +264,14 @@ impl Region<'_> {
             let alias = &array.alias.0;
             array.len.as_ref().map(|len| quote!(let #len = #alias.len();))
         });
-        let levels = self.nest.levels.iter().zip(&items).map(|(level, item)| {
+        let originals = self.analysis.arrays.iter().filter_map(|WrittenArray { original, place, .. }| {
+            original.as_ref().map(|original| quote!(let #original = &#place;))
+        });
+        let (notes, unchanged): (Vec<_>, Vec<_>) =
+            (0..items.len()).map(|depth| confirm::unchanged_variables(&self.nest, depth, self.krate)).unzip();
+        let levels = self.nest.levels.iter().zip(&items).zip(notes).map(|((level, item), notes)| {
             let (pattern, lets) = (&level.pattern, level.lets.iter().map(|it| confirm::unchanging_let(it, self.krate)));
-            quote_spanned!(span=> let #pattern = #item; #(#lets)*)
+            quote_spanned!(span=> let #pattern = #item; #(#lets)* #notes)
         });
         let (label, block) = (self.analysis.exit.iter(), &self.nest.body);
         let (resolved, values): (Vec<_>, Vec<_>) = self.analysis.resolved.iter().cloned().unzip();
@@ -274,11 +281,13 @@ impl Region<'_> {
         let (assigned, kept) = (&self.analysis.assigned_items, self.kept_aliases());
         let statements = quote_spanned! {span=>
             #(#lengths)*
+            #(#originals)*
             #(#overwritten)*
             {
                 #(#levels)*
                 #(let #assigned = #private::OverwrittenItem { offload_assign: #assigned };)*
                 let (): () = #(#label:)* #block;
+                #(#unchanged)*
             }
             #(let _ = &#kept;)*
             #private::Done

@@ -7,7 +7,7 @@ use crate::model::request::Site;
 use crate::process::Runtime;
 use crate::task::Outcome;
 use offload_kernels::array::borrows::{Borrows, NoBorrow};
-use offload_kernels::source::Sequence;
+use offload_kernels::source::{Deferred, Sequence};
 use std::any::type_name;
 use std::borrow::Cow;
 use std::cell::RefMut;
@@ -34,8 +34,6 @@ pub fn expect_iterator<I: Iterator>(source: I) -> I {
 pub trait RegionsCallOnlyTheMethodsOfSlices {
     /// Stands for the slice's `len`.
     fn len(&self) {}
-    /// Stands for the slice's `iter`.
-    fn iter(&self) {}
     /// Stands for the slice's `iter_mut`.
     fn iter_mut(&mut self) {}
     /// Stands for the slice's `chunks`.
@@ -55,6 +53,44 @@ impl<T> RegionsCallOnlyTheMethodsOfSlices for Box<[T]> {}
 impl<T> RegionsCallOnlyTheMethodsOfSlices for Buffer<T> {}
 impl<T: Clone> RegionsCallOnlyTheMethodsOfSlices for Cow<'_, [T]> {}
 impl<T, const LEN: usize> RegionsCallOnlyTheMethodsOfSlices for [T; LEN] {}
+
+/// The same for `iter`, which [`read_by_iter`] calls on any other array.
+pub trait RegionsCallNoOtherIterOfBuffers {
+    /// Stands for the slice's `iter`.
+    fn iter(&self) {}
+}
+
+impl<T> RegionsCallNoOtherIterOfBuffers for Buffer<T> {}
+
+/// An array's `Storage`, if the array's `iter` returns an `I`.
+pub trait IteratedBy<I> {
+    /// The elements that `iter` gives.
+    fn iterated(self, iter: impl FnOnce() -> I) -> Self;
+}
+
+impl<'a, T> IteratedBy<std::slice::Iter<'a, T>> for &'a [T] {
+    #[inline]
+    fn iterated(self, iter: impl FnOnce() -> std::slice::Iter<'a, T>) -> Self {
+        iter().as_slice()
+    }
+}
+
+// The call would bring the `Buffer` home.
+impl<I, T> IteratedBy<I> for Deferred<'_, T, Buffer<T>> {
+    #[inline]
+    fn iterated(self, _: impl FnOnce() -> I) -> Self {
+        self
+    }
+}
+
+/// An array as a loop's source, through what `iter` means where the loop stands. That may be a trait's method.
+#[inline]
+pub fn read_by_iter<'a, A: Array + ?Sized, I>(array: &'a A, iter: impl FnOnce(&'a A) -> I) -> A::Read<'a>
+where
+    A::Read<'a>: IteratedBy<I>,
+{
+    array.storage().iterated(|| iter(array))
+}
 
 /// A reduction's place whose `len` does not depend on its value.
 #[diagnostic::on_unimplemented(
@@ -86,6 +122,17 @@ impl<T: Sync + ?Sized> Unchanging for T {}
 #[inline(always)]
 pub fn expect_unchanging<T: Unchanging + ?Sized>(_: &T) {}
 
+/// Panics if an iteration has changed a `mut` variable of an outer loop, which the next one would have seen.
+#[inline(always)]
+#[track_caller]
+pub fn confirm_unchanged<T: Copy + PartialEq>(old: T, new: T, variable: &'static str) {
+    assert!(
+        old == new,
+        "under `collapse`, each iteration has a `{variable}` of its own, so it cannot change it for the next; change \
+         a copy, or collapse fewer"
+    );
+}
+
 /// Holds if a name means the function `F`.
 #[diagnostic::on_unimplemented(
     message = "this name means another function here than before the loop",
@@ -116,6 +163,17 @@ pub fn confirm_same_result<T: PartialEq>(first: T, other: T, place: &'static str
 #[inline]
 pub fn is_same_place<A: ?Sized, B: ?Sized>(a: &A, b: &B) -> bool {
     std::ptr::addr_eq(a, b) && size_of_val(a) == size_of_val(b) && type_name::<A>() == type_name::<B>()
+}
+
+/// Panics unless a written field, as the body names it after a macro, is the `original` from outside the region.
+#[inline(always)]
+#[track_caller]
+pub fn confirm_unshadowed<A>(original: &A, used: &A, place: &'static str) {
+    assert!(
+        std::ptr::eq(original, used),
+        "a macro has declared a name again, so this `{place}` is not the one that the region writes; give the macro \
+         another name, or put its call in a block of its own"
+    );
 }
 
 /// Says once, where there is a GPU, that a loop whose spellings are different places runs as the plain loop.
@@ -161,6 +219,60 @@ impl<X: ?Sized> StandardPointer for Dereferenced<'_, MutexGuard<'_, X>> {}
 impl<X: ?Sized> StandardPointer for Dereferenced<'_, RwLockWriteGuard<'_, X>> {}
 impl<T> StandardPointer for Dereferenced<'_, Vec<T>> {}
 impl<T> StandardPointer for Dereferenced<'_, Buffer<T>> {}
+
+/// Asks what a `move` closure takes when it changes `a.x`, as
+/// `Captured(&a).offload_capture(Captured(&a.x).offload_capture(Moved))`. The first copy or pointer decides.
+///
+/// Method resolution needs one more `&` for [`CapturedOwner`] than for the other two traits.
+pub struct Captured<'a, P: ?Sized>(pub &'a P);
+
+/// The closure changes the place itself.
+pub struct Moved;
+
+/// The closure changes a copy.
+pub struct Copied;
+
+/// For a value that is copied, with all that lies in it.
+pub trait CapturedCopy: Sized {
+    /// [`Copied`], whatever the field is.
+    fn offload_capture<F>(self, _field: F) -> Copied {
+        Copied
+    }
+}
+
+/// For a pointer, which a closure takes instead of what lies behind it.
+pub trait CapturedPointer: Sized {
+    /// [`Moved`], whatever the field is.
+    fn offload_capture<F>(self, _field: F) -> Moved {
+        Moved
+    }
+}
+
+/// For any other value, of which a closure may take just a field.
+pub trait CapturedOwner: Sized {
+    /// The field's answer.
+    fn offload_capture<F>(self, field: F) -> F {
+        field
+    }
+}
+
+impl<P: Copy> CapturedCopy for Captured<'_, P> {}
+impl<X: ?Sized> CapturedPointer for Captured<'_, &mut X> {}
+impl<X: ?Sized> CapturedPointer for Captured<'_, Box<X>> {}
+impl<P: ?Sized> CapturedOwner for &Captured<'_, P> {}
+
+/// Holds for [`Moved`] alone.
+#[diagnostic::on_unimplemented(
+    message = "with `move`, this would change a copy",
+    label = "remove `move`, or declare a copy inside the loop"
+)]
+pub trait NotCopied {}
+
+#[diagnostic::do_not_recommend]
+impl NotCopied for Moved {}
+
+/// Compiles only for [`Moved`].
+pub fn expect_moved(_: impl NotCopied) {}
 
 /// What the header of an inner loop under `collapse` gave, if it was reached: its trip count and first values.
 ///
