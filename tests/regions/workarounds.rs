@@ -82,6 +82,7 @@ cases! {
     magnitudes_of_the_least_value(i32, i64) { |a, b, c|
         (a.unsigned_abs() as f32).to_bits();
         b.saturating_add(a.wrapping_abs());
+        a.min(-14).min(a.wrapping_neg());
         a.wrapping_abs().checked_rem_euclid(b).unwrap_or(c);
         { let sign = a >> (T::BITS - 1); black_box(sign); b.saturating_add((a ^ sign).wrapping_sub(sign)) };
     }
@@ -179,6 +180,26 @@ fn a_table_indexed_by_a_sum_that_wraps() {
 
 #[test]
 #[offload]
+fn bytes_of_a_word_that_a_selection_overwrites() {
+    #[derive(Clone, Copy)]
+    #[repr(align(4))]
+    struct Pixel([u8; 4]);
+    let mix = |Pixel([r, g, b, a]): Pixel, word: u32| {
+        let swapped = (word as u16).swap_bytes().rotate_left(if word <= 32 { r.into() } else { word });
+        ((a << 7).checked_sub(b).unwrap_or(r).max(if g & 127 == 0 { b } else { g >> 3 }), swapped)
+    };
+    let words = (0..999u32).map(|i| i.wrapping_mul(0x9e37_79b9));
+    let x: Vec<_> = words.map(|word| (Pixel(word.to_le_bytes()), word >> (word % 32))).collect();
+    let mut y = vec![(0, 0); x.len()];
+    #[target]
+    for (y, &(pixel, word)) in y.iter_mut().zip(&x) {
+        *y = mix(pixel, word);
+    }
+    assert!(y.into_iter().eq(x.iter().map(|&(pixel, word)| mix(pixel, word))));
+}
+
+#[test]
+#[offload]
 fn an_index_with_high_bits_set_that_wraps() {
     let table: Vec<u8> = (0..65_600).map(|i| (i % 251) as u8).collect();
     let at = |v: u16| table[usize::from((v | 0xffc0).wrapping_add(7))];
@@ -248,6 +269,19 @@ mod code {
         assert_only_summed("negations_of_the_least_value", "abs.s16");
         assert_only_summed("magnitudes_of_the_least_value", "abs.s32");
         assert_only_summed("magnitudes_of_the_least_value", "abs.s64");
+    }
+
+    #[test]
+    fn nothing_but_a_sum_reads_picked_bytes() {
+        let all = instructions("bytes_of_a_word_that_a_selection_overwrites");
+        let mut picked: Vec<_> = all.iter().filter(|words| words[0] == "prmt.b32").map(|words| words[1]).collect();
+        assert!(picked.len() >= 4);
+        for words in &all {
+            match words.iter().skip(2).any(|word| picked.contains(word)) {
+                true if words[0] == "cvt.u16.u32" => picked.push(words[1]),
+                reads => assert!(!reads || words[0].starts_with("add."), "{words:?}"),
+            }
+        }
     }
 
     #[test]

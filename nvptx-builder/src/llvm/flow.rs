@@ -40,6 +40,22 @@ impl<'c> Value<'c> {
         function.calls().into_iter().filter_map(|call| call.arguments().get(position?).copied()).collect()
     }
 
+    /// The pointer that this one is an offset from.
+    pub fn base(self) -> Self {
+        match self.as_instruction().map(Instruction::opcode) {
+            Some(Opcode::GetElementPtr | Opcode::AddrSpaceCast) => self.operand(0).base(),
+            _ => self,
+        }
+    }
+
+    /// The pointer that this one is a constant offset from, and that offset.
+    pub fn less_constant_offset(self) -> (Self, u64) {
+        let step = self.as_instruction().filter(|it| it.opcode() == Opcode::GetElementPtr);
+        let Some(step) = step.and_then(Instruction::constant_byte_offset) else { return (self, 0) };
+        let (start, offset) = self.operand(0).less_constant_offset();
+        (start, offset.wrapping_add(step))
+    }
+
     /// The value of a constant integer of at most 64 bits, extended with its sign.
     pub fn as_signed(self) -> Option<i64> {
         let TypeKind::Integer(bits) = self.ty().kind() else { return None };

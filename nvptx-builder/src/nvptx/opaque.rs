@@ -16,28 +16,36 @@ pub fn copy<'c>(builder: &Builder<'c>, value: Value<'c>) -> Value<'c> {
     builder.pure_assembly(text, constraints, value)
 }
 
+/// Each is a word of its own, or the assembler would cancel them in `zero - (x + zero)`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Zero {
+    Added,
+    SubtractedFrom,
+}
+
 /// Zeros that neither LLVM nor NVIDIA's assembler knows to be zero.
 ///
 /// They are in constant memory, which the host could write before any launch. So no version of either may fold them.
 pub struct Zeros<'c> {
     variable: Variable<'c>,
-    loaded: HashMap<(Function<'c>, u32), Value<'c>>,
+    loaded: HashMap<(Function<'c>, u32, Zero), Value<'c>>,
 }
 
 impl<'c> Zeros<'c> {
     pub fn new(module: &Module<'c>) -> Result<Self, String> {
-        let text = format!("@{ZERO} = addrspace(4) externally_initialized global [16 x i8] zeroinitializer, align 16");
+        let text = format!("@{ZERO} = addrspace(4) externally_initialized global [32 x i8] zeroinitializer, align 16");
         module.link(module.context().parse(text)?)?;
         Ok(Self { variable: module.variable(ZERO).ok_or("the opaque zero was not linked")?, loaded: HashMap::new() })
     }
 
     /// One of the integer type `ty`. It is loaded where `function` starts, so every loop finds it invariant.
-    pub fn get(&mut self, function: Function<'c>, ty: Type<'c>) -> Value<'c> {
+    pub fn get(&mut self, function: Function<'c>, ty: Type<'c>, which: Zero) -> Value<'c> {
         let TypeKind::Integer(bits) = ty.kind() else { panic!("`{ty}` is no integer") };
-        *self.loaded.entry((function, bits)).or_insert_with(|| {
+        *self.loaded.entry((function, bits, which)).or_insert_with(|| {
             let start = Builder::before(function.blocks()[0].instructions()[0]);
             let whole = bits.next_power_of_two().clamp(8, 128);
-            let zero = start.load(self.variable.context().integer(whole), self.variable.value());
+            let place = start.offset(self.variable.value(), 16 * which as u64);
+            let zero = start.load(self.variable.context().integer(whole), place);
             start.cast(if bits < whole { Opcode::Trunc } else { Opcode::ZExt }, zero, ty)
         })
     }

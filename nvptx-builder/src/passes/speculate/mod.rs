@@ -11,7 +11,7 @@ mod gathers;
 mod hoist;
 mod precheck;
 
-use crate::llvm::{Function, Instruction, Module, Opcode, Value};
+use crate::llvm::{Function, Instruction, Module, Opcode};
 use crate::nvptx::{frames, intrinsics};
 use flow::Flow;
 use std::collections::HashMap;
@@ -127,18 +127,8 @@ fn bytes_per_iteration(instructions: &[Instruction], kind: Opcode) -> u64 {
         } else {
             (access.operand(0), access.operand(1))
         };
-        let width = widest.entry(base_of(pointer)).or_insert(0);
+        let width = widest.entry(pointer.base()).or_insert(0);
         *width = value.ty().size().max(*width);
     }
     widest.into_values().sum()
-}
-
-/// The pointer that `pointer` is an offset from.
-fn base_of(mut pointer: Value) -> Value {
-    while let Some(step) =
-        pointer.as_instruction().filter(|it| matches!(it.opcode(), Opcode::GetElementPtr | Opcode::AddrSpaceCast))
-    {
-        pointer = step.operand(0);
-    }
-    pointer
 }

@@ -2,7 +2,7 @@
 
 use super::intrinsic;
 use crate::llvm::{Builder, Function, Instruction, Opcode, TypeKind, Value, graph};
-use crate::nvptx::opaque::{self, Zeros};
+use crate::nvptx::opaque::{self, Zero, Zeros};
 
 /// The intrinsics whose result does not tell the sign of a NaN.
 const BLIND: &str = "fma fmuladd sqrt powi floor ceil trunc round roundeven rint nearbyint minnum maxnum minimum \
@@ -82,7 +82,7 @@ fn choice_of_bound<'c>(it: Instruction<'c>, zeros: &mut Zeros<'c>) {
     if let Some(arm) = arms.iter().position(is_number).filter(|_| arms.iter().all(|arm| compared.contains(arm))) {
         let (builder, word) = (Builder::before(it), it.context().integer(32));
         let bits = builder.cast(Opcode::BitCast, arms[arm], word);
-        let hidden = builder.binary(Opcode::Add, zeros.get(it.function(), word), bits);
+        let hidden = builder.binary(Opcode::Add, zeros.get(it.function(), word, Zero::Added), bits);
         it.set_operand(arm as u32 + 1, builder.cast(Opcode::BitCast, hidden, it.ty()));
     }
 }
@@ -96,7 +96,7 @@ fn choice_of_bounds_bits<'c>(it: Instruction<'c>, zeros: &mut Zeros<'c>) {
     for arm in [1, 2] {
         let is_bound = it.operand(arm).as_integer().is_some_and(|bits| bounds.contains(&bits));
         if is_bound && !it.operand(3 - arm).is_constant() {
-            let zero = zeros.get(it.function(), it.ty());
+            let zero = zeros.get(it.function(), it.ty(), Zero::Added);
             it.set_operand(arm, Builder::before(it).binary(Opcode::Add, zero, it.operand(arm)));
         }
     }

@@ -4,7 +4,7 @@
 
 use super::{DEPTH, intrinsic, users, width, wrap_result};
 use crate::llvm::{Builder, Instruction, Opcode, Predicate, Value, graph};
-use crate::nvptx::opaque::{self, Zeros};
+use crate::nvptx::opaque::{self, Zero, Zeros};
 use std::collections::HashSet;
 
 /// Where a zero is added to an instruction.
@@ -36,8 +36,11 @@ pub fn run<'c>(instructions: &[Instruction<'c>], zeros: &mut Zeros<'c>) {
     hidden.dedup();
     for (instruction, hide) in hidden {
         let mut add_zero = |builder: &Builder<'c>, value: Value<'c>| {
-            let zero = zeros.get(instruction.function(), value.ty());
-            if value.is_zero() { zero } else { builder.binary(Opcode::Add, value, zero) }
+            let mut zero = |which| zeros.get(instruction.function(), value.ty(), which);
+            match value.is_zero() {
+                true => zero(Zero::SubtractedFrom),
+                false => builder.binary(Opcode::Add, value, zero(Zero::Added)),
+            }
         };
         match hide {
             Hide::Result => {
@@ -55,7 +58,7 @@ pub fn run<'c>(instructions: &[Instruction<'c>], zeros: &mut Zeros<'c>) {
                 let widen = |value| builder.cast(Opcode::ZExt, value, wide);
                 let cases: Vec<_> = instruction.block().cases().into_iter().map(widen).collect();
                 // With a sum, LLVM would make it one value with what the other workarounds have hidden.
-                let zero = zeros.get(instruction.function(), instruction.operand(0).ty());
+                let zero = zeros.get(instruction.function(), instruction.operand(0).ty(), Zero::Added);
                 instruction.block().set_cases(widen(builder.binary(Opcode::Or, instruction.operand(0), zero)), &cases);
             }
         }

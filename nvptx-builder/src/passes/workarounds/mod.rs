@@ -4,6 +4,7 @@
 //! `docs/workarounds.md`. They come after the optimiser, which thus sees the program as it was written. None chooses
 //! another spelling that a compiler could turn back: each hides a value behind what `nvptx::opaque` makes.
 
+mod bytes;
 mod floats;
 mod integers;
 mod loops;
@@ -36,6 +37,7 @@ pub fn run(module: &Module) -> Result<(), String> {
         integers::run(&function.instructions(), &mut zeros);
         integers::keep_magnitudes_whole(&function.instructions());
         floats::run(function, &mut zeros);
+        bytes::run(function, &mut zeros);
     }
     zeros.finish();
     Ok(())
