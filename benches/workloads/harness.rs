@@ -1,8 +1,36 @@
 //! Timing and reporting, by the same method as `peers/common.h`.
 
-use std::process::Command;
+use std::process::{Command, ExitCode};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Instant;
+
+pub type Workload = (&'static str, fn(&mut Report));
+
+/// Runs the workloads that the command line names, or all of them.
+pub fn run(workloads: &[Workload]) -> ExitCode {
+    let (from_cargo_bench, names): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|word| word == "--bench");
+    let known: Vec<_> = workloads.iter().map(|(name, _)| *name).collect();
+    if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
+        eprintln!("unknown workload `{unknown}`; choose from: {}", known.join(" "));
+        return ExitCode::from(2);
+    }
+    // `cargo test --all-targets` also starts this program, unoptimised and with no arguments.
+    if names.is_empty() && from_cargo_bench.is_empty() {
+        println!("{}", known.join("\n"));
+        return ExitCode::SUCCESS;
+    }
+
+    exit_on_panic();
+    let mut status = ExitCode::SUCCESS;
+    for (name, run) in workloads.iter().filter(|(name, _)| names.is_empty() || names.iter().any(|n| n == name)) {
+        let mut report = Report::new(name);
+        run(&mut report);
+        if report.failed() {
+            status = ExitCode::FAILURE;
+        }
+    }
+    status
+}
 
 /// Prints one workload's figures, and remembers whether a result was wrong.
 pub struct Report {
@@ -48,7 +76,7 @@ impl Report {
 }
 
 /// Ends the process at the first panic: the rest of a team would otherwise wait for the panicked thread for ever.
-pub fn exit_on_panic() {
+fn exit_on_panic() {
     let print = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         print(panic);
@@ -67,9 +95,14 @@ pub fn seconds(work: impl FnOnce()) -> f64 {
     start.elapsed().as_secs_f64()
 }
 
-/// The calls that `median(repetitions, ..)` makes, the warm-up included. `PEERS_QUICK=1` only checks results.
+/// Whether `PEERS_QUICK` asks only to check results.
+pub fn quick() -> bool {
+    std::env::var_os("PEERS_QUICK").is_some()
+}
+
+/// The calls that `median(repetitions, ..)` makes, the warm-up included.
 pub fn calls(repetitions: usize) -> usize {
-    if std::env::var_os("PEERS_QUICK").is_some() { 1 } else { repetitions + 1 + repetitions / 10 }
+    if quick() { 1 } else { repetitions + 1 + repetitions / 10 }
 }
 
 /// The median seconds of `work` after a warm-up.

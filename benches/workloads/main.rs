@@ -22,10 +22,8 @@ mod nbody;
 mod stream;
 mod transfers;
 
-use harness::Report;
+use harness::Workload;
 use std::process::ExitCode;
-
-type Workload = (&'static str, fn(&mut Report));
 
 const WORKLOADS: &[Workload] = &[
     ("startup", latency::startup),
@@ -49,26 +47,5 @@ const WORKLOADS: &[Workload] = &[
 ];
 
 fn main() -> ExitCode {
-    let (from_cargo_bench, names): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|word| word == "--bench");
-    let known: Vec<_> = WORKLOADS.iter().map(|(name, _)| *name).collect();
-    if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
-        eprintln!("unknown workload `{unknown}`; choose from: {}", known.join(" "));
-        return ExitCode::from(2);
-    }
-    // `cargo test --all-targets` also starts this program, unoptimised and with no arguments.
-    if names.is_empty() && from_cargo_bench.is_empty() {
-        println!("{}", known.join("\n"));
-        return ExitCode::SUCCESS;
-    }
-
-    harness::exit_on_panic();
-    let mut status = ExitCode::SUCCESS;
-    for (name, run) in WORKLOADS.iter().filter(|(name, _)| names.is_empty() || names.iter().any(|n| n == name)) {
-        let mut report = Report::new(name);
-        run(&mut report);
-        if report.failed() {
-            status = ExitCode::FAILURE;
-        }
-    }
-    status
+    harness::run(WORKLOADS)
 }
