@@ -11,7 +11,8 @@ Usage: $0 [option...] [workload...]
   --saved FILE    run only our program, and take the peers' figures from an earlier peers.tsv of this machine
   --openmp FILE   the OpenMP program that peers/build-openmp.sh made (default: $here/peers/out/openmp, if it exists)
   --all-variants  also run the peers' slow variants, which the table does not use
-Workloads (default: all): ${all[*]}
+Workloads (default: all): ${basic[*]}
+  and these, for which 'natural' stands: ${natural[*]}
 Fails if a program fails or gives a wrong result, but not if a limit is missed.
 END
 }
@@ -21,9 +22,12 @@ fail() {
   exit 2
 }
 
-all=(startup stream launch map-small reduce-small threads concurrent map-large
+basic=(startup stream launch map-small reduce-small threads concurrent map-large
   black-scholes mandelbrot jacobi nbody histogram matmul spmv cpu growth)
-out=$here/results saved='' openmp='' cuda='' workloads=()
+natural=(md5 lbm3d conv sor lud gemm transpose conv5x5 stencil7 gravity
+  stencil25 csr coo kmeans floyd blur lennard-jones)
+all=("${basic[@]}" "${natural[@]}")
+out=$here/results saved='' openmp='' workloads=()
 export PEERS_BRIEF=1
 while [ $# -gt 0 ]; do
   case $1 in
@@ -31,6 +35,7 @@ while [ $# -gt 0 ]; do
   --saved) saved=${2:?--saved needs a file} && shift ;;
   --openmp) openmp=${2:?--openmp needs a file} && shift ;;
   --all-variants) unset PEERS_BRIEF ;;
+  natural) workloads+=("${natural[@]}") ;;
   -h | --help) usage && exit ;;
   *)
     [[ " ${all[*]} " == *" $1 "* ]] || fail "unknown option or workload '$1'; see --help"
@@ -44,27 +49,44 @@ done
 [ -z "$openmp" ] || [ -x "$openmp" ] || fail "$openmp is not a program"
 mkdir -p "$out" || exit
 
-# A bundle holds the program where a checkout holds its sources.
-if [ -f "$here/workloads" ]; then
-  ours=$here/workloads
-else
-  ours=$(cd "$here/.." && cargo bench --bench workloads --no-run --message-format=json-render-diagnostics |
-    sed -n 's/.*"executable":"\([^"]*\)".*/\1/p') || fail "the benchmark did not build"
-fi
+is_natural() { [[ " ${natural[*]} " == *" $workload "* ]]; }
 
-find_peers() {
-  [ -n "$openmp" ] || [ ! -x "$here/peers/out/openmp" ] || openmp=$here/peers/out/openmp
-  if [ -x "$here/peers/cuda" ]; then
-    cuda=$here/peers/cuda
-  elif command -v nvcc >/dev/null; then
-    cuda=$out/cuda
-    if ! [ "$cuda" -nt "$here/peers/cuda.cu" ] || ! [ "$cuda" -nt "$here/peers/common.h" ]; then
-      "$here/peers/build-cuda.sh" "$cuda" || fail "the CUDA program did not build"
-    fi
+# A bundle holds the program where a checkout holds its sources.
+find_ours() { # BENCH
+  if [ -f "$here/$1" ]; then
+    echo "$here/$1"
   else
-    echo "No nvcc on the PATH, so the CUDA program is left out." >&2
+    cd "$here/.." && cargo bench --bench "$1" --no-run --message-format=json-render-diagnostics |
+      sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'
   fi
 }
+
+find_cuda() { # PROGRAM SOURCE
+  if [ -x "$here/peers/$1" ]; then
+    echo "$here/peers/$1"
+  elif command -v nvcc >/dev/null; then
+    if [ ! -x "$out/$1" ] || [ -n "$(find "$here/peers" \( -name '*.cu*' -o -name '*.h' \) -newer "$out/$1")" ]; then
+      "$here/peers/build-cuda.sh" "$out/$1" "$2" >&2 || return
+    fi
+    echo "$out/$1"
+  else
+    echo "No nvcc on the PATH, so $2.cu is left out." >&2
+  fi
+}
+
+# Sets `ours` and `cuda` to the programs that hold the workload. Each is built only once, and only if it is needed.
+declare -A ours_of cuda_of
+choose_programs() {
+  local bench=workloads peer=(cuda cuda)
+  if is_natural; then bench=natural peer=(natural-cuda natural); fi
+  if [ -z "${ours_of[$bench]:-}" ]; then
+    ours_of[$bench]=$(find_ours $bench) || fail "the benchmark '$bench' did not build"
+    [ -n "$saved" ] || cuda_of[$bench]=$(find_cuda "${peer[@]}") || fail "${peer[1]}.cu did not build"
+  fi
+  ours=${ours_of[$bench]} cuda=${cuda_of[$bench]:-}
+}
+for workload in "${workloads[@]}"; do choose_programs; done
+[ -n "$openmp" ] || [ ! -x "$here/peers/out/openmp" ] || openmp=$here/peers/out/openmp
 
 machine() {
   local gpu
@@ -103,10 +125,7 @@ run_openmp() {
 export OFFLOAD_TARGET=${OFFLOAD_TARGET:-gpu} OMP_TARGET_OFFLOAD=mandatory
 peers=${saved:-$out/peers.tsv}
 machine >"$out/ours.tsv"
-if [ -z "$saved" ]; then
-  find_peers
-  cp "$out/ours.tsv" "$peers"
-fi
+[ -n "$saved" ] || cp "$out/ours.tsv" "$peers"
 
 run_all_programs() {
   case $workload in
@@ -114,11 +133,13 @@ run_all_programs() {
   *) run ours ;;
   esac >>"$out/ours.tsv"
   if [ -z "$saved" ] && [ "$workload" != cpu ] && [ "$workload" != growth ]; then
-    { run cuda && run_openmp; } >>"$peers"
+    run cuda >>"$peers"
+    is_natural || run_openmp >>"$peers"
   fi
 }
 
 for workload in "${workloads[@]}"; do
+  choose_programs
   started=$SECONDS rounds=1
   # Times that the host bounds drift from one second to the next, so the programs take turns and the median counts.
   case $workload in startup | launch | map-small | reduce-small | cpu) rounds=5 ;; esac

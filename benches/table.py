@@ -54,6 +54,21 @@ ROWS = [
         for cost in costs
         for small, large in [("x0.1", "x1"), ("x1", "x10")]
     ),
+    # The workloads of `natural`, which have no OpenMP peer.
+    Row("md5", "plain", "plain", None, 1.1),
+    Row("lbm3d", "plain", "plain", None, 1.5),
+    Row("conv", "plain", "blocks of 16x16", None, 1.1),
+    Row("conv", "plain", "flat", None, None),
+    Row("sor", "plain", "plain", None, 1.5),
+    Row("lud", "plain", "plain", None, 2.5),
+    *(Row("gemm", ours, "shared tiles", None, 0.8) for ours in ["map and sum", "for loop", "row slice"]),
+    *(Row("transpose", ours, "shared tiles", None, 1.15) for ours in ["reads in order", "writes in order"]),
+    Row("conv5x5", "plain", "4x4", None, 1.4),
+    Row("stencil7", "plain", "aligned", None, 1.15),
+    *(Row("gravity", ours, "rsqrtf", None, 1.05) for ours in ["indices", "zip", "structs", "arrays"]),
+    *(Row(name, "plain", "plain", None, None) for name in ["stencil25", "csr", "coo", "kmeans"]),
+    *(Row("floyd", ours, ours, None, None) for ours in ["in place", "two arrays"]),
+    *(Row(name, "plain", "plain", None, None) for name in ["blur", "lennard-jones"]),
 ]
 
 

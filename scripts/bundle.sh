@@ -1,5 +1,5 @@
 #!/bin/bash
-# Builds tests, examples and the benchmark into one small folder for a GPU machine with no Rust.
+# Builds tests, examples and the benchmarks into one small folder for a GPU machine with no Rust.
 set -euo pipefail
 
 usage() {
@@ -9,6 +9,8 @@ Usage: $0 [option...] [tests] [examples] [benches]    (default: all three)
   --profile P    how tests and examples are built: dev, release (default) or both
   --test NAME    only this test binary; may be repeated (default: regions and conformance, where they exist)
   --cuda FILE    include this build of the CUDA peer (benches/peers/build-cuda.sh), to save building it there
+  --natural-cuda FILE
+                 the same for the CUDA peer of benches/natural
 On the GPU machine, start DIR/run.sh.
 END
 }
@@ -19,13 +21,14 @@ fail() {
 }
 
 root=$(dirname "$(realpath "$0")")/..
-out=$root/bundle profile=release cuda='' parts=() tests=()
+out=$root/bundle profile=release cuda='' natural_cuda='' parts=() tests=()
 while [ $# -gt 0 ]; do
   case $1 in
   --out) out=$(realpath -m "${2:?--out needs a folder}") && shift ;;
   --profile) profile=${2:?--profile needs dev, release or both} && shift ;;
   --test) tests+=("${2:?--test needs a name}") && shift ;;
   --cuda) cuda=$(realpath -e "${2:?--cuda needs a file}") || exit; shift ;;
+  --natural-cuda) natural_cuda=$(realpath -e "${2:?--natural-cuda needs a file}") || exit; shift ;;
   tests | examples | benches) parts+=("$1") ;;
   -h | --help) usage && exit ;;
   *) fail "unknown option or part '$1'; see --help" ;;
@@ -73,9 +76,10 @@ for part in "${parts[@]}"; do
     for profile in "${profiles[@]}"; do build "examples/$profile" --profile "$profile" --examples; done
     ;;
   benches)
-    build benches --release --bench workloads
-    cp --parents benches/{compare.sh,table.py} benches/peers/{build-cuda.sh,common.h,cuda.cu} "$new"
+    build benches --release --bench workloads --bench natural
+    cp --parents benches/{compare.sh,table.py} benches/peers/{build-cuda.sh,common.h,*.cu,*.cuh,natural/*} "$new"
     [ -z "$cuda" ] || strip -o "$new/benches/peers/cuda" "$cuda"
+    [ -z "$natural_cuda" ] || strip -o "$new/benches/peers/natural-cuda" "$natural_cuda"
     ;;
   esac
 done

@@ -1,6 +1,6 @@
 #!/bin/bash
-# Builds cuda.cu with the nvcc on the PATH. The program needs only the NVIDIA driver.
-# Usage: build-cuda.sh PROGRAM. GPU_ARCH (such as sm_90) names the GPU where this machine has none.
+# Builds cuda.cu or natural.cu with the nvcc on the PATH. The program needs only the NVIDIA driver.
+# Usage: build-cuda.sh PROGRAM [cuda|natural]. GPU_ARCH (such as sm_90) names the GPU where this machine has none.
 set -euo pipefail
 nvcc -arch="${GPU_ARCH:-native}" -O3 -std=c++20 --extended-lambda \
-  "$(dirname "$0")/cuda.cu" -o "${1:?usage: build-cuda.sh PROGRAM}"
+  "$(dirname "$0")/${2:-cuda}.cu" -o "${1:?usage: build-cuda.sh PROGRAM [cuda|natural]}"

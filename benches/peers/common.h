@@ -1,5 +1,5 @@
-// Timing, inputs, loop bodies and result checks shared by openmp.cpp and cuda.cu,
-// so that both programs measure exactly the same work. ../workloads mirrors them in Rust.
+// Timing, inputs, loop bodies and result checks shared by openmp.cpp, cuda.cu and natural.cu,
+// so that the programs measure exactly the same work. ../workloads mirrors them in Rust.
 #pragma once
 #include <algorithm>
 #include <chrono>

@@ -1,15 +1,13 @@
 // Hand-written CUDA baselines; see ../README.md. Usage: cuda [workload...]
 // Build: nvcc -arch=sm_90 -O3 -std=c++20 --extended-lambda cuda.cu -o cuda
 #include "common.h"
+#include "device.cuh"
 #include <atomic>
 #include <barrier>
 #include <cub/block/block_reduce.cuh>
 #include <cub/device/device_histogram.cuh>
 #include <cub/device/device_reduce.cuh>
 #include <cuda.h>
-
-#define CK(call) \
-  if (cudaError_t e = (call)) fprintf(stderr, "line %d: %s\n", __LINE__, cudaGetErrorString(e)), _Exit(1)
 
 // ---- Small conveniences ----
 
@@ -26,23 +24,6 @@ struct Stream {
     CK(cudaMemcpyAsync(to, from, n * sizeof(T), cudaMemcpyDefault, s));
   }
 };
-
-template <class T> void copy(T *to, const T *from, size_t n) {
-  CK(cudaMemcpy(to, from, n * sizeof(T), cudaMemcpyDefault));
-}
-
-// Device memory, or pinned host memory that kernels can address.
-template <class T, bool Pin = false> struct Buffer {
-  T *p;
-  explicit Buffer(size_t n, const T *from = nullptr) {
-    CK(Pin ? cudaMallocHost(&p, n * sizeof(T)) : cudaMalloc(&p, n * sizeof(T)));
-    if (!from) return;
-    copy(p, from, n);
-    CK(cudaDeviceSynchronize());
-  }
-  ~Buffer() { Pin ? cudaFreeHost(p) : cudaFree(p); }
-};
-template <class T> using Pinned = Buffer<T, true>;
 
 template <class F> __global__ void each_kernel(int n, F f) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;

@@ -1,0 +1,28 @@
+// The CUDA baselines of ../natural; see ../README.md. Usage: natural-cuda [workload...]
+// Build: build-cuda.sh natural-cuda natural
+#include "natural/flat.cuh"
+#include "natural/suites.cuh"
+#include "natural/tuned.cuh"
+
+int main(int argc, char **argv) {
+  std::initializer_list<Workload> all = {
+      {"md5", md5::run},
+      {"lbm3d", lbm3d::run},
+      {"conv", conv::run},
+      {"sor", sor::run},
+      {"lud", lud::run},
+      {"gemm", gemm::run},
+      {"transpose", transpose::run},
+      {"conv5x5", conv5x5::run},
+      {"stencil7", stencil7::run},
+      {"gravity", gravity::run},
+      {"stencil25", stencil25::run},
+      {"csr", csr::run},
+      {"coo", coo::run},
+      {"kmeans", kmeans::run},
+      {"floyd", floyd::run},
+      {"blur", blur::run},
+      {"lennard-jones", lennard_jones::run},
+  };
+  return run_workloads(argc, argv, all);
+}
