@@ -144,10 +144,41 @@ pub extern "C" fn enter_iteration(x: u64, y: u64, z: u64) {
     black_box((x, y, z));
 }
 
-/// How many iterations a thread runs together: a constant, `Kernel::group`, which the builder chooses.
+/// How many iterations a thread runs together: a constant, `Tiling::group`, which the builder chooses.
 #[inline(never)]
 pub extern "C" fn group_size() -> u32 {
     black_box(1)
+}
+
+/// A constant: `Tiling::columns`.
+#[inline(never)]
+pub extern "C" fn group_columns() -> u32 {
+    black_box(1)
+}
+
+/// A constant: `Tiling::jammed`.
+#[inline(never)]
+pub extern "C" fn is_jammed() -> bool {
+    black_box(false)
+}
+
+/// Stands first in each loop over a group's members, which runs at most [`group_columns`] times for `axis` 0, and
+/// [`group_size`] times for 1. The builder may interleave that loop's iterations.
+#[inline(never)]
+pub extern "C" fn member(axis: u32) {
+    black_box(axis);
+}
+
+/// The coordinate along `axis` of a point of the grid, once x has changed places with the axis `Tiling::lead`.
+#[inline(never)]
+pub extern "C" fn coordinate(axis: u32, x: u64, y: u64, z: u64) -> u64 {
+    black_box((axis, x, y, z)).1
+}
+
+/// `dividend % divisor`, where `reciprocal` is `u64::MAX / divisor`. The builder's prechecks can reason about it.
+#[inline(never)]
+pub extern "C" fn remainder(dividend: u64, divisor: u64, reciprocal: u64) -> u64 {
+    black_box((dividend, divisor, reciprocal)).0
 }
 
 /// Whether the kernel may be launched on a part of its grid: a constant, `Kernel::light`, which the builder chooses.

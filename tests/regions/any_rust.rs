@@ -30,7 +30,7 @@ fn assert_ptx(function: &str, present: &[&str], absent: &[&str]) {
     let prefix = format!("{function}_line");
     let kernel =
         offload::__private::embedded_kernels().find(|kernel| kernel.name.to_bytes().starts_with(prefix.as_bytes()));
-    let ptx = kernel.expect("the kernel is embedded").ptx.to_str().unwrap();
+    let ptx = kernel.expect("the kernel is embedded").code.ptx.to_str().unwrap();
     present.iter().for_each(|pattern| assert!(ptx.contains(pattern), "no `{pattern}` in\n{ptx}"));
     absent.iter().for_each(|pattern| assert!(!ptx.contains(pattern), "`{pattern}` in\n{ptx}"));
 }

@@ -289,7 +289,7 @@ fn untouched_arrays_are_not_copied_and_nothing_stays_on_the_stack() {
         let used: Vec<_> = fields.filter_map(|array| array.name.strip_prefix("value_at.catalogue.")).collect();
         if !used.is_empty() {
             assert_eq!(used, ["prices", "discounts"]);
-            assert!(!kernel.ptx.to_str().unwrap().contains(".local"));
+            assert!(!kernel.code.ptx.to_str().unwrap().contains(".local"));
             kernels += 1;
         }
     }

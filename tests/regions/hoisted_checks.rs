@@ -271,7 +271,7 @@ mod code {
     fn kernel(function: &str) -> (&'static Kernel, &'static str) {
         let named = |kernel: &&Kernel| kernel.name.to_str().unwrap().starts_with(function);
         let kernel = embedded_kernels().find(named).expect("the region has a kernel");
-        (kernel, kernel.ptx.to_str().unwrap())
+        (kernel, kernel.code.ptx.to_str().unwrap())
     }
 
     /// The most loads with no branch between them.
@@ -282,8 +282,8 @@ mod code {
     #[test]
     fn a_streaming_loop_has_several_iterations_loads_in_flight() {
         let (kernel, ptx) = kernel("add_shifted");
-        assert!(kernel.group >= 4, "a group of {}", kernel.group);
-        assert!(longest_run_of_loads(ptx) >= 2 * kernel.group as usize, "{ptx}");
+        assert!(kernel.code.tiling.group >= 4, "a group of {}", kernel.code.tiling.group);
+        assert!(longest_run_of_loads(ptx) >= 2 * kernel.code.tiling.group as usize, "{ptx}");
         assert!(!ptx.contains(".local"), "{ptx}");
     }
 
@@ -291,7 +291,7 @@ mod code {
     fn an_inner_loop_loses_its_checks_and_unrolls() {
         for (function, loads) in [("strided_sums", 4), ("sparse_product", 8)] {
             let (kernel, ptx) = kernel(function);
-            assert_eq!(kernel.group, 1);
+            assert_eq!(kernel.code.tiling.group, 1);
             assert!(longest_run_of_loads(ptx) >= loads, "{ptx}");
         }
     }

@@ -208,7 +208,7 @@ mod embedded {
         ];
         for (words, expected) in expectations {
             let (kernel, _) = site(words, expected);
-            let ptx = kernel.ptx.to_str().unwrap();
+            let ptx = kernel.code.ptx.to_str().unwrap();
             assert!(!ptx.contains(".func") && !ptx.contains(".local"), "{expected:?} has a call or a stack:\n{ptx}");
         }
     }

@@ -219,7 +219,7 @@ mod code {
     /// The opcode and the operands of each instruction in the kernel of `function`.
     fn instructions(function: &str) -> Vec<Vec<&'static str>> {
         let mut named = embedded_kernels().filter(|kernel| kernel.name.to_str().unwrap().starts_with(function));
-        let ptx = named.next().expect("the region has a kernel").ptx.to_str().unwrap();
+        let ptx = named.next().expect("the region has a kernel").code.ptx.to_str().unwrap();
         let body = ptx.split_once(".entry").unwrap().1.split("\n}").next().unwrap();
         let words = |line: &'static str| line.split([' ', '\t', ',', ';', '{', '}']).filter(|word| !word.is_empty());
         body.lines().filter(|line| line.ends_with(';')).map(|line| words(line).collect()).collect()

@@ -1,5 +1,7 @@
 //! The space of a region's iterations, and how a grid of threads covers it.
 
+use super::tiling::Tiling;
+
 /// The most loops that `collapse` joins.
 pub const MAX_RANK: usize = 4;
 
@@ -93,34 +95,33 @@ impl Geometry {
     /// The threads in a block where there is little work. A single loop of at most so many iterations gets one block.
     pub const SMALL_BLOCK: usize = 128;
 
-    /// Covers `extent`, which is not empty, with threads that each run up to `group` iterations at a time.
+    /// Covers `extent`, which is not empty, with threads that take their iterations by `tiling`.
     #[inline]
-    pub fn new(extent: Extent, rank: usize, group: u32, needs: Needs, limits: Limits) -> Self {
+    pub fn new(extent: Extent, rank: usize, tiling: &Tiling, needs: Needs, limits: Limits) -> Self {
         let reduces = needs.partial_size + needs.bin_bytes > 0;
         // A short cut for the smallest launches, in which the time that `general` takes would show.
         if rank == 1 && !reduces && extent.0[0] <= Self::SMALL_BLOCK && limits.threads as usize >= Self::SMALL_BLOCK {
             let threads = (extent.0[0] as u32).next_multiple_of(WARP as u32);
             return Self { grid: [1; 3], block: [threads, 1, 1], shared_bytes: 0, partial_bytes: 0 };
         }
-        Self::general(extent, rank, group, reduces, needs, limits)
+        Self::general(extent, rank, tiling, reduces, needs, limits)
     }
 
-    fn general(extent: Extent, rank: usize, group: u32, reduces: bool, needs: Needs, limits: Limits) -> Self {
-        let [x, y, z, w] = extent.0.map(|count| count as u64);
+    fn general(extent: Extent, rank: usize, tiling: &Tiling, reduces: bool, needs: Needs, limits: Limits) -> Self {
+        let ([x, y, z], group) = (tiling.iterations(extent), tiling.group);
         // A group saves time only once the GPU is full, or if it saves a reduction blocks to combine.
         let full = u64::from(limits.multiprocessors) * u64::from(limits.resident_threads);
         let is_small = extent.count() as u64 <= if reduces { u64::from(Self::BLOCK_THREADS) } else { full };
-        let block_width = if group == 1 { WARP } else { u64::MAX };
         // A loop with groups is light, so one block runs a short reduction sooner than two could combine theirs.
         let one_block = needs.bin_bytes == 0 && reduces && group > 1 && extent.count() <= ONE_BLOCK;
         let limits = Limits { blocks: if one_block { 1 } else { limits.blocks }, ..limits };
-        let group = if is_small { 1 } else { u64::from(group) };
+        let group = if is_small && !tiling.jammed { 1 } else { u64::from(group) };
         let wanted = match rank {
             1 => [x.div_ceil(WARP * group) * WARP, 1, 1],
-            _ => [x, y.div_ceil(group), z * w],
+            _ => [x.div_ceil(tiling.columns.into()), y.div_ceil(group), z],
         };
         let threads = Self::block_threads(wanted, reduces, needs, limits);
-        let block = Self::block_shape(wanted, threads, block_width);
+        let block = Self::block_shape(wanted, threads, tiling.block_width.into());
 
         // Each block of a reduction has a share of the combining to do, so there are no more than can run at once.
         let resident = u64::from(limits.resident_threads).div_euclid(block.iter().product()).max(1);
@@ -152,12 +153,13 @@ impl Geometry {
     }
 
     /// How many consecutive iterations of the outermost loop each block runs; `None` if a block's are not consecutive.
-    pub fn outer_iterations_per_block(&self, extent: Extent, rank: usize, group: u32) -> Option<usize> {
+    pub fn outer_iterations_per_block(&self, extent: Extent, rank: usize, tiling: &Tiling) -> Option<usize> {
         let axis = outer_axis(rank);
         let (blocks, threads, outer) = (self.grid[axis] as usize, self.block[axis] as usize, extent.0[axis]);
-        let group = if rank > 2 || blocks * threads >= outer { 1 } else { group as usize };
+        let group = if rank > 2 || blocks * threads >= outer { 1 } else { tiling.group as usize };
         let whole_warps = rank > 1 || threads.is_multiple_of(WARP as usize);
-        (rank < MAX_RANK && whole_warps && blocks * threads * group >= outer).then_some(threads * group)
+        let is_in_order = rank < MAX_RANK && tiling.lead == 0 && !tiling.jammed;
+        (is_in_order && whole_warps && blocks * threads * group >= outer).then_some(threads * group)
     }
 
     fn block_threads(wanted: [u64; 3], reduces: bool, needs: Needs, limits: Limits) -> u64 {
@@ -169,10 +171,7 @@ impl Geometry {
         if few && !reduces { most.min(Self::SMALL_BLOCK as u64) } else { most }
     }
 
-    /// Fills x first, so that neighbouring threads take neighbouring values of the innermost variable.
-    ///
-    /// A heavy body gets a tile of `preferred_width`, whose rows share what they read. The tile is wider only where
-    /// the other axes have too few iterations to fill the block.
+    /// Fills x first, up to `preferred_width`, and beyond only where the other axes have too few iterations.
     fn block_shape(wanted: [u64; 3], threads: u64, preferred_width: u64) -> [u64; 3] {
         // A row a little longer than a block would leave most of its last block idle.
         let idle = |width: u64| wanted[0].next_multiple_of(width) - wanted[0];

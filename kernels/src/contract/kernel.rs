@@ -2,6 +2,7 @@
 
 use crate::contract::captures::Captures;
 use crate::contract::panic_site::PanicSite;
+use crate::contract::tiling::Tiling;
 use core::ffi::CStr;
 
 /// One instantiation of one region.
@@ -11,16 +12,16 @@ use core::ffi::CStr;
 pub struct Kernel {
     /// The bits of the `TypeId` that its entry passes to `mark`.
     pub key: [u64; 2],
-    /// The entry point in `ptx`. It holds the function's name and the line, for profilers.
+    /// The entry point in each module. It holds the function's name and the line, for profilers.
     pub name: &'static CStr,
-    /// A module of its own.
-    pub ptx: &'static CStr,
+    /// It serves any launch.
+    pub code: Code,
+    /// It serves any launch too, and is faster where [`Tiling::is_filled`].
+    pub jammed: Option<Code>,
     /// What the region borrows.
     pub captures: Captures,
     /// Where it can panic.
     pub panics: &'static [PanicSite],
-    /// The value of `group_size`.
-    pub group: u32,
     /// The body is short and has no loop, so it touches memory only a few times in each iteration. Only such a
     /// kernel reads `Environment::offset`.
     pub light: bool,
@@ -31,4 +32,27 @@ pub struct Kernel {
     pub frame_bytes: usize,
     /// It needs `Environment::output`.
     pub prints: bool,
+}
+
+/// One way to run a kernel.
+#[derive(Debug)]
+pub struct Code {
+    /// A module of its own.
+    pub ptx: &'static CStr,
+    /// Which iterations its threads take.
+    pub tiling: Tiling,
+    /// The checks that are left where no precheck fails.
+    pub checks: Checks,
+}
+
+/// How often a kernel tests for a panic, at most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Checks {
+    /// Only before a thread's iterations.
+    #[default]
+    None,
+    /// In each iteration of the region.
+    InBody,
+    /// In each iteration of a loop in its body.
+    InInnerLoop,
 }

@@ -9,3 +9,4 @@ pub mod geometry;
 pub mod kernel;
 pub mod panic_site;
 mod panic_value;
+pub mod tiling;

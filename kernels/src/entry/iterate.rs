@@ -1,7 +1,7 @@
 //! One thread's walk over the grid of iterations.
 
 use crate::contract::environment::BlockOffset;
-use crate::contract::geometry::{Point, WARP, outer_axis};
+use crate::contract::geometry::{WARP, outer_axis};
 use crate::intrinsics::{self, block_index, block_size, grid_size, thread_index};
 use crate::region::{Body, Region};
 use crate::sink::{Block, Sink};
@@ -33,29 +33,31 @@ pub(super) unsafe fn iterate<S: Source, W: Sink, F: Body<S, W>>(
     // SAFETY: the copy ends with this function.
     let region = unsafe { region.for_thread() };
     let extent = region.source.extent();
-    let (width, height) = (extent.0[0] as u64, extent.0[1] as u64);
-    let mut run = |[x, y, z]: [u64; 3], outer: Point| {
+    let mut run = |[x, y, z]: [u64; 3]| {
         intrinsics::enter_iteration(x, y, z);
+        let at = if const { S::RANK == 4 } { extent.point([x, y, z]) } else { [x as usize, y as usize, z as usize, 0] };
         // SAFETY: the loops below stay inside the extent, and no two threads share a point.
-        unsafe { region.run([x as usize, y as usize, outer[2], outer[3]], partial, block) }
+        unsafe { region.run(at, partial, block) }
     };
 
     if const { S::RANK == 1 } {
         let (mut thread, threads) = along(0, S::RANK, offset);
+        let width = extent.0[0] as u64;
         let group = group_for(threads, width);
         loop {
             let first = (thread & !(WARP - 1)).wrapping_mul(group) | (thread % WARP);
             if first >= width {
                 return;
             }
-            run_group(group, first, WARP, width, |x| run([x, 0, 0], [0; 4]));
+            run_group::<false>(Group { size: group, first, step: WARP, end: width, columns: 1 }, |_, x| run([x, 0, 0]));
             thread = thread.wrapping_add(threads);
         }
     }
 
     // One loop walks all axes, and carries from each to the next. Given three nested loops, the optimiser would spend
     // registers on making their later iterations cheap, though most threads run only one.
-    let depth = extent.0[2].wrapping_mul(extent.0[3]) as u64;
+    let depth = extent.0[2].wrapping_mul(extent.0[3]);
+    let [width, height, depth] = led(S::RANK, extent.0[0] as u64, extent.0[1] as u64, depth as u64);
     let group = group_for(along(1, S::RANK, offset).1, height);
     let (mut x, mut y, mut z) = (
         along(0, S::RANK, offset).0,
@@ -66,9 +68,12 @@ pub(super) unsafe fn iterate<S: Source, W: Sink, F: Body<S, W>>(
         return;
     }
     loop {
-        let outer = if S::RANK == 4 { extent.point([0, 0, z]) } else { [0, 0, z as usize, 0] };
-        run_group(group, y, 1, height, |y| run([x, y, z], outer));
-        x = x.wrapping_add(along(0, S::RANK, offset).1);
+        let (across, most) = (along(0, S::RANK, offset).1, u64::from(intrinsics::group_columns()));
+        let columns = members(x, across, width, most);
+        run_group::<true>(Group { size: group, first: y, step: 1, end: height, columns }, |column, y| {
+            run(led(S::RANK, x.wrapping_add(column.wrapping_mul(across)), y, z));
+        });
+        x = x.wrapping_add(across.wrapping_mul(most));
         let next_row = x >= width;
         x = if next_row { along(0, S::RANK, offset).0 } else { x };
         y = y.wrapping_add(if next_row { along(1, S::RANK, offset).1.wrapping_mul(group) } else { 0 });
@@ -83,32 +88,79 @@ pub(super) unsafe fn iterate<S: Source, W: Sink, F: Body<S, W>>(
     }
 }
 
+/// Takes coordinates from the grid's axes to the loops', or back.
+#[inline(always)]
+fn led(rank: usize, x: u64, y: u64, z: u64) -> [u64; 3] {
+    let along = |axis| intrinsics::coordinate(axis, x, y, z);
+    [along(0), along(1), if rank == 2 { z } else { along(2) }]
+}
+
 /// How many positions a thread takes at a time. A small loop gets a thread for each, so that none waits for another.
 #[inline(always)]
 fn group_for(threads: u64, positions: u64) -> u64 {
-    if threads >= positions { 1 } else { u64::from(intrinsics::group_size()) }
+    if (threads >= positions) & !intrinsics::is_jammed() { 1 } else { u64::from(intrinsics::group_size()) }
 }
 
-/// Runs up to `group` positions, `step` apart, from `first`, which is below `end`.
+/// How many positions, `step` apart from `first`, lie below `end` as that does; but no more than `most`.
 #[inline(always)]
-fn run_group(group: u64, first: u64, step: u64, end: u64, mut run: impl FnMut(u64)) {
+fn members(first: u64, step: u64, end: u64, most: u64) -> u64 {
+    let further = end.wrapping_sub(1).wrapping_sub(first).checked_div(step).unwrap_or(0);
+    further.min(most.wrapping_sub(1)).wrapping_add(1)
+}
+
+/// Up to `size` positions, `step` apart, from `first`, which is below `end`. Each has so many `columns`.
+struct Group {
+    size: u64,
+    first: u64,
+    step: u64,
+    end: u64,
+    columns: u64,
+}
+
+/// Calls `run` with each column and position. Without `COLUMNS` there is one column.
+#[inline(always)]
+fn run_group<const COLUMNS: bool>(group: Group, mut run: impl FnMut(u64, u64)) {
+    let Group { size, first, step, end, columns } = group;
     let full = u64::from(intrinsics::group_size());
-    let last = first.wrapping_add(group.wrapping_sub(1).wrapping_mul(step));
+    let last = first.wrapping_add(size.wrapping_sub(1).wrapping_mul(step));
+    // Each loop also tests its constant, so that the builder's choice of 1 removes it.
+    let ends_row = |column| !COLUMNS || (intrinsics::group_columns() == 1) | (column >= columns);
+    let (mut row, mut column) = (0u64, 0u64);
     if intrinsics::speculate() {
-        if (group != full) | (last >= end) {
+        let is_jammed = COLUMNS && intrinsics::is_jammed();
+        if !is_jammed & ((size != full) | (last >= end)) {
             intrinsics::give_up();
         }
-        let mut member = 0;
-        while member < full {
-            run(first.wrapping_add(member.wrapping_mul(step)));
-            member = member.wrapping_add(1);
+        let rows = if is_jammed { members(first, step, end, full) } else { full };
+        loop {
+            intrinsics::member(1);
+            loop {
+                if COLUMNS {
+                    intrinsics::member(0);
+                }
+                run(column, first.wrapping_add(row.wrapping_mul(step)));
+                column = column.wrapping_add(1);
+                if ends_row(column) {
+                    break;
+                }
+            }
+            (row, column) = (row.wrapping_add(1), 0);
+            if (full == 1) | (row >= rows) {
+                return;
+            }
         }
     } else {
         intrinsics::rare();
         let mut position = first;
         loop {
-            run(position);
-            position = position.wrapping_add(step);
+            loop {
+                run(column, position);
+                column = column.wrapping_add(1);
+                if ends_row(column) {
+                    break;
+                }
+            }
+            (position, column) = (position.wrapping_add(step), 0);
             if full == 1 || position > last || position >= end {
                 return;
             }

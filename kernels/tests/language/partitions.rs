@@ -146,7 +146,7 @@ fn check<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: 
             let is_allowed = |index| owner(index).map_or(!write && !OWN_READS, |owner| owner == at);
             for index in 0..case.len {
                 // SAFETY: the rule is planned, and the index is in bounds.
-                let allowed = unsafe { rule.allows(at, index, write) };
+                let allowed = unsafe { rule.allows(at, index, write, false) };
                 assert_eq!(allowed, is_allowed(index), "{index} from {at:?}, write: {write}, {case:?}");
                 assert!(!allowed || reach.touched.contains(&index), "{case:?}");
                 if allowed && reach.outer_stride > 0 {

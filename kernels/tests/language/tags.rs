@@ -31,7 +31,11 @@ fn an_access_is_refused_exactly_if_it_conflicts_with_an_earlier_one() {
                 let conflicts =
                     history.iter().any(|&(other, its, wrote)| other != at && its == index && (write || wrote));
                 // SAFETY: the rule is planned and bound, and the index is in bounds.
-                assert_eq!(unsafe { rule.allows(at, index, write) }, !conflicts, "{at:?} {index} {write} {history:?}");
+                assert_eq!(
+                    unsafe { rule.allows(at, index, write, false) },
+                    !conflicts,
+                    "{at:?} {index} {write} {history:?}"
+                );
                 history.extend((!conflicts).then_some((at, index, write)));
             }
         });
@@ -44,7 +48,7 @@ fn of_a_writer_and_a_reader_at_the_same_time_one_is_let_in() {
     with_tags(Extent([2, 1, 1, 1]), LEN, |rule| {
         // SAFETY: the rule is planned and bound, and the indices are in bounds.
         let sweep =
-            |k: usize| Vec::from_iter((0..LEN).map(|index| unsafe { rule.allows([k, 0, 0, 0], index, k == 0) }));
+            |k: usize| Vec::from_iter((0..LEN).map(|index| unsafe { rule.allows([k, 0, 0, 0], index, k == 0, false) }));
         let (writer, reader) = std::thread::scope(|scope| {
             let writer = scope.spawn(|| sweep(0));
             let reader = sweep(1);

@@ -1,7 +1,15 @@
 //! Branches, phis and comparisons: what an analysis of loops reads and rewrites.
 
 use super::symbol::{ITSELF, attribute_kind};
-use super::{Block, Builder, Instruction, Opcode, Predicate, Type, TypeKind, Value, ffi};
+use super::{Block, Builder, Function, Instruction, Opcode, Predicate, Type, TypeKind, Value, ffi};
+
+#[derive(Clone, Copy)]
+pub enum Unrolling {
+    Never,
+    /// If its length is constant.
+    Whole,
+    Times(u32),
+}
 
 impl Predicate {
     const ALL: [Self; 10] = [
@@ -31,13 +39,21 @@ impl Predicate {
 impl<'c> Value<'c> {
     /// If it is a parameter, what the direct calls of its function pass for it.
     pub fn passed_arguments(self) -> Vec<Value<'c>> {
-        if llvm!(LLVMIsAArgument(self.raw)).is_null() {
-            return Vec::new();
-        }
-        let function =
-            self.wrap(llvm!(LLVMGetParamParent(self.raw))).as_function().expect("a parameter has a function");
-        let position = function.parameters().iter().position(|&parameter| parameter == self);
-        function.calls().into_iter().filter_map(|call| call.arguments().get(position?).copied()).collect()
+        let Some((function, position)) = self.as_parameter() else { return Vec::new() };
+        function.calls().into_iter().filter_map(|call| call.arguments().get(position).copied()).collect()
+    }
+
+    /// Whether it is a parameter that points to the function's own copy of a value.
+    pub fn is_passed_by_value(self) -> bool {
+        self.as_parameter().is_some_and(|(function, position)| {
+            !llvm!(LLVMGetEnumAttributeAtIndex(function.raw, position as u32 + 1, attribute_kind("byval"))).is_null()
+        })
+    }
+
+    fn as_parameter(self) -> Option<(Function<'c>, usize)> {
+        (!llvm!(LLVMIsAArgument(self.raw)).is_null()).then_some(())?;
+        let function = self.wrap(llvm!(LLVMGetParamParent(self.raw))).as_function()?;
+        Some((function, function.parameters().iter().position(|&parameter| parameter == self)?))
     }
 
     /// The pointer that this one is an offset from.
@@ -113,6 +129,10 @@ impl<'c> Instruction<'c> {
         llvm!(LLVMAddIncoming(self.raw, &value.raw, &from.0.raw, 1));
     }
 
+    pub fn remove_metadata(self, kind: &str) {
+        llvm!(LLVMSetMetadata(self.raw, self.metadata_kind(kind), std::ptr::null_mut()));
+    }
+
     fn metadata_kind(self, kind: &str) -> u32 {
         llvm!(LLVMGetMDKindIDInContext(self.context.raw, kind.as_ptr(), kind.len() as u32))
     }
@@ -129,13 +149,25 @@ impl<'c> Block<'c> {
         }
     }
 
-    /// Has the optimiser unroll the loop that this block repeats, so many times, whatever it thinks of the cost.
-    pub fn ask_to_unroll(self, count: u32) -> Result<(), String> {
+    /// The phis that it starts with.
+    pub fn phis(self) -> Vec<Instruction<'c>> {
+        let first = llvm!(LLVMGetFirstInstruction(self.0.raw));
+        let all = std::iter::successors(Some(Instruction(self.0.wrap(first))), |it| it.next());
+        all.take_while(|it| it.opcode() == Opcode::Phi).collect()
+    }
+
+    /// Tells the optimiser what to do with the loop that this block repeats, whatever it thinks of the cost.
+    pub fn ask_for(self, unrolling: Unrolling) -> Result<(), String> {
+        let wish = match unrolling {
+            Unrolling::Never => "disable\"".into(),
+            Unrolling::Whole => "full\"".into(),
+            Unrolling::Times(count) => format!("count\", i32 {count}"),
+        };
         // The node refers to itself, which is easiest said in text. It belongs to the context, so it outlives this module.
         let model = self.0.context.parse(format!(
             "define void @model() {{ unreachable, !llvm.loop !0 }}
              !0 = distinct !{{!0, !1}}
-             !1 = !{{!\"llvm.loop.unroll.count\", i32 {count}}}"
+             !1 = !{{!\"llvm.loop.unroll.{wish}}}"
         ))?;
         let (holder, repeat) = (model.functions()[0].blocks()[0].terminator(), self.terminator());
         let kind = repeat.metadata_kind("llvm.loop");

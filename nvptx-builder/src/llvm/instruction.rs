@@ -106,6 +106,23 @@ impl<'c> Instruction<'c> {
         self.called()?.as_function()
     }
 
+    /// The name of the intrinsic of LLVM's that it calls, with no `llvm.` and no types: `smax`, or `ssub.sat`.
+    pub fn intrinsic(self) -> Option<String> {
+        let symbol = self.callee()?.name();
+        let words =
+            symbol.strip_prefix("llvm.")?.split('.').take_while(|word| !word.contains(|c: char| c.is_ascii_digit()));
+        Some(words.collect::<Vec<_>>().join("."))
+    }
+
+    /// Where a load or a store goes.
+    pub fn address(self) -> Option<Value<'c>> {
+        match self.opcode() {
+            Opcode::Load => Some(self.operand(0)),
+            Opcode::Store => Some(self.operand(1)),
+            _ => None,
+        }
+    }
+
     /// A call's arguments.
     pub fn arguments(self) -> Vec<Value<'c>> {
         assert!(self.called().is_some());
@@ -123,6 +140,13 @@ impl<'c> Instruction<'c> {
         let unit = self.context.wrap_type(llvm!(LLVMGetGEPSourceElementType(self.raw)));
         let [_, offset] = self.operands()[..] else { return None };
         offset.as_integer().filter(|_| unit == self.context.integer(8) && offset.ty() == self.context.integer(64))
+    }
+
+    /// The bytes that a `getelementptr` moves for each unit of its index, if it has just one.
+    pub fn stride(self) -> Option<u64> {
+        assert!(self.opcode() == Opcode::GetElementPtr);
+        (self.operands().len() == 2)
+            .then(|| self.context.wrap_type(llvm!(LLVMGetGEPSourceElementType(self.raw))).size())
     }
 
     /// What an `alloca` makes room for.

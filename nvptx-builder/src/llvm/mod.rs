@@ -36,6 +36,7 @@ pub use {
     builder::{Builder, Predicate},
     context::{Context, Target, initialise, set_option, version},
     debug::Frame,
+    flow::Unrolling,
     instruction::{Block, FastMath, Instruction, Ordering},
     module::Module,
     names::{defining_crate, demangle, nesting, rust_symbol},

@@ -66,7 +66,6 @@ pub fn place<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<u64, Strin
         let start = start(variable.function());
         variable.replace_with(start.offset(start.call(find, &[word.constant(frame_bytes)]), offset));
     }
-    widen_bulk_operations(module);
     let start = start(kernel);
     let frames = start.load(word, start.offset(kernel.parameters()[0], offset_of!(Environment, frames) as u64));
     start.call(module.declare("offload_publish_frames", context.void().function(&[word])), &[frames]);
@@ -74,22 +73,6 @@ pub fn place<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<u64, Strin
     intrinsics::link_bodies(module)?;
     module.run("always-inline,function(early-cse),globaldce")?;
     Ok(frame_bytes)
-}
-
-/// Has each `memset` and `memcpy` that may be large take 16 bytes at a time where it can.
-fn widen_bulk_operations(module: &Module) {
-    for (intrinsic, name) in
-        [("llvm.memset.p0.i64", "offload_wide_set"), ("llvm.memcpy.p0.p0.i64", "offload_wide_copy")]
-    {
-        for call in module.function(intrinsic).map_or(Vec::new(), Function::calls) {
-            let [to, from, len, is_volatile] = call.arguments()[..] else { continue };
-            if is_volatile.is_zero() && len.as_integer().is_none_or(|len| len >= SMALLEST) {
-                let signature = module.context().void().function(&[to.ty(), from.ty(), len.ty()]);
-                Builder::before(call).call(module.declare(name, signature), &[to, from, len]);
-                call.erase();
-            }
-        }
-    }
 }
 
 /// The largest variables, each with its size, until the rest fit the stack. Those of a function that may recurse stay,

@@ -2,15 +2,37 @@
 
 use crate::known::{linkage, paths};
 use crate::llvm::{Instruction, Module, Value};
+use offload_kernels::contract::tiling::Tiling;
 
 /// The *deferred* intrinsics, whose meaning later passes decide. Until then they are calls that touch no memory of the program's.
 const DEFERRED: &str = "
     declare void @offload_enter_iteration(i64, i64, i64) nounwind willreturn memory(inaccessiblemem: readwrite)
     declare i32 @offload_group_size() nounwind willreturn memory(none)
+    declare i32 @offload_group_columns() nounwind willreturn memory(none)
+    declare zeroext i1 @offload_is_jammed() nounwind willreturn memory(none)
+    declare void @offload_member(i32) nounwind willreturn memory(inaccessiblemem: readwrite)
+    declare i64 @offload_coordinate(i32, i64, i64, i64) nounwind willreturn speculatable memory(none)
+    declare i64 @offload_remainder(i64, i64, i64) nounwind willreturn speculatable memory(none)
     declare zeroext i1 @offload_has_block_offset() nounwind willreturn speculatable memory(none)
     declare zeroext i1 @offload_speculate() nounwind willreturn memory(inaccessiblemem: readwrite)
     declare void @offload_rare() cold nounwind willreturn memory(inaccessiblemem: readwrite)
     declare void @offload_give_up() cold nounwind noreturn memory(inaccessiblemem: readwrite)
+";
+
+/// The product's upper half is the quotient, or one less.
+const REMAINDER: &str = "
+    define linkonce_odr i64 @offload_remainder(i64 %dividend, i64 %divisor, i64 %reciprocal) alwaysinline {
+      %wide_dividend = zext i64 %dividend to i128
+      %wide_reciprocal = zext i64 %reciprocal to i128
+      %product = mul i128 %wide_dividend, %wide_reciprocal
+      %upper = lshr i128 %product, 64
+      %estimate = trunc i128 %upper to i64
+      %taken = mul i64 %estimate, %divisor
+      %rest = sub i64 %dividend, %taken
+      %less = sub i64 %rest, %divisor
+      %remainder = call i64 @llvm.umin.i64(i64 %rest, i64 %less)
+      ret i64 %remainder
+    }
 ";
 
 /// The block's dynamic shared memory, which the driver defines.
@@ -40,6 +62,11 @@ pub fn link_bodies(module: &Module) -> Result<(), String> {
     module.link(bodies)
 }
 
+/// Whether `instruction` calls this deferred intrinsic.
+pub fn is(instruction: Instruction, name: &str) -> bool {
+    instruction.callee().is_some_and(|callee| callee.name().strip_prefix("offload_") == Some(name))
+}
+
 /// The calls of a deferred intrinsic.
 pub fn calls<'c>(module: &Module<'c>, name: &str) -> Vec<Instruction<'c>> {
     module.function(&format!("offload_{name}")).map_or(Vec::new(), |function| function.calls())
@@ -51,4 +78,29 @@ pub fn resolve<'c>(module: &Module<'c>, name: &str, result: Option<Value<'c>>) {
         result.inspect(|result| call.replace_uses_with(*result));
         call.erase();
     }
+}
+
+/// Resolves the intrinsics that say which iterations a thread takes.
+pub fn resolve_tiling(module: &Module, tiling: Tiling) {
+    let constant = |bits, value: u32| Some(module.context().integer(bits).constant(value.into()));
+    resolve(module, "group_size", constant(32, tiling.group));
+    resolve(module, "group_columns", constant(32, tiling.columns));
+    resolve(module, "is_jammed", constant(1, tiling.jammed.into()));
+    for call in calls(module, "coordinate") {
+        let mut point = [1, 2, 3].map(|number| call.operand(number));
+        point.swap(0, tiling.lead);
+        call.replace_with(point[call.operand(0).as_integer().expect("the axis is a constant") as usize]);
+    }
+    // Where a group has one member, the loop over its members goes.
+    let members = |call: &Instruction| if call.operand(0).is_zero() { tiling.columns } else { tiling.group };
+    calls(module, "member").into_iter().filter(|call| members(call) == 1).for_each(Instruction::erase);
+}
+
+/// Replaces the calls of `remainder` by its arithmetic.
+pub fn define_remainder(module: &Module) -> Result<(), String> {
+    if calls(module, "remainder").is_empty() {
+        return Ok(());
+    }
+    module.link(module.context().parse(REMAINDER)?)?;
+    module.run("always-inline,globaldce")
 }

@@ -9,3 +9,4 @@ pub mod local_atomics;
 pub mod opaque;
 pub mod target;
 pub mod thread_state;
+pub mod wide_moves;

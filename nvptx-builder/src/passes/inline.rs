@@ -3,12 +3,13 @@
 //! This is about more than speed. What a region borrows must dissolve into the kernel's parameters, or every array
 //! in it would count as used; and a panic's position is a constant only once its caller is known.
 
-use super::long;
+use super::{long, unroll};
 use crate::llvm::{Function, Module, TypeKind, graph};
 use crate::nvptx::intrinsics;
 use std::collections::HashMap;
 
 const TIDY: &str = "function(sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>)";
+const PRE_LINK: &str = "thinlto-pre-link<O3>,globaldce";
 
 /// How many instructions the copies of one function may add.
 const GROWTH_LIMIT: usize = 20_000;
@@ -21,7 +22,9 @@ pub fn run(module: &Module, closures: &[String]) -> Result<(), String> {
         closure.remove_attribute("alwaysinline");
         closure.add_attribute("noinline");
     }
-    cheap_calls(module)?;
+    smallest_calls(module)?;
+    unroll::hold(module)?;
+    long::optimise(module, PRE_LINK)?;
     if long::is_any(module) {
         // It would not be speculated, so one copy of the body is enough.
         intrinsics::resolve(module, "speculate", Some(module.context().integer(1).zero()));
@@ -32,6 +35,11 @@ pub fn run(module: &Module, closures: &[String]) -> Result<(), String> {
 
 /// Inlines what LLVM finds worth it, and simplifies each function before its callers see it.
 pub fn cheap_calls(module: &Module) -> Result<(), String> {
+    smallest_calls(module)?;
+    long::optimise(module, PRE_LINK)
+}
+
+fn smallest_calls(module: &Module) -> Result<(), String> {
     // Unoptimised Rust is mostly tiny functions, and taking each through the pipeline would be most of the build. Its
     // iterators also need jump threading to become plain loops, and LLVM turns that off for a GPU.
     // Until that is done branches must stay branches: as a `select`, a `for` loop's step hides its counter for good.
@@ -39,8 +47,7 @@ pub fn cheap_calls(module: &Module) -> Result<(), String> {
     let threading = format!(
         "sroa<modify-cfg>,early-cse<memssa>,{tidy},instcombine<no-verify-fixpoint>,jump-threading,correlated-propagation,{tidy}"
     );
-    module.run_without_target(&format!("cgscc(inline,function({threading})),globaldce"))?;
-    long::optimise(module, "thinlto-pre-link<O3>,globaldce")
+    module.run_without_target(&format!("cgscc(inline,function({threading})),globaldce"))
 }
 
 /// Inlines `required`, and what else does not recurse or swell the kernel.

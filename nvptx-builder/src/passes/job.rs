@@ -3,6 +3,8 @@
 use super::panics::Site;
 use crate::describe::region::Region;
 use crate::llvm::{Function, Module};
+use offload_kernels::contract::kernel::Checks;
+use offload_kernels::contract::tiling::Tiling;
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -25,19 +27,35 @@ pub struct Job {
 /// A kernel. The fields that `offload_kernels::contract::kernel::Kernel` also has are explained there.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Compiled {
-    pub ptx: String,
-    /// What the PTX was generated from.
-    pub ir: String,
+    pub code: Code,
+    pub jammed: Option<Code>,
     /// For each array parameter, whether the kernel uses it.
     pub used: Vec<bool>,
     pub panics: Vec<Site>,
-    pub group: u32,
     pub light: bool,
     pub recursive: bool,
     pub frame_bytes: u64,
     pub prints: bool,
     /// The code itself holds a `Location`, and so is out of date when that moves.
     pub holds_locations: bool,
+}
+
+/// As `offload_kernels::contract::kernel::Code`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Code {
+    pub ptx: String,
+    /// What the PTX was generated from.
+    pub ir: String,
+    pub tiling: Tiling,
+    pub checks: Checks,
+}
+
+impl Compiled {
+    /// Whether its code can run in a launch that was prepared for `other`.
+    pub fn needs_at_most(&self, other: &Self) -> bool {
+        let needs = |it: &Self| (it.recursive, it.frame_bytes, it.prints, it.holds_locations);
+        needs(self) == needs(other) && self.used.iter().zip(&other.used).all(|(own, others)| own <= others)
+    }
 }
 
 impl Job {

@@ -25,6 +25,11 @@ pub fn is_any(module: &Module) -> bool {
     module.functions().into_iter().any(is_long)
 }
 
+/// The functions that have a body, and are not long.
+pub fn others<'c>(module: &Module<'c>) -> impl Iterator<Item = Function<'c>> {
+    module.functions().into_iter().filter(|&function| !function.is_declaration() && !is_long(function))
+}
+
 /// Refuses a function that would take many minutes even so.
 pub fn check(module: &Module) -> Result<(), Vec<Problem>> {
     let longest = module.functions().into_iter().map(|function| function.instructions().len()).max();

@@ -1,5 +1,7 @@
 //! One kernel's way from linked bitcode to PTX. This file names each pass once, in the order in which they run.
 
+mod control_flow;
+mod counters;
 mod fast_math;
 mod host_instructions;
 mod inline;
@@ -8,21 +10,25 @@ mod long;
 mod maths;
 mod optimise;
 pub mod panics;
+mod polynomial;
 mod read_parameters;
 mod runner;
+mod share_addresses;
 mod speculate;
+mod unroll;
 mod validate;
 pub mod workarounds;
 
-pub use job::{Compiled, Job, NAME, entries};
+pub use job::{Code, Compiled, Job, NAME, entries};
 
 use crate::describe::problem::{Cause, Problem};
 use crate::describe::region;
 use crate::known::{linkage, locations};
 use crate::link::print;
 use crate::llvm::{Context, Module};
-use crate::nvptx::{atomics, contention, frames, intrinsics, local_atomics, target, thread_state};
+use crate::nvptx::{atomics, contention, frames, intrinsics, local_atomics, target, thread_state, wide_moves};
 use job::kernel_function;
+use offload_kernels::contract::tiling::Tiling;
 use runner::Runner;
 
 /// A kernel, or why its region cannot have one.
@@ -58,14 +64,30 @@ fn finish(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Re
     passes.run("thread_state", &module, |module| thread_state::bind(module, kernel_function(module)))?;
     passes.apply("read_parameters", &module, |module| read_parameters::run(kernel_function(module)))?;
     passes.run("hoist_invariants", &module, optimise::hoist_invariants)?;
+    passes.apply("counters", &module, counters::run)?;
     if fast_math {
         passes.apply("reciprocal_roots", &module, fast_math::use_reciprocal_roots)?;
     }
     passes.run("maths", &module, |module| maths::lower(module, fast_math))?;
     linkage::internalise(&module, &[NAME])?;
-    let speculate::Speculated { module, group, light } = speculate::run(module)?;
-    passes.record("speculate", &module)?;
-    passes.run("optimise", &module, |module| optimise::run(module, light, fast_math))?;
+    let speculate::Speculated { plain, jammed, light } = speculate::run(module)?;
+    let mut compiled = match generate(passes, plain, job, light)? {
+        Ok(compiled) => Compiled { panics, ..compiled },
+        problems => return Ok(problems),
+    };
+    if let Some(jammed) = jammed {
+        // The launch is prepared in the same way for both.
+        compiled.jammed =
+            generate(passes, jammed, job, light)?.ok().filter(|it| it.needs_at_most(&compiled)).map(|it| it.code);
+    }
+    Ok(Ok(compiled))
+}
+
+/// The last passes run on each code of a kernel.
+fn generate(passes: &Runner, (module, tiling): (Module, Tiling), job: &Job, light: bool) -> Result<Outcome, String> {
+    passes.record(if tiling.jammed { "jam" } else { "speculate" }, &module)?;
+    let checks = passes.run("unroll", &module, |module| optimise::unroll(module, light))?;
+    passes.run("optimise", &module, |module| optimise::run(module, job.region.has_fast_math()))?;
 
     // Only what the optimiser has left is validated, so dead code does no harm.
     let kernel = kernel_function(&module);
@@ -86,6 +108,7 @@ fn finish(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Re
     passes.run("local_atomics", &module, |module| local_atomics::test_addresses(module, kernel))?;
     passes.run("contention", &module, contention::lower)?;
     let frame_bytes = passes.run("frames", &module, |module| frames::place(module, kernel_function(module)))?;
+    passes.run("wide_moves", &module, wide_moves::run)?;
     linkage::internalise(&module, &[NAME])?;
     passes.apply("atomics", &module, atomics::lower)?;
     let holds_locations = locations::reveal(&module);
@@ -95,8 +118,8 @@ fn finish(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Re
     long::withhold(&module);
     module.verify()?;
     let ir = module.to_string();
-    let ptx = target::generate(module)?;
-    Ok(Ok(Compiled { ptx, ir, used, panics, group, light, recursive, frame_bytes, prints, holds_locations }))
+    let code = Code { ptx: target::generate(module)?, ir, tiling, checks };
+    Ok(Ok(Compiled { code, used, light, recursive, frame_bytes, prints, holds_locations, ..Compiled::default() }))
 }
 
 /// The code of several regions.

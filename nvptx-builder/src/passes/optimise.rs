@@ -1,10 +1,12 @@
 //! LLVM's own optimiser, and the passes of ours that must answer what it does.
 
+use super::control_flow::ControlFlow;
 use super::job::{NAME, kernel_function};
-use super::{inline, long, maths, read_parameters};
+use super::{inline, long, maths, read_parameters, share_addresses, unroll};
 use crate::known::linkage;
 use crate::llvm::Module;
 use crate::nvptx::intrinsics;
+use offload_kernels::contract::kernel::Checks;
 
 /// Moves out of each loop what is the same in all of its iterations. That includes calls of maths functions, which
 /// could not move once the library's branches stand in their place.
@@ -12,12 +14,37 @@ pub fn hoist_invariants(module: &Module) -> Result<(), String> {
     long::optimise(module, "function(sroa<modify-cfg>,loop-mssa(loop-rotate,licm))")
 }
 
-/// `light` is what speculation has found. If that made no version of the loop, the plain one is chosen here.
-pub fn run(module: &Module, light: bool, fast_math: bool) -> Result<(), String> {
-    let context = module.context();
-    intrinsics::resolve(module, "has_block_offset", Some(context.integer(1).constant(light.into())));
-    intrinsics::resolve(module, "group_size", Some(context.integer(32).constant(1)));
-    intrinsics::resolve(module, "speculate", Some(context.integer(1).zero()));
+/// Unrolls what speculation has left whole, and tells which checks are then left.
+pub fn unroll(module: &Module, light: bool) -> Result<Checks, String> {
+    intrinsics::resolve(module, "has_block_offset", Some(module.context().integer(1).constant(light.into())));
+    intrinsics::resolve(module, "member", None);
+    intrinsics::define_remainder(module)?;
+    let tidy = "simplifycfg,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg";
+    long::optimise(module, &format!("function({tidy},loop-mssa(loop-rotate,licm),{})", unroll::WHOLE))?;
+    unroll::constant_loops(module, Vec::new)?;
+    long::optimise(module, "function(simplifycfg)")?;
+    let checks = remaining_checks(module);
+    share_addresses::run(module);
+    unroll::long_loops(module)?;
+    Ok(checks)
+}
+
+fn remaining_checks(module: &Module) -> Checks {
+    if long::is_any(module) {
+        return Checks::InBody;
+    }
+    let in_function = |function| {
+        let flow = ControlFlow::new(function);
+        // The kernel's outermost loop is the walk over the grid.
+        let outside = usize::from(function == kernel_function(module));
+        let checked = flow.order.iter().filter(|&&block| !flow.is_doomed(block) && flow.may_panic(block));
+        let depth = checked.map(|block| flow.loops.iter().filter(|body| body.blocks.contains(block)).count()).max();
+        depth.map_or(Checks::None, |depth| if depth > outside { Checks::InInnerLoop } else { Checks::InBody })
+    };
+    long::others(module).map(in_function).max().unwrap_or_default()
+}
+
+pub fn run(module: &Module, fast_math: bool) -> Result<(), String> {
     intrinsics::resolve(module, "rare", None);
     long::optimise(module, "default<O3>")?;
     if read_parameters::run(kernel_function(module)) {

@@ -4,8 +4,10 @@ use super::fingerprint::{Code, Fingerprint, hash};
 use crate::describe::region::Region;
 use crate::known::locations::Location;
 use crate::passes::panics::Site;
-use crate::passes::{Compiled, Job};
+use crate::passes::{self, Compiled, Job};
 use crate::rustc::process;
+use offload_kernels::contract::kernel::Checks;
+use offload_kernels::contract::tiling::Tiling;
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -154,10 +156,15 @@ fn decode_fingerprints(text: &str) -> Option<Vec<Fingerprint>> {
 }
 
 fn encode(compiled: &Compiled, locations: &[Location]) -> String {
-    let Compiled { ptx, ir, used, panics, group, light, recursive, frame_bytes, prints, holds_locations } = compiled;
+    let Compiled { code, jammed, used, panics, light, recursive, frame_bytes, prints, holds_locations } = compiled;
     let position = |Location { file, line, column }: &Location| format!("{line}:{column}:{file}");
-    let mut fields = vec![ptx.clone(), ir.clone(), used.iter().map(|&used| if used { '1' } else { '0' }).collect()];
-    fields.extend([group.to_string(), frame_bytes.to_string()]);
+    let mut fields = vec![jammed.is_some().to_string()];
+    for passes::Code { ptx, ir, tiling, checks } in [code].into_iter().chain(jammed) {
+        let Tiling { group, columns, jammed, lead, block_width } = *tiling;
+        fields.extend([ptx.clone(), ir.clone(), jammed.to_string()]);
+        fields.extend([group, columns, lead as u32, block_width, *checks as u32].map(|number| number.to_string()));
+    }
+    fields.extend([used.iter().map(|&used| if used { '1' } else { '0' }).collect(), frame_bytes.to_string()]);
     fields.extend([light, recursive, prints, holds_locations].map(bool::to_string));
     fields.push(panics.len().to_string());
     for Site { location, pieces } in panics {
@@ -176,11 +183,18 @@ fn decode(text: &str) -> Option<(Compiled, Vec<Location>)> {
         Some(Location { line: next(parts)?, column: next(parts)?, file: next(parts)? })
     };
     let fields = &mut text.split(SEPARATOR);
+    let is_jammed = next(fields)?;
+    let mut code = || {
+        let (ptx, ir, jammed) = (next(fields)?, next(fields)?, next(fields)?);
+        let (group, columns) = (next(fields)?, next(fields)?);
+        let tiling = Tiling { group, columns, jammed, lead: next(fields)?, block_width: next(fields)? };
+        let checks = *[Checks::None, Checks::InBody, Checks::InInnerLoop].get(next::<usize>(fields)?)?;
+        Some(passes::Code { ptx, ir, tiling, checks })
+    };
     let compiled = Compiled {
-        ptx: next(fields)?,
-        ir: next(fields)?,
+        code: code()?,
+        jammed: if is_jammed { Some(code()?) } else { None },
         used: fields.next()?.chars().map(|used| used == '1').collect(),
-        group: next(fields)?,
         frame_bytes: next(fields)?,
         light: next(fields)?,
         recursive: next(fields)?,
@@ -203,14 +217,12 @@ mod tests {
 
     fn kernel(lines: &[u32], holds_locations: bool) -> Compiled {
         let site = |&line| Site { location: (line > 0).then(|| at(line)), pieces: "Piece::Text(\"\")".into() };
-        let (ptx, ir, used, panics) =
-            ("ptx\n".into(), "ir".into(), vec![true, false], lines.iter().map(site).collect());
+        let code = |tiling, checks| passes::Code { ptx: "ptx\n".into(), ir: "ir".into(), tiling, checks };
         Compiled {
-            ptx,
-            ir,
-            used,
-            panics,
-            group: 4,
+            code: code(Tiling::PLAIN, Checks::InInnerLoop),
+            jammed: Some(code(Tiling { group: 8, columns: 4, jammed: true, lead: 2, block_width: 16 }, Checks::InBody)),
+            used: vec![true, false],
+            panics: lines.iter().map(site).collect(),
             light: true,
             recursive: false,
             frame_bytes: 128,

@@ -41,11 +41,16 @@ impl Dump {
     /// Writes the PTX, and the IR that it was generated from.
     pub fn write(&self, region: &Region, compiled: &Compiled) -> Result<(), String> {
         let Some(folder) = &self.folder else { return Ok(()) };
-        let ir = format!("; Compiled by LLVM {}\n{}", llvm::version(), compiled.ir);
-        [("ptx", &compiled.ptx), ("ll", &ir)].into_iter().try_for_each(|(extension, text)| {
-            let file = folder.join(format!("{}.{extension}", self.stem(region)));
-            fs::write(file, text.replace(passes::NAME, &region.name())).map_err(|error| unwritable(folder, &error))
-        })
+        for code in [&compiled.code].into_iter().chain(&compiled.jammed) {
+            let ir = format!("; Compiled by LLVM {}\n{}", llvm::version(), code.ir);
+            for (extension, text) in [("ptx", &code.ptx), ("ll", &ir)] {
+                let kind = if code.tiling.jammed { "-jammed" } else { "" };
+                let file = folder.join(format!("{}{kind}.{extension}", self.stem(region)));
+                fs::write(file, text.replace(passes::NAME, &region.name()))
+                    .map_err(|error| unwritable(folder, &error))?;
+            }
+        }
+        Ok(())
     }
 
     /// The key tells apart the instantiations of a generic function.

@@ -3,20 +3,27 @@
 use crate::describe::region::Region;
 use crate::known::locations::Location;
 use crate::passes::panics::Site;
-use crate::passes::{self, Compiled};
+use crate::passes::{self, Code, Compiled};
 
 /// An expression of type `Kernel`. `captures` is one of type `Captures`.
 pub fn source(region: &Region, compiled: &Compiled, captures: &str) -> String {
-    let Compiled { group, light, recursive, frame_bytes, prints, .. } = compiled;
+    let Compiled { light, recursive, frame_bytes, prints, .. } = compiled;
     let site = |Site { location, pieces }: &Site| {
         let own = Location { file: region.source.file.clone(), line: region.source.line, column: 1 };
         let Location { file, line, column } = location.as_ref().unwrap_or(&own);
         format!("PanicSite {{ file: {file:?}, line: {line}, column: {column}, pieces: &[{pieces}] }},")
     };
     let (name, panics) = (region.name(), compiled.panics.iter().map(site).collect::<String>());
-    let (key, ptx) = (region.key, compiled.ptx.replace(passes::NAME, &name));
+    let source = |Code { ptx, tiling, checks, .. }: &Code| {
+        let ptx = ptx.replace(passes::NAME, &name);
+        format!("Code {{ ptx: cr###\"{ptx}\"###, tiling: {tiling:?}, checks: Checks::{checks:?} }}")
+    };
+    let jammed = compiled.jammed.as_ref().map_or("::core::option::Option::None".into(), |code| {
+        format!("::core::option::Option::Some({})", source(code))
+    });
+    let (key, code) = (region.key, source(&compiled.code));
     format!(
-        "Kernel {{ key: {key:?}, name: c\"{name}\", ptx: cr###\"{ptx}\"###, captures: {captures}, panics: &[{panics}], \
-         group: {group}, light: {light}, recursive: {recursive}, frame_bytes: {frame_bytes}, prints: {prints} }}"
+        "Kernel {{ key: {key:?}, name: c\"{name}\", code: {code}, jammed: {jammed}, captures: {captures}, \
+         panics: &[{panics}], light: {light}, recursive: {recursive}, frame_bytes: {frame_bytes}, prints: {prints} }}"
     )
 }

@@ -3,7 +3,7 @@
 use super::Device;
 use crate::driver::{Error, ErrorKind, Function, Result};
 use crate::model::lock;
-use offload_kernels::contract::kernel::Kernel;
+use offload_kernels::contract::kernel::{Code, Kernel};
 use std::sync::{Mutex, OnceLock};
 
 /// Unless the user says otherwise, stacks take about a sixteenth of the GPU's memory, within these sizes each.
@@ -13,8 +13,8 @@ const STACK_SIZES: (usize, usize) = (2 << 10, 32 << 10);
 type Entry = OnceLock<Result<Function>>;
 
 pub(super) struct Functions {
-    /// For each of the runtime's kernels.
-    loaded: Box<[Entry]>,
+    /// For each of the runtime's kernels: its plain code, and its jammed code.
+    loaded: Box<[[Entry; 2]]>,
     loading: Mutex<()>,
     /// Set with the first kernel that recurses.
     pub stack_size: OnceLock<usize>,
@@ -30,15 +30,15 @@ impl Functions {
 impl Device {
     /// `index` is the kernel's place in the runtime's list.
     #[inline]
-    pub fn function(&self, index: usize, kernel: &'static Kernel) -> Result<&Function> {
-        let entry = &self.functions.loaded[index];
-        let known = entry.get().map_or_else(|| self.load(entry, kernel), Ok)?;
+    pub fn function(&self, index: usize, kernel: &'static Kernel, code: &Code) -> Result<&Function> {
+        let entry = &self.functions.loaded[index][usize::from(code.tiling.jammed)];
+        let known = entry.get().map_or_else(|| self.load(entry, kernel, code), Ok)?;
         known.as_ref().map_err(Error::clone)
     }
 
     /// It fills the entry, unless it fails in a way that may pass.
     #[cold]
-    fn load<'e>(&self, entry: &'e Entry, kernel: &'static Kernel) -> Result<&'e Result<Function>> {
+    fn load<'e>(&self, entry: &'e Entry, kernel: &'static Kernel, code: &Code) -> Result<&'e Result<Function>> {
         let _alone = lock(&self.functions.loading);
         if let Some(known) = entry.get() {
             return Ok(known);
@@ -47,7 +47,7 @@ impl Device {
             let size = self.enlarge_stacks()?;
             self.functions.stack_size.get_or_init(|| size);
         }
-        let result = self.with_room(|| self.context.load(kernel)).map_err(|error| {
+        let result = self.with_room(|| self.context.load(code.ptx, kernel.name)).map_err(|error| {
             Error::new(
                 error.kind,
                 format_args!("GPU {} cannot load the kernel {:?}: {error}", self.number, kernel.name),

@@ -8,8 +8,7 @@ mod cuda;
 use crate::model::address::{DeviceAddress, HostAddress, PinnedAddress};
 use crate::model::fork::Owner;
 use offload_kernels::contract::geometry::Geometry;
-use offload_kernels::contract::kernel::Kernel;
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 use std::fmt::{self, Display};
 use std::time::Duration;
 
@@ -160,7 +159,7 @@ pub(crate) trait Context: Send + Sync {
     /// As for [`Self::copy`]. The range is in device memory.
     unsafe fn set(&self, to: DeviceAddress, pattern: Pattern, bytes: usize, stream: Stream) -> Result<()>;
 
-    fn load(&self, kernel: &'static Kernel) -> Result<Function>;
+    fn load(&self, ptx: &CStr, name: &CStr) -> Result<Function>;
 
     /// Makes every thread's stack at least so large, and gives its size. Another library may need a larger one.
     fn raise_stack_size(&self, bytes: usize) -> Result<usize>;

@@ -15,8 +15,9 @@ use crate::driver::Function;
 use crate::model::fault::Fault;
 use crate::model::request::Request;
 use crate::task::{self, Outcome, Task};
-use offload_kernels::contract::kernel::Kernel;
+use offload_kernels::contract::kernel::{Code, Kernel};
 use placement::BuffersRead;
+pub(crate) use shape::choose_code;
 use submit::Stopped;
 
 /// A region, and where it runs.
@@ -24,6 +25,8 @@ pub(crate) struct Launch<'a> {
     pub request: &'a Request<'a>,
     pub device: &'static Device,
     pub kernel: &'static Kernel,
+    /// The kernel's code that suits the launch, which `function` is made from.
+    pub code: &'static Code,
     pub function: &'static Function,
 }
 

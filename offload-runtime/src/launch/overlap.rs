@@ -36,14 +36,14 @@ impl Pieces {
         dependencies: &Dependencies,
         strips: Vec<Strip>,
     ) -> std::result::Result<Self, Vec<Strip>> {
-        let Launch { request, kernel, .. } = *launch;
+        let Launch { request, code, .. } = *launch;
         let goes_both_ways = strips.iter().any(|strip| strip.upload);
         // Pieces are copied back as they end, which is too early if a region that this one follows may yet fail.
         if !goes_both_ways || !dependencies.writers.is_empty() || !are_possible(launch) {
             return Err(strips);
         }
         let rank = request.numbering.rank;
-        let Some(per_block) = geometry.outer_iterations_per_block(request.extent, rank, kernel.group) else {
+        let Some(per_block) = geometry.outer_iterations_per_block(request.extent, rank, &code.tiling) else {
             return Err(strips);
         };
         let outer_stride = strips.iter().fold(0usize, |sum, strip| sum.saturating_add(strip.outer_stride));

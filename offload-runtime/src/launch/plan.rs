@@ -69,7 +69,7 @@ impl<'r> Launch<'r> {
         nowait: bool,
         buffers_read: &mut BuffersRead<'r>,
     ) -> std::result::Result<Box<Plan>, Problem> {
-        let Self { request, device, kernel, function } = *self;
+        let Self { request, device, kernel, function, .. } = *self;
         device.check()?;
         // It is too large to move around in the time that a small launch has.
         let mut plan = Box::new(Plan {

@@ -2,7 +2,7 @@
 
 use crate::cpu::{OnCpu, run_on_cpu};
 use crate::driver::ErrorKind;
-use crate::launch::Launch;
+use crate::launch::{Launch, choose_code};
 use crate::model::fault::Fault;
 use crate::model::request::{Clauses, Request, Site};
 use crate::process::{Backend, Runtime};
@@ -54,8 +54,9 @@ fn choose<'a>(runtime: &'static Runtime, request: &'a Request) -> Result<Option<
         );
         return runtime.fall_back(reason).map(|()| None);
     };
-    match device.function(index, kernel) {
-        Ok(function) => Ok(Some(Launch { request, device, kernel, function })),
+    let code = choose_code(kernel, request, device);
+    match device.function(index, kernel, code) {
+        Ok(function) => Ok(Some(Launch { request, device, kernel, code, function })),
         Err(error) if error.kind == ErrorKind::Unsupported => runtime.fall_back(error.text).map(|()| None),
         Err(error) => Err(device.explain(error).text),
     }

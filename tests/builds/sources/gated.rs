@@ -11,5 +11,5 @@ fn scale(y: &mut [f32]) {
 
 fn main() {
     scale(&mut []);
-    offload::__private::embedded_kernels().for_each(|kernel| println!("{:?}", kernel.ptx));
+    offload::__private::embedded_kernels().for_each(|kernel| println!("{:?}", kernel.code.ptx));
 }

@@ -118,8 +118,6 @@ pub struct Affine<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, con
     run: (usize, usize),
     /// A lane's pitch.
     pitch: Divisor,
-    /// The inverse of the pitch's odd factor, modulo the word size.
-    inverse: usize,
 }
 
 impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usize, const N: usize>
@@ -128,15 +126,7 @@ impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usiz
     /// Nothing is checked until `plan`.
     #[inline]
     pub fn new(indices: Indices<RANK, N>) -> Self {
-        Self {
-            indices,
-            lattice: Lattice::EMPTY,
-            descent: 0,
-            hull: (0, 0),
-            run: (0, 0),
-            pitch: Divisor::new(1),
-            inverse: 1,
-        }
+        Self { indices, lattice: Lattice::EMPTY, descent: 0, hull: (0, 0), run: (0, 0), pitch: Divisor::new(1) }
     }
 
     #[inline(always)]
@@ -167,39 +157,34 @@ impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usiz
     }
 
     #[inline(always)]
-    fn owns(&self, at: Point, index: usize) -> bool {
+    fn owns(&self, at: Point, index: usize, on_gpu: bool) -> bool {
         let relative = self.relative(at, index);
         if const { SHAPE == shape::ROW || N == 1 } {
-            self.part_has(self.indices.firsts[0], relative)
+            self.part_has(self.indices.firsts[0], relative, on_gpu)
         } else if const { N <= FEW } {
-            self.any_part_has(relative)
+            self.any_part_has(relative, on_gpu)
         } else {
-            relative.wrapping_sub(self.run.0) < self.run.1 || self.any_of_many_has(relative)
+            relative.wrapping_sub(self.run.0) < self.run.1 || self.any_of_many_has(relative, on_gpu)
         }
     }
 
     /// Whether the first iteration's part that starts at `first` has an element.
     #[inline(always)]
-    fn part_has(&self, first: isize, relative: usize) -> bool {
+    fn part_has(&self, first: isize, relative: usize, on_gpu: bool) -> bool {
         let offset = relative.wrapping_sub(first as usize);
-        if const { SHAPE == shape::LANE } {
-            // This is `offset / pitch` if that is exact, and larger than any quotient if it is not.
-            offset.wrapping_mul(self.inverse).rotate_right(self.pitch.value.trailing_zeros()) <= self.pitch.reciprocal
-        } else {
-            offset < self.width()
-        }
+        if const { SHAPE == shape::LANE } { self.pitch.remainder(offset, on_gpu) == 0 } else { offset < self.width() }
     }
 
     #[inline(never)]
-    fn any_of_many_has(&self, relative: usize) -> bool {
-        self.any_part_has(relative)
+    fn any_of_many_has(&self, relative: usize, on_gpu: bool) -> bool {
+        self.any_part_has(relative, on_gpu)
     }
 
     #[inline(always)]
-    fn any_part_has(&self, relative: usize) -> bool {
+    fn any_part_has(&self, relative: usize, on_gpu: bool) -> bool {
         let (mut owned, mut number) = (false, 0);
         while number < N {
-            owned |= self.part_has(self.indices.firsts[number], relative);
+            owned |= self.part_has(self.indices.firsts[number], relative, on_gpu);
             number = number.wrapping_add(1);
         }
         owned
@@ -216,13 +201,13 @@ impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usiz
         SHAPE != shape::LANE && index.wrapping_sub(self.hull.0) >= self.hull.1
     }
 
-    #[inline]
-    fn anyone_owns(&self, index: usize) -> bool {
+    #[inline(always)]
+    fn anyone_owns(&self, index: usize, on_gpu: bool) -> bool {
         let mut owned = false;
         for &first in self.firsts() {
             let offset = index.wrapping_sub(first as usize).wrapping_add(self.descent);
-            let offset = if SHAPE == shape::LANE { self.pitch.divide(offset).1 } else { offset };
-            owned |= offset < self.lattice.span && self.lattice.covers(offset, self.width());
+            let offset = if SHAPE == shape::LANE { self.pitch.remainder(offset, on_gpu) } else { offset };
+            owned |= self.lattice.covers(offset, on_gpu);
         }
         owned
     }
@@ -253,9 +238,6 @@ impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usiz
         }
         self.indices.firsts = self.indices.firsts.map(|first| first.rem_euclid(pitch as isize) - 2 * pitch as isize);
         self.pitch = Divisor::new(pitch);
-        // Each of Newton's steps doubles the number of correct bits, from three.
-        let odd = pitch >> pitch.trailing_zeros();
-        self.inverse = (0..5).fold(odd, |x, _| x.wrapping_mul(2usize.wrapping_sub(odd.wrapping_mul(x))));
         Ok(())
     }
 }
@@ -293,7 +275,7 @@ unsafe impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RAN
         }
 
         let strides = self.indices.strides;
-        self.lattice = Lattice::new(strides, &extent.0, self.width())?;
+        self.lattice = Lattice::new(strides, &extent.0, self.width(), highest.max(0) as usize)?;
         let downwards = strides.iter().zip(extent.0).filter(|(stride, _)| **stride < 0);
         self.descent = downwards.map(|(stride, count)| stride.unsigned_abs() * (count - 1)).sum();
         if SHAPE == shape::LANE {
@@ -318,20 +300,21 @@ unsafe impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RAN
     }
 
     #[inline(always)]
-    unsafe fn allows(&self, at: Point, index: usize, write: bool) -> bool {
+    unsafe fn allows(&self, at: Point, index: usize, write: bool, on_gpu: bool) -> bool {
         if write || OWN_READS {
-            return self.owns(at, index);
+            return self.owns(at, index, on_gpu);
         }
-        (self.owns(at, index) | self.outside_hull(index)) || {
+        (self.owns(at, index, on_gpu) | self.outside_hull(index)) || {
             intrinsics::rare();
-            !self.anyone_owns(index)
+            !self.anyone_owns(index, on_gpu)
         }
     }
 
     #[inline(always)]
     fn surely_allows(&self, at: Point, range: &Range<usize>, write: bool) -> bool {
         let (hull_start, hull_length) = (self.hull.0 as isize, self.hull.1 as isize);
-        let own = SHAPE == shape::ROW && self.owns(at, range.start) && self.owns(at, range.end.wrapping_sub(1));
+        let in_row = |index| self.relative(at, index).wrapping_sub(self.indices.firsts[0] as usize) < self.width();
+        let own = SHAPE == shape::ROW && in_row(range.start) && in_row(range.end.wrapping_sub(1));
         let apart = range.end as isize <= hull_start || range.start as isize >= hull_start.wrapping_add(hull_length);
         own || (!write && !OWN_READS && SHAPE != shape::LANE && apart)
     }

@@ -1,6 +1,7 @@
 //! The points `stride[0] * k0 + stride[1] * k1 + ...` at which iterations' parts start.
 
 use super::Conflict;
+use crate::intrinsics;
 
 /// The bound on offsets, strides and lengths. Below it, wrapping arithmetic keeps different parts apart.
 pub(super) const LIMIT: usize = 1 << (usize::BITS - 4);
@@ -27,17 +28,22 @@ impl Divisor {
         let rest = dividend.wrapping_sub(estimate.wrapping_mul(self.value));
         if rest >= self.value { (estimate.wrapping_add(1), rest.wrapping_sub(self.value)) } else { (estimate, rest) }
     }
+
+    #[inline(always)]
+    pub fn remainder(self, dividend: usize, on_gpu: bool) -> usize {
+        match on_gpu {
+            true => intrinsics::remainder(dividend as u64, self.value as u64, self.reciprocal as u64) as usize,
+            false => self.divide(dividend).1,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
 struct Level {
     stride: Divisor,
     count: usize,
-}
-
-impl Level {
-    /// A loop with one iteration, whose stride does not matter.
-    const SINGLE: Self = Self { stride: Divisor::new(usize::MAX), count: 1 };
+    /// From the start of a step's first part to the end of its last.
+    filled: usize,
 }
 
 /// Nested strides, made positive, the largest first.
@@ -46,42 +52,51 @@ pub(super) struct Lattice<const RANK: usize> {
     levels: [Level; RANK],
     /// From the start of the first part to the end of the last.
     pub span: usize,
+    /// A multiple of the largest stride. Added to an element's offset, it leaves none negative.
+    lift: usize,
 }
 
 impl<const RANK: usize> Lattice<RANK> {
-    pub const EMPTY: Self = Self { levels: [Level::SINGLE; RANK], span: 0 };
+    pub const EMPTY: Self =
+        Self { levels: [Level { stride: Divisor::new(1), count: 1, filled: 0 }; RANK], span: 0, lift: 0 };
 
-    /// Checks that parts of `width` elements, which is not 0, do not overlap.
-    pub fn new(strides: [isize; RANK], counts: &[usize], width: usize) -> Result<Self, Conflict> {
-        let mut levels = [Level::SINGLE; RANK];
+    /// Checks that parts of `width` elements, which is not 0, do not overlap. No first part starts above `highest`.
+    pub fn new(strides: [isize; RANK], counts: &[usize], width: usize, highest: usize) -> Result<Self, Conflict> {
+        // The stride of a loop with one iteration does not matter, so it is the least that fits.
+        let mut levels = [Level { stride: Divisor::new(width), count: 1, filled: 0 }; RANK];
         for (level, (stride, &count)) in levels.iter_mut().zip(strides.iter().zip(counts)) {
             match stride.unsigned_abs() {
                 _ if count == 1 => {}
                 0 => return Err(Conflict::Overlap),
-                stride => *level = Level { stride: Divisor::new(stride), count },
+                stride => *level = Level { stride: Divisor::new(stride), count, filled: 0 },
             }
         }
-        levels.sort_unstable_by_key(|level| core::cmp::Reverse(level.stride.value));
+        levels.sort_unstable_by_key(|level| core::cmp::Reverse((level.stride.value, level.count)));
         let mut span = width;
-        for Level { stride, count } in levels.iter().rev() {
+        for Level { stride, count, filled } in levels.iter_mut().rev() {
             if stride.value < span {
                 return Err(Conflict::Overlap);
             }
-            span = stride.value.saturating_mul(count - 1).saturating_add(span);
+            *filled = span;
+            span = stride.value.saturating_mul(*count - 1).saturating_add(span);
         }
-        if span < LIMIT { Ok(Self { levels, span }) } else { Err(Conflict::TooLarge) }
+        if span >= LIMIT {
+            return Err(Conflict::TooLarge);
+        }
+        Ok(Self { levels, span, lift: highest.next_multiple_of(levels[0].stride.value) })
     }
 
     /// Whether the element at `offset` from the first part's start is in some part.
-    #[inline]
-    pub fn covers(&self, mut offset: usize, width: usize) -> bool {
-        let mut inside = true;
+    ///
+    /// With no branch and no negative dividend, a precheck can show that a loop stays in the gaps between parts.
+    #[inline(always)]
+    pub fn covers(&self, offset: usize, on_gpu: bool) -> bool {
+        let (mut inside, mut rest) = (offset < self.span, offset.wrapping_add(self.lift));
         for level in &self.levels {
-            let (step, rest) = level.stride.divide(offset);
-            inside &= step < level.count;
-            offset = rest;
+            rest = level.stride.remainder(rest, on_gpu);
+            inside &= rest < level.filled;
         }
-        inside && offset < width
+        inside
     }
 
     /// Whether two of its points lie `distance` apart.
@@ -94,7 +109,7 @@ impl<const RANK: usize> Lattice<RANK> {
 ///
 /// What the inner levels can add or take away is less than one stride, so each level has two steps to try.
 fn has_distance(levels: &[Level], distance: usize) -> bool {
-    let Some((Level { stride, count }, inner)) = levels.split_first() else { return distance == 0 };
+    let Some((Level { stride, count, .. }, inner)) = levels.split_first() else { return distance == 0 };
     let (steps, rest) = stride.divide(distance);
     (steps < *count && has_distance(inner, rest)) || (steps < count - 1 && has_distance(inner, stride.value - rest))
 }

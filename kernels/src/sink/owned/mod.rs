@@ -39,7 +39,7 @@ pub unsafe trait Rule: Sync {
     ///
     /// # Safety
     /// The rule is planned and bound, and `index` is below `len`.
-    unsafe fn allows(&self, at: Point, index: usize, write: bool) -> bool;
+    unsafe fn allows(&self, at: Point, index: usize, write: bool, on_gpu: bool) -> bool;
 
     /// A quick test that `allows` holds for all of `range`, which is not empty. `false` says nothing.
     #[inline(always)]

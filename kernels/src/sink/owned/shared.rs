@@ -77,7 +77,7 @@ unsafe impl<const CHECKED: bool> Rule for Tags<CHECKED> {
     }
 
     #[inline]
-    unsafe fn allows(&self, at: Point, index: usize, write: bool) -> bool {
+    unsafe fn allows(&self, at: Point, index: usize, write: bool, _: bool) -> bool {
         if !CHECKED {
             return true;
         }

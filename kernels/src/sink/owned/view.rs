@@ -89,7 +89,7 @@ impl<T, N: Label, R: Rule> View<'_, T, N, R> {
     #[track_caller]
     pub(super) unsafe fn claim(&self, index: usize, write: bool) {
         // SAFETY: a view is made only from a planned and bound rule.
-        let allowed = unsafe { self.rule.allows(self.at, index, write) };
+        let allowed = unsafe { self.rule.allows(self.at, index, write, self.on_gpu) };
         if self.is_refused(index, allowed) {
             refuse::<R>((self.name)(), index, write)
         }

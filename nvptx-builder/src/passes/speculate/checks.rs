@@ -1,7 +1,8 @@
 //! The checks of the speculated version: its branches to a panic, or to a path that is rarely taken.
 
-use super::flow::{Flow, calls, index_and_len};
+use super::flow::{Flow, has_no_effect, index_and_len};
 use crate::llvm::{Block, Value};
+use crate::nvptx::intrinsics;
 
 /// A branch of which one side is *doomed*: every path from there panics, gives up or is marked as rare.
 pub struct Check<'c> {
@@ -14,8 +15,12 @@ pub struct Check<'c> {
 }
 
 impl<'c> Check<'c> {
+    pub fn all(flow: &Flow<'c>) -> Vec<Self> {
+        flow.blocks.iter().filter_map(|&block| Self::at(flow, block)).collect()
+    }
+
     /// The check that ends `block`, if one does.
-    pub fn at(flow: &Flow<'c>, block: Block<'c>) -> Option<Self> {
+    fn at(flow: &Flow<'c>, block: Block<'c>) -> Option<Self> {
         let (condition, then, otherwise) = block.branch()?;
         let passes_if = flow.is_doomed(otherwise);
         let (passed, failed) = if passes_if { (then, otherwise) } else { (otherwise, then) };
@@ -27,6 +32,17 @@ impl<'c> Check<'c> {
         self.block.set_condition(self.condition.ty().constant(self.passes_if.into()));
     }
 
+    /// A slower test that follows a failure and can still lead to where a success does: its condition, and the value
+    /// of that which passes. The test of a read that nobody owns is one.
+    pub fn second_chance(&self) -> Option<(Value<'c>, bool)> {
+        let (condition, then, otherwise) = self.failed.branch()?;
+        let only_tests =
+            self.failed.instructions().into_iter().all(|it| has_no_effect(it) || intrinsics::is(it, "rare"));
+        let rejoins = (then == self.passed) != (otherwise == self.passed)
+            && self.passed.phis().into_iter().all(|phi| phi.incoming(self.block) == phi.incoming(self.failed));
+        (only_tests && rejoins).then_some((condition, then == self.passed))
+    }
+
     /// The operands, if it passes when one is below the other.
     pub fn index_and_len(&self) -> Option<(Value<'c>, Value<'c>)> {
         index_and_len(self.condition.as_instruction()?, self.passes_if)
@@ -34,6 +50,6 @@ impl<'c> Check<'c> {
 
     /// Whether its failure asks for the other version, by a call of `give_up`.
     pub fn gives_up(&self) -> bool {
-        self.failed.instructions().into_iter().any(|instruction| calls(instruction, "offload_give_up"))
+        self.failed.instructions().into_iter().any(|instruction| intrinsics::is(instruction, "give_up"))
     }
 }

@@ -3,13 +3,11 @@
 //! An index that is out of bounds is read as 0, as though the data were different, and that is remembered. After the
 //! loop the other version takes over, with the real data.
 
+use super::affine::Evolution;
 use super::checks::Check;
-use super::flow::{Flow, Loop};
-use super::precheck::Precheck;
+use super::flow::Flow;
 use crate::llvm::{Block, Builder, Instruction, Opcode, Predicate, Value};
-
-/// How many iterations' loads are then in flight together.
-const UNROLL: u32 = 4;
+use crate::passes::control_flow::Loop;
 
 /// A check that an index which the loop has loaded is below a length.
 struct Gather<'a, 'c> {
@@ -68,7 +66,8 @@ impl<'a, 'c> Gathers<'a, 'c> {
                 && block.instructions().into_iter().all(|it| it.callee().is_none_or(|callee| callee.is_declaration()))
         });
         let fits = !gathers.is_empty() && is_simple && flow.predecessors(exit) == [latch] && flow.is_undoable(latch);
-        (fits && Precheck::is_counted(flow, body)).then_some(Self { gathers, header: body.header, entry, latch, exit })
+        let is_counted = || Evolution::new(flow, body).is_some_and(|it| it.last_iteration.is_some());
+        (fits && is_counted()).then_some(Self { gathers, header: body.header, entry, latch, exit })
     }
 
     /// A test, before the loop, that 0 is in bounds.
@@ -82,7 +81,7 @@ impl<'a, 'c> Gathers<'a, 'c> {
     }
 
     /// Returns how many checks it removed.
-    pub fn rewrite(&self, fallback: Block<'c>) -> Result<usize, String> {
+    pub fn rewrite(&self, fallback: Block<'c>) -> usize {
         let truth = self.gathers[0].check.condition.ty();
         let earlier = Builder::before(self.header.instructions()[0]).phi(truth);
         let mut all = earlier.value();
@@ -102,7 +101,7 @@ impl<'a, 'c> Gathers<'a, 'c> {
         earlier.add_incoming(truth.constant(1), self.entry);
         earlier.add_incoming(all, self.latch);
 
-        for phi in self.exit.instructions().into_iter().take_while(|it| it.opcode() == Opcode::Phi) {
+        for phi in self.exit.phis() {
             phi.replace_with(phi.operand(0));
         }
         let verdict = self.latch.function().append_block();
@@ -110,7 +109,6 @@ impl<'a, 'c> Gathers<'a, 'c> {
         let (repeats, then, otherwise) = self.latch.branch().expect("the loop is counted");
         let onwards = |block| if block == self.exit { verdict } else { block };
         self.latch.end_with_branch(repeats, onwards(then), onwards(otherwise));
-        self.latch.ask_to_unroll(UNROLL)?;
-        Ok(self.gathers.len())
+        self.gathers.len()
     }
 }

@@ -1,34 +1,38 @@
 //! Takes checks out of the speculated version's loops, and tests for them once before the loop instead.
 
+use super::affine::Evolution;
 use super::checks::Check;
-use super::flow::{Flow, calls};
+use super::flow::{Flow, member_axis};
 use super::gathers::Gathers;
-use super::precheck::Precheck;
+use super::precheck::Prechecks;
 use crate::llvm::{Block, Builder, Opcode, Value};
+use crate::nvptx::intrinsics;
+use crate::passes::control_flow::Loop;
+use std::collections::HashMap;
 
 /// Returns how many checks have left loops, or `None` if the speculated version cannot be used. With
 /// `also_conditional`, it hoists even the checks that some iterations pass by.
-pub fn run(flow: &Flow, also_conditional: bool) -> Result<Option<usize>, String> {
-    let (exits, checks): (Vec<_>, Vec<_>) =
-        flow.blocks.iter().filter_map(|&block| Check::at(flow, block)).partition(Check::gives_up);
-    let give_ups = flow.fallback.function().instructions().into_iter().filter(|&it| calls(it, "offload_give_up"));
+pub fn run(flow: &Flow, also_conditional: bool) -> Option<usize> {
+    let (exits, checks): (Vec<_>, Vec<_>) = Check::all(flow).into_iter().partition(Check::gives_up);
+    let give_ups = flow.fallback.function().instructions().into_iter().filter(|&it| intrinsics::is(it, "give_up"));
     let is_covered = |block: Block| exits.iter().any(|exit| exit.failed == block);
-    let starts_plainly =
-        |exit: &Check| flow.is_undoable(exit.block) && exit.failed.instructions()[0].opcode() != Opcode::Phi;
+    let starts_plainly = |exit: &Check| flow.is_undoable(exit.block) && exit.failed.phis().is_empty();
     if !give_ups.map(|call| call.block()).all(is_covered) || !exits.iter().all(starts_plainly) {
-        return Ok(None);
+        return None;
     }
 
     // The analysis reads the graph, so that changes only once all prechecks are built.
-    let prechecks: Vec<_> = checks.iter().map(|check| precheck(check, flow, also_conditional)).collect();
+    let mut nest = Nest::new(flow, also_conditional);
+    let prechecks: Vec<_> = checks.iter().map(|check| nest.precheck(check)).collect();
     let (hoisted, remaining): (Vec<_>, Vec<_>) =
         checks.iter().zip(&prechecks).partition(|(_, precheck)| precheck.is_some());
     let remaining: Vec<_> = remaining.into_iter().map(|(check, _)| check).collect();
     let gathers: Vec<_> = flow.loops.iter().filter_map(|body| Gathers::find(flow, body, &remaining)).collect();
     let gather_prechecks: Vec<_> = gathers.iter().map(|gathers| (gathers.precheck(), gathers.entry)).collect();
+    drop(nest);
 
     hoisted.iter().for_each(|(check, _)| check.remove());
-    let gathered = gathers.iter().map(|gathers| gathers.rewrite(flow.fallback)).sum::<Result<usize, _>>()?;
+    let gathered: usize = gathers.iter().map(|gathers| gathers.rewrite(flow.fallback)).sum();
     for (precheck, entry) in prechecks.iter().flatten().copied().chain(gather_prechecks) {
         match entry.branch() {
             Some((earlier, ..)) => {
@@ -42,22 +46,82 @@ pub fn run(flow: &Flow, also_conditional: bool) -> Result<Option<usize>, String>
             if exit.passes_if { (exit.passed, flow.fallback) } else { (flow.fallback, exit.passed) };
         exit.block.end_with_branch(exit.condition, then, otherwise);
     }
-    Ok(Some(hoisted.len() + gathered))
+    Some(hoisted.len() + gathered)
 }
 
-/// A test that `check` cannot fail, and the nearest block before a loop where there is still time to give up.
-fn precheck<'c>(check: &Check<'c>, flow: &Flow<'c>, also_conditional: bool) -> Option<(Value<'c>, Block<'c>)> {
-    let (mut condition, mut expected, mut block) = (check.condition, check.passes_if, check.block);
-    let innermost = flow.loop_around(block)?;
-    // A check that some iterations skip is often skipped because it would fail, so its precheck would always fail.
-    if !also_conditional && !flow.dominates(block, innermost.edges?.1) {
-        return None;
+/// The headers of the loops to leave whole until [`run`]: those over a group's members, and those that it frees of all
+/// their checks. Each of those then needs one precheck, and not one for each of its copies.
+pub fn loops_to_keep<'c>(flow: &Flow<'c>) -> Vec<Block<'c>> {
+    let (mut nest, checks) = (Nest::new(flow, false), Check::all(flow));
+    let mut is_freed = |body: &Loop<'c>| {
+        let own: Vec<_> = checks.iter().filter(|check| body.blocks.contains(&check.block)).collect();
+        !own.is_empty()
+            && own.into_iter().all(|check| nest.ways_out(check).iter().any(|(_, at)| !body.blocks.contains(at)))
+    };
+    let kept = flow.loops.iter().filter(|body| member_axis(flow, body).is_some() || is_freed(body));
+    kept.map(|body| body.header).collect()
+}
+
+/// Builds prechecks through loops that lie inside each other.
+struct Nest<'a, 'c> {
+    flow: &'a Flow<'c>,
+    also_conditional: bool,
+    /// By a loop's header.
+    prechecks: HashMap<Block<'c>, Option<Prechecks<'a, 'c>>>,
+    /// By the block that enters a loop.
+    undoable: HashMap<Block<'c>, bool>,
+}
+
+impl<'a, 'c> Nest<'a, 'c> {
+    fn new(flow: &'a Flow<'c>, also_conditional: bool) -> Self {
+        Self { flow, also_conditional, prechecks: HashMap::new(), undoable: HashMap::new() }
     }
-    loop {
-        let body = flow.loop_around(block)?;
-        (condition, expected, block) = (Precheck::build(flow, body, condition, expected)?, true, body.edges?.0);
-        if flow.is_undoable(block) {
-            return Some((condition, block));
+
+    /// A test that `check` cannot fail, and its block: before as many loops as may be, with still time to give up.
+    fn precheck(&mut self, check: &Check<'c>) -> Option<(Value<'c>, Block<'c>)> {
+        self.ways_out(check).into_iter().rfind(|&(_, entry)| self.is_undoable(entry))
+    }
+
+    /// The tests that could stand for `check` before the loops around it, from the inside out.
+    fn ways_out(&mut self, check: &Check<'c>) -> Vec<(Value<'c>, Block<'c>)> {
+        let (flow, mut found) = (self.flow, Vec::<(Value, Block)>::new());
+        let (mut block, mut conditions) = (check.block, vec![(check.condition, check.passes_if)]);
+        conditions.extend(check.second_chance());
+        let mut is_skipped = None;
+        while let Some((body, (entry, latch))) = flow.loop_around(block).and_then(|body| Some((body, body.edges?))) {
+            let must_leave = if found.is_empty() { self.also_conditional } else { !self.is_undoable(block) };
+            let prechecks = self.prechecks.entry(body.header);
+            let Some(prechecks) = prechecks.or_insert_with(|| Evolution::new(flow, body).map(Prechecks::new)) else {
+                break;
+            };
+            let guards = if flow.dominates(block, latch) { Vec::new() } else { guards(flow, body, block) };
+            let (fixed, varying): (Vec<_>, Vec<_>) = guards.into_iter().partition(|guard| prechecks.is_fixed(guard.0));
+            // What some iterations skip is often skipped because it would fail, so its precheck would always fail.
+            let is_regular = flow.dominates(block, latch) || (varying.is_empty() && !fixed.is_empty());
+            let test = (must_leave || is_regular).then(|| prechecks.any(conditions)).flatten();
+            let Some(test) = test else { break };
+            // It is kept apart from the test, which alone says whether leaving the next loop is worth it.
+            is_skipped = prechecks.any(fixed.into_iter().chain(is_skipped.map(|it| (it, true))));
+            let either = is_skipped.map(|it| Builder::before(entry.terminator()).binary(Opcode::Or, it, test));
+            found.push((either.unwrap_or(test), entry));
+            (block, conditions) = (entry, vec![(test, true)]);
         }
+        found
     }
+
+    fn is_undoable(&mut self, entry: Block<'c>) -> bool {
+        *self.undoable.entry(entry).or_insert_with(|| self.flow.is_undoable(entry))
+    }
+}
+
+/// The conditions in `body` that decide whether `block` runs, each with the value that skips it.
+fn guards<'c>(flow: &Flow<'c>, body: &Loop<'c>, block: Block<'c>) -> Vec<(Value<'c>, bool)> {
+    let guard = |taken: Block<'c>| {
+        let [fork] = flow.predecessors(taken)[..] else { return None };
+        let (condition, then, otherwise) = fork.branch()?;
+        let other = if taken == then { otherwise } else { then };
+        let ends_loop = flow.loop_around(fork).is_some_and(|inner| !inner.blocks.contains(&taken));
+        (!flow.is_doomed(other) && !ends_loop).then_some((condition, taken != then))
+    };
+    flow.dominators(block).take_while(|&above| above != body.header).filter_map(guard).collect()
 }

@@ -1,6 +1,5 @@
 //! The faults of LLVM and of `ptxas` with the bits of floats.
 
-use super::intrinsic;
 use crate::llvm::{Builder, Function, Instruction, Opcode, TypeKind, Value, graph};
 use crate::nvptx::opaque::{self, Zero, Zeros};
 
@@ -104,7 +103,8 @@ fn choice_of_bounds_bits<'c>(it: Instruction<'c>, zeros: &mut Zeros<'c>) {
 
 /// `ptxas` takes `x.abs() > -1.0` in `f32` to hold for a NaN too. It does not if the magnitude is an operation on bits.
 fn may_be_folded(comparison: Instruction) -> bool {
-    let is_magnitude = comparison.operand(0).as_instruction().and_then(intrinsic).is_some_and(|name| name == "fabs");
+    let is_magnitude =
+        comparison.operand(0).as_instruction().and_then(Instruction::intrinsic).is_some_and(|name| name == "fabs");
     let is_positive = constant_bits(comparison, comparison.operand(1)).is_some_and(|bits| (1..1 << 31).contains(&bits));
     float_width(comparison.operand(0)) == Some(32) && !(is_magnitude && is_positive)
 }
@@ -127,7 +127,7 @@ fn float_width(value: Value) -> Option<u32> {
 
 fn passes_bits_on(it: Instruction) -> bool {
     matches!(it.opcode(), Opcode::Phi | Opcode::Select | Opcode::Freeze | Opcode::FNeg)
-        || intrinsic(it).is_some_and(|name| name == "fabs")
+        || it.intrinsic().is_some_and(|name| name == "fabs")
 }
 
 fn is_blind(it: Instruction) -> bool {
@@ -136,7 +136,7 @@ fn is_blind(it: Instruction) -> bool {
     matches!(it.opcode(), FAdd | FSub | FMul | FDiv | FPToSI | FPToUI | FPExt | FPTrunc)
         || it.opcode() == FCmp && !may_be_folded(it)
         || it.called().and_then(Value::as_assembly).is_some()
-        || intrinsic(it).is_some_and(|name| BLIND.split(' ').any(|blind| blind == name))
+        || it.intrinsic().is_some_and(|name| BLIND.split(' ').any(|blind| blind == name))
 }
 
 /// The back end would turn an operation on the sign bit back into `neg` or `abs`, so its result is hidden.

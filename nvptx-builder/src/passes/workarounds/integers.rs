@@ -2,7 +2,7 @@
 //!
 //! Names such as m003 are the reports in <https://github.com/SemiAnalysisAI/FuzzX/tree/HEAD/ptx/known-miscompiles>.
 
-use super::{DEPTH, intrinsic, users, width, wrap_result};
+use super::{DEPTH, users, width, wrap_result};
 use crate::llvm::{Builder, Instruction, Opcode, Predicate, Value, graph};
 use crate::nvptx::opaque::{self, Zero, Zeros};
 use std::collections::HashSet;
@@ -77,7 +77,7 @@ fn negation(it: Instruction) -> Option<Hide> {
     let is_negative_power =
         |value: Value| value.as_signed().is_some_and(|c| c < 0 && c.unsigned_abs().is_power_of_two());
     let operand = || it.operand(0);
-    let hide = match (it.opcode(), intrinsic(it).as_deref()) {
+    let hide = match (it.opcode(), it.intrinsic().as_deref()) {
         (Opcode::Sub, _) | (_, Some("ssub.sat" | "ssub.with.overflow" | "usub.with.overflow")) => {
             operand().is_zero().then_some(Hide::Operand(0))
         }
@@ -100,13 +100,13 @@ fn magnitude(it: Instruction) -> Option<Hide> {
     // The back end finds one in `(x ^ sign) - sign`.
     let is_sign = it.opcode() == Opcode::AShr && it.operand(1).as_integer() == Some(u64::from(bits) - 1);
     let is_spelled_out = is_sign && users(it.value()).any(|user| user.opcode() == Opcode::Xor);
-    (is_spelled_out || intrinsic(it).is_some_and(|name| name == "abs")).then_some(Hide::Result)
+    (is_spelled_out || it.intrinsic().is_some_and(|name| name == "abs")).then_some(Hide::Result)
 }
 
 /// From LLVM 23 on, the back end writes a magnitude as `max(x, -x)`, which has both the negation and the maximum that
 /// the assembler gets wrong. So this chooses the instruction for it.
 pub fn keep_magnitudes_whole(instructions: &[Instruction]) {
-    for &it in instructions.iter().filter(|it| intrinsic(**it).is_some_and(|name| name == "abs")) {
+    for &it in instructions.iter().filter(|it| it.intrinsic().is_some_and(|name| name == "abs")) {
         let (bits, text, constraints) = match width(it.value()) {
             Some(..=16) => (16, "abs.s16 $0, $1;", "=h,h"),
             Some(17..=32) => (32, "abs.s32 $0, $1;", "=r,r"),
@@ -124,7 +124,7 @@ const EXTREMA: [&[&str]; 2] =
     [&["smax", "umax", "usub.sat", "sadd.sat", "ssub.sat"], &["smin", "umin", "uadd.sat", "sadd.sat", "ssub.sat"]];
 
 fn is_among(it: Instruction, names: &[&str]) -> bool {
-    intrinsic(it).is_some_and(|name| names.contains(&&*name)) && width(it.value()).is_some_and(|bits| bits <= 32)
+    it.intrinsic().is_some_and(|name| names.contains(&&*name)) && width(it.value()).is_some_and(|bits| bits <= 32)
 }
 
 /// From sm_90 on, it fuses two maxima or two minima into one instruction, which ignores a negation (m003, and

@@ -4,7 +4,7 @@
 //! counter passes the greatest signed value, the loop runs on for billions of iterations.
 
 use super::width;
-use crate::llvm::{Block, Function, Instruction, Opcode, Value, graph};
+use crate::llvm::{Block, Function, Instruction, Opcode, Unrolling, Value, graph};
 use std::collections::HashMap;
 
 /// Keeps the assembler from unrolling any loop but those of one safe shape. LLVM has unrolled the others, if that pays.
@@ -14,7 +14,7 @@ pub fn run(function: Function) -> Result<(), String> {
     for &latch in &order {
         let repeats = latch.successors().iter().any(|header| places[header] >= places[&latch]);
         if repeats && !is_safe(latch) {
-            latch.ask_to_unroll(1)?;
+            latch.ask_for(Unrolling::Never)?;
         }
     }
     Ok(())
@@ -35,9 +35,8 @@ fn is_safe(body: Block) -> bool {
 
 /// Whether `value` is a 64-bit counter of `body` that starts at a constant, before or after its constant step.
 fn is_counter<'c>(value: Value<'c>, body: Block<'c>) -> bool {
-    let mut phis = body.instructions().into_iter().take_while(|it| it.opcode() == Opcode::Phi);
     width(value) == Some(64)
-        && phis.any(|phi| {
+        && body.phis().into_iter().any(|phi| {
             let Some(next) = phi.incoming(body).and_then(Value::as_instruction) else { return false };
             matches!(next.opcode(), Opcode::Add | Opcode::Sub)
                 && (next.operand(0), next.operand(1).is_constant()) == (phi.value(), true)

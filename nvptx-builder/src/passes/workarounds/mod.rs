@@ -43,14 +43,6 @@ pub fn run(module: &Module) -> Result<(), String> {
     Ok(())
 }
 
-/// The name of the intrinsic that it calls, with no `llvm.` and no types: `smax`, or `ssub.sat`.
-fn intrinsic(instruction: Instruction) -> Option<String> {
-    let symbol = instruction.callee().map(|callee| callee.name())?;
-    let words =
-        symbol.strip_prefix("llvm.")?.split('.').take_while(|word| !word.contains(|c: char| c.is_ascii_digit()));
-    Some(words.collect::<Vec<_>>().join("."))
-}
-
 fn users(value: Value) -> impl Iterator<Item = Instruction> {
     value.users().into_iter().filter_map(Value::as_instruction)
 }

@@ -2,13 +2,12 @@
 //!
 //! The optimiser does that too, but it passes over a long function.
 
-use super::intrinsic;
 use crate::llvm::{Builder, Instruction, Opcode};
 
 pub fn run(instructions: &[Instruction]) {
     for &it in instructions {
         let commutes = matches!(it.opcode(), Opcode::Add | Opcode::Mul | Opcode::And | Opcode::Or | Opcode::Xor)
-            || matches!(intrinsic(it).as_deref(), Some("smul.with.overflow" | "umul.with.overflow"));
+            || matches!(it.intrinsic().as_deref(), Some("smul.with.overflow" | "umul.with.overflow"));
         if !(commutes || it.predicate().is_some()) || !it.operand(0).is_constant() || it.operand(1).is_constant() {
             continue;
         }

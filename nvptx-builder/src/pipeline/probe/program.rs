@@ -43,8 +43,8 @@ pub fn check(folder: &WorkFolder, mangling: Option<&str>, findings: &mut Finding
         findings.compare(format_args!("a region's line"), region.source.line, line);
     }
 
-    let Compiled { group, light, .. } = kernel(stream)?;
-    findings.require(group > 1 && light, "a simple loop is not speculated and grouped");
+    let Compiled { code, light, .. } = kernel(stream)?;
+    findings.require(code.tiling.group > 1 && light, "a simple loop is not speculated and grouped");
     check_panics(&kernel(panics)?.panics, findings);
     Ok(())
 }

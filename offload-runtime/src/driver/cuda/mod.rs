@@ -11,7 +11,6 @@ use crate::model::fork::Owner;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult, CUstreamCaptureMode};
 use entry_points::loaded;
 use offload_kernels::contract::geometry::Geometry;
-use offload_kernels::contract::kernel::Kernel;
 use status::has_ended;
 use std::ffi::{CStr, c_int, c_void};
 use std::ptr;
@@ -280,13 +279,13 @@ impl Context for Gpu {
         })
     }
 
-    fn load(&self, kernel: &'static Kernel) -> Result<Function> {
+    fn load(&self, ptx: &CStr, name: &CStr) -> Result<Function> {
         self.enter(|| {
-            let module = Self::load_module(kernel.ptx)?;
+            let module = Self::load_module(ptx)?;
             let (mut function, mut most, mut blocks) = (ptr::null_mut(), 0, 0);
             // SAFETY: the module is never unloaded, the name ends in NUL, and the pointers are to locals.
             unsafe {
-                cu!(cuModuleGetFunction(&mut function, module, kernel.name.as_ptr()))?;
+                cu!(cuModuleGetFunction(&mut function, module, name.as_ptr()))?;
                 let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
                 cu!(cuFuncGetAttribute(&mut most, attribute, function))?;
                 let threads = most.clamp(1, Geometry::BLOCK_THREADS as c_int);

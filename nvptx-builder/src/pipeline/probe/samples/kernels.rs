@@ -20,6 +20,7 @@ pub mod intrinsics {
         thread_index(axis: u32) -> u32 = 0;
         group_size() -> u32 = 1;
         speculate() -> bool = false;
+        member(axis: u32) -> () = ();
         rare() -> () = ();
         give_up() -> ! = loop {};
     }
@@ -39,10 +40,11 @@ pub mod entry {
             if first.wrapping_add(group) > *end {
                 give_up();
             }
-            let mut member = 0;
-            while member < group {
-                body(first.wrapping_add(member));
-                member = member.wrapping_add(1);
+            let mut row = 0;
+            while row < group {
+                member(1);
+                body(first.wrapping_add(row));
+                row = row.wrapping_add(1);
             }
         } else {
             rare();

@@ -40,6 +40,6 @@ fn main() {
     for kernel in offload::__private::embedded_kernels() {
         let sites = kernel.panics.iter().filter(|site| site.file == file!());
         let line = sites.map(|site| site.line).max().unwrap_or(0);
-        println!("{} {line} {:?}", kernel.name.to_str().unwrap(), kernel.ptx);
+        println!("{} {line} {:?}", kernel.name.to_str().unwrap(), kernel.code.ptx);
     }
 }

@@ -41,7 +41,7 @@ fn main() {
     assert!(kernels_named("inlined") > 0);
     assert_eq!(["waves", "plain", "generic"].map(kernels_named), [1, 1, 2]);
     for kernel in offload::__private::embedded_kernels() {
-        let (name, ptx) = (kernel.name.to_str().unwrap(), kernel.ptx.to_str().unwrap());
+        let (name, ptx) = (kernel.name.to_str().unwrap(), kernel.code.ptx.to_str().unwrap());
         assert!(ptx.contains(&format!(".entry {name}(")) && ptx.contains("st.global"), "{ptx}");
     }
     println!("all kernels are embedded");
