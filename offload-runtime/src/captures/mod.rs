@@ -14,7 +14,7 @@ use offload_kernels::contract::binding::{BufferHeader, PLACEHOLDER};
 use offload_kernels::contract::captures::{Captures, Field, Kind, Type};
 use offload_kernels::contract::environment::Environment;
 use seen::{Key, Seen};
-use slices::Deferred;
+use slices::{Deferred, Runs};
 use std::alloc::Layout;
 use std::ffi::c_void;
 use std::mem::{MaybeUninit, offset_of};
@@ -114,6 +114,7 @@ pub(crate) struct DeepCopy {
     /// A work list, because a linked list may be longer than the stack is deep.
     pending: Vec<Pending>,
     deferred: Vec<Deferred>,
+    runs: Runs,
     seen: Seen,
     parameters: Vec<*mut c_void>,
 }
@@ -221,6 +222,7 @@ impl DeepCopy {
         self.holders.clear();
         self.pending.clear();
         self.deferred.clear();
+        self.runs.clear();
         self.seen.clear();
     }
 
