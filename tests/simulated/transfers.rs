@@ -6,7 +6,7 @@ use crate::routes::{self, LARGE};
 use crate::{assert_mentions, attempt, panic_of};
 use offload::{Buffer, offload};
 use std::ops::Range;
-use std::thread;
+use std::{slice, thread};
 
 /// The pinned memory of the first launch environments.
 const ENVIRONMENTS: usize = 192 << 10;
@@ -256,4 +256,81 @@ fn slices_that_overlap_are_copied_once() {
         check(gpu, &numbers, 4, |&number| number);
         check(gpu, &Vec::from_iter(numbers.iter().map(Box::new)), 20, |number| ***number);
     });
+}
+
+/// `rest` is the nodes after this one.
+struct Node<'a> {
+    value: u32,
+    rest: &'a [Node<'a>],
+}
+
+#[test]
+fn slices_that_point_into_themselves_are_copied_once() {
+    const LEN: usize = 1000;
+    let mut memory = Box::<[Node]>::new_uninit_slice(LEN);
+    let first = memory.as_mut_ptr().cast::<Node>();
+    // SAFETY: the nodes are written from the last to the first, so each slice is complete and changes no more.
+    let all = unsafe {
+        for k in (0..LEN).rev() {
+            first.add(k).write(Node { value: k as u32, rest: slice::from_raw_parts(first.add(k + 1), LEN - 1 - k) });
+        }
+        slice::from_raw_parts(first, LEN)
+    };
+    // It follows a pointer from every node, and another from there.
+    let value =
+        |node: &Node| node.rest.get(node.rest.len() / 3).and_then(|it| it.rest.first()).map_or(0, |it| it.value);
+    let slices = Vec::from_iter(all.chunks(2));
+    let expected = Vec::from_iter(slices.iter().map(|slice| slice.iter().map(value).sum::<u32>()));
+    Config::new(0).run(|gpu| {
+        let counts = gpu.count(|| assert_eq!(last_elements(&slices, value), expected));
+        assert!(counts.peak_pinned_memory.max(counts.uploaded) <= ENVIRONMENTS + 8 * size_of_val(all), "{counts:?}");
+    });
+}
+
+/// With `backwards` the slice cannot travel in pieces.
+#[offload]
+fn mark_ends<const N: usize>(elements: &mut [[u8; N]], backwards: bool) {
+    let last = elements.len() - 1;
+    if backwards {
+        #[target]
+        for i in 0..elements.len() {
+            (elements[last - i][0], elements[last - i][N - 1]) = (1, 1);
+        }
+    } else {
+        #[target]
+        for element in elements {
+            (element[0], element[N - 1]) = (1, 1);
+        }
+    }
+}
+
+#[test]
+fn a_copy_back_that_fails_tears_no_element() {
+    fn check<const N: usize>(config: Config, backwards: bool) {
+        let (mut elements, mut was_partial) = (vec![0; (5 << 20) / N * N], false);
+        let elements = elements.as_chunks_mut::<N>().0;
+        for call in 0.. {
+            elements.iter_mut().for_each(|element| (element[0], element[N - 1]) = (0, 0));
+            let has_failed = config.clone().run(|gpu| {
+                sum_each(1, &mut [0]);
+                gpu.fail_after(call, Failure::Sticky);
+                let result = attempt(|| mark_ends(elements, backwards));
+                assert!(result.is_err() || elements.iter().all(|element| element[0] == 1));
+                !gpu.cancel_failure()
+            });
+            assert!(elements.iter().all(|element| element[0] == element[N - 1]), "size {N}, call {call}");
+            was_partial |= elements[0][0] != elements[elements.len() - 1][0];
+            if !has_failed {
+                break;
+            }
+        }
+        assert!(was_partial, "no failure came during the copy back");
+    }
+    for config in [Config::new(0), Config::new(1).pinned_memory(ENVIRONMENTS)] {
+        for backwards in [true, false] {
+            check::<3000>(config.clone(), backwards);
+            // An element is larger than a chunk.
+            check::<1_500_000>(config.clone(), backwards);
+        }
+    }
 }

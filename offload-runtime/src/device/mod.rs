@@ -16,7 +16,7 @@ pub(crate) use launch_memory::LaunchMemory;
 pub(crate) use memory::{Allocation, AnyAllocation, bytes};
 pub(crate) use shared_event::SharedEvent;
 pub(crate) use timer::Timer;
-pub(crate) use transfer::CopyRange;
+pub(crate) use transfer::{CopyRange, Landing};
 
 use crate::driver::{self, Context, Error, ErrorKind, Properties, Result, Stream};
 use crate::model::address::{DeviceAddress, PinnedAddress};

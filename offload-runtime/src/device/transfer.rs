@@ -5,6 +5,7 @@ use super::chunked::{Chunk, ChunkedTransfer, chunk_bytes};
 use crate::driver::{Direction, Ends, Result};
 use crate::model::address::{DeviceAddress, HostAddress};
 use crate::trace::Cause;
+use std::mem::MaybeUninit;
 use std::ops::ControlFlow;
 
 /// The same bytes in pageable and in device memory.
@@ -53,16 +54,45 @@ impl CopyRange {
     }
 }
 
+/// Pageable memory in which a download waits until it is complete. A copy that fails may have written any part of its
+/// destination, and half of a `char` or an enum is no value.
+#[derive(Default)]
+pub(crate) struct Landing(Vec<MaybeUninit<u8>>);
+
+impl Landing {
+    /// Starts to download `range` to here, on the chunk's stream.
+    ///
+    /// # Safety
+    /// The device's range is valid, and `self` is untouched until the copy has ended.
+    pub unsafe fn start(&mut self, range: CopyRange, device: &Device, chunk: Chunk) -> Result<()> {
+        self.0.resize(range.bytes, MaybeUninit::uninit());
+        let ends = Ends::Down { to: HostAddress::of(self.0.as_mut_ptr().cast::<u8>()), from: range.device };
+        // SAFETY: both ranges are valid until the copy has ended.
+        unsafe { device.context.copy(ends, range.bytes, chunk.stream) }
+    }
+
+    /// Puts the bytes in their place.
+    ///
+    /// # Safety
+    /// The copy that [`Self::start`] began for `range` has succeeded, and the host's range is still valid.
+    pub unsafe fn finish(&self, range: CopyRange) {
+        // SAFETY: the download has filled as many bytes, and the host's range is valid.
+        unsafe { range.host.pointer::<MaybeUninit<u8>>().copy_from_nonoverlapping(self.0.as_ptr(), range.bytes) };
+    }
+}
+
 /// A plain copy. Its ranges are valid, and nothing else touches the one that it writes.
 struct Transfer {
     device: &'static Device,
     direction: Direction,
     whole: CopyRange,
+    /// The size of the values that a download overwrites, if they must stay valid when it fails.
+    element_size: Option<usize>,
 }
 
 impl Transfer {
     fn run(&self, cause: Cause) -> Result<()> {
-        let Self { device, direction, whole } = *self;
+        let Self { device, direction, whole, .. } = *self;
         if whole.bytes == 0 {
             return Ok(());
         }
@@ -70,34 +100,52 @@ impl Transfer {
         device.run_chunked(self)
     }
 
+    /// The bytes in a chunk: whole elements, and at least one.
+    fn each(&self) -> usize {
+        let size = self.element_size.unwrap_or(1);
+        (chunk_bytes(self.whole.bytes) / size).max(1) * size
+    }
+
     fn part(&self, chunk: Chunk) -> CopyRange {
-        self.whole.part(chunk.number, chunk_bytes(self.whole.bytes))
+        self.whole.part(chunk.number, self.each())
+    }
+
+    /// Whether the chunk holds elements that must stay whole, and has no pinned memory in which they fit.
+    fn needs_landing(&self, chunk: Chunk) -> bool {
+        self.element_size.is_some_and(|size| chunk.pinned.is_none() || size > chunk_bytes(self.whole.bytes))
     }
 }
 
-// SAFETY: `part` gives a chunk at most `chunk_bytes` of the whole.
+// SAFETY: `part` gives a chunk at most `chunk_bytes` of the whole, or else one element, which needs a landing.
 unsafe impl ChunkedTransfer for Transfer {
-    type ChunkState = ();
+    type ChunkState = Landing;
 
     fn bytes(&self) -> usize {
         self.whole.bytes
     }
 
     fn chunks(&self) -> usize {
-        self.whole.bytes.div_ceil(chunk_bytes(self.whole.bytes))
+        self.whole.bytes.div_ceil(self.each())
     }
 
-    fn state(&self) -> Result<()> {
-        Ok(())
+    fn state(&self) -> Result<Landing> {
+        Ok(Landing::default())
     }
 
-    unsafe fn send(&self, chunk: Chunk, (): &mut ()) -> Result<()> {
+    unsafe fn send(&self, chunk: Chunk, landing: &mut Landing) -> Result<()> {
+        if self.needs_landing(chunk) {
+            // SAFETY: the device's range is valid, and the landing is this chunk's alone.
+            return unsafe { landing.start(self.part(chunk), self.device, chunk) };
+        }
         // SAFETY: the whole ranges are valid, parts do not overlap, and the pinned memory is this chunk's alone.
         unsafe { self.part(chunk).start_copy(self.device, self.direction, chunk) }
     }
 
-    unsafe fn receive(&self, chunk: Chunk, (): &mut ()) -> Result<ControlFlow<()>> {
-        if self.direction == Direction::Down {
+    unsafe fn receive(&self, chunk: Chunk, landing: &mut Landing) -> Result<ControlFlow<()>> {
+        if self.needs_landing(chunk) {
+            // SAFETY: the copy that `send` began has ended, and the whole ranges are still valid.
+            unsafe { landing.finish(self.part(chunk)) };
+        } else if self.direction == Direction::Down {
             // SAFETY: the copy that `send` began has ended, and the whole ranges are still valid.
             unsafe { self.part(chunk).finish_download(chunk) };
         }
@@ -112,15 +160,23 @@ impl Device {
     /// Both ranges are valid, and no work in flight uses the device's.
     pub unsafe fn upload(&'static self, to: DeviceAddress, from: *const u8, bytes: usize, cause: Cause) -> Result<()> {
         let whole = CopyRange { host: HostAddress::of(from), device: to, bytes };
-        Transfer { device: self, direction: Direction::Up, whole }.run(cause)
+        Transfer { device: self, direction: Direction::Up, whole, element_size: None }.run(cause)
     }
 
-    /// Copies from the device to pageable memory, and waits for that.
+    /// Copies from the device to pageable memory, and waits for that. If it fails, that memory may hold anything.
     ///
     /// # Safety
     /// Both ranges are valid, and no work in flight writes the device's.
     pub unsafe fn download(&'static self, to: *mut u8, from: DeviceAddress, bytes: usize, cause: Cause) -> Result<()> {
         let whole = CopyRange { host: HostAddress::of(to), device: from, bytes };
-        Transfer { device: self, direction: Direction::Down, whole }.run(cause)
+        Transfer { device: self, direction: Direction::Down, whole, element_size: None }.run(cause)
+    }
+
+    /// As [`Self::download`], but after a failure each element has either its old value or its new one.
+    ///
+    /// # Safety
+    /// Both ranges are valid and hold whole elements, and no work in flight writes the device's.
+    pub unsafe fn download_elements(&'static self, whole: CopyRange, element_size: usize, cause: Cause) -> Result<()> {
+        Transfer { device: self, direction: Direction::Down, whole, element_size: Some(element_size) }.run(cause)
     }
 }

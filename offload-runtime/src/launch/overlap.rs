@@ -6,7 +6,7 @@
 use super::Launch;
 use super::allocations::Allocations;
 use super::route::Strip;
-use crate::device::{Chunk, ChunkedTransfer, CopyRange, Device, LaunchMemory, chunk_bytes};
+use crate::device::{Chunk, ChunkedTransfer, CopyRange, Device, Landing, LaunchMemory, chunk_bytes};
 use crate::driver::{Direction, Function, Result};
 use crate::model::lock;
 use crate::task::Dependencies;
@@ -174,16 +174,21 @@ unsafe impl ChunkedTransfer for Run<'_> {
             return Ok(ControlFlow::Break(()));
         }
         memory.mark_clean();
-        for (_, part, chunk) in self.parts(chunk) {
-            // SAFETY: the piece's work has ended, and the region borrows the slice.
-            unsafe {
-                if chunk.pinned.is_none() {
-                    part.start_copy(self.device, Direction::Down, chunk)?;
-                    self.device.synchronize(chunk.stream)?;
-                }
-                part.finish_download(chunk);
-            }
+        if chunk.pinned.is_some() {
+            // SAFETY: the piece's work has ended, and the region borrows the slices.
+            self.parts(chunk).for_each(|(_, part, chunk)| unsafe { part.finish_download(chunk) });
+            return Ok(ControlFlow::Continue(()));
         }
+        // All parts come back or none, since an iteration may have moved a value from one to another.
+        let mut landed = Vec::new();
+        for (_, part, chunk) in self.parts(chunk) {
+            let (landing, _) = landed.push_mut((Landing::default(), part));
+            // SAFETY: the piece's kernel has ended, and the landing outlives the wait.
+            unsafe { landing.start(part, self.device, chunk) }?;
+            self.device.synchronize(chunk.stream)?;
+        }
+        // SAFETY: the copies have succeeded, and the region borrows the slices.
+        landed.iter().for_each(|(landing, part)| unsafe { landing.finish(*part) });
         Ok(ControlFlow::Continue(()))
     }
 }

@@ -59,12 +59,12 @@ impl Transfers {
 
     /// Has strips travel whole, before and after the kernel.
     pub fn add_whole(&mut self, strips: Vec<Strip>) {
-        for Strip { name, host, device, bytes, upload, .. } in strips {
+        for Strip { name, host, device, bytes, element_size, upload, .. } in strips {
             self.chunked.extend(upload.then_some(ChunkedUpload { name, to: device, from: host, bytes }));
             self.copies_back.push(CopyBack {
                 name: Some(name),
                 to: host.pointer(),
-                from: Origin::Device(device),
+                from: Origin::Device { start: device, element_size },
                 bytes,
             });
         }
@@ -203,7 +203,8 @@ impl<'a, 'r> Arrays<'a, 'r> {
         let first_element = placement.pointer.offset(touched.start.wrapping_neg());
         if Strip::suits(array) {
             let (host, outer_stride) = (HostAddress::of(first_touched), array.outer_stride.saturating_mul(array.size));
-            self.strips.push(Strip { name, host, device: placement.pointer, bytes: len, outer_stride, upload });
+            let (device, element_size) = (placement.pointer, array.size);
+            self.strips.push(Strip { name, host, device, bytes: len, element_size, outer_stride, upload });
             return Ok(first_element);
         }
         if upload {
@@ -211,7 +212,7 @@ impl<'a, 'r> Arrays<'a, 'r> {
             unsafe { self.fill(name, placement, first_touched, len) };
         }
         if !written.is_empty() {
-            let from = self.plan_download(placement.offset(written.start - touched.start), written.len());
+            let from = self.plan_download(placement.offset(written.start - touched.start), written.len(), array.size);
             let to = host.wrapping_add(written.start);
             self.transfers.copies_back.push(CopyBack { name: Some(name), to, from, bytes: written.len() });
         }
@@ -219,14 +220,19 @@ impl<'a, 'r> Arrays<'a, 'r> {
     }
 
     /// Where the host will find what the kernel leaves at a placement.
-    fn plan_download(&mut self, Placement { pointer, route }: Placement, bytes: usize) -> Origin<Pointer> {
+    fn plan_download(
+        &mut self,
+        Placement { pointer, route }: Placement,
+        bytes: usize,
+        element_size: usize,
+    ) -> Origin<Pointer> {
         match route {
             Route::Mapped(pinned) => Origin::Pinned(pinned),
             Route::Staged(to) => {
                 self.transfers.after.push(Step::Download { to, from: pointer, bytes });
                 Origin::Pinned(to)
             }
-            Route::Chunked => Origin::Device(pointer),
+            Route::Chunked => Origin::Device { start: pointer, element_size },
         }
     }
 

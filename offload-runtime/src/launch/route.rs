@@ -105,6 +105,7 @@ pub(super) struct Strip {
     pub host: HostAddress,
     pub device: Pointer,
     pub bytes: usize,
+    pub element_size: usize,
     /// `ArrayBinding::outer_stride`, in bytes.
     pub outer_stride: usize,
     /// The kernel needs its old values.

@@ -188,7 +188,7 @@ impl Plan {
         let copies_back = transfers.copies_back.iter().map(|&CopyBack { name, to, from, bytes }| {
             let from = match from {
                 Origin::Pinned(pinned) => Origin::Pinned(pinned),
-                Origin::Device(pointer) => Origin::Device(address(pointer)),
+                Origin::Device { start, element_size } => Origin::Device { start: address(start), element_size },
             };
             CopyBack { name, to, from, bytes }
         });

@@ -1,9 +1,9 @@
 //! A kernel on its stream: what it keeps alive, how its end is seen, and what it brings back.
 
 use super::printed;
-use crate::device::{AnyAllocation, Device, LaunchMemory, SharedEvent, Timer};
+use crate::device::{AnyAllocation, CopyRange, Device, LaunchMemory, SharedEvent, Timer};
 use crate::driver::{Direction, Result, Stream};
-use crate::model::address::{DeviceAddress, PinnedAddress};
+use crate::model::address::{DeviceAddress, HostAddress, PinnedAddress};
 use crate::model::fault::Fault;
 use crate::model::request::{Numbering, Site};
 use crate::trace::Cause;
@@ -27,7 +27,7 @@ pub(crate) struct CopyBack<D> {
 #[derive(Clone, Copy)]
 pub(crate) enum Origin<D> {
     Pinned(PinnedAddress),
-    Device(D),
+    Device { start: D, element_size: usize },
 }
 
 /// A launch that has been submitted. It is dropped only after its work has ended, or the GPU has failed.
@@ -126,9 +126,10 @@ impl RunningKernel {
                     // SAFETY: the destination is still borrowed, and `self` keeps the pinned memory.
                     unsafe { to.copy_from_nonoverlapping(from.pointer(), bytes) };
                 }
-                Origin::Device(from) => {
+                Origin::Device { start, element_size } => {
+                    let whole = CopyRange { host: HostAddress::of(to), device: start, bytes };
                     // SAFETY: the destination is still borrowed, `self` keeps the source, and the kernel has ended.
-                    unsafe { device.download(to, from, bytes, cause) }.map_err(|e| self.failure(e))?
+                    unsafe { device.download_elements(whole, element_size, cause) }.map_err(|e| self.failure(e))?
                 }
             }
         }
