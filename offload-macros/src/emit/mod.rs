@@ -3,6 +3,7 @@
 //! An expansion holds no `unsafe` of its own, so a mistake here ends in an error and never in a race.
 
 mod confirm;
+mod length;
 mod ownership;
 mod source;
 
@@ -286,6 +287,7 @@ impl Region<'_> {
         // rustc's errors name a captured variable only if the closure is the user's.
         let resolved = quote_spanned!(span=> (#(#resolved,)*));
         let closure = quote_spanned!(self.at=> |#resolved, #item, #sinks| { #statements });
-        quote_spanned!(span=> #[inline(always)] || (#(#values,)*), #[inline(always)] #closure)
+        let inlining = Ident::new(if length::is_long(quote!(#block)) { "never" } else { "always" }, span);
+        quote_spanned!(span=> #[inline(always)] || (#(#values,)*), #[inline(#inlining)] #closure)
     }
 }
