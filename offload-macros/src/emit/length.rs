@@ -4,15 +4,17 @@
 //! the body. Out of line it exists once, in no loop, but iterations are not vectorised together. So plain arithmetic,
 //! which builds quickly and gains most from that, stays in line for longer. The device inlines the body either way.
 
-use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Spacing, TokenTree};
+use quote::ToTokens;
 
 /// A body with more indexings, loops, ranges and macro calls is long.
 const BRANCHES: usize = 100;
 /// So is one with more tokens, since a call may hide any of those.
 const TOKENS: usize = 8000;
 
-pub fn is_long(body: TokenStream) -> bool {
-    let (mut pending, mut tokens, mut branches) = (vec![body], 0, 0);
+/// `body` is as the user wrote it: the analysis turns indexings into calls.
+pub fn is_long(body: &impl ToTokens) -> bool {
+    let (mut pending, mut tokens, mut branches) = (vec![body.to_token_stream()], 0, 0);
     while let Some(stream) = pending.pop() {
         let trees = Vec::from_iter(stream);
         tokens += trees.len();
@@ -44,10 +46,11 @@ fn starts_with_branch(trees: &[TokenTree]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use proc_macro2::TokenStream;
 
     #[test]
     fn branches_make_a_body_long_sooner_than_arithmetic() {
-        let is_long = |line: &str, times| is_long(format!("{{ {} }}", line.repeat(times)).parse().unwrap());
+        let is_long = |line: &str, times| is_long(&line.repeat(times).parse::<TokenStream>().unwrap());
         for line in ["a ^= x[i + 1];", "assert!(a > 1);", "a = (0..n).fold(a, f);", "while a > 9 { a /= 2 }"] {
             assert!(!is_long(line, BRANCHES) && is_long(line, BRANCHES + 1), "{line}");
         }

@@ -34,7 +34,8 @@ pub fn region(
     let mut nest = Nest::parse(marked, clauses.collapse, outside)?;
     let analysis = analyse::analyse(&mut nest, clauses, krate)?;
     let same_places = confirm::same_places(&analysis.spellings, krate);
-    let region = Region { nest, analysis, clauses, krate, at: marked.for_token.span };
+    let is_long = length::is_long(&marked.body);
+    let region = Region { nest, analysis, clauses, krate, is_long, at: marked.for_token.span };
     let mut hasher = DefaultHasher::new();
     text(marked).hash(&mut hasher);
     let block = region.emit(hasher.finish(), function)?;
@@ -55,6 +56,8 @@ struct Region<'a> {
     analysis: Analysis,
     clauses: &'a Clauses,
     krate: &'a Crate,
+    /// The host keeps the body out of line.
+    is_long: bool,
     /// The span of the loop's `for`.
     at: Span,
 }
@@ -287,7 +290,7 @@ impl Region<'_> {
         // rustc's errors name a captured variable only if the closure is the user's.
         let resolved = quote_spanned!(span=> (#(#resolved,)*));
         let closure = quote_spanned!(self.at=> |#resolved, #item, #sinks| { #statements });
-        let inlining = Ident::new(if length::is_long(quote!(#block)) { "never" } else { "always" }, span);
+        let inlining = Ident::new(if self.is_long { "never" } else { "always" }, span);
         quote_spanned!(span=> #[inline(always)] || (#(#values,)*), #[inline(#inlining)] #closure)
     }
 }
