@@ -2,7 +2,7 @@
 //!
 //! LLVM's analysis of a loop is about cubic in its exits and inner loops, and the CPU back end has four loops around
 //! the body. Out of line it exists once, in no loop, but iterations are not vectorised together. So plain arithmetic,
-//! which builds quickly and gains most from that, stays in line for longer. The device inlines the body either way.
+//! which builds quickly and gains most from that, stays in line for longer.
 
 use proc_macro2::{Delimiter, Spacing, TokenTree};
 use quote::ToTokens;

@@ -34,7 +34,7 @@ pub fn region(
     let mut nest = Nest::parse(marked, clauses.collapse, outside)?;
     let analysis = analyse::analyse(&mut nest, clauses, krate)?;
     let same_places = confirm::same_places(&analysis.spellings, krate);
-    let is_long = length::is_long(&marked.body);
+    let is_long = !crate::image::in_device_pass() && length::is_long(&marked.body);
     let region = Region { nest, analysis, clauses, krate, is_long, at: marked.for_token.span };
     let mut hasher = DefaultHasher::new();
     text(marked).hash(&mut hasher);
@@ -56,7 +56,7 @@ struct Region<'a> {
     analysis: Analysis,
     clauses: &'a Clauses,
     krate: &'a Crate,
-    /// The host keeps the body out of line.
+    /// The body stays out of line, which it does only on the host.
     is_long: bool,
     /// The span of the loop's `for`.
     at: Span,
