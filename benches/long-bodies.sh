@@ -1,7 +1,8 @@
 #!/bin/bash
 # Times builds of one region whose body has 200 and 2,000 lines, for several kinds of line, in CPU seconds.
 # Dependencies are built beforehand and not counted. Usage: long-bodies.sh [FOLDER], which is kept if it is given.
-# KINDS, LENGTHS and PROFILES choose other cases.
+# KINDS, LENGTHS and PROFILES choose other cases, and PLAIN=1 leaves the loop unmarked. With LIMIT, a build is stopped after
+# so many seconds.
 set -euo pipefail
 project=$(realpath "$(dirname "$0")/..")
 if [ $# -gt 0 ]; then
@@ -46,7 +47,7 @@ generate() {
   cat <<END
 const WIDTH: usize = $2 + 1;
 
-#[offload::target]
+$([ "${PLAIN:-}" = 1 ] && echo '#[inline(never)]' || echo '#[offload::target]')
 fn long(x: &[u64], y: &mut [u64]) {
     for i in 0..y.len() / WIDTH {
         let (a, f) = (x[i], x[i] as f64);
@@ -67,10 +68,14 @@ END
 
 # Of rustc and all its children.
 cpu_seconds() {
-  local TIMEFORMAT='%U %S'
+  local TIMEFORMAT='%U %S' status=0
   rm -rf target/*/incremental/generated-* target/*/deps/generated-*
-  { time cargo build --quiet --profile "$1" 2>&3; } 3>&2 2>time
-  awk '{ print $1 + $2 }' time
+  { time ${LIMIT:+timeout "$LIMIT"} cargo build --quiet --profile "$1" 2>&3; } 3>&2 2>time || status=$?
+  case $status in
+    0) awk '{ print $1 + $2 }' time ;;
+    124) echo stopped ;;
+    *) echo failed ;;
+  esac
 }
 
 echo "$(rustc --version); lines: ${LENGTHS:=200 2000}"
@@ -83,7 +88,10 @@ for profile in ${PROFILES:-dev release}; do
       generate "$kind" "$length" >src/main.rs
       times+=" $(cpu_seconds "$profile")"
     done
-    echo "$profile $kind $times" |
-      awk '{ printf "%-8s %-11s", $1, $2; for (k = 3; k <= NF; k++) printf " %7.1f s", $k; printf "   ratio %.1f\n", $NF / $3 }'
+    echo "$profile $kind $times" | awk '{
+      printf "%-8s %-11s", $1, $2
+      for (k = 3; k <= NF; k++) printf ($k + 0 ? " %7.1f s" : " %9s"), $k
+      print ($3 + 0 && $NF + 0 ? sprintf("   ratio %.1f", $NF / $3) : "")
+    }'
   done
 done
