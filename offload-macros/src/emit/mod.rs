@@ -3,6 +3,7 @@
 //! An expansion holds no `unsafe` of its own, so a mistake here ends in an error and never in a race.
 
 mod confirm;
+mod length;
 mod ownership;
 mod source;
 
@@ -33,7 +34,8 @@ pub fn region(
     let mut nest = Nest::parse(marked, clauses.collapse, outside)?;
     let analysis = analyse::analyse(&mut nest, clauses, krate)?;
     let same_places = confirm::same_places(&analysis.spellings, krate);
-    let region = Region { nest, analysis, clauses, krate, at: marked.for_token.span };
+    let is_long = !crate::image::in_device_pass() && length::is_long(&marked.body);
+    let region = Region { nest, analysis, clauses, krate, is_long, at: marked.for_token.span };
     let mut hasher = DefaultHasher::new();
     text(marked).hash(&mut hasher);
     let block = region.emit(hasher.finish(), function)?;
@@ -54,6 +56,8 @@ struct Region<'a> {
     analysis: Analysis,
     clauses: &'a Clauses,
     krate: &'a Crate,
+    /// The body stays out of line, which it does only on the host.
+    is_long: bool,
     /// The span of the loop's `for`.
     at: Span,
 }
@@ -295,6 +299,7 @@ impl Region<'_> {
         // rustc's errors name a captured variable only if the closure is the user's.
         let resolved = quote_spanned!(span=> (#(#resolved,)*));
         let closure = quote_spanned!(self.at=> |#resolved, #item, #sinks| { #statements });
-        quote_spanned!(span=> #[inline(always)] || (#(#values,)*), #[inline(always)] #closure)
+        let inlining = Ident::new(if self.is_long { "never" } else { "always" }, span);
+        quote_spanned!(span=> #[inline(always)] || (#(#values,)*), #[inline(#inlining)] #closure)
     }
 }
