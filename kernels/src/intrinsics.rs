@@ -162,6 +162,18 @@ pub extern "C" fn is_jammed() -> bool {
     black_box(false)
 }
 
+/// A constant: `Tiling::once`.
+#[inline(never)]
+pub extern "C" fn runs_once() -> bool {
+    black_box(false)
+}
+
+/// Gives `position`, which is an iteration's in the loop `axis`, and so lies below that loop's trip count.
+#[inline(never)]
+pub extern "C" fn position(axis: u32, position: usize) -> usize {
+    black_box((axis, position)).1
+}
+
 /// Stands first in each loop over a group's members, which runs at most [`group_columns`] times for `axis` 0, and
 /// [`group_size`] times for 1. The builder may interleave that loop's iterations.
 #[inline(never)]

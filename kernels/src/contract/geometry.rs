@@ -152,6 +152,16 @@ impl Geometry {
         self.blocks().saturating_mul(self.block.iter().product::<u32>().into())
     }
 
+    /// Whether it has a thread for each group, so that none needs to take a second.
+    pub fn covers(&self, extent: Extent, rank: usize, tiling: &Tiling) -> bool {
+        let threads = [0, 1, 2].map(|axis| u64::from(self.grid[axis]) * u64::from(self.block[axis]));
+        let ([x, y, z], group) = (tiling.iterations(extent), u64::from(tiling.group));
+        match rank {
+            1 => threads[0] >= x || threads[0] / WARP * WARP * group >= x,
+            _ => threads[0] * u64::from(tiling.columns) >= x && threads[1] * group >= y && threads[2] >= z,
+        }
+    }
+
     /// How many consecutive iterations of the outermost loop each block runs; `None` if a block's are not consecutive.
     pub fn outer_iterations_per_block(&self, extent: Extent, rank: usize, tiling: &Tiling) -> Option<usize> {
         let axis = outer_axis(rank);

@@ -2,6 +2,7 @@
 
 use crate::contract::captures::Captures;
 use crate::contract::panic_site::PanicSite;
+use crate::contract::proof::Step;
 use crate::contract::tiling::Tiling;
 use core::ffi::CStr;
 
@@ -16,8 +17,8 @@ pub struct Kernel {
     pub name: &'static CStr,
     /// It serves any launch.
     pub code: Code,
-    /// It serves any launch too, and is faster where [`Tiling::is_filled`].
-    pub jammed: Option<Code>,
+    /// It is faster, but serves only a launch for which its proof holds, and whose trip counts fit in 32 bits.
+    pub proven: Option<Code>,
     /// What the region borrows.
     pub captures: Captures,
     /// Where it can panic.
@@ -43,6 +44,8 @@ pub struct Code {
     pub tiling: Tiling,
     /// The checks that are left where no precheck fails.
     pub checks: Checks,
+    /// What stands for the checks that it lacks. It is empty in [`Kernel::code`].
+    pub proof: &'static [Step],
 }
 
 /// How often a kernel tests for a panic, at most.

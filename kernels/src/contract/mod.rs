@@ -9,4 +9,5 @@ pub mod geometry;
 pub mod kernel;
 pub mod panic_site;
 mod panic_value;
+pub mod proof;
 pub mod tiling;

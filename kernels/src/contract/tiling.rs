@@ -15,6 +15,8 @@ pub struct Tiling {
     pub lead: usize,
     /// A block's threads along x, unless the other axes have too few iterations to fill it.
     pub block_width: u32,
+    /// Unless the region reduces, a thread ends after one group, so the grid must cover the extent.
+    pub once: bool,
 }
 
 impl Default for Tiling {
@@ -25,7 +27,7 @@ impl Default for Tiling {
 
 impl Tiling {
     /// An iteration for each thread, in blocks whose rows share what they read.
-    pub const PLAIN: Self = Self { group: 1, columns: 1, jammed: false, lead: 0, block_width: 32 };
+    pub const PLAIN: Self = Self { group: 1, columns: 1, jammed: false, lead: 0, block_width: 32, once: false };
 
     /// The iterations along x, y and z.
     #[inline]
@@ -36,7 +38,7 @@ impl Tiling {
         iterations
     }
 
-    /// Whether a jammed kernel would have at least so many `threads`, and few of them with iterations to spare.
+    /// Whether a grid would have at least so many `threads`, and few of them with iterations to spare.
     pub fn is_filled(&self, extent: Extent, threads: u64) -> bool {
         let [x, y, z] = self.iterations(extent);
         let [(across, wide), (down, high)] = [(x, self.columns), (y, self.group)].map(|(count, members)| {

@@ -36,9 +36,14 @@ pub(super) unsafe fn iterate<S: Source, W: Sink, F: Body<S, W>>(
     let mut run = |[x, y, z]: [u64; 3]| {
         intrinsics::enter_iteration(x, y, z);
         let at = if const { S::RANK == 4 } { extent.point([x, y, z]) } else { [x as usize, y as usize, z as usize, 0] };
+        let position = |axis: usize| if axis < S::RANK { intrinsics::position(axis as u32, at[axis]) } else { 0 };
+        let at = [position(0), position(1), position(2), position(3)];
         // SAFETY: the loops below stay inside the extent, and no two threads share a point.
         unsafe { region.run(at, partial, block) }
     };
+
+    // The optimiser computes all that it can before a loop, and keeps it in registers. So where it can, the walk goes.
+    let runs_once = const { size_of::<W::Partial>() == 0 && !W::HAS_BINS } && intrinsics::runs_once();
 
     if const { S::RANK == 1 } {
         let (mut thread, threads) = along(0, S::RANK, offset);
@@ -50,6 +55,9 @@ pub(super) unsafe fn iterate<S: Source, W: Sink, F: Body<S, W>>(
                 return;
             }
             run_group::<false>(Group { size: group, first, step: WARP, end: width, columns: 1 }, |_, x| run([x, 0, 0]));
+            if runs_once {
+                return;
+            }
             thread = thread.wrapping_add(threads);
         }
     }
@@ -73,6 +81,9 @@ pub(super) unsafe fn iterate<S: Source, W: Sink, F: Body<S, W>>(
         run_group::<true>(Group { size: group, first: y, step: 1, end: height, columns }, |column, y| {
             run(led(S::RANK, x.wrapping_add(column.wrapping_mul(across)), y, z));
         });
+        if runs_once {
+            return;
+        }
         x = x.wrapping_add(across.wrapping_mul(most));
         let next_row = x >= width;
         x = if next_row { along(0, S::RANK, offset).0 } else { x };

@@ -109,8 +109,12 @@ impl<'c> Builder<'c> {
     }
 
     pub fn offset(&self, pointer: Value<'c>, bytes: u64) -> Value<'c> {
-        let (byte, index) = (self.context.integer(8), self.context.integer(64).constant(bytes));
-        self.wrap(llvm!(LLVMBuildGEP2(self.raw, byte.raw, pointer.raw, &index.raw, 1, UNNAMED)))
+        self.element(self.context.integer(8), pointer, self.context.integer(64).constant(bytes))
+    }
+
+    /// The address of an element of type `ty`, counted from `first`.
+    pub fn element(&self, ty: Type<'c>, first: Value<'c>, index: Value<'c>) -> Value<'c> {
+        self.wrap(llvm!(LLVMBuildGEP2(self.raw, ty.raw, first.raw, &index.raw, 1, UNNAMED)))
     }
 
     pub fn lane(&self, vector: Value<'c>, lane: u32) -> Value<'c> {
@@ -138,6 +142,10 @@ impl<'c> Builder<'c> {
             TypeKind::Void => llvm!(LLVMBuildRetVoid(self.raw)),
             _ => llvm!(LLVMBuildRet(self.raw, result.raw)),
         };
+    }
+
+    pub fn unreachable(&self) -> Instruction<'c> {
+        Instruction(self.wrap(llvm!(LLVMBuildUnreachable(self.raw))))
     }
 
     pub fn fence(&self, ordering: Ordering, scope: &str) {

@@ -243,6 +243,7 @@ api! {
     // Building.
     LLVMBuildCondBr(builder: Ref, condition: Ref, then: Ref, otherwise: Ref) -> Ref;
     LLVMBuildRet(builder: Ref, value: Ref) -> Ref;
+    LLVMBuildUnreachable(builder: Ref) -> Ref;
     LLVMBuildRetVoid(builder: Ref) -> Ref;
     LLVMInstructionClone(instruction: Ref) -> Ref;
     LLVMInsertIntoBuilder(builder: Ref, instruction: Ref);

@@ -68,6 +68,14 @@ pub(super) fn attribute_kind(name: &str) -> u32 {
 }
 
 impl<'c> Function<'c> {
+    /// The function of its module with this name, which is declared if it is new.
+    pub fn declare_beside(self, name: &str, signature: Type<'c>) -> Self {
+        let (module, name) = (llvm!(LLVMGetGlobalParent(self.raw)), super::c_string(name));
+        let known = llvm!(LLVMGetNamedFunction(module, name.as_ptr()));
+        let raw = if known.is_null() { llvm!(LLVMAddFunction(module, name.as_ptr(), signature.raw)) } else { known };
+        Self(Symbol(self.wrap(raw)))
+    }
+
     pub fn is_intrinsic(self) -> bool {
         self.name().starts_with("llvm.")
     }

@@ -1,7 +1,7 @@
 //! Gives the functions of `offload_kernels::intrinsics` their meaning on the device.
 
 use crate::known::{linkage, paths};
-use crate::llvm::{Instruction, Module, Value};
+use crate::llvm::{Builder, Function, Instruction, Module, Opcode, Value};
 use offload_kernels::contract::tiling::Tiling;
 
 /// The *deferred* intrinsics, whose meaning later passes decide. Until then they are calls that touch no memory of the program's.
@@ -10,6 +10,8 @@ const DEFERRED: &str = "
     declare i32 @offload_group_size() nounwind willreturn memory(none)
     declare i32 @offload_group_columns() nounwind willreturn memory(none)
     declare zeroext i1 @offload_is_jammed() nounwind willreturn memory(none)
+    declare zeroext i1 @offload_runs_once() nounwind willreturn memory(none)
+    declare i64 @offload_position(i32, i64) nounwind willreturn memory(none)
     declare void @offload_member(i32) nounwind willreturn memory(inaccessiblemem: readwrite)
     declare i64 @offload_coordinate(i32, i64, i64, i64) nounwind willreturn speculatable memory(none)
     declare i64 @offload_remainder(i64, i64, i64) nounwind willreturn speculatable memory(none)
@@ -86,6 +88,7 @@ pub fn resolve_tiling(module: &Module, tiling: Tiling) {
     resolve(module, "group_size", constant(32, tiling.group));
     resolve(module, "group_columns", constant(32, tiling.columns));
     resolve(module, "is_jammed", constant(1, tiling.jammed.into()));
+    resolve(module, "runs_once", constant(1, tiling.once.into()));
     for call in calls(module, "coordinate") {
         let mut point = [1, 2, 3].map(|number| call.operand(number));
         point.swap(0, tiling.lead);
@@ -94,6 +97,21 @@ pub fn resolve_tiling(module: &Module, tiling: Tiling) {
     // Where a group has one member, the loop over its members goes.
     let members = |call: &Instruction| if call.operand(0).is_zero() { tiling.columns } else { tiling.group };
     calls(module, "member").into_iter().filter(|call| members(call) == 1).for_each(Instruction::erase);
+}
+
+/// Replaces each call of `position` by the position itself. A `narrow` one is known to fit in 32 bits.
+pub fn resolve_positions(module: &Module, narrow: bool) {
+    let needed = module.context().integer(if narrow { 32 } else { 64 });
+    for call in calls(module, "position") {
+        let builder = Builder::before(call);
+        call.replace_with(builder.cast(Opcode::ZExt, builder.cast(Opcode::Trunc, call.operand(1), needed), call.ty()));
+    }
+}
+
+/// Stands for the trip count of one of the region's loops, in code that only the host evaluates.
+pub fn trip_count<'c>(builder: &Builder<'c>, beside: Function<'c>, axis: u64) -> Value<'c> {
+    let long = beside.context().integer(64);
+    builder.call(beside.declare_beside("offload_trip_count", long.function(&[long])), &[long.constant(axis)])
 }
 
 /// Replaces the calls of `remainder` by its arithmetic.

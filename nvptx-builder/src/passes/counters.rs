@@ -1,6 +1,4 @@
-//! Gives the loop of an inclusive range a plain counter, so that its iterations can be counted.
-//!
-//! `a..=b` steps its counter only if that is below `b`, and then compares again. But the loop repeats only in that case.
+//! Gives loops a plain counter, so that their iterations can be counted, and all spellings of a loop cost the same.
 
 use super::control_flow::{ControlFlow, Loop};
 use super::long;
@@ -8,10 +6,64 @@ use crate::llvm::{Builder, Instruction, Module, Opcode, Predicate, Value};
 
 pub fn run(module: &Module) {
     for function in long::others(module) {
-        ControlFlow::new(function).loops.iter().for_each(|body| _ = straighten(body));
+        for body in &ControlFlow::new(function).loops {
+            straighten(body);
+            body.header.phis().into_iter().for_each(|phi| _ = index(body, phi));
+        }
     }
 }
 
+/// An iterator over a slice steps a pointer. With an index in its place, the elements' alignment shows too.
+fn index<'c>(body: &Loop<'c>, pointer: Instruction<'c>) -> Option<()> {
+    let ((entry, latch), long) = (body.edges?, pointer.context().integer(64));
+    let (start, next) = (pointer.incoming(entry)?, pointer.incoming(latch)?);
+    let (from, stride) = next.less_constant_offset();
+    (from == pointer.value() && stride as i64 > 0).then_some(())?;
+
+    let counter = Builder::before(pointer).phi(long);
+    let top = Builder::before(body.header.instructions()[body.header.phis().len()]);
+    let stepped = top.binary(Opcode::Add, counter.value(), long.constant(1));
+    counter.add_incoming(long.zero(), entry);
+    counter.add_incoming(stepped, latch);
+    for (compared, count) in [(pointer.value(), counter.value()), (next, stepped)] {
+        let tests = compared.users().into_iter().filter_map(|user| body.inside(user));
+        for test in tests.filter(|it| matches!(it.predicate(), Some(Predicate::Equal | Predicate::NotEqual))) {
+            let end = test.operand((test.operand(0) == compared).into());
+            let before = Builder::before(entry.terminator());
+            if body.inside(end).is_none()
+                && let Some(bytes) = distance(&before, start, end)
+            {
+                // A pointer that would step over its end never meets it.
+                let (whole, rest) =
+                    [Opcode::UDiv, Opcode::URem].map(|it| before.binary(it, bytes, long.constant(stride))).into();
+                let limit =
+                    before.select(before.compare(Predicate::Equal, rest, long.zero()), whole, long.constant(u64::MAX));
+                test.replace_with(Builder::before(test).compare(test.predicate()?, count, limit));
+            }
+        }
+    }
+    pointer.replace_with(top.element(pointer.context().integer(8).array(stride), start, counter.value()));
+    Some(())
+}
+
+/// The bytes from one pointer to another, if both are offsets from a third.
+fn distance<'c>(builder: &Builder<'c>, from: Value<'c>, to: Value<'c>) -> Option<Value<'c>> {
+    let chain = |pointer: Value<'c>| {
+        let is_step = |it: &Instruction| it.opcode() == Opcode::GetElementPtr && it.stride().is_some();
+        std::iter::successors(Some(pointer), move |it| it.as_instruction().filter(is_step).map(|it| it.operand(0)))
+    };
+    let (common, long) = (chain(to).find(|&it| chain(from).any(|other| other == it))?, from.context().integer(64));
+    let offset = |pointer| {
+        chain(pointer).take_while(|&it| it != common).try_fold(long.zero(), |sum, step| {
+            let index = builder.cast(Opcode::SExt, step.operand(1), long);
+            let bytes = builder.binary(Opcode::Mul, index, long.constant(step.as_instruction()?.stride()?));
+            Some(builder.binary(Opcode::Add, sum, bytes))
+        })
+    };
+    Some(builder.binary(Opcode::Sub, offset(to)?, offset(from)?))
+}
+
+/// `a..=b` steps its counter only if that is below `b`, and then compares again. But the loop repeats only in that case.
 fn straighten(body: &Loop) -> Option<()> {
     let latch = body.latch?;
     let (condition, then, otherwise) = latch.branch()?;

@@ -1,8 +1,9 @@
 //! What the passes are given for one kernel, and what they make of it.
 
+use super::control_flow::ControlFlow;
 use super::panics::Site;
 use crate::describe::region::Region;
-use crate::llvm::{Function, Module};
+use crate::llvm::{Block, Function, Module};
 use offload_kernels::contract::kernel::Checks;
 use offload_kernels::contract::tiling::Tiling;
 use std::ops::Range;
@@ -20,6 +21,8 @@ pub struct Job {
     pub arrays: Range<usize>,
     /// Which of the arrays stand for something that cannot be copied.
     pub obstacles: Vec<bool>,
+    /// The inline bytes that are integers whatever the values are, so that the host may read them.
+    pub numbers: Vec<Range<usize>>,
     /// The folder for the IR after each pass, if that is asked for.
     pub dump: Option<PathBuf>,
 }
@@ -28,7 +31,7 @@ pub struct Job {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Compiled {
     pub code: Code,
-    pub jammed: Option<Code>,
+    pub proven: Option<Code>,
     /// For each array parameter, whether the kernel uses it.
     pub used: Vec<bool>,
     pub panics: Vec<Site>,
@@ -48,6 +51,8 @@ pub struct Code {
     pub ir: String,
     pub tiling: Tiling,
     pub checks: Checks,
+    /// The source of an array of `Step`s.
+    pub proof: String,
 }
 
 impl Compiled {
@@ -73,4 +78,16 @@ pub fn entries<'a>(jobs: &[&'a Job]) -> Vec<&'a str> {
 
 pub(super) fn kernel_function<'c>(module: &Module<'c>) -> Function<'c> {
     module.function(NAME).expect("the wrapper defines the kernel")
+}
+
+/// Whether the kernel's outermost loop is a thread's walk over the grid. Only speed and reports depend on it.
+#[derive(Clone, Copy)]
+pub struct Walk(pub bool);
+
+impl Walk {
+    /// How many of the body's own loops lie around `block`.
+    pub fn depth<'c>(self, flow: &ControlFlow<'c>, block: Block<'c>) -> usize {
+        let around = flow.loops.iter().filter(|body| body.blocks.contains(&block)).count();
+        around.saturating_sub((self.0 && block.function().name() == NAME).into())
+    }
 }

@@ -28,8 +28,8 @@ use crate::link::print;
 use crate::llvm::{Context, Module};
 use crate::nvptx::{atomics, contention, frames, intrinsics, local_atomics, target, thread_state, wide_moves};
 use job::kernel_function;
-use offload_kernels::contract::tiling::Tiling;
 use runner::Runner;
+use speculate::Draft;
 
 /// A kernel, or why its region cannot have one.
 pub type Outcome = Result<Compiled, Vec<Problem>>;
@@ -70,23 +70,24 @@ fn finish(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Re
     }
     passes.run("maths", &module, |module| maths::lower(module, fast_math))?;
     linkage::internalise(&module, &[NAME])?;
-    let speculate::Speculated { plain, jammed, light } = speculate::run(module)?;
-    let mut compiled = match generate(passes, plain, job, light)? {
+    let speculate::Speculated { general, proven, light } = speculate::run(module, &job.numbers)?;
+    let mut compiled = match generate(passes, general, job, light)? {
         Ok(compiled) => Compiled { panics, ..compiled },
         problems => return Ok(problems),
     };
-    if let Some(jammed) = jammed {
+    if let Some(proven) = proven {
         // The launch is prepared in the same way for both.
-        compiled.jammed =
-            generate(passes, jammed, job, light)?.ok().filter(|it| it.needs_at_most(&compiled)).map(|it| it.code);
+        let proven = generate(passes, proven, job, light)?.ok().filter(|it| it.needs_at_most(&compiled));
+        compiled.proven = proven.map(|it| it.code);
     }
     Ok(Ok(compiled))
 }
 
 /// The last passes run on each code of a kernel.
-fn generate(passes: &Runner, (module, tiling): (Module, Tiling), job: &Job, light: bool) -> Result<Outcome, String> {
-    passes.record(if tiling.jammed { "jam" } else { "speculate" }, &module)?;
-    let checks = passes.run("unroll", &module, |module| optimise::unroll(module, light))?;
+fn generate(passes: &Runner, draft: Draft, job: &Job, light: bool) -> Result<Outcome, String> {
+    let Draft { module, tiling, proof, walk } = draft;
+    passes.record(if proof.is_empty() { "speculate" } else { "prove" }, &module)?;
+    let checks = passes.run("unroll", &module, |module| optimise::unroll(module, light, walk))?;
     passes.run("optimise", &module, |module| optimise::run(module, job.region.has_fast_math()))?;
 
     // Only what the optimiser has left is validated, so dead code does no harm.
@@ -118,7 +119,7 @@ fn generate(passes: &Runner, (module, tiling): (Module, Tiling), job: &Job, ligh
     long::withhold(&module);
     module.verify()?;
     let ir = module.to_string();
-    let code = Code { ptx: target::generate(module)?, ir, tiling, checks };
+    let code = Code { ptx: target::generate(module)?, ir, tiling, checks, proof: format!("{proof:?}") };
     Ok(Ok(Compiled { code, used, light, recursive, frame_bytes, prints, holds_locations, ..Compiled::default() }))
 }
 

@@ -1,7 +1,7 @@
 //! LLVM's own optimiser, and the passes of ours that must answer what it does.
 
 use super::control_flow::ControlFlow;
-use super::job::{NAME, kernel_function};
+use super::job::{NAME, Walk, kernel_function};
 use super::{inline, long, maths, read_parameters, share_addresses, unroll};
 use crate::known::linkage;
 use crate::llvm::Module;
@@ -15,7 +15,7 @@ pub fn hoist_invariants(module: &Module) -> Result<(), String> {
 }
 
 /// Unrolls what speculation has left whole, and tells which checks are then left.
-pub fn unroll(module: &Module, light: bool) -> Result<Checks, String> {
+pub fn unroll(module: &Module, light: bool, walk: Walk) -> Result<Checks, String> {
     intrinsics::resolve(module, "has_block_offset", Some(module.context().integer(1).constant(light.into())));
     intrinsics::resolve(module, "member", None);
     intrinsics::define_remainder(module)?;
@@ -23,23 +23,21 @@ pub fn unroll(module: &Module, light: bool) -> Result<Checks, String> {
     long::optimise(module, &format!("function({tidy},loop-mssa(loop-rotate,licm),{})", unroll::WHOLE))?;
     unroll::constant_loops(module, Vec::new)?;
     long::optimise(module, "function(simplifycfg)")?;
-    let checks = remaining_checks(module);
+    let checks = remaining_checks(module, walk);
     share_addresses::run(module);
-    unroll::long_loops(module)?;
+    unroll::long_loops(module, walk)?;
     Ok(checks)
 }
 
-fn remaining_checks(module: &Module) -> Checks {
+fn remaining_checks(module: &Module, walk: Walk) -> Checks {
     if long::is_any(module) {
         return Checks::InBody;
     }
     let in_function = |function| {
         let flow = ControlFlow::new(function);
-        // The kernel's outermost loop is the walk over the grid.
-        let outside = usize::from(function == kernel_function(module));
         let checked = flow.order.iter().filter(|&&block| !flow.is_doomed(block) && flow.may_panic(block));
-        let depth = checked.map(|block| flow.loops.iter().filter(|body| body.blocks.contains(block)).count()).max();
-        depth.map_or(Checks::None, |depth| if depth > outside { Checks::InInnerLoop } else { Checks::InBody })
+        let depth = checked.map(|&block| walk.depth(&flow, block)).max();
+        depth.map_or(Checks::None, |depth| if depth > 0 { Checks::InInnerLoop } else { Checks::InBody })
     };
     long::others(module).map(in_function).max().unwrap_or_default()
 }

@@ -4,6 +4,7 @@
 //! thread waits for each iteration's loads before it starts the next.
 
 use super::control_flow::{ControlFlow, Loop};
+use super::job::Walk;
 use super::long;
 use crate::llvm::{Block, Instruction, Module, Opcode, Unrolling, Value, graph};
 
@@ -107,29 +108,29 @@ fn indexes_table<'c>(body: &Loop<'c>) -> bool {
 /// Unrolls the innermost loops that load and have no checks, so that several iterations' loads are in flight.
 ///
 /// A loop that is unrolled 16 times leaves up to 15 iterations to another, which is unrolled 4 times.
-pub fn long_loops(module: &Module) -> Result<(), String> {
-    if ask_partly(module, 16)? {
+pub fn long_loops(module: &Module, walk: Walk) -> Result<(), String> {
+    if ask_partly(module, walk, 16)? {
         long::optimise(
             module,
             "function(loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-upperbound;runtime>)",
         )?;
-        ask_partly(module, 4)?;
+        ask_partly(module, walk, 4)?;
     }
     Ok(())
 }
 
-fn ask_partly(module: &Module, most: u64) -> Result<bool, String> {
+fn ask_partly(module: &Module, walk: Walk, most: u64) -> Result<bool, String> {
     let mut asked = false;
     for flow in long::others(module).map(ControlFlow::new) {
         for body in flow.loops.iter().filter(|body| !flow.loops.iter().any(|other| body.holds(other))) {
-            let depth = flow.loops.iter().filter(|outer| outer.holds(body)).count();
+            let depth = walk.depth(&flow, body.header);
             let (Some(latch), [_]) = (body.latch, &body.order[..]) else { continue };
             let loads = body.instructions().filter(|it| it.opcode() == Opcode::Load && it.is_plain_access());
             let bytes: u64 = loads.map(|load| load.ty().size().max(4)).sum();
-            // The outermost loop is the walk over the grid. One inside another of the body's own is likely short.
             if bytes == 0 || depth == 0 || flow.is_doomed(latch) {
                 continue;
             }
+            // One inside another is likely short.
             let most = if depth > 1 { 4 } else { most };
             let times = most.min(PARTIAL / body.instructions().count() as u64).min(BYTES_IN_FLIGHT / bytes);
             if times > 1 {

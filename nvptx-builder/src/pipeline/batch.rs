@@ -102,8 +102,8 @@ fn describe(
         match Layout::new(&debug_info, &region.symbol, region.has_placeholders()) {
             Ok(layout) => {
                 let wrapper = layout.wrapper(passes::NAME, &region.symbol);
-                let (arrays, obstacles) = (layout.array_parameters(), layout.obstacles());
-                jobs.push(Job { dump: dump.passes_folder(&region), region, wrapper, arrays, obstacles });
+                let (arrays, obstacles, numbers) = (layout.array_parameters(), layout.obstacles(), layout.numbers());
+                jobs.push(Job { dump: dump.passes_folder(&region), region, wrapper, arrays, obstacles, numbers });
                 layouts.push(layout);
             }
             Err(error) => failures.push((region, error)),

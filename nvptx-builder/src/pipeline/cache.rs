@@ -71,9 +71,9 @@ impl Cache {
     fn key(&self, code: &Code, job: &Job, fingerprint: Fingerprint) -> Key {
         // Every field is named, so that a new one cannot be forgotten. The region's others are in the IR, or are its
         // position.
-        let Job { region, wrapper, arrays, obstacles, dump: _ } = job;
+        let Job { region, wrapper, arrays, obstacles, numbers, dump: _ } = job;
         let Region { flags, symbol: _, key: _, closures: _, source: _ } = region;
-        let hash = hash((self.tools, fingerprint.hash, wrapper, arrays, obstacles, flags));
+        let hash = hash((self.tools, fingerprint.hash, wrapper, arrays, obstacles, numbers, flags));
         Key { hash, locations: fingerprint.locations.iter().map(|&number| code.locations[number].clone()).collect() }
     }
 
@@ -156,12 +156,12 @@ fn decode_fingerprints(text: &str) -> Option<Vec<Fingerprint>> {
 }
 
 fn encode(compiled: &Compiled, locations: &[Location]) -> String {
-    let Compiled { code, jammed, used, panics, light, recursive, frame_bytes, prints, holds_locations } = compiled;
+    let Compiled { code, proven, used, panics, light, recursive, frame_bytes, prints, holds_locations } = compiled;
     let position = |Location { file, line, column }: &Location| format!("{line}:{column}:{file}");
-    let mut fields = vec![jammed.is_some().to_string()];
-    for passes::Code { ptx, ir, tiling, checks } in [code].into_iter().chain(jammed) {
-        let Tiling { group, columns, jammed, lead, block_width } = *tiling;
-        fields.extend([ptx.clone(), ir.clone(), jammed.to_string()]);
+    let mut fields = vec![proven.is_some().to_string()];
+    for passes::Code { ptx, ir, tiling, checks, proof } in [code].into_iter().chain(proven) {
+        let Tiling { group, columns, jammed, lead, block_width, once } = *tiling;
+        fields.extend([ptx.clone(), ir.clone(), proof.clone(), jammed.to_string(), once.to_string()]);
         fields.extend([group, columns, lead as u32, block_width, *checks as u32].map(|number| number.to_string()));
     }
     fields.extend([used.iter().map(|&used| if used { '1' } else { '0' }).collect(), frame_bytes.to_string()]);
@@ -183,17 +183,17 @@ fn decode(text: &str) -> Option<(Compiled, Vec<Location>)> {
         Some(Location { line: next(parts)?, column: next(parts)?, file: next(parts)? })
     };
     let fields = &mut text.split(SEPARATOR);
-    let is_jammed = next(fields)?;
+    let is_proven = next(fields)?;
     let mut code = || {
-        let (ptx, ir, jammed) = (next(fields)?, next(fields)?, next(fields)?);
-        let (group, columns) = (next(fields)?, next(fields)?);
-        let tiling = Tiling { group, columns, jammed, lead: next(fields)?, block_width: next(fields)? };
+        let (ptx, ir, proof) = (next(fields)?, next(fields)?, next(fields)?);
+        let (jammed, once, group, columns) = (next(fields)?, next(fields)?, next(fields)?, next(fields)?);
+        let tiling = Tiling { group, columns, jammed, lead: next(fields)?, block_width: next(fields)?, once };
         let checks = *[Checks::None, Checks::InBody, Checks::InInnerLoop].get(next::<usize>(fields)?)?;
-        Some(passes::Code { ptx, ir, tiling, checks })
+        Some(passes::Code { ptx, ir, tiling, checks, proof })
     };
     let compiled = Compiled {
         code: code()?,
-        jammed: if is_jammed { Some(code()?) } else { None },
+        proven: if is_proven { Some(code()?) } else { None },
         used: fields.next()?.chars().map(|used| used == '1').collect(),
         frame_bytes: next(fields)?,
         light: next(fields)?,
@@ -217,10 +217,14 @@ mod tests {
 
     fn kernel(lines: &[u32], holds_locations: bool) -> Compiled {
         let site = |&line| Site { location: (line > 0).then(|| at(line)), pieces: "Piece::Text(\"\")".into() };
-        let code = |tiling, checks| passes::Code { ptx: "ptx\n".into(), ir: "ir".into(), tiling, checks };
+        let code =
+            |tiling, checks| passes::Code { ptx: "ptx\n".into(), ir: "ir".into(), tiling, checks, proof: "[]".into() };
         Compiled {
             code: code(Tiling::PLAIN, Checks::InInnerLoop),
-            jammed: Some(code(Tiling { group: 8, columns: 4, jammed: true, lead: 2, block_width: 16 }, Checks::InBody)),
+            proven: Some(code(
+                Tiling { group: 8, columns: 4, jammed: true, lead: 2, block_width: 16, once: true },
+                Checks::InBody,
+            )),
             used: vec![true, false],
             panics: lines.iter().map(site).collect(),
             light: true,

@@ -41,10 +41,10 @@ impl Dump {
     /// Writes the PTX, and the IR that it was generated from.
     pub fn write(&self, region: &Region, compiled: &Compiled) -> Result<(), String> {
         let Some(folder) = &self.folder else { return Ok(()) };
-        for code in [&compiled.code].into_iter().chain(&compiled.jammed) {
-            let ir = format!("; Compiled by LLVM {}\n{}", llvm::version(), code.ir);
+        for code in [&compiled.code].into_iter().chain(&compiled.proven) {
+            let ir = format!("; Compiled by LLVM {}\n; {:?}\n{}", llvm::version(), code.tiling, code.ir);
             for (extension, text) in [("ptx", &code.ptx), ("ll", &ir)] {
-                let kind = if code.tiling.jammed { "-jammed" } else { "" };
+                let kind = if code.tiling.once { "-proven" } else { "" };
                 let file = folder.join(format!("{}{kind}.{extension}", self.stem(region)));
                 fs::write(file, text.replace(passes::NAME, &region.name()))
                     .map_err(|error| unwritable(folder, &error))?;

@@ -14,16 +14,19 @@ pub fn source(region: &Region, compiled: &Compiled, captures: &str) -> String {
         format!("PanicSite {{ file: {file:?}, line: {line}, column: {column}, pieces: &[{pieces}] }},")
     };
     let (name, panics) = (region.name(), compiled.panics.iter().map(site).collect::<String>());
-    let source = |Code { ptx, tiling, checks, .. }: &Code| {
+    let source = |Code { ptx, tiling, checks, proof, .. }: &Code| {
         let ptx = ptx.replace(passes::NAME, &name);
-        format!("Code {{ ptx: cr###\"{ptx}\"###, tiling: {tiling:?}, checks: Checks::{checks:?} }}")
+        format!(
+            "Code {{ ptx: cr###\"{ptx}\"###, tiling: {tiling:?}, checks: Checks::{checks:?}, \
+ proof: {{ #[allow(unused_imports)] use {{Operator::*, Step::*}}; &{proof} }} }}"
+        )
     };
-    let jammed = compiled.jammed.as_ref().map_or("::core::option::Option::None".into(), |code| {
+    let proven = compiled.proven.as_ref().map_or("::core::option::Option::None".into(), |code| {
         format!("::core::option::Option::Some({})", source(code))
     });
     let (key, code) = (region.key, source(&compiled.code));
     format!(
-        "Kernel {{ key: {key:?}, name: c\"{name}\", code: {code}, jammed: {jammed}, captures: {captures}, \
+        "Kernel {{ key: {key:?}, name: c\"{name}\", code: {code}, proven: {proven}, captures: {captures}, \
          panics: &[{panics}], light: {light}, recursive: {recursive}, frame_bytes: {frame_bytes}, prints: {prints} }}"
     )
 }

@@ -1,6 +1,6 @@
 //! Reads a value through its description.
 
-use offload_kernels::contract::captures::Field;
+use offload_kernels::contract::captures::{Captures, Field};
 
 /// The `T` at offset `at` of `value`, which may be packed.
 ///
@@ -30,4 +30,31 @@ pub(super) unsafe fn is_live(field: &Field, value: *const u8) -> bool {
         };
         variant.values.contains(&tag) == variant.among
     })
+}
+
+/// The unsigned integer of so many `bytes` that will lie at `offset` in the inline bytes.
+///
+/// # Safety
+/// `region` points to a live value of the type that `captures` describes, and those bytes are initialised.
+pub(crate) unsafe fn inline_number(captures: &Captures, region: *const u8, offset: usize, bytes: usize) -> u64 {
+    let values = captures.inline_values;
+    let byte = |offset: usize| {
+        let place = values.partition_point(|value| value.offset + value.size <= offset);
+        // SAFETY: the byte lies in this value, and is initialised.
+        unsafe { inline_value(captures, region, place).add(offset - values[place].offset).read() }
+    };
+    (offset..offset + bytes).rev().fold(0, |higher, offset| higher << 8 | u64::from(byte(offset)))
+}
+
+/// Where the inline value with this number is on the host.
+///
+/// # Safety
+/// `region` points to a live value of the type that `captures` describes.
+unsafe fn inline_value(captures: &Captures, region: *const u8, number: usize) -> *const u8 {
+    let value = &captures.inline_values[number];
+    // SAFETY: a holder has a reference at `at`.
+    value
+        .holder
+        .checked_sub(1)
+        .map_or(region, |holder| unsafe { read(inline_value(captures, region, holder), value.at) })
 }

@@ -9,6 +9,7 @@ mod field;
 mod seen;
 mod slices;
 
+pub(crate) use field::inline_number;
 use field::{is_live, read};
 use offload_kernels::contract::binding::{BufferHeader, PLACEHOLDER};
 use offload_kernels::contract::captures::{Captures, Field, Kind, Type};

@@ -13,7 +13,7 @@ const STACK_SIZES: (usize, usize) = (2 << 10, 32 << 10);
 type Entry = OnceLock<Result<Function>>;
 
 pub(super) struct Functions {
-    /// For each of the runtime's kernels: its plain code, and its jammed code.
+    /// For each of the runtime's kernels: its general code, and its proven code.
     loaded: Box<[[Entry; 2]]>,
     loading: Mutex<()>,
     /// Set with the first kernel that recurses.
@@ -31,7 +31,7 @@ impl Device {
     /// `index` is the kernel's place in the runtime's list.
     #[inline]
     pub fn function(&self, index: usize, kernel: &'static Kernel, code: &Code) -> Result<&Function> {
-        let entry = &self.functions.loaded[index][usize::from(code.tiling.jammed)];
+        let entry = &self.functions.loaded[index][usize::from(!code.proof.is_empty())];
         let known = entry.get().map_or_else(|| self.load(entry, kernel, code), Ok)?;
         known.as_ref().map_err(Error::clone)
     }

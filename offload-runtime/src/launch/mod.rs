@@ -2,6 +2,7 @@
 //! a stream.
 
 mod allocations;
+mod choose;
 mod overlap;
 mod placement;
 mod plan;
@@ -17,7 +18,6 @@ use crate::model::request::Request;
 use crate::task::{self, Outcome, Task};
 use offload_kernels::contract::kernel::{Code, Kernel};
 use placement::BuffersRead;
-pub(crate) use shape::choose_code;
 use submit::Stopped;
 
 /// A region, and where it runs.

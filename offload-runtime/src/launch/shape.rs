@@ -1,20 +1,12 @@
-//! Chooses a launch's code and its grid.
+//! Chooses a launch's grid.
 
 use super::Launch;
 use crate::device::Device;
 use crate::model::request::Request;
 use offload_kernels::contract::geometry::{Geometry, Limits, WARP};
-use offload_kernels::contract::kernel::{Code, Kernel};
 
 /// The frames of one launch take at most one part in so many of the GPU's memory.
 const FRAMES_SHARE: usize = 32;
-
-/// Jammed code has fewer threads, so it pays only if each multiprocessor still gets a block.
-#[inline]
-pub(crate) fn choose_code(kernel: &'static Kernel, request: &Request, device: &Device) -> &'static Code {
-    let threads = u64::from(device.properties.multiprocessors) * u64::from(Geometry::BLOCK_THREADS);
-    kernel.jammed.as_ref().filter(|code| code.tiling.is_filled(request.extent, threads)).unwrap_or(&kernel.code)
-}
 
 fn thread_limit(request: &Request, device: &Device) -> u64 {
     least(request.clauses.thread_limit, device.settings.thread_limit)

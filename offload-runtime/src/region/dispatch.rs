@@ -2,7 +2,7 @@
 
 use crate::cpu::{OnCpu, run_on_cpu};
 use crate::driver::ErrorKind;
-use crate::launch::{Launch, choose_code};
+use crate::launch::Launch;
 use crate::model::fault::Fault;
 use crate::model::request::{Clauses, Request, Site};
 use crate::process::{Backend, Runtime};
@@ -14,7 +14,8 @@ use crate::task::Outcome;
 /// The request's region and bindings are valid, and what they borrow is borrowed until the call returns. What a
 /// `nowait` region writes, `Buffer`s apart, stays borrowed until the outcome is waited for or forgotten.
 pub(crate) unsafe fn dispatch(request: &Request, on_cpu: OnCpu) -> Outcome {
-    let chosen = Runtime::current().and_then(|runtime| Ok((runtime, choose(runtime, request)?)));
+    // SAFETY: the request's region is valid.
+    let chosen = Runtime::current().and_then(|runtime| Ok((runtime, unsafe { choose(runtime, request) }?)));
     match chosen {
         // SAFETY: the request's region and bindings are valid, and borrowed throughout.
         Ok((_, Some(launch))) => unsafe { launch.run() },
@@ -43,8 +44,11 @@ fn place(runtime: &'static Runtime, clauses: Clauses) -> Result<Backend, String>
 }
 
 /// `None` stands for the CPU. The error says why the region must panic.
+///
+/// # Safety
+/// The request's region is valid.
 #[inline]
-fn choose<'a>(runtime: &'static Runtime, request: &'a Request) -> Result<Option<Launch<'a>>, String> {
+unsafe fn choose<'a>(runtime: &'static Runtime, request: &'a Request) -> Result<Option<Launch<'a>>, String> {
     let Backend::Gpu(device) = place(runtime, request.clauses)? else { return Ok(None) };
     let Some((index, kernel)) = runtime.kernel(request) else {
         let reason = format!(
@@ -54,9 +58,9 @@ fn choose<'a>(runtime: &'static Runtime, request: &'a Request) -> Result<Option<
         );
         return runtime.fall_back(reason).map(|()| None);
     };
-    let code = choose_code(kernel, request, device);
-    match device.function(index, kernel, code) {
-        Ok(function) => Ok(Some(Launch { request, device, kernel, code, function })),
+    // SAFETY: the region is valid, and the kernel has been found by its key.
+    match unsafe { Launch::new(request, device, index, kernel) } {
+        Ok(launch) => Ok(Some(launch)),
         Err(error) if error.kind == ErrorKind::Unsupported => runtime.fall_back(error.text).map(|()| None),
         Err(error) => Err(device.explain(error).text),
     }

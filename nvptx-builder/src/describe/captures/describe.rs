@@ -4,14 +4,17 @@ use super::tail::Tail;
 use super::types::{Cause, Field, Kind, Obstacle, Ownership, Type, Variant};
 use crate::known::debug_info::{Node, WidePointer};
 use crate::known::paths;
+use offload_kernels::contract::binding::BufferHeader;
 use std::collections::HashMap;
+use std::mem::offset_of;
+use std::ops::Range;
 
 /// An array held by value is described element by element if that gives no more fields than this.
 const UNROLLED_FIELDS: usize = 64;
 
 /// Describes `root`, which gets the index 0, and every type that it leads to.
 pub(super) fn describe(root: Node<'_>) -> Vec<Type> {
-    let mut describer = Describer { indices: HashMap::new(), found: Vec::new(), tail: None };
+    let mut describer = Describer { indices: HashMap::new(), found: Vec::new(), tail: None, numbers: Vec::new() };
     describer.intern(root, Shape::Sized);
     let mut types = Vec::new();
     while let Some(&(node, shape)) = describer.found.get(types.len()) {
@@ -73,6 +76,8 @@ struct Describer<'a> {
     found: Vec<(Node<'a>, Shape)>,
     /// The member that is the slice, while a struct that ends in one is being described.
     tail: Option<usize>,
+    /// `Type::numbers` of the type that is being described.
+    numbers: Vec<Range<usize>>,
 }
 
 impl<'a> Describer<'a> {
@@ -94,6 +99,7 @@ impl<'a> Describer<'a> {
         let tail = (shape == Shape::EndsInSlice).then(|| Tail::of(node));
         self.tail = tail.iter().flatten().map(|tail| tail.member.id()).next();
         self.walk(node, &Place::default(), &mut ty.fields);
+        ty.numbers = std::mem::take(&mut self.numbers);
         match tail {
             None => {}
             Some(None) => ty.fields.push(Place::default().obstacle(0, Cause::Unknown(ty.name.clone()))),
@@ -120,7 +126,7 @@ impl<'a> Describer<'a> {
             return None;
         }
         match node.tag() {
-            _ if node.class() == "DIBasicType" => {}
+            _ if node.class() == "DIBasicType" => self.note_number(place, place.at, node.size()),
             "enumeration_type" => {}
             "pointer_type" | "array_type" | "structure_type" | "union_type" if node.size() == 0 => {}
             "pointer_type" => fields.push(self.pointer(node, place, ownership(&node.name()))?),
@@ -146,6 +152,7 @@ impl<'a> Describer<'a> {
             paths::VEC => {
                 let (at, _) = node.only_pointer()?;
                 let len_at = Some(place.at + node.member("len")?.offset());
+                len_at.inspect(|&at| self.note_number(place, at, size_of::<u64>()));
                 let target = self.intern(node.argument()?, Shape::Slice);
                 place.field(at, Kind::Pointer { target, len_at, ownership: Ownership::Owned })
             }
@@ -166,6 +173,7 @@ impl<'a> Describer<'a> {
                 place.obstacle(node.size(), Cause::Reduced(node.argument()?.name().into()))
             }
             paths::BUFFER_HEADER => {
+                self.note_number(place, place.at + offset_of!(BufferHeader<u8>, len), size_of::<u64>());
                 place.field(0, Kind::Buffer { element: self.intern(node.argument()?, Shape::Sized) })
             }
             name @ (paths::OWNED_POINTER | paths::ATOMIC_POINTER) => {
@@ -200,9 +208,14 @@ impl<'a> Describer<'a> {
     }
 
     fn members_hold(&mut self, node: Node<'a>, place: &Place, test: impl Fn(&Kind) -> bool) -> bool {
-        let mut fields = Vec::new();
+        let (mut fields, numbers) = (Vec::new(), self.numbers.len());
         node.elements().for_each(|member| self.member(node, member, place, &mut fields));
+        self.numbers.truncate(numbers);
         fields.iter().any(|field| test(&field.kind))
+    }
+
+    fn note_number(&mut self, place: &Place, at: usize, size: usize) {
+        self.numbers.extend(place.when.is_empty().then_some(at..at + size));
     }
 
     /// A thin or wide pointer. With no `ownership`, nothing says that it may be followed.
@@ -221,6 +234,7 @@ impl<'a> Describer<'a> {
             let cause = if target.class() == "DISubroutineType" { Cause::Function } else { Cause::RawPointer };
             return Some(Place { at: place.at + at, ..place.clone() }.obstacle(size_of::<u64>(), cause));
         };
+        len_at.inspect(|&at| self.note_number(place, at, size_of::<u64>()));
         let shape = match len_at {
             None => Shape::Sized,
             Some(_) if points_to_slice(&node.name()) => Shape::Slice,
@@ -234,8 +248,11 @@ impl<'a> Describer<'a> {
         let count = node.size().checked_div(element.size())?;
         let nth =
             |k| Place { at: place.at + k * element.size(), path: format!("{}[{k}]", place.path), ..place.clone() };
-        let mut first = Vec::new();
+        let (mut first, earlier) = (Vec::new(), self.numbers.len());
         self.walk(element, &nth(0), &mut first);
+        let own = self.numbers[earlier..].to_vec();
+        let offsets = (1..count).take(UNROLLED_FIELDS / own.len().max(1)).map(|k| k * element.size());
+        self.numbers.extend(offsets.flat_map(|by| own.iter().map(move |number| number.start + by..number.end + by)));
         if first.iter().all(|field| matches!(field.kind, Kind::Opaque(_))) && count * first.len() > UNROLLED_FIELDS {
             // One obstacle for all of it lets the value around it travel in the inline bytes. If any of it can be
             // written, so must that obstacle be.

@@ -79,6 +79,15 @@ impl Layout {
         self.arrays.iter().map(|array| matches!(array.field.kind, Kind::Opaque(_))).collect()
     }
 
+    /// Inline bytes that are always initialised.
+    pub fn numbers(&self) -> Vec<Range<usize>> {
+        let moved = |value: &InlineValue| {
+            let offset = value.offset;
+            self.types[value.ty].numbers.iter().map(move |number| number.start + offset..number.end + offset)
+        };
+        self.inline_values.iter().flat_map(moved).collect()
+    }
+
     /// The source of the `Captures`, given which array parameters the optimised kernel uses; or else a message for
     /// each that it must not use.
     pub fn finish(&self, used: &[bool]) -> Result<String, Vec<String>> {

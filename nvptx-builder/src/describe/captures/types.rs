@@ -8,6 +8,8 @@ pub(super) struct Type {
     pub size: usize,
     pub align: usize,
     pub fields: Vec<Field>,
+    /// Some of the bytes that are initialised in every value: those of numbers and lengths outside enums and unions.
+    pub numbers: Vec<std::ops::Range<usize>>,
     /// For a slice, or a struct that ends in one, the elements' type.
     pub element: Option<usize>,
 }

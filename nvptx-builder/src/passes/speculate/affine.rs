@@ -1,4 +1,5 @@
-//! Finds the values that move by a fixed step in a loop, and computes their first and last before it.
+//! Finds the values that move by a fixed step in a loop, and computes their first and last before it. The loop may
+//! also be one of the region's own, along which the grid's threads lie.
 //!
 //! The arithmetic that it adds wraps, and can do no harm where the loop would not have run it.
 
@@ -18,13 +19,19 @@ pub struct Affine<'c> {
 /// A test before the loop, on which some statement about the loop rests. `None` always holds.
 pub type Premise<'c> = Option<Value<'c>>;
 
-/// What is known of one loop. It adds its code to the block that enters the loop.
+#[derive(Clone, Copy)]
+enum Domain<'a, 'c> {
+    /// A loop with one entry and one latch. Code is added where it is entered.
+    Loop { body: &'a Loop<'c>, entry: Block<'c>, latch: Block<'c> },
+    /// The region's loop with this number. Its code is for the host, and may use any value that is the same throughout.
+    Axis(u64),
+}
+
+/// What is known of one loop.
 pub struct Evolution<'a, 'c> {
     flow: &'a ControlFlow<'c>,
-    body: &'a Loop<'c>,
+    domain: Domain<'a, 'c>,
     pub builder: Builder<'c>,
-    entry: Block<'c>,
-    latch: Block<'c>,
     /// The number of the last iteration, counted from 0, in 64 bits.
     pub last_iteration: Option<(Value<'c>, Premise<'c>)>,
     known: HashMap<Value<'c>, Option<Affine<'c>>>,
@@ -42,24 +49,35 @@ pub fn bits(value: Value) -> Option<u32> {
 impl<'a, 'c> Evolution<'a, 'c> {
     pub fn new(flow: &'a ControlFlow<'c>, body: &'a Loop<'c>) -> Option<Self> {
         let (entry, latch) = body.edges?;
-        let (builder, known, fixed) = (Builder::before(entry.terminator()), HashMap::new(), HashMap::new());
-        let mut this = Self { flow, body, builder, entry, latch, last_iteration: None, known, fixed };
-        this.last_iteration = this.count_iterations();
+        let mut this = Self::over(flow, Domain::Loop { body, entry, latch }, entry.terminator());
+        this.last_iteration = this.count_iterations(body, latch);
         // Without the count, some values could not be followed.
         this.known.clear();
         Some(this)
     }
 
-    fn count_iterations(&mut self) -> Option<(Value<'c>, Premise<'c>)> {
+    /// For the region's loop `axis`. It adds its code before `end`.
+    pub fn along(flow: &'a ControlFlow<'c>, axis: u64, end: Instruction<'c>) -> Self {
+        let this = Self::over(flow, Domain::Axis(axis), end);
+        let count = intrinsics::trip_count(&this.builder, end.function(), axis);
+        Self { last_iteration: Some((this.builder.binary(Opcode::Sub, count, count.ty().constant(1)), None)), ..this }
+    }
+
+    fn over(flow: &'a ControlFlow<'c>, domain: Domain<'a, 'c>, end: Instruction<'c>) -> Self {
+        let (builder, known, fixed) = (Builder::before(end), HashMap::new(), HashMap::new());
+        Self { flow, domain, builder, last_iteration: None, known, fixed }
+    }
+
+    fn count_iterations(&mut self, body: &Loop<'c>, latch: Block<'c>) -> Option<(Value<'c>, Premise<'c>)> {
         // A loop that can end early may never reach the iteration that fails a test, and would lose by it every time.
         let leaves = |block: &&Block<'c>| {
-            block.successors().iter().any(|next| !self.body.blocks.contains(next) && !self.flow.is_doomed(*next))
+            block.successors().iter().any(|next| !body.blocks.contains(next) && !self.flow.is_doomed(*next))
         };
-        if self.body.order.iter().filter(leaves).ne([&self.latch]) {
+        if body.order.iter().filter(leaves).ne([&latch]) {
             return None;
         }
-        let (condition, then, _) = self.latch.branch()?;
-        let (repeats, moving, limit) = self.comparison(condition.as_instruction()?, then == self.body.header)?;
+        let (condition, then, _) = latch.branch()?;
+        let (repeats, moving, limit) = self.comparison(condition.as_instruction()?, then == body.header)?;
         let (first, end) = (moving.first, limit.step.is_none().then_some(limit.first)?);
         let (repeats, end) = self.strict(repeats, end);
         let distance = match (moving.step?.as_signed()?, repeats) {
@@ -151,13 +169,23 @@ impl<'a, 'c> Evolution<'a, 'c> {
 
     /// `value` as it is before the loop, if it is the same in every iteration.
     pub fn fixed(&mut self, value: Value<'c>, depth: u32) -> Option<Value<'c>> {
-        let Some(instruction) = self.body.inside(value) else { return Some(value) };
+        let instruction = match (self.domain, value.as_instruction()) {
+            (Domain::Loop { body, .. }, Some(it)) if body.blocks.contains(&it.block()) => it,
+            (Domain::Axis(axis), Some(it)) if intrinsics::is(it, "position") => {
+                return (it.operand(0).as_integer()? != axis).then_some(value);
+            }
+            (Domain::Axis(_), Some(it)) if !is_captured(it) && !intrinsics::is(it, "trip_count") => it,
+            _ => return Some(value),
+        };
         if let Some(&known) = self.fixed.get(&value) {
             return known;
         }
-        let depth = depth.checked_sub(1).filter(|_| can_run_early(instruction));
+        let on_host = matches!(self.domain, Domain::Axis(_));
+        let divides = matches!(instruction.opcode(), Opcode::UDiv | Opcode::URem);
+        let depth = depth.checked_sub(1).filter(|_| can_run_early(instruction) || (on_host && divides));
         let operands: Option<Vec<_>> = value.operands().into_iter().map(|it| self.fixed(it, depth?)).collect();
-        let copy = operands.map(|operands| self.builder.copy(instruction, &operands).value());
+        let copy =
+            operands.map(|operands| if on_host { value } else { self.builder.copy(instruction, &operands).value() });
         self.fixed.insert(value, copy);
         copy
     }
@@ -178,8 +206,15 @@ impl<'a, 'c> Evolution<'a, 'c> {
 
     fn follow(&mut self, instruction: Instruction<'c>, depth: u32) -> Option<Affine<'c>> {
         match if instruction.is_disjoint_or() { Opcode::Add } else { instruction.opcode() } {
-            Opcode::Phi if instruction.block() == self.body.header => self.induction(instruction, depth),
-            Opcode::Phi => self.choice(self.flow.as_select(instruction)?, depth),
+            Opcode::Phi => match self.domain {
+                Domain::Loop { body, entry, latch } if instruction.block() == body.header => {
+                    self.induction(instruction, entry, latch, depth)
+                }
+                _ => self.choice(self.flow.as_select(instruction)?, depth),
+            },
+            Opcode::Call if intrinsics::is(instruction, "position") && matches!(self.domain, Domain::Axis(_)) => {
+                Some(Affine { first: instruction.ty().zero(), step: Some(instruction.ty().constant(1)), premise: None })
+            }
             Opcode::Select => self.choice(instruction.operands().try_into().ok()?, depth),
             Opcode::Call if intrinsics::is(instruction, "remainder") => self.remainder(instruction, depth),
             opcode @ (Opcode::Trunc | Opcode::ZExt | Opcode::SExt) => {
@@ -245,9 +280,15 @@ impl<'a, 'c> Evolution<'a, 'c> {
     }
 
     /// A phi of the header that gains the same amount in each iteration.
-    fn induction(&mut self, phi: Instruction<'c>, depth: u32) -> Option<Affine<'c>> {
-        let first = phi.incoming(self.entry)?;
-        let next = phi.incoming(self.latch)?.as_instruction()?;
+    fn induction(
+        &mut self,
+        phi: Instruction<'c>,
+        entry: Block<'c>,
+        latch: Block<'c>,
+        depth: u32,
+    ) -> Option<Affine<'c>> {
+        let first = phi.incoming(entry)?;
+        let next = phi.incoming(latch)?.as_instruction()?;
         match (next.opcode(), &next.operands()[..]) {
             (Opcode::Add, &[own, step] | &[step, own]) if own == phi.value() => {
                 Some(Affine { first, step: Some(self.fixed(step, DEPTH)?), premise: None })
@@ -261,6 +302,11 @@ impl<'a, 'c> Evolution<'a, 'c> {
             }
         }
     }
+}
+
+/// Whether it reads a place in the kernel's parameters that is known when it is built.
+fn is_captured(it: Instruction) -> bool {
+    it.opcode() == Opcode::Load && it.operand(0).less_constant_offset().0.is_passed_by_value()
 }
 
 /// Whether a copy of it gives the same value, and can do no harm whatever its operands are.

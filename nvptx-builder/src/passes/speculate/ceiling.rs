@@ -57,9 +57,15 @@ fn within<'c>(this: &mut Evolution<'_, 'c>, value: Value<'c>, depth: u32) -> Opt
             Some((most, this.all([premise, this.below(most, 1 << (bits(operand(0))? - 1))])))
         }
         (opcode @ (Opcode::LShr | Opcode::UDiv), _) => {
-            let by = operand(1).as_integer().filter(|&by| by > 0 && (opcode == Opcode::UDiv || by < width.into()))?;
-            let (most, premise) = within(this, operand(0), depth)?;
-            Some((this.builder.binary(opcode, most, long.constant(by)), premise))
+            let ((most, premise), by) = (within(this, operand(0), depth)?, fixed(this, 1)?);
+            // Where the loop would not have divided, the divisor may be 0.
+            let by = if by.as_integer().is_some() { by } else { this.builder.freeze(by) };
+            let is_zero = this.builder.compare(Predicate::Equal, by, long.zero());
+            let by = match opcode {
+                Opcode::UDiv => this.builder.select(is_zero, long.constant(1), by),
+                _ => long.constant(by.as_integer().filter(|&by| by < width.into())?),
+            };
+            Some((this.builder.binary(opcode, most, by), premise))
         }
         (opcode @ (Opcode::Add | Opcode::Mul | Opcode::Shl), _) => {
             // A negative constant could take the sum below 0.

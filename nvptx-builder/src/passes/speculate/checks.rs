@@ -32,6 +32,11 @@ impl<'c> Check<'c> {
         self.block.set_condition(self.condition.ty().constant(self.passes_if.into()));
     }
 
+    /// It passes if any of these conditions has its value.
+    pub fn conditions(&self) -> Vec<(Value<'c>, bool)> {
+        [(self.condition, self.passes_if)].into_iter().chain(self.second_chance()).collect()
+    }
+
     /// A slower test that follows a failure and can still lead to where a success does: its condition, and the value
     /// of that which passes. The test of a read that nobody owns is one.
     pub fn second_chance(&self) -> Option<(Value<'c>, bool)> {

@@ -56,14 +56,21 @@ pub fn loops_to_keep<'c>(flow: &Flow<'c>) -> Vec<Block<'c>> {
     let mut is_freed = |body: &Loop<'c>| {
         let own: Vec<_> = checks.iter().filter(|check| body.blocks.contains(&check.block)).collect();
         !own.is_empty()
-            && own.into_iter().all(|check| nest.ways_out(check).iter().any(|(_, at)| !body.blocks.contains(at)))
+            && own.into_iter().all(|check| nest.ways_out(check).iter().any(|way| !body.blocks.contains(&way.entry)))
     };
     let kept = flow.loops.iter().filter(|body| member_axis(flow, body).is_some() || is_freed(body));
     kept.map(|body| body.header).collect()
 }
 
+/// What can stand for a check at the end of `entry`, before a loop: that `test` holds, or else `is_skipped`.
+pub struct WayOut<'c> {
+    pub entry: Block<'c>,
+    pub test: Value<'c>,
+    pub is_skipped: Option<Value<'c>>,
+}
+
 /// Builds prechecks through loops that lie inside each other.
-struct Nest<'a, 'c> {
+pub struct Nest<'a, 'c> {
     flow: &'a Flow<'c>,
     also_conditional: bool,
     /// By a loop's header.
@@ -73,28 +80,28 @@ struct Nest<'a, 'c> {
 }
 
 impl<'a, 'c> Nest<'a, 'c> {
-    fn new(flow: &'a Flow<'c>, also_conditional: bool) -> Self {
+    pub fn new(flow: &'a Flow<'c>, also_conditional: bool) -> Self {
         Self { flow, also_conditional, prechecks: HashMap::new(), undoable: HashMap::new() }
     }
 
     /// A test that `check` cannot fail, and its block: before as many loops as may be, with still time to give up.
     fn precheck(&mut self, check: &Check<'c>) -> Option<(Value<'c>, Block<'c>)> {
-        self.ways_out(check).into_iter().rfind(|&(_, entry)| self.is_undoable(entry))
+        let WayOut { entry, test, is_skipped } =
+            self.ways_out(check).into_iter().rfind(|way| self.is_undoable(way.entry))?;
+        Some((is_skipped.map_or(test, |it| Builder::before(entry.terminator()).binary(Opcode::Or, it, test)), entry))
     }
 
-    /// The tests that could stand for `check` before the loops around it, from the inside out.
-    fn ways_out(&mut self, check: &Check<'c>) -> Vec<(Value<'c>, Block<'c>)> {
-        let (flow, mut found) = (self.flow, Vec::<(Value, Block)>::new());
-        let (mut block, mut conditions) = (check.block, vec![(check.condition, check.passes_if)]);
-        conditions.extend(check.second_chance());
-        let mut is_skipped = None;
+    /// One for each loop around `check` that it can leave, from the inside out.
+    pub fn ways_out(&mut self, check: &Check<'c>) -> Vec<WayOut<'c>> {
+        let (flow, mut found) = (self.flow, Vec::new());
+        let (mut block, mut conditions, mut is_skipped) = (check.block, check.conditions(), None);
         while let Some((body, (entry, latch))) = flow.loop_around(block).and_then(|body| Some((body, body.edges?))) {
             let must_leave = if found.is_empty() { self.also_conditional } else { !self.is_undoable(block) };
             let prechecks = self.prechecks.entry(body.header);
             let Some(prechecks) = prechecks.or_insert_with(|| Evolution::new(flow, body).map(Prechecks::new)) else {
                 break;
             };
-            let guards = if flow.dominates(block, latch) { Vec::new() } else { guards(flow, body, block) };
+            let guards = if flow.dominates(block, latch) { Vec::new() } else { guards(flow, body.header, block) };
             let (fixed, varying): (Vec<_>, Vec<_>) = guards.into_iter().partition(|guard| prechecks.is_fixed(guard.0));
             // What some iterations skip is often skipped because it would fail, so its precheck would always fail.
             let is_regular = flow.dominates(block, latch) || (varying.is_empty() && !fixed.is_empty());
@@ -102,8 +109,7 @@ impl<'a, 'c> Nest<'a, 'c> {
             let Some(test) = test else { break };
             // It is kept apart from the test, which alone says whether leaving the next loop is worth it.
             is_skipped = prechecks.any(fixed.into_iter().chain(is_skipped.map(|it| (it, true))));
-            let either = is_skipped.map(|it| Builder::before(entry.terminator()).binary(Opcode::Or, it, test));
-            found.push((either.unwrap_or(test), entry));
+            found.push(WayOut { entry, test, is_skipped });
             (block, conditions) = (entry, vec![(test, true)]);
         }
         found
@@ -114,8 +120,8 @@ impl<'a, 'c> Nest<'a, 'c> {
     }
 }
 
-/// The conditions in `body` that decide whether `block` runs, each with the value that skips it.
-fn guards<'c>(flow: &Flow<'c>, body: &Loop<'c>, block: Block<'c>) -> Vec<(Value<'c>, bool)> {
+/// The conditions from `start` on that decide whether `block` runs, each with the value that skips it.
+pub fn guards<'c>(flow: &Flow<'c>, start: Block<'c>, block: Block<'c>) -> Vec<(Value<'c>, bool)> {
     let guard = |taken: Block<'c>| {
         let [fork] = flow.predecessors(taken)[..] else { return None };
         let (condition, then, otherwise) = fork.branch()?;
@@ -123,5 +129,5 @@ fn guards<'c>(flow: &Flow<'c>, body: &Loop<'c>, block: Block<'c>) -> Vec<(Value<
         let ends_loop = flow.loop_around(fork).is_some_and(|inner| !inner.blocks.contains(&taken));
         (!flow.is_doomed(other) && !ends_loop).then_some((condition, taken != then))
     };
-    flow.dominators(block).take_while(|&above| above != body.header).filter_map(guard).collect()
+    flow.dominators(block).take_while(|&above| above != start).filter_map(guard).collect()
 }

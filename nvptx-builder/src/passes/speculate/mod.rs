@@ -4,6 +4,9 @@
 //! holds the body twice. In the speculated version, checks whose operands move by a fixed step become one test before
 //! their loop. If that fails, nothing has been written yet, and the other version runs with every check in place and
 //! reports the panic.
+//!
+//! A kernel with loops also gets a second, *proven* code. That lacks the checks which the host can test for the whole
+//! launch, and runs one group in each thread, so it needs far fewer registers.
 
 mod affine;
 mod ceiling;
@@ -13,15 +16,20 @@ mod gathers;
 mod hoist;
 mod jam;
 mod precheck;
+mod proof;
+mod prove;
 mod strides;
 mod survey;
 
-use super::job::kernel_function;
+use super::control_flow::ControlFlow;
+use super::job::{Walk, kernel_function};
 use super::unroll;
 use crate::llvm::{Instruction, Module, Unrolling};
 use crate::nvptx::{frames, intrinsics};
 use flow::{Flow, member_axis};
+use offload_kernels::contract::proof::Step;
 use offload_kernels::contract::tiling::Tiling;
+use std::ops::Range;
 use survey::Survey;
 
 /// A larger kernel gains too little to be worth compiling twice.
@@ -30,43 +38,60 @@ const SIZE_LIMIT: usize = 12_000;
 const TIDY: &str =
     "sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,correlated-propagation,simplifycfg";
 
-/// A kernel's code, and what the runtime should know of its loop.
+/// One code of a kernel, before it is optimised.
+pub struct Draft<'c> {
+    pub module: Module<'c>,
+    pub tiling: Tiling,
+    pub proof: Vec<Step>,
+    pub walk: Walk,
+}
+
+/// A kernel's codes, and what the runtime should know of its loop.
 pub struct Speculated<'c> {
-    pub plain: (Module<'c>, Tiling),
-    pub jammed: Option<(Module<'c>, Tiling)>,
+    pub general: Draft<'c>,
+    pub proven: Option<Draft<'c>>,
     /// See `Kernel::light`.
     pub light: bool,
 }
 
-/// Gives `prepared` a speculated version, unless that would gain nothing.
-pub fn run(prepared: Module) -> Result<Speculated, String> {
+/// Gives `prepared` a speculated version, unless that would gain nothing. `numbers` is as `Job::numbers`.
+pub fn run<'c>(prepared: Module<'c>, numbers: &[Range<usize>]) -> Result<Speculated<'c>, String> {
     let size = |choice: &Instruction| choice.function().instructions().len();
     let choices = intrinsics::calls(&prepared, "speculate");
     // Each version has its own copy of the body's variables.
     if !(1..=SIZE_LIMIT).contains(&choices.iter().map(size).sum())
         || choices.iter().any(|it| frames::are_needed(it.function()))
     {
-        return Ok(Speculated { plain: unspeculated(prepared, Tiling::PLAIN), jammed: None, light: false });
+        return Ok(Speculated { general: unspeculated(prepared, Tiling::PLAIN), proven: None, light: false });
     }
     let module = prepared.clone();
     // The maths library's functions count as part of the body.
     module.run("always-inline,cgscc(inline,function-attrs),globaldce")?;
     simplify(&module)?;
-    let Survey { tiling, jammed, light } = survey(&module)?;
-    let jammed = jammed.map(|tiling| with_jam(module.clone(), tiling)).transpose()?.flatten();
-    let plain = match speculate(&module, tiling)? {
-        true => (module, tiling),
-        false => unspeculated(prepared, Tiling { group: 1, block_width: tiling.block_width.min(32), ..tiling }),
+    let Survey { tiling, jammed, light, is_nest } = survey(&module)?;
+    let mut proven = None;
+    // A light single loop has few checks, and memory limits it.
+    for tiling in jammed.into_iter().chain((is_nest || !light).then_some(Tiling { once: true, ..tiling })) {
+        if proven.is_none() {
+            proven = with_proof(module.clone(), tiling, is_nest, numbers)?;
+        }
+    }
+    intrinsics::resolve_positions(&module, false);
+    prepare(&module, tiling, is_nest)?;
+    let general = match hoist(&module, tiling)? {
+        Some(checks) if checks > 0 || tiling.group > 1 => Draft { module, tiling, proof: Vec::new(), walk: Walk(true) },
+        _ => unspeculated(prepared, Tiling { group: 1, block_width: tiling.block_width.min(32), ..tiling }),
     };
-    Ok(Speculated { plain, jammed, light })
+    Ok(Speculated { general, proven, light })
 }
 
-fn unspeculated(module: Module, tiling: Tiling) -> (Module, Tiling) {
+fn unspeculated(module: Module, tiling: Tiling) -> Draft {
+    intrinsics::resolve_positions(&module, false);
     intrinsics::resolve_tiling(&module, tiling);
     intrinsics::resolve(&module, "speculate", Some(module.context().integer(1).zero()));
     intrinsics::resolve(&module, "rare", None);
     unroll::release(&module);
-    (module, tiling)
+    Draft { module, tiling, proof: Vec::new(), walk: Walk(true) }
 }
 
 fn survey(module: &Module) -> Result<Survey, String> {
@@ -79,48 +104,64 @@ fn survey(module: &Module) -> Result<Survey, String> {
     Ok(analyse(&unrolled).map_or(Survey::PLAIN, |flow| Survey::new(&flow)))
 }
 
-/// Whether `module` now has a speculated version. If not, it is unfit for use.
-fn speculate(module: &Module, tiling: Tiling) -> Result<bool, String> {
+/// Fixes the tiling, and unrolls the loops whose checks can be hoisted only then.
+fn prepare(module: &Module, tiling: Tiling, is_nest: bool) -> Result<(), String> {
     let has_loops = analyse(module).is_some_and(|flow| flow.inner_loops().next().is_some());
-    let is_nest = !intrinsics::calls(module, "coordinate").is_empty();
     intrinsics::resolve_tiling(module, tiling);
     // The loop over a group of one goes, so that what it wrote does not seem to come before the body's own loops.
     if tiling.group == 1 || is_nest {
         simplify(module)?;
     }
-    if has_loops
-        && unroll::constant_loops(module, || analyse(module).map_or(Vec::new(), |it| hoist::loops_to_keep(&it)))?
-    {
+    let kept = || analyse(module).map_or(Vec::new(), |flow| hoist::loops_to_keep(&flow));
+    if has_loops && unroll::constant_loops(module, kept)? {
         simplify(module)?;
     }
-    let Some(flow) = analyse(module) else { return Ok(false) };
-    let is_grouped = tiling.group * tiling.columns > 1;
-    if hoist::run(&flow, is_grouped).is_none_or(|checks| checks == 0 && !is_grouped) {
-        return Ok(false);
-    }
+    Ok(())
+}
+
+/// Gives how many checks have left the speculated version's loops. With `None`, `module` is unfit for use.
+fn hoist(module: &Module, tiling: Tiling) -> Result<Option<usize>, String> {
+    let Some(flow) = analyse(module) else { return Ok(None) };
+    let checks = hoist::run(&flow, tiling.group * tiling.columns > 1);
     unroll::release(module);
     if let Some(latch) = flow.loops.iter().find(|body| member_axis(&flow, body).is_some()).and_then(|body| body.latch) {
         latch.ask_for(if tiling.jammed { Unrolling::Never } else { Unrolling::Times(tiling.group) })?;
     }
     intrinsics::resolve(module, "speculate", Some(module.context().integer(1).constant(1)));
     module.verify()?;
-    Ok(true)
+    Ok(checks)
 }
 
-fn with_jam(module: Module, tiling: Tiling) -> Result<Option<(Module, Tiling)>, String> {
-    if !speculate(&module, tiling)? {
+fn with_proof<'c>(
+    module: Module<'c>,
+    tiling: Tiling,
+    is_nest: bool,
+    numbers: &[Range<usize>],
+) -> Result<Option<Draft<'c>>, String> {
+    prepare(&module, tiling, is_nest)?;
+    let flow = analyse(&module).filter(|flow| flow.fallback.function() == kernel_function(&module));
+    let is_in_loop = |choice: &Instruction| ControlFlow::new(choice.function()).loop_around(choice.block()).is_some();
+    let walk = Walk(intrinsics::calls(&module, "speculate").iter().any(is_in_loop));
+    let proved = flow.map(|flow| prove::run(&flow, numbers));
+    let Some((proof, _)) = proved.filter(|&(_, checks)| is_nest || checks > 0) else { return Ok(None) };
+    module.run("function(simplifycfg)")?;
+    intrinsics::resolve_positions(&module, true);
+    simplify(&module)?;
+    if hoist(&module, tiling)?.is_none() {
         return Ok(None);
     }
-    simplify(&module)?;
-    unroll::constant_loops(&module, Vec::new)?;
-    for (axis, count) in [(0, tiling.columns), (1, tiling.group)].into_iter().filter(|&(_, count)| count > 1) {
-        if jam::run(kernel_function(&module), axis, count).is_none() {
-            return Ok(None);
+    if tiling.jammed {
+        simplify(&module)?;
+        unroll::constant_loops(&module, Vec::new)?;
+        for (axis, count) in [(0, tiling.columns), (1, tiling.group)].into_iter().filter(|&(_, count)| count > 1) {
+            if jam::run(kernel_function(&module), axis, count).is_none() {
+                return Ok(None);
+            }
+            module.verify()?;
+            module.run("function(simplifycfg,early-cse<memssa>,loop-simplify)")?;
         }
-        module.verify()?;
-        module.run("function(simplifycfg,early-cse<memssa>,loop-simplify)")?;
     }
-    Ok(Some((module, tiling)))
+    Ok(Some(Draft { module, tiling, proof, walk }))
 }
 
 /// Brings loops into their plainest form: rotated, with invariants outside, and none of them peeled or half unrolled.

@@ -23,7 +23,7 @@ pub enum Stride {
 pub struct Access<'c> {
     pub instruction: Instruction<'c>,
     pub address: Polynomial,
-    /// Along each of the loops, the innermost first. In a single loop, they say nothing.
+    /// Along each of the loops, the innermost first.
     pub strides: [Stride; 3],
     pub in_inner_loop: bool,
 }
@@ -41,8 +41,7 @@ impl Access<'_> {
 /// The accesses among `instructions`, which are the speculated version's.
 pub fn accesses<'c>(flow: &Flow<'c>, instructions: &[Instruction<'c>]) -> Vec<Access<'c>> {
     let coordinates = [0, 1, 2].map(|axis| {
-        let is_along =
-            |it: &&Instruction| intrinsics::is(**it, "coordinate") && it.operand(0).as_integer() == Some(axis);
+        let is_along = |it: &&Instruction| intrinsics::is(**it, "position") && it.operand(0).as_integer() == Some(axis);
         instructions.iter().find(is_along).map(|call| call.value())
     });
     let dependants = coordinates.map(|it| graph::search(it, Value::users).order.into_iter().collect::<HashSet<_>>());

@@ -26,10 +26,12 @@ pub struct Survey {
     pub jammed: Option<Tiling>,
     /// See `Kernel::light`.
     pub light: bool,
+    /// Several loops are collapsed.
+    pub is_nest: bool,
 }
 
 impl Survey {
-    pub const PLAIN: Self = Self { tiling: Tiling::PLAIN, jammed: None, light: false };
+    pub const PLAIN: Self = Self { tiling: Tiling::PLAIN, jammed: None, light: false, is_nest: false };
 
     /// `flow` has its loops of constant length unrolled.
     pub fn new(flow: &Flow) -> Self {
@@ -44,15 +46,15 @@ impl Survey {
         let is_straight = flow.inner_loops().next().is_none() && !instructions.iter().any(is_usual_call);
         let size = rows.instructions().count();
         let group = if is_straight { choose_group(&accesses, size, is_nest) } else { 1 };
-        let block_width = choose_width(&accesses).unwrap_or(if group > 1 { Geometry::BLOCK_THREADS } else { 32 });
+        let block_width =
+            choose_width(&accesses).filter(|_| is_nest).unwrap_or(if group > 1 { Geometry::BLOCK_THREADS } else { 32 });
         let tiling = Tiling { group, lead, block_width, ..Tiling::PLAIN };
         // Any phi but the counter belongs to a reduction.
         let can_jam = is_nest && rows.header.phis().len() == 1;
-        let jammed = can_jam
-            .then(|| choose_jam(flow, &accesses, &instructions))
-            .flatten()
-            .map(|(columns, group)| Tiling { group, columns, jammed: true, lead, block_width: block_width.min(32) });
-        Self { tiling, jammed, light: is_straight && size <= LIGHT_LIMIT }
+        let jammed = can_jam.then(|| choose_jam(flow, &accesses, &instructions)).flatten().map(|(columns, group)| {
+            Tiling { group, columns, jammed: true, lead, block_width: block_width.min(32), once: true }
+        });
+        Self { tiling, jammed, light: is_straight && size <= LIGHT_LIMIT, is_nest }
     }
 }
 
@@ -118,7 +120,7 @@ fn loaded_registers(accesses: &[Access], group: u64, is_nest: bool) -> u64 {
         let new = match &access.strides {
             [Stride::None, Stride::None, _] if is_nest => 0,
             [_, Stride::None, _] if is_nest => 1,
-            [_, Stride::Near(stride) | Stride::Far(stride), _] => {
+            [_, Stride::Near(stride) | Stride::Far(stride), _] if is_nest => {
                 (0..group).filter(|&member| elements.insert(access.address.plus(stride, member))).count() as u64
             }
             _ => group,
