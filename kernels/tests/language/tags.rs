@@ -2,39 +2,70 @@
 
 use crate::{Random, points};
 use offload_kernels::contract::binding::Binding;
-use offload_kernels::contract::geometry::Extent;
+use offload_kernels::contract::geometry::{Extent, Point};
+use offload_kernels::sink::Conflict;
 use offload_kernels::sink::owned::{Rule, Tags};
 use std::sync::atomic::AtomicU64;
 
-fn with_tags(extent: Extent, len: usize, test: impl FnOnce(&Tags<true>)) {
-    let (mut rule, mut memory) = (Tags::checked(), Vec::from_iter((0..len).map(|_| AtomicU64::new(0))));
+/// Gives the bytes that the tags took.
+fn with_tags(extent: Extent, len: usize, test: impl FnOnce(&Tags<true>)) -> usize {
+    let (mut rule, mut memory, mut bytes) = (Tags::checked(), Vec::new(), 0);
     let reach = rule.plan(extent, len).unwrap();
     assert_eq!((reach.touched, reach.written, reach.overwritten), (0..len, 0..len, false));
     rule.bind("y", &mut |binding| {
         let Binding::Array(tags) = binding else { panic!("tags are an array") };
-        assert_eq!(tags.len * tags.size, size_of_val(&memory[..]));
+        bytes = tags.len * tags.size;
+        memory.resize_with(bytes.div_ceil(8), || AtomicU64::new(0));
         // SAFETY: the pointer is a field of the rule.
         unsafe { *tags.pointer_at = memory.as_mut_ptr().cast() };
     });
     test(&rule);
+    bytes
+}
+
+/// A refused access counts too: the region has failed by then, and its element does have a conflict.
+fn check_random_accesses(random: &mut Random, extent: Extent, among: &[Point]) {
+    let mut histories = [const { Vec::new() }; 4];
+    with_tags(extent, histories.len(), |rule| {
+        for _ in 0..12 {
+            let (at, index, write) = (random.pick(among), random.below(4), random.below(3) == 0);
+            let history = &mut histories[index];
+            history.push((at, write));
+            let conflicts = history.iter().any(|&(other, _)| other != at) && history.iter().any(|&(_, wrote)| wrote);
+            // SAFETY: the rule is planned and bound, and the index is in bounds.
+            assert_eq!(unsafe { rule.allows(at, index, write) }, !conflicts, "{extent:?} {history:?}");
+        }
+    });
 }
 
 #[test]
-fn an_access_is_refused_exactly_if_it_conflicts_with_an_earlier_one() {
+fn an_access_is_refused_exactly_if_its_element_has_a_conflict() {
     let mut random = Random(1);
     for round in 0..2000 {
         let extent = random.extent(1 + round % 4, 3);
-        let (all, mut history) = (points(extent), Vec::new());
-        with_tags(extent, 4, |rule| {
-            for _ in 0..12 {
-                let (at, index, write) = (random.pick(&all), random.below(4), random.below(3) == 0);
-                let conflicts =
-                    history.iter().any(|&(other, its, wrote)| other != at && its == index && (write || wrote));
-                // SAFETY: the rule is planned and bound, and the index is in bounds.
-                assert_eq!(unsafe { rule.allows(at, index, write) }, !conflicts, "{at:?} {index} {write} {history:?}");
-                history.extend((!conflicts).then_some((at, index, write)));
-            }
-        });
+        check_random_accesses(&mut random, extent, &points(extent));
+    }
+}
+
+#[test]
+fn iterations_that_differ_in_any_one_bit_are_told_apart() {
+    let mut random = Random(2);
+    for bits in [1, 24, 25, 26, 32, 33, 57].into_iter().filter(|&bits| bits < usize::BITS) {
+        let last = (1usize << bits) - 1;
+        for bit in (0..bits).flat_map(|bit| [bit; 20]) {
+            let number = random.pick(&[0, last, last / 3]);
+            let among = [number, number ^ 1 << bit, last - number].map(|x| [x, 0, 0, 0]);
+            check_random_accesses(&mut random, Extent([last + 1, 1, 1, 1]), &among);
+        }
+    }
+}
+
+#[test]
+fn tags_are_as_small_as_the_iterations_allow() {
+    let bytes = |count| with_tags(Extent([1, count, 1, 1]), 10, |_| {});
+    assert_eq!([1, 2, 1 << 25, (1 << 25) + 1].map(bytes), [0, 40, 40, 80]);
+    if let Some(most) = 1usize.checked_shl(57) {
+        assert_eq!(Tags::checked().plan(Extent([most + 1, 1, 1, 1]), 10), Err(Conflict::TooLarge));
     }
 }
 

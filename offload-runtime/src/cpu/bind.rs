@@ -30,6 +30,7 @@ pub(crate) unsafe fn run_on_cpu(runtime: &'static Runtime, request: &Request, on
                     Err(problem) => return unsafe { problem.into_outcome(request) },
                 }
             }
+            Home::Zeroed if array.len == 0 || array.size == 0 => std::ptr::without_provenance_mut(array.align),
             Home::Zeroed => match Zeroed::new(array) {
                 Some(memory) => zeroed.push_mut(memory).0,
                 None => {

@@ -1,16 +1,51 @@
 //! `shared(y)`: any iteration may touch any element, and conflicts are found as they happen.
+//!
+//! An element's *tag* is the union of the *marks* of the iterations that have touched it, and has one more bit if any
+//! of them wrote. A mark is an iteration's number and the count of that number's zero bits (a Berger code). More ones
+//! in the number make the count smaller, so no mark contains another, and a union of several is no mark.
 
 use super::{Conflict, Reach, Rule};
 use crate::contract::binding::{ArrayBinding, AtomicPointer, Binding, Home};
 use crate::contract::geometry::{Extent, Point};
 use core::alloc::Layout;
 use core::ops::Range;
-use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
-const UNTOUCHED: u64 = 0;
-const READ_BY_MANY: u64 = 1;
-/// Any other tag is twice an iteration's number, counted from 1, plus this if it has written the element.
-const WRITTEN: u64 = 1;
+const WRITTEN: u8 = 1;
+/// Between `WRITTEN` and the number lies the count of zeros.
+const NUMBER_SHIFT: u32 = 7;
+const ZEROS_MASK: u8 = (1 << (NUMBER_SHIFT - 1)) - 1;
+const NUMBER_BITS: u32 = u64::BITS - NUMBER_SHIFT;
+/// The most iterations whose marks fit in 32 bits.
+const MOST_NARROW: u64 = 1 << (u32::BITS - NUMBER_SHIFT);
+
+/// For a number below `MOST_NARROW`, the high half is 0.
+#[inline(always)]
+fn mark(number: u64) -> u64 {
+    number << NUMBER_SHIFT | u64::from(NUMBER_BITS.wrapping_sub(number.count_ones()) << 1)
+}
+
+macro_rules! admissions {
+    ($($name:ident: $word:ty, $atomic:ty;)*) => {$(
+        /// Adds an access by the iteration marked `mine` to `tag`, and tells whether it is free of conflict.
+        #[inline(always)]
+        fn $name(tag: &$atomic, mine: $word, write: bool) -> bool {
+            let access = mine | <$word>::from(write);
+            let mut seen = tag.load(Relaxed);
+            let zeros = (seen >> 1 & ZEROS_MASK as $word) as u8;
+            let has_several = (seen >> NUMBER_SHIFT).count_ones().wrapping_add(zeros.into()) > NUMBER_BITS;
+            // Tags only grow, so one with this access, or for a read with several marks, keeps other writers out.
+            if (seen & access != access) & (write | !has_several) {
+                seen = tag.fetch_or(access, Relaxed) | access;
+            }
+            (seen & WRITTEN as $word == 0) | (seen == mine | WRITTEN as $word)
+        }
+    )*};
+}
+admissions! {
+    admit_narrow: u32, AtomicU32;
+    admit_wide: u64, AtomicU64;
+}
 
 /// Keeps a tag for each element, if `CHECKED`.
 ///
@@ -18,6 +53,8 @@ const WRITTEN: u64 = 1;
 pub struct Tags<const CHECKED: bool> {
     tags: AtomicPointer<AtomicU64>,
     len: usize,
+    /// A tag's size: that of a `u32` or a `u64`, or 0 for a single iteration, which can conflict with nothing.
+    size: u32,
     extent: Extent,
 }
 
@@ -40,7 +77,7 @@ impl<const CHECKED: bool> Tags<CHECKED> {
     /// No iteration touches an element that another one writes.
     #[inline]
     pub unsafe fn trusting() -> Self {
-        Self { tags: AtomicPointer(core::ptr::dangling_mut()), len: 0, extent: Extent([0; 4]) }
+        Self { tags: AtomicPointer(core::ptr::dangling_mut()), len: 0, size: 0, extent: Extent([0; 4]) }
     }
 }
 
@@ -49,10 +86,16 @@ unsafe impl<const CHECKED: bool> Rule for Tags<CHECKED> {
     const SHARED: bool = true;
 
     fn plan(&mut self, extent: Extent, len: usize) -> Result<Reach, Conflict> {
-        // Elements of no size can be so many that the size of their tags would wrap.
-        if extent.count() as u64 >= u64::MAX / 2 || (CHECKED && Layout::array::<AtomicU64>(len).is_err()) {
-            return Err(Conflict::TooLarge);
-        }
+        let count = extent.count() as u64;
+        self.size = match count {
+            _ if !CHECKED || count <= 1 => 0,
+            // Elements of no size can be so many that the size of their tags would wrap.
+            _ if count > 1 << NUMBER_BITS || Layout::array::<AtomicU64>(len).is_err() => {
+                return Err(Conflict::TooLarge);
+            }
+            ..=MOST_NARROW => 4,
+            _ => 8,
+        };
         (self.len, self.extent) = (len, extent);
         Ok(Reach::whole(len))
     }
@@ -65,7 +108,7 @@ unsafe impl<const CHECKED: bool> Rule for Tags<CHECKED> {
                 pointer_at: (&raw mut self.tags).cast(),
                 home: Home::Zeroed,
                 len: self.len,
-                size: size_of::<AtomicU64>(),
+                size: self.size as usize,
                 align: align_of::<AtomicU64>(),
                 touched: 0..self.len,
                 written: 0..self.len,
@@ -76,36 +119,27 @@ unsafe impl<const CHECKED: bool> Rule for Tags<CHECKED> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn allows(&self, at: Point, index: usize, write: bool) -> bool {
-        if !CHECKED {
+        // Before any branch, so that the optimiser shares it among all the accesses of an iteration.
+        let mut number = at[3];
+        number = number.wrapping_mul(self.extent.0[2]).wrapping_add(at[2]);
+        number = number.wrapping_mul(self.extent.0[1]).wrapping_add(at[1]);
+        let mine = mark(number.wrapping_mul(self.extent.0[0]).wrapping_add(at[0]) as u64);
+        if !CHECKED || self.size == 0 {
             return true;
         }
-        let number =
-            (0..4).rev().fold(0usize, |outer, axis| outer.wrapping_mul(self.extent.0[axis]).wrapping_add(at[axis]));
-        let mine = (number as u64).wrapping_add(1) << 1;
-        // SAFETY: there is a tag for each element.
-        let tag = unsafe { &*self.tags.0.add(index) };
-        let mut seen = tag.load(Relaxed);
-        loop {
-            let next = match seen {
-                _ if seen == UNTOUCHED || seen & !WRITTEN == mine => seen | mine | u64::from(write),
-                _ if !write && (seen == READ_BY_MANY || seen & WRITTEN == 0) => READ_BY_MANY,
-                _ => return false,
-            };
-            // A tag that already admits this access never again admits one that conflicts with it.
-            if next == seen {
-                return true;
-            }
-            match tag.compare_exchange(seen, next, Relaxed, Relaxed) {
-                Ok(_) => return true,
-                Err(now) => seen = now,
-            }
+        if self.size == 4 {
+            // SAFETY: there is a tag of 4 bytes for each element.
+            admit_narrow(unsafe { &*self.tags.0.cast::<AtomicU32>().add(index) }, mine as u32, write)
+        } else {
+            // SAFETY: there is a tag of 8 bytes for each element.
+            admit_wide(unsafe { &*self.tags.0.add(index) }, mine, write)
         }
     }
 
     #[inline(always)]
     fn surely_allows(&self, _: Point, _: &Range<usize>, _: bool) -> bool {
-        !CHECKED
+        !CHECKED || self.size == 0
     }
 }
