@@ -108,6 +108,18 @@ pub extern "C" fn lane() -> u32 {
     black_box(0)
 }
 
+/// A bit for each lane of the warp that happens to be here now, this one included.
+#[inline(never)]
+pub extern "C" fn active_lanes() -> u32 {
+    black_box(1)
+}
+
+/// Waits for `peers` to call it too, and gives a bit for each of them that has passed `true`.
+#[inline(never)]
+pub extern "C" fn ballot(peers: u32, vote: bool) -> u32 {
+    black_box((peers, vote)).0
+}
+
 /// A bit for each lane of the warp that happens to be here now with the same `key`, this one included.
 #[inline(never)]
 pub extern "C" fn peers(key: u64) -> u32 {

@@ -52,6 +52,127 @@ reductions! {
     minima_of_f64_pass_over_nan: [1e9f64] min, |h, k, i| { let e = if i % 5 == 0 { f64::NAN } else { -(i as f64) }; if e < h[k] { h[k] = e; } }
 }
 
+/// Sorted keys, in runs of every length up to two warps and more.
+fn sorted_keys() -> Vec<usize> {
+    (0..70).flat_map(|k| std::iter::repeat_n(k, k * 29 % 70 + 1)).collect()
+}
+
+/// As `reductions`, where neighbouring iterations meet at an element. All take part, or a few, or all but a few.
+macro_rules! runs {
+    ($($name:ident: [$start:expr] $op:tt, |$h:ident, $k:ident, $i:ident| $body:block)*) => {$(
+        #[test]
+        #[offload]
+        #[allow(unused_braces)]
+        fn $name() {
+            let keys = sorted_keys();
+            for (len, lanes) in [70, 40_000].into_iter().flat_map(|len| [!0, 0x8421_1043, !0x0300_8001u32].map(|it| (len, it))) {
+                let (mut $h, mut expected) = (vec![$start; len], vec![$start; len]);
+                #[target(reduction($op: $h))]
+                for $i in 0..keys.len() {
+                    let $k = keys[$i];
+                    if lanes >> ($i % 32) & 1 == 1 $body
+                }
+                for ($i, &$k) in keys.iter().enumerate().filter(|(i, _)| lanes >> (i % 32) & 1 == 1) {
+                    let $h = &mut expected;
+                    $body
+                }
+                // As text, so that the sign of a zero counts.
+                assert_eq!(format!("{:?}", &$h[..70]), format!("{:?}", &expected[..70]), "{len} {lanes:x}");
+            }
+        }
+    )*};
+}
+
+runs! {
+    runs_of_f32: [0.5f32] +, |h, k, i| { h[k] += i as f32; }
+    runs_of_subnormal_f32: [0f32] +, |h, k, i| { h[k] += f32::from_bits(i as u32); }
+    runs_of_f64_added_and_subtracted: [0.5f64] +, |h, k, i| { if i % 3 == 0 { h[k] += i as f64 } else { h[k] -= 0.25 } }
+    runs_that_cancel_keep_the_sign_of_zero: [-0f64] +, |h, k, i| { h[k] -= if i % 2 == 0 { 1.0 } else { -1.0 }; }
+    runs_of_u64: [7u64] +, |h, k, i| { h[k] += (i as u64) << (i % 40); }
+    runs_of_u128_added_and_subtracted: [1u128 << 64] +, |h, k, i| { if i % 3 == 0 { h[k] += 1 << 70 } else { h[k] -= i as u128 } }
+    runs_of_u8: [3u8] +, |h, k, i| { h[k] += i as u8 % 4; }
+    runs_of_i32_products: [3i32] *, |h, k, i| { h[k] *= if i % 5 == 0 { 2 } else { -1 }; }
+    runs_of_f64_products: [3f64] *, |h, k, i| { h[k] *= if i % 3 == 0 { 0.5 } else { -2.0 }; }
+}
+
+#[test]
+#[offload]
+fn a_run_may_overflow_where_its_element_does_not() {
+    let (mut sums, mut products) = (vec![i64::MIN; 40_000], vec![0i32; 40_000]);
+    #[target(reduction(+: sums), reduction(*: products))]
+    for i in 0..64 {
+        sums[i / 2] += i64::MAX;
+        products[i / 8] *= 1000;
+    }
+    assert_eq!((&sums[..32], &products[..8]), (&[i64::MAX - 1; 32][..], &[0; 8][..]));
+
+    let (mut sums, mut products) = (vec![f32::MIN; 40_000], vec![0f64; 40_000]);
+    #[target(reduction(+: sums), reduction(*: products))]
+    for i in 0..64 {
+        sums[i / 2] += f32::MAX;
+        products[i / 8] *= 1e200;
+    }
+    assert_eq!((&sums[..32], &products[..8]), (&[f32::MAX; 32][..], &[0.0; 8][..]));
+}
+
+#[test]
+#[cfg(debug_assertions)]
+#[offload]
+fn an_element_that_a_run_overflows_panics() {
+    // The run's own sum overflows, or wraps to zero, or only the element overflows.
+    for (len, (start, value)) in
+        LENGTHS.into_iter().flat_map(|len| [(0, 3 << 58), (0, 1 << 59), (!30, 1)].map(|it| (len, it)))
+    {
+        let text = crate::panic_of(|| {
+            let mut h: Vec<u64> = vec![start; len];
+            #[target(reduction(+: h))]
+            for _ in 0..32 {
+                h[1] += value;
+            }
+        });
+        assert!(text.contains("add with overflow"), "{text}");
+    }
+}
+
+#[test]
+#[offload]
+fn a_run_does_not_wait_for_iterations_that_have_panicked() {
+    for len in LENGTHS {
+        let text = crate::panic_of(|| {
+            let mut h = vec![0f32; len];
+            #[target(reduction(+: h))]
+            for i in 0..ITERATIONS {
+                h[if i % 13 == 5 { len } else { i / 1000 }] += 1.0;
+            }
+        });
+        assert!(text.contains("out of bounds"), "{text}");
+    }
+}
+
+#[test]
+#[offload]
+fn a_shared_element_has_many_readers_or_one_writer() {
+    let spread = |y: &mut [usize], iterations: usize, writer: usize| {
+        #[target(shared(y))]
+        for i in 0..iterations {
+            y[i + 1] += y[0];
+            y[i + 1] += y[0];
+            if i == writer {
+                y[0] = 9;
+            }
+        }
+    };
+    let mut y = vec![1; ITERATIONS + 1];
+    spread(&mut y, ITERATIONS, ITERATIONS);
+    assert!(y[1..].iter().all(|&it| it == 3));
+    spread(&mut y, 1, 0);
+    assert_eq!(y[..3], [9, 5, 3]);
+    for (iterations, writer) in [(2, 0), (2, 1), (ITERATIONS, 0), (ITERATIONS, 2047), (ITERATIONS, ITERATIONS - 1)] {
+        let text = crate::panic_of(|| spread(&mut y, iterations, writer));
+        assert!(text.starts_with("two iterations use `y[0]`"), "{text}");
+    }
+}
+
 #[test]
 #[cfg(debug_assertions)]
 #[offload]

@@ -97,3 +97,18 @@ fn the_bodys_own_loop_backs_off() {
     assert_eq!(word.into_inner(), 2 * 8192);
     assert!(swaps < 25.0, "{swaps}");
 }
+
+#[test]
+#[offload]
+fn neighbours_at_one_element_share_their_swaps() {
+    for len in LENGTHS {
+        let mut signs = vec![1i32; len];
+        let swaps = swaps_for_each_update(|| {
+            #[target(reduction(*: signs))]
+            for i in 0..UPDATES {
+                signs[0] *= if i % 32 == 0 { -1 } else { 1 };
+            }
+        });
+        assert!(signs[0] == 1 && swaps < 0.25, "{} {swaps}", signs[0]);
+    }
+}

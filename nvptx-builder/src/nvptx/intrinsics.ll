@@ -101,8 +101,19 @@ define i32 @offload_lane() alwaysinline {
   ret i32 %lane
 }
 
-define i32 @offload_peers(i64 %key) alwaysinline convergent {
+define i32 @offload_active_lanes() alwaysinline convergent {
   %here = call i32 asm sideeffect "activemask.b32 $0;", "=r"() convergent nounwind
+  ret i32 %here
+}
+
+define i32 @offload_ballot(i32 %peers, i1 zeroext %vote) alwaysinline convergent {
+  %word = zext i1 %vote to i32
+  %votes = call i32 asm sideeffect "{ .reg .pred p; setp.ne.u32 p, $1, 0; vote.sync.ballot.b32 $0, p, $2; }", "=r,r,r"(i32 %word, i32 %peers) convergent nounwind
+  ret i32 %votes
+}
+
+define i32 @offload_peers(i64 %key) alwaysinline convergent {
+  %here = call i32 @offload_active_lanes()
   %peers = call i32 asm sideeffect "match.any.sync.b64 $0, $1, $2;", "=r,l,r"(i64 %key, i32 %here) convergent nounwind
   ret i32 %peers
 }

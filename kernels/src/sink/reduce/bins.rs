@@ -63,11 +63,12 @@ impl<T: Number, F: Fn(&mut T, T), const OPERATOR: u8> BinsView<'_, T, F, OPERATO
     #[track_caller]
     fn combine_at(&self, value: T, index: usize, combine: impl Fn(&mut T, T), subtracts: bool) {
         let () = bounds(self.len)[index];
+        let array = Shared::<T, OPERATOR>::array(self.elements, self.len, self.block);
+        let Some(value) = array.merge_in_warp(index, value, subtracts) else { return };
         let (Some(offset), true) = (self.offset, Shared::<T, OPERATOR>::TAKES_BINS) else {
             if self.block.on_gpu && Shared::<T, OPERATOR>::TAKES_BINS {
                 crate::intrinsics::rare();
             }
-            let array = Shared::<T, OPERATOR>::array(self.elements, self.len, self.block);
             // SAFETY: the element is in bounds, and the array is bound.
             return unsafe { array.update(index, value, combine, subtracts) };
         };

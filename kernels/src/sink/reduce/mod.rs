@@ -3,6 +3,7 @@
 mod bins;
 mod element;
 mod number;
+mod runs;
 mod shared;
 mod single;
 

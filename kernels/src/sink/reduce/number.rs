@@ -46,6 +46,12 @@ pub trait Number: Copy + Send + Sync + sealed::Sealed {
     /// What to add in order to subtract this, with wrapping.
     fn negated(self) -> Self;
 
+    /// The sum, unless it overflows.
+    fn sum(self, other: Self) -> Option<Self>;
+
+    /// The product, unless it overflows or underflows.
+    fn product(self, other: Self) -> Option<Self>;
+
     /// Adds `value` to `element` with wrapping and no loop, and returns `false` if that cannot be done. `check` sees
     /// an integer's old value, so that it can panic on overflow. `is_bin` says that the element is a block's own.
     #[inline(always)]
@@ -77,6 +83,16 @@ macro_rules! integers {
             #[inline(always)]
             fn negated(self) -> Self {
                 self.wrapping_neg()
+            }
+
+            #[inline(always)]
+            fn sum(self, other: Self) -> Option<Self> {
+                self.checked_add(other)
+            }
+
+            #[inline(always)]
+            fn product(self, other: Self) -> Option<Self> {
+                self.checked_mul(other)
             }
 
             #[inline(always)]
@@ -113,6 +129,16 @@ impl Number for bool {
     fn negated(self) -> Self {
         self
     }
+
+    #[inline(always)]
+    fn sum(self, _: Self) -> Option<Self> {
+        None
+    }
+
+    #[inline(always)]
+    fn product(self, _: Self) -> Option<Self> {
+        None
+    }
 }
 
 impl Number for f32 {
@@ -134,6 +160,16 @@ impl Number for f32 {
     #[inline(always)]
     fn negated(self) -> Self {
         -self
+    }
+
+    #[inline(always)]
+    fn sum(self, other: Self) -> Option<Self> {
+        Some(self + other).filter(|sum| sum.is_finite())
+    }
+
+    #[inline(always)]
+    fn product(self, other: Self) -> Option<Self> {
+        Some(self * other).filter(|product| product.is_normal())
     }
 
     #[inline(always)]
@@ -169,6 +205,16 @@ impl Number for f64 {
     #[inline(always)]
     fn negated(self) -> Self {
         -self
+    }
+
+    #[inline(always)]
+    fn sum(self, other: Self) -> Option<Self> {
+        Some(self + other).filter(|sum| sum.is_finite())
+    }
+
+    #[inline(always)]
+    fn product(self, other: Self) -> Option<Self> {
+        Some(self * other).filter(|product| product.is_normal())
     }
 
     #[inline(always)]

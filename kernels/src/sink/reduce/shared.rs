@@ -2,6 +2,7 @@
 
 use super::element::{Cell, Element, Word};
 use super::number::{Class, Number};
+use super::runs::merge_runs;
 use crate::sink::Block;
 use core::sync::atomic::AtomicU32;
 
@@ -35,6 +36,13 @@ impl<'a, T: Number, const OPERATOR: u8> Shared<'a, T, OPERATOR> {
     /// Whether elements need versions. Those of bins follow the bins, so that blocks do not disturb each other.
     pub const VERSIONED: bool = size_of::<T>() > 8 && !Self::ADDS && OPERATOR != operator::XOR;
     pub const TAKES_BINS: bool = OPERATOR != operator::ADD_AND_SUBTRACT || matches!(T::CLASS, Class::Float);
+    /// Whether the lanes of a warp merge their updates first. Integer sums of 32 bits have an instruction even in
+    /// shared memory, so a histogram would only pay for the test.
+    const MERGES: bool = match OPERATOR {
+        operator::ADD | operator::ADD_AND_SUBTRACT => size_of::<T>() != 4 || matches!(T::CLASS, Class::Float),
+        operator::MULTIPLY => true,
+        _ => false,
+    };
     pub const BIN_SIZE: usize = size_of::<T>() + if Self::VERSIONED { size_of::<AtomicU32>() } else { 0 };
 
     #[inline(always)]
@@ -73,6 +81,25 @@ impl<'a, T: Number, const OPERATOR: u8> Shared<'a, T, OPERATOR> {
             };
             Element { cell: &*self.start.add(index).cast(), version, on_gpu: self.block.on_gpu }
         }
+    }
+
+    /// What this thread must combine into an element in place of `value`, or `None` if another does it for both.
+    ///
+    /// Merged integers are exact, so the element overflows only if it would with the same updates one by one.
+    #[inline(always)]
+    pub fn merge_in_warp(&self, index: usize, value: T, subtracts: bool) -> Option<T> {
+        if !(Self::MERGES && self.block.on_gpu) {
+            return Some(value);
+        }
+        // From a negative zero, taking `a + b` can leave another sign than taking `a` and then `b`.
+        let signed = |value: T| if subtracts && matches!(T::CLASS, Class::Float) { value.negated() } else { value };
+        // No address has bits in its top byte.
+        let key = self.start.wrapping_add(index).addr() as u64 | u64::from(subtracts) << 56;
+        let total = merge_runs(index as u32, key, signed(value).to_word(), |a, b| {
+            let (a, b) = (T::from_word(a), T::from_word(b));
+            if OPERATOR == operator::MULTIPLY { a.product(b) } else { a.sum(b) }.map(T::to_word)
+        });
+        total.map(|total| signed(T::from_word(total)))
     }
 
     /// Combines `value` into an element. `subtracts` says that `combine` is `-=`.
