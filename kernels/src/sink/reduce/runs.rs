@@ -4,7 +4,6 @@
 //! `match.any`, which is slowest in the usual case that there are none.
 
 use crate::contention::Bits;
-use crate::contract::geometry::WARP;
 use crate::intrinsics::{active_lanes, ballot, lane, shuffle};
 
 /// The operand that this lane must apply, or `None` if another lane applies it. Only a GPU runs it.
@@ -26,8 +25,9 @@ pub fn merge_runs<V: Bits>(hint: u32, key: u64, operand: V, merge: impl Fn(V, V)
     // The next lane is the lowest bit of `above`. Unless that carries the run on, this one ends it.
     let above = here.wrapping_shr(own) >> 1;
     let is_last = above & above.wrapping_neg() & ballot(here, from != own).wrapping_shr(own) >> 1 == 0;
-    let (mut total, mut failed, mut step) = (operand, false, 0);
-    while step < const { WARP.ilog2() } {
+    let (mut total, mut failed) = (operand, false);
+    // Unrolled, this costs the common path a dozen registers.
+    loop {
         let (earlier, further) = (total.of_lane(here, from), shuffle(here, from, from));
         let merged = if from == own { Some(total) } else { merge(earlier, total) };
         (total, failed) = (merged.unwrap_or(total), failed | merged.is_none());
@@ -35,7 +35,6 @@ pub fn merge_runs<V: Bits>(hint: u32, key: u64, operand: V, merge: impl Fn(V, V)
         if ballot(here, from != own) == 0 {
             break;
         }
-        step = step.wrapping_add(1);
     }
     if ballot(here, failed) != 0 {
         return Some(operand);
