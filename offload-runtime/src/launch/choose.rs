@@ -27,7 +27,9 @@ impl<'a> Launch<'a> {
         if let Some(code) = kernel.proven.as_ref().filter(holds) {
             let (launch, needs): (Self, _) = (with(code)?, request.needs);
             let walks = needs.partial_size + needs.bin_bytes > 0;
-            if walks || launch.geometry().covers(request.extent, request.numbering.rank, &code.tiling) {
+            // A grid with frames may still shrink, if memory is short.
+            let (is_final, rank) = (kernel.frame_bytes == 0, request.numbering.rank);
+            if walks || (is_final && launch.geometry().covers(request.extent, rank, &code.tiling)) {
                 return Ok(launch);
             }
         }
