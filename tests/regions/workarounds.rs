@@ -211,6 +211,24 @@ fn an_index_with_high_bits_set_that_wraps() {
     assert_eq!(y, x.iter().map(|&v| at(v)).collect::<Vec<_>>());
 }
 
+#[test]
+#[offload]
+fn indices_of_16_bits_that_wrap() {
+    let table: Vec<u8> = (0..1 << 17).map(|i| (i % 251) as u8).collect();
+    let at = |[a, b, c, d]: [u16; 4]| {
+        let signed = (c as i16).overflowing_add(3);
+        let indices = [a.wrapping_add(1), b.wrapping_add(d).wrapping_add(9), signed.0 as u16];
+        (indices.map(|index| table[usize::from(index)]), signed.1)
+    };
+    let x: Vec<_> = [0, 1, 0x7fff, 0xfff7, 0xfffd, 0xffff].map(|v| [v; 4]).into();
+    let mut y = vec![([0; 3], false); x.len()];
+    #[target]
+    for (y, &v) in y.iter_mut().zip(&x) {
+        *y = at(v);
+    }
+    assert_eq!(y, x.iter().map(|&v| at(v)).collect::<Vec<_>>());
+}
+
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod code {
     use offload::__private::embedded_kernels;
@@ -312,11 +330,14 @@ mod code {
     }
 
     #[test]
-    fn no_constant_is_added_to_an_index_with_known_ones() {
-        let all = instructions("an_index_with_high_bits_set_that_wraps");
-        let ones: Vec<_> = all.iter().filter(|words| words[0] == "or.b16").map(|words| words[1]).collect();
-        assert!(!ones.is_empty());
-        assert!(!all.iter().any(|words| words[0] == "add.s16" && ones.contains(&words[2]) && words[3] == "7"));
+    fn no_index_is_widened_from_a_sum_with_a_constant() {
+        for all in ["an_index_with_high_bits_set_that_wraps", "indices_of_16_bits_that_wrap"].map(instructions) {
+            let is_sum = |words: &&Vec<&str>| words[0] == "add.s16" && !words[3].starts_with('%');
+            let sums: Vec<_> = all.iter().filter(is_sum).map(|words| words[1]).collect();
+            let widened: Vec<_> = all.iter().filter(|words| words[0] == "cvt.u64.u16").map(|words| words[2]).collect();
+            assert!(!sums.is_empty() && !widened.is_empty());
+            assert!(widened.iter().all(|index| !sums.contains(index)), "{all:?}");
+        }
     }
 
     #[test]

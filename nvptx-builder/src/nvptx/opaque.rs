@@ -1,6 +1,6 @@
 //! Two ways to keep an optimiser from seeing where a value comes from.
 
-use crate::llvm::{Builder, Function, Module, Opcode, Type, TypeKind, Value, Variable};
+use crate::llvm::{Builder, Function, Instruction, Module, Opcode, Type, TypeKind, Value, Variable};
 use std::collections::HashMap;
 
 const ZERO: &str = "offload_zero";
@@ -29,13 +29,18 @@ pub enum Zero {
 pub struct Zeros<'c> {
     variable: Variable<'c>,
     loaded: HashMap<(Function<'c>, u32, Zero), Value<'c>>,
+    loads: Vec<Value<'c>>,
 }
 
 impl<'c> Zeros<'c> {
     pub fn new(module: &Module<'c>) -> Result<Self, String> {
         let text = format!("@{ZERO} = addrspace(4) externally_initialized global [32 x i8] zeroinitializer, align 16");
         module.link(module.context().parse(text)?)?;
-        Ok(Self { variable: module.variable(ZERO).ok_or("the opaque zero was not linked")?, loaded: HashMap::new() })
+        Ok(Self {
+            variable: module.variable(ZERO).ok_or("the opaque zero was not linked")?,
+            loaded: HashMap::new(),
+            loads: Vec::new(),
+        })
     }
 
     /// One of the integer type `ty`. It is loaded where `function` starts, so every loop finds it invariant.
@@ -46,8 +51,14 @@ impl<'c> Zeros<'c> {
             let whole = bits.next_power_of_two().clamp(8, 128);
             let place = start.offset(self.variable.value(), 16 * which as u64);
             let zero = start.load(self.variable.context().integer(whole), place);
+            self.loads.push(zero);
             start.cast(if bits < whole { Opcode::Trunc } else { Opcode::ZExt }, zero, ty)
         })
+    }
+
+    /// Whether `load` reads one of them.
+    pub fn are_read_by(&self, load: Instruction<'c>) -> bool {
+        self.loads.contains(&load.value())
     }
 
     /// A kernel that needs none is left with no constant memory to set up.

@@ -24,7 +24,7 @@ pub struct Plan {
 
 /// Where a region's kernel comes from.
 pub enum Start {
-    Cached(Compiled),
+    Cached(Box<Compiled>),
     Program(Arc<Program>),
     /// It may hold code that the key does not cover.
     Uncacheable(Arc<Program>),
@@ -73,7 +73,7 @@ pub fn prepare(
     let missing: Vec<&Job> = missing.map(|(job, _)| job).collect();
     let mut starts = starts(catalogue, &program, &missing)?.into_iter();
     for (((job, layout), key), cached) in jobs.into_iter().zip(layouts).zip(keys).zip(cached) {
-        let start = cached.map_or_else(|| starts.next().expect("each has one"), Start::Cached);
+        let start = cached.map(Box::new).map_or_else(|| starts.next().expect("each has one"), Start::Cached);
         batch.plans.push(Plan { job, layout, key, start });
     }
     Ok(batch)

@@ -89,7 +89,7 @@ fn build_kernels(invocation: &Invocation, folder: &Path, errors: &mut Vec<String
 
 fn obtain(cache: &Cache, plan: &Plan) -> Outcome {
     match &plan.start {
-        Start::Cached(compiled) => Ok(compiled.clone()),
+        Start::Cached(compiled) => Ok((**compiled).clone()),
         Start::Program(program) => compile(program, &plan.job).inspect(|compiled| cache.store(&plan.key, compiled)),
         Start::Uncacheable(program) => compile(program, &plan.job),
     }

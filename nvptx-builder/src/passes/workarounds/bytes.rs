@@ -17,7 +17,8 @@ pub fn run<'c>(function: Function<'c>, zeros: &mut Zeros<'c>) {
         (it.opcode() == Opcode::ExtractElement && width(it.value()) == Some(8))
             || it.intrinsic().is_some_and(|name| name == "bswap")
     };
-    let loads: Vec<_> = function.blocks().into_iter().flat_map(mergeable_loads).collect();
+    let loads: Vec<_> =
+        function.blocks().into_iter().flat_map(mergeable_loads).filter(|&it| !zeros.are_read_by(it)).collect();
     for it in function.instructions().into_iter().filter(is_picked).chain(loads) {
         if users(it.value()).any(|user| user.opcode() != Opcode::Store) {
             let zero = zeros.get(function, it.ty(), Zero::Added);

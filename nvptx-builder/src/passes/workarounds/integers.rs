@@ -29,7 +29,7 @@ pub fn run<'c>(instructions: &[Instruction<'c>], zeros: &mut Zeros<'c>) {
             signed_twin(it, &unsigned),
             small_cases(it),
             unsigned_to_float(it),
-            widened_sum(it),
+            narrow_sum(it).or_else(|| widened_sum(it)),
         ];
         hidden.extend(wanted.into_iter().flatten().map(|hide| (it, hide)));
     }
@@ -39,6 +39,10 @@ pub fn run<'c>(instructions: &[Instruction<'c>], zeros: &mut Zeros<'c>) {
             let mut zero = |which| zeros.get(instruction.function(), value.ty(), which);
             match value.is_zero() {
                 true => zero(Zero::SubtractedFrom),
+                // LLVM would move a constant past the zero.
+                false if value.is_constant() && width(value) == Some(16) => {
+                    builder.binary(Opcode::Add, opaque::copy(builder, value), zero(Zero::Added))
+                }
                 false => builder.binary(Opcode::Add, value, zero(Zero::Added)),
             }
         };
@@ -80,10 +84,6 @@ fn negation(it: Instruction) -> Option<Hide> {
     let hide = match (it.opcode(), it.intrinsic().as_deref()) {
         (Opcode::Sub, _) | (_, Some("ssub.sat" | "ssub.with.overflow" | "usub.with.overflow")) => {
             operand().is_zero().then_some(Hide::Operand(0))
-        }
-        // `!(x - 1)` is one too, and the back end moves a complement through shifts and comparisons to find it.
-        (Opcode::Add, _) => {
-            (width(operand()) == Some(16) && it.operand(1).as_signed() == Some(-1)).then_some(Hide::Result)
         }
         (Opcode::Mul | Opcode::SDiv, _) => is_negative_power(it.operand(1)).then_some(Hide::Result),
         (_, Some("smul.with.overflow" | "umul.with.overflow")) => {
@@ -164,7 +164,16 @@ fn shift_of_negative(it: Instruction) -> Option<Hide> {
     (is_shift && may_have_known_ones(it.operand(0), DEPTH)).then_some(Hide::Result)
 }
 
-/// It takes `(x | -64) + 7` not to wrap, and adds the 7 to the address that the sum is widened for.
+/// It takes a sum of 16 bits not to wrap, and adds its constant to the address that the sum is widened for. This also
+/// hides `!(x - 1)`, of which the back end would make a negation.
+fn narrow_sum(it: Instruction) -> Option<Hide> {
+    const CHECKED: [&str; 4] = ["sadd.with.overflow", "uadd.with.overflow", "ssub.with.overflow", "usub.with.overflow"];
+    let is_sum = it.opcode() == Opcode::Add || it.intrinsic().is_some_and(|name| CHECKED.contains(&&*name));
+    let has_constant = || width(it.operand(0)) == Some(16) && it.operand(1).is_constant();
+    (is_sum && has_constant()).then(|| if it.opcode() == Opcode::Add { Hide::Result } else { Hide::Operand(1) })
+}
+
+/// It does the same in other widths if it knows some bits, as in `(x | -64) + 7`.
 fn widened_sum(it: Instruction) -> Option<Hide> {
     let is_sum = it.opcode() == Opcode::Add && it.operand(1).is_constant() && width(it.value())? <= 32;
     let is_widened = || users(it.value()).any(|user| matches!(user.opcode(), Opcode::ZExt | Opcode::SExt));

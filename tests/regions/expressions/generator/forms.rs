@@ -205,7 +205,8 @@ pub const EXACT_FLOAT: Forms = &[
     (3, "@T::from_bits($T.to_bits() ^ 1 << (@U::BITS - 1))"),
     (3, "@T::from_bits($T.to_bits() & !0 >> 1)"),
     (3, "@T::from_bits($T.to_bits() | $U & !(!0 >> 1))"),
-    (8, "({ let ~F = $F; if `0.is_nan() { #T } else { `0 as @T } })"),
+    // LLVM takes a NaN that is put for a NaN to be as good as that one, so `max` makes sure that this is a number.
+    (8, "({ let ~F = $F; if `0.is_nan() { @T::max(#T, @T::NEG_INFINITY) } else { `0 as @T } })"),
 ];
 
 pub const BOOL: Forms = &[
