@@ -17,7 +17,7 @@ const LOCAL_BYTES: u64 = 1024;
 /// Each round unrolls one level of a nest.
 const ROUNDS: usize = 5;
 /// Other loops are unrolled until one of these is reached: so many instructions, or so many bytes on their way.
-const PARTIAL: u64 = 400;
+const PARTIAL: u64 = 640;
 const BYTES_IN_FLIGHT: u64 = 320;
 
 pub const WHOLE: &str = "loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;no-upperbound>";

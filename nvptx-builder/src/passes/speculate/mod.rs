@@ -24,8 +24,8 @@ mod survey;
 use super::control_flow::ControlFlow;
 use super::job::{Walk, kernel_function};
 use super::unroll;
-use crate::llvm::{Instruction, Module, Unrolling};
-use crate::nvptx::{frames, intrinsics};
+use crate::llvm::{Builder, Instruction, Module, Unrolling};
+use crate::nvptx::{frames, intrinsics, opaque};
 use flow::{Flow, member_axis};
 use offload_kernels::contract::proof::Step;
 use offload_kernels::contract::tiling::Tiling;
@@ -76,6 +76,7 @@ pub fn run<'c>(prepared: Module<'c>, numbers: &[Range<usize>]) -> Result<Specula
             proven = with_proof(module.clone(), tiling, is_nest, numbers)?;
         }
     }
+    hide_rare_positions(&module, tiling);
     intrinsics::resolve_positions(&module, false);
     prepare(&module, tiling, is_nest)?;
     let general = match hoist(&module, tiling)? {
@@ -102,6 +103,17 @@ fn survey(module: &Module) -> Result<Survey, String> {
     let unrolled = module.clone();
     unroll::constant_loops(&unrolled, Vec::new)?;
     Ok(analyse(&unrolled).map_or(Survey::PLAIN, |flow| Survey::new(&flow)))
+}
+
+/// The other version loops over a group's members. If LLVM saw their positions step, it would keep each index and each
+/// address in a counter of its own, and that version would decide how many registers the kernel takes.
+fn hide_rare_positions(module: &Module, tiling: Tiling) {
+    let Some(flow) = analyse(module).filter(|_| tiling.group * tiling.columns > 1) else { return };
+    for call in intrinsics::calls(module, "position") {
+        if flow.dominates(flow.fallback, call.block()) {
+            call.set_operand(1, opaque::copy(&Builder::before(call), call.operand(1)));
+        }
+    }
 }
 
 /// Fixes the tiling, and unrolls the loops whose checks can be hoisted only then.
@@ -145,6 +157,7 @@ fn with_proof<'c>(
     let proved = flow.map(|flow| prove::run(&flow, numbers));
     let Some((proof, _)) = proved.filter(|&(_, checks)| is_nest || checks > 0) else { return Ok(None) };
     module.run("function(simplifycfg)")?;
+    hide_rare_positions(&module, tiling);
     intrinsics::resolve_positions(&module, true);
     simplify(&module)?;
     if hoist(&module, tiling)?.is_none() {
