@@ -52,6 +52,13 @@ pub fn mark_kernel(kernel: Function) {
     kernel.add_attribute("convergent");
 }
 
+/// Has the assembler plan for so many registers in each thread, by asking for the blocks that then fit a multiprocessor.
+pub fn limit_registers(kernel: Function, registers: u64) {
+    const IN_MULTIPROCESSOR: u64 = 1 << 16;
+    let blocks = IN_MULTIPROCESSOR / (registers * u64::from(Geometry::BLOCK_THREADS));
+    kernel.add_string_attribute("nvvm.minctasm", &blocks.to_string());
+}
+
 /// The intrinsic that approximates `1 / sqrt(x)` for this type, if there is one.
 pub fn reciprocal_root(ty: TypeKind) -> Option<&'static str> {
     match ty {

@@ -106,14 +106,22 @@ fn parts(condition: Value, repeats_if: bool) -> (Value, Option<Instruction>) {
 
 /// What `next` is where `condition` has this value, if that makes it simpler.
 fn given<'c>(next: Instruction<'c>, condition: Value<'c>, value: bool) -> Option<Value<'c>> {
-    let is_widened =
-        |it: Value<'c>| it.as_instruction().is_some_and(|it| it.opcode() == Opcode::ZExt && it.operand(0) == condition);
-    match (next.opcode(), &next.operands()[..]) {
-        (Opcode::Select, &[chooser, then, otherwise]) if chooser == condition => {
-            Some(if value { then } else { otherwise })
+    // What a truth is there, if it is that condition or its opposite.
+    let known = |truth: Value<'c>| match (truth.as_instruction(), condition.as_instruction()) {
+        _ if truth == condition => Some(value),
+        (Some(it), _) if it.opcode() == Opcode::Xor && it.operands() == [condition, truth.ty().constant(1)] => {
+            Some(!value)
         }
-        (Opcode::Add, &[own, step] | &[step, own]) if is_widened(step) => {
-            Some(Builder::before(next).binary(Opcode::Add, own, next.ty().constant(value.into())))
+        (Some(it), Some(own)) if it.operands() == own.operands() => {
+            (it.predicate()? == own.predicate()?.negated()).then_some(!value)
+        }
+        _ => None,
+    };
+    let widened = |it: Value<'c>| known(it.as_instruction().filter(|it| it.opcode() == Opcode::ZExt)?.operand(0));
+    match (next.opcode(), &next.operands()[..]) {
+        (Opcode::Select, &[chooser, then, otherwise]) => Some(if known(chooser)? { then } else { otherwise }),
+        (Opcode::Add, &[own, step] | &[step, own]) if widened(step).is_some() => {
+            Some(Builder::before(next).binary(Opcode::Add, own, next.ty().constant(widened(step)?.into())))
         }
         _ => None,
     }

@@ -1,5 +1,6 @@
 //! One kernel's way from linked bitcode to PTX. This file names each pass once, in the order in which they run.
 
+mod budget;
 mod control_flow;
 mod counters;
 mod fast_math;
@@ -85,7 +86,7 @@ fn finish(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Re
 
 /// The last passes run on each code of a kernel.
 fn generate(passes: &Runner, draft: Draft, job: &Job, light: bool) -> Result<Outcome, String> {
-    let Draft { module, tiling, proof, walk } = draft;
+    let Draft { module, tiling, proof, body, walk } = draft;
     passes.record(if proof.is_empty() { "speculate" } else { "prove" }, &module)?;
     let checks = passes.run("unroll", &module, |module| optimise::unroll(module, light, walk))?;
     passes.run("optimise", &module, |module| optimise::run(module, job.region.has_fast_math()))?;
@@ -115,6 +116,7 @@ fn generate(passes: &Runner, draft: Draft, job: &Job, light: bool) -> Result<Out
     let holds_locations = locations::reveal(&module);
     module.strip_debug_info();
     linkage::settle_names(&module, &[NAME]);
+    passes.apply("budget", &module, |module| budget::run(kernel_function(module), body, walk))?;
     passes.run("workarounds", &module, workarounds::run)?;
     long::withhold(&module);
     module.verify()?;

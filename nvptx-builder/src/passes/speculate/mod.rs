@@ -21,6 +21,7 @@ mod prove;
 mod strides;
 mod survey;
 
+use super::budget::Body;
 use super::control_flow::ControlFlow;
 use super::job::{Walk, kernel_function};
 use super::unroll;
@@ -43,6 +44,7 @@ pub struct Draft<'c> {
     pub module: Module<'c>,
     pub tiling: Tiling,
     pub proof: Vec<Step>,
+    pub body: Body,
     pub walk: Walk,
 }
 
@@ -62,37 +64,44 @@ pub fn run<'c>(prepared: Module<'c>, numbers: &[Range<usize>]) -> Result<Specula
     if !(1..=SIZE_LIMIT).contains(&choices.iter().map(size).sum())
         || choices.iter().any(|it| frames::are_needed(it.function()))
     {
-        return Ok(Speculated { general: unspeculated(prepared, Tiling::PLAIN), proven: None, light: false });
+        return Ok(Speculated {
+            general: unspeculated(prepared, Tiling::PLAIN, Body::Unknown),
+            proven: None,
+            light: false,
+        });
     }
     let module = prepared.clone();
     // The maths library's functions count as part of the body.
     module.run("always-inline,cgscc(inline,function-attrs),globaldce")?;
     simplify(&module)?;
-    let Survey { tiling, jammed, light, is_nest } = survey(&module)?;
+    let found = survey(&module)?;
+    let Survey { tiling, jammed, light, is_nest, body } = found;
     let mut proven = None;
     // A light single loop has few checks, and memory limits it.
     for tiling in jammed.into_iter().chain((is_nest || !light).then_some(Tiling { once: true, ..tiling })) {
         if proven.is_none() {
-            proven = with_proof(module.clone(), tiling, is_nest, numbers)?;
+            proven = with_proof(module.clone(), Survey { tiling, ..found }, numbers)?;
         }
     }
     hide_rare_positions(&module, tiling);
     intrinsics::resolve_positions(&module, false);
     prepare(&module, tiling, is_nest)?;
     let general = match hoist(&module, tiling)? {
-        Some(checks) if checks > 0 || tiling.group > 1 => Draft { module, tiling, proof: Vec::new(), walk: Walk(true) },
-        _ => unspeculated(prepared, Tiling { group: 1, block_width: tiling.block_width.min(32), ..tiling }),
+        Some(checks) if checks > 0 || tiling.group > 1 => {
+            Draft { module, tiling, proof: Vec::new(), body, walk: Walk(true) }
+        }
+        _ => unspeculated(prepared, Tiling { group: 1, block_width: tiling.block_width.min(32), ..tiling }, body),
     };
     Ok(Speculated { general, proven, light })
 }
 
-fn unspeculated(module: Module, tiling: Tiling) -> Draft {
+fn unspeculated(module: Module, tiling: Tiling, body: Body) -> Draft {
     intrinsics::resolve_positions(&module, false);
     intrinsics::resolve_tiling(&module, tiling);
     intrinsics::resolve(&module, "speculate", Some(module.context().integer(1).zero()));
     intrinsics::resolve(&module, "rare", None);
     unroll::release(&module);
-    Draft { module, tiling, proof: Vec::new(), walk: Walk(true) }
+    Draft { module, tiling, proof: Vec::new(), body, walk: Walk(true) }
 }
 
 fn survey(module: &Module) -> Result<Survey, String> {
@@ -144,12 +153,8 @@ fn hoist(module: &Module, tiling: Tiling) -> Result<Option<usize>, String> {
     Ok(checks)
 }
 
-fn with_proof<'c>(
-    module: Module<'c>,
-    tiling: Tiling,
-    is_nest: bool,
-    numbers: &[Range<usize>],
-) -> Result<Option<Draft<'c>>, String> {
+fn with_proof<'c>(module: Module<'c>, survey: Survey, numbers: &[Range<usize>]) -> Result<Option<Draft<'c>>, String> {
+    let Survey { tiling, is_nest, body, .. } = survey;
     prepare(&module, tiling, is_nest)?;
     let flow = analyse(&module).filter(|flow| flow.fallback.function() == kernel_function(&module));
     let is_in_loop = |choice: &Instruction| ControlFlow::new(choice.function()).loop_around(choice.block()).is_some();
@@ -174,7 +179,7 @@ fn with_proof<'c>(
             module.run("function(simplifycfg,early-cse<memssa>,loop-simplify)")?;
         }
     }
-    Ok(Some(Draft { module, tiling, proof, walk }))
+    Ok(Some(Draft { module, tiling, proof, body: if tiling.jammed { Body::Jammed } else { body }, walk }))
 }
 
 /// Brings loops into their plainest form: rotated, with invariants outside, and none of them peeled or half unrolled.

@@ -107,7 +107,9 @@ impl<'a, 'c> Prechecks<'a, 'c> {
         let this = &self.evolution;
         let (last, exact) = this.last_value(index.first, index.step?)?;
         let [first, last] = [index.first, last].map(|end| this.test(Predicate::UnsignedLess, end, len.first));
-        Some(this.all([exact, this.below(len.first, 1 << 62), index.premise, len.premise, first, last]))
+        // The limit itself passes, since it is the length in an inner loop's own test of this kind.
+        let is_small = this.below(len.first, (1 << 62) + 1);
+        Some(this.all([exact, is_small, index.premise, len.premise, first, last]))
     }
 
     /// For an index that has no fixed step, but an upper bound.

@@ -3,6 +3,7 @@
 use super::flow::{Flow, member_axis};
 use super::strides::{self, Access, Stride};
 use crate::llvm::{Function, Instruction, TypeKind};
+use crate::passes::budget::Body;
 use offload_kernels::contract::geometry::Geometry;
 use offload_kernels::contract::tiling::Tiling;
 use std::collections::{HashMap, HashSet};
@@ -21,6 +22,7 @@ const JAM_LIMIT: u64 = 2048;
 /// With no loop, so many shared loads along both axes make a body worth jamming.
 const SHARED_LOADS: usize = 4;
 
+#[derive(Clone, Copy)]
 pub struct Survey {
     pub tiling: Tiling,
     pub jammed: Option<Tiling>,
@@ -28,10 +30,12 @@ pub struct Survey {
     pub light: bool,
     /// Several loops are collapsed.
     pub is_nest: bool,
+    pub body: Body,
 }
 
 impl Survey {
-    pub const PLAIN: Self = Self { tiling: Tiling::PLAIN, jammed: None, light: false, is_nest: false };
+    pub const PLAIN: Self =
+        Self { tiling: Tiling::PLAIN, jammed: None, light: false, is_nest: false, body: Body::Unknown };
 
     /// `flow` has its loops of constant length unrolled.
     pub fn new(flow: &Flow) -> Self {
@@ -54,7 +58,13 @@ impl Survey {
         let jammed = can_jam.then(|| choose_jam(flow, &accesses, &instructions)).flatten().map(|(columns, group)| {
             Tiling { group, columns, jammed: true, lead, block_width: block_width.min(32), once: true }
         });
-        Self { tiling, jammed, light: is_straight && size <= LIGHT_LIMIT, is_nest }
+        // A function that is called has needs of its own.
+        let body = match (is_straight, instructions.iter().any(is_usual_call)) {
+            (true, _) => Body::Straight,
+            (false, false) => Body::Looped,
+            (false, true) => Body::Unknown,
+        };
+        Self { tiling, jammed, light: is_straight && size <= LIGHT_LIMIT, is_nest, body }
     }
 }
 

@@ -1,0 +1,79 @@
+//! Tells the assembler how many registers a kernel that waits for many loads should take.
+//!
+//! Left to itself, it may save registers by keeping one load of an unrolled loop in flight at a time, or take so many
+//! that a multiprocessor holds a single block. With a budget, it spends that on starting loads early.
+
+use super::control_flow::ControlFlow;
+use super::job::Walk;
+use crate::llvm::{Function, Instruction, Opcode, TypeKind};
+use crate::nvptx::target;
+use std::collections::HashMap;
+
+/// What the survey has found the body to be.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Body {
+    /// It has no loop once those of constant length are unrolled.
+    Straight,
+    Looped,
+    /// The survey has chosen as many members as the budget holds.
+    Jammed,
+    Unknown,
+}
+
+pub fn run(kernel: Function, body: Body, walk: Walk) {
+    // The registers, and the loads that one block must have to be worth them.
+    let (registers, loads) = match body {
+        Body::Straight => (64, 24),
+        Body::Looped | Body::Jammed => (128, 4),
+        Body::Unknown => return,
+    };
+    let flow = ControlFlow::new(kernel);
+    let mut blocks = flow.order.iter().filter(|&&block| body != Body::Looped || walk.depth(&flow, block) > 0);
+    let waits = blocks.any(|block| block.instructions().into_iter().filter(|&it| is_from_memory(it)).count() >= loads);
+    // With too few, values would spill to memory.
+    if waits && (body == Body::Jammed || most_live(&flow) <= registers) {
+        target::limit_registers(kernel, registers);
+    }
+}
+
+fn is_from_memory(it: Instruction) -> bool {
+    it.opcode() == Opcode::Load && !it.operand(0).base().is_passed_by_value()
+}
+
+/// About how many registers are needed at once, on the paths that do not panic.
+fn most_live(flow: &ControlFlow) -> u64 {
+    let blocks = flow.order.iter().filter(|&&block| !flow.is_doomed(block));
+    let instructions: Vec<_> = blocks.flat_map(|block| block.instructions()).collect();
+    let places: HashMap<_, _> = instructions.iter().copied().zip(0usize..).collect();
+    let mut changes = vec![0i64; instructions.len()];
+    for (start, &it) in instructions.iter().enumerate() {
+        // What is made before a loop and used in it lives until that loop ends.
+        let end_of = |user: Instruction| {
+            let outermost = flow
+                .loops
+                .iter()
+                .rfind(|body| body.blocks.contains(&user.block()) && !body.blocks.contains(&it.block()));
+            let ends = outermost.into_iter().flat_map(|body| body.order.iter().map(|block| block.terminator()));
+            ends.chain([user]).filter_map(|it| places.get(&it).copied()).max()
+        };
+        let end = it.users().into_iter().filter_map(|user| end_of(user.as_instruction()?)).max();
+        if let Some(end) = end.filter(|&end| end > start) {
+            changes[start] += words(it);
+            changes[end] -= words(it);
+        }
+    }
+    changes
+        .into_iter()
+        .scan(0, |live, change| {
+            *live += change;
+            Some(*live as u64)
+        })
+        .max()
+        .unwrap_or(0)
+}
+
+/// Truths have registers of their own, and the kernel's parameters are read where they are used.
+fn words(it: Instruction) -> i64 {
+    let is_parameter = it.opcode() == Opcode::Load && !is_from_memory(it);
+    if is_parameter || it.ty().kind() == TypeKind::Integer(1) { 0 } else { it.ty().size().div_ceil(4) as i64 }
+}
