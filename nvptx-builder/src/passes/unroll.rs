@@ -6,7 +6,7 @@
 use super::control_flow::{ControlFlow, Loop};
 use super::job::Walk;
 use super::long;
-use crate::llvm::{Block, Instruction, Module, Opcode, Unrolling, Value, graph};
+use crate::llvm::{self, Block, Instruction, Module, Opcode, Unrolling, Value, graph};
 
 /// A loop of constant length is unrolled whole if that makes at most so many instructions.
 const SMALL: u64 = 300;
@@ -22,6 +22,13 @@ const BYTES_IN_FLIGHT: u64 = 320;
 
 pub const WHOLE: &str = "loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;no-upperbound>";
 const TIDY: &str = "sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg";
+
+/// Bounds, for this process, the harm of a length that was guessed too low. No other thread may be in LLVM.
+///
+/// Asked to unroll a loop whole, LLVM would do so for up to a million iterations, whatever their size.
+pub fn limit_length() {
+    llvm::set_option(c"-pragma-unroll-full-max-iterations=2048");
+}
 
 /// Keeps LLVM from unrolling the loops that have checks, until [`release`]. Speculation hoists those from whole loops.
 pub fn hold(module: &Module) -> Result<(), String> {
@@ -41,7 +48,7 @@ pub fn release(module: &Module) {
 pub fn constant_loops<'c>(module: &Module<'c>, kept: impl Fn() -> Vec<Block<'c>>) -> Result<bool, String> {
     for round in 0..ROUNDS {
         let (flows, mut chosen): (Vec<_>, _) = (long::others(module).map(ControlFlow::new).collect(), Vec::new());
-        chosen.extend(flows.iter().flat_map(|flow| flow.loops.iter().filter(|body| is_worth_unrolling(body))));
+        chosen.extend(flows.iter().flat_map(|flow| flow.loops.iter().filter(|body| is_worth_unrolling(flow, body))));
         if !chosen.is_empty() {
             let kept = kept();
             chosen.retain(|body| !kept.contains(&body.header));
@@ -57,14 +64,14 @@ pub fn constant_loops<'c>(module: &Module<'c>, kept: impl Fn() -> Vec<Block<'c>>
     Ok(true)
 }
 
-fn is_worth_unrolling(body: &Loop) -> bool {
-    let Some(trips) = constant_trips(body) else { return false };
+fn is_worth_unrolling<'c>(flow: &ControlFlow<'c>, body: &Loop<'c>) -> bool {
+    let Some(trips) = constant_trips(flow, body) else { return false };
     let size = trips.saturating_mul(body.instructions().count() as u64);
     size <= SMALL || (size <= WITH_TABLE && indexes_table(body))
 }
 
 /// The number of iterations, near enough, if a counter runs between two constants.
-fn constant_trips<'c>(body: &Loop<'c>) -> Option<u64> {
+fn constant_trips<'c>(flow: &ControlFlow<'c>, body: &Loop<'c>) -> Option<u64> {
     let latch = body.latch?;
     let count = |phi: Instruction<'c>| {
         let next = phi.incoming(latch)?;
@@ -79,6 +86,8 @@ fn constant_trips<'c>(body: &Loop<'c>) -> Option<u64> {
                 (None, (from, start), (same, end)) => (from == same).then_some(end.wrapping_sub(start) as i64),
             };
         let exits = body.order.iter().filter(|it| it.successors().iter().any(|next| !body.blocks.contains(next)));
+        // A test that some iterations pass by says nothing of their number.
+        let exits = exits.filter(|&&block| flow.dominates(block, latch));
         let tests = exits.filter_map(|block| block.branch()?.0.as_instruction()).filter(|it| it.predicate().is_some());
         let ends = tests.filter(|test| [phi.value(), next].contains(&test.operand(0)));
         ends.filter_map(|test| u64::try_from(distance(test.operand(1))?.checked_div(step)?).ok()).min()
