@@ -184,10 +184,17 @@ impl<'a, 'c> Evolution<'a, 'c> {
         let divides = matches!(instruction.opcode(), Opcode::UDiv | Opcode::URem);
         let depth = depth.checked_sub(1).filter(|_| can_run_early(instruction) || (on_host && divides));
         let operands: Option<Vec<_>> = value.operands().into_iter().map(|it| self.fixed(it, depth?)).collect();
-        let copy =
-            operands.map(|operands| if on_host { value } else { self.builder.copy(instruction, &operands).value() });
+        let copy = operands.map(|operands| if on_host { value } else { self.early(instruction, &operands) });
         self.fixed.insert(value, copy);
         copy
+    }
+
+    /// A copy with other operands, before the loop. Those may be poison there, so a call must lose its `noundef`.
+    fn early(&self, instruction: Instruction<'c>, operands: &[Value<'c>]) -> Value<'c> {
+        match instruction.callee() {
+            Some(callee) => self.builder.call(callee, &operands[..instruction.arguments().len()]),
+            None => self.builder.copy(instruction, operands).value(),
+        }
     }
 
     pub fn affine(&mut self, value: Value<'c>, depth: u32) -> Option<Affine<'c>> {
@@ -268,7 +275,7 @@ impl<'a, 'c> Evolution<'a, 'c> {
     fn remainder(&mut self, call: Instruction<'c>, depth: u32) -> Option<Affine<'c>> {
         let dividend = self.affine(call.operand(0), depth)?;
         let (divisor, reciprocal) = (self.fixed(call.operand(1), DEPTH)?, self.fixed(call.operand(2), DEPTH)?);
-        let of = |value| self.builder.copy(call, &[value, divisor, reciprocal]).value();
+        let of = |value| self.early(call, &[value, divisor, reciprocal]);
         let negated = |value| self.builder.binary(Opcode::Sub, call.ty().zero(), value);
         let whole_step = dividend.step?;
         let rest = of(self.by_direction(whole_step, negated(whole_step), whole_step));
@@ -296,9 +303,11 @@ impl<'a, 'c> Evolution<'a, 'c> {
             // It follows another, one iteration behind.
             _ => {
                 let ahead = self.affine(next.value(), depth)?;
-                let second = self.builder.binary(Opcode::Add, first, ahead.step?);
-                let premise = self.all([ahead.premise, self.test(Predicate::Equal, second, ahead.first)]);
-                Some(Affine { first, step: ahead.step, premise })
+                // `first` may be undefined, as a `None`'s value is. The premise then says nothing, so later values must
+                // not rest on it.
+                let behind = self.builder.binary(Opcode::Sub, ahead.first, ahead.step?);
+                let premise = self.all([ahead.premise, self.test(Predicate::Equal, first, behind)]);
+                Some(Affine { first: behind, step: ahead.step, premise })
             }
         }
     }
