@@ -33,6 +33,8 @@ fn within<'c>(this: &mut Evolution<'_, 'c>, value: Value<'c>, depth: u32) -> Opt
     };
     let long = value.context().integer(64);
     match (if instruction.is_disjoint_or() { Opcode::Add } else { instruction.opcode() }, instruction.intrinsic()) {
+        // LLVM's spelling of `as u32 as usize`, which keeps nothing in range.
+        (Opcode::And, _) if operand(1).as_integer() == Some(u32::MAX.into()) => within(this, operand(0), depth),
         (Opcode::And, _) => Some((fixed(this, 1).or_else(|| fixed(this, 0))?, None)),
         (Opcode::Call, Some(name)) if name == "umin" => Some((fixed(this, 1).or_else(|| fixed(this, 0))?, None)),
         (Opcode::Call, Some(name)) if name == "usub.sat" => {
