@@ -10,6 +10,7 @@ mod differential;
 mod expressions;
 mod guesses;
 mod hoisted_checks;
+mod inner_loops;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 #[path = "../support/interpreted.rs"]
 mod interpreted;
@@ -25,10 +26,12 @@ mod panic_of;
 mod printing;
 #[cfg(target_os = "linux")]
 mod process;
+mod proofs;
 #[path = "../../simulator/src/random.rs"]
 mod random;
 mod reductions;
 mod slices;
+mod wide_moves;
 mod workarounds;
 
 use panic_of::panic_of;

@@ -125,6 +125,8 @@ pub struct Counts {
     totals: interface::Counts,
     /// Each launch's GPU, stream, blocks and threads in a block.
     pub launches: Vec<[usize; 4]>,
+    /// Each launch's threads along x, y and z.
+    pub spans: Vec<[usize; 3]>,
 }
 
 impl Deref for Counts {
@@ -151,7 +153,8 @@ impl Simulation {
     /// What the driver has been asked to do since the last call of this method.
     pub fn take_counts(&self) -> Counts {
         let totals = (CONTROL.take_counts)(self.id);
-        Counts { totals, launches: std::mem::take(&mut self.watcher.launches.lock().unwrap()) }
+        let (launches, spans) = self.watcher.launches.lock().unwrap().drain(..).unzip();
+        Counts { totals, launches, spans }
     }
 
     /// What `work` asks the driver to do.
@@ -199,7 +202,7 @@ impl Simulation {
 #[derive(Default)]
 struct Watcher {
     id: OnceLock<MachineId>,
-    launches: Mutex<Vec<[usize; 4]>>,
+    launches: Mutex<Vec<([usize; 4], [usize; 3])>>,
     problems: Mutex<Vec<String>>,
     environments: Environments,
 }
@@ -215,8 +218,9 @@ impl Watcher {
         unsafe extern "C" fn launched(data: *const c_void, launch: &LaunchView) {
             let size = |shape: [u32; 3]| shape.iter().map(|&length| length as usize).product();
             let summary = [launch.gpu, launch.stream, size(launch.grid), size(launch.block)];
+            let span = [0, 1, 2].map(|axis| launch.grid[axis] as usize * launch.block[axis] as usize);
             // SAFETY: the machine passes the observer's own data.
-            unsafe { watcher(data) }.launches.lock().unwrap().push(summary);
+            unsafe { watcher(data) }.launches.lock().unwrap().push((summary, span));
         }
         unsafe extern "C" fn starting(data: *const c_void, launch: &LaunchView) {
             // SAFETY: the machine passes the observer's own data, and every launch is a region's.

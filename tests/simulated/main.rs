@@ -15,6 +15,7 @@ mod machine;
 #[path = "../regions/buffers/model.rs"]
 mod model;
 mod nowait;
+mod proofs;
 #[path = "../../simulator/src/random.rs"]
 mod random;
 mod regions;

@@ -1,5 +1,8 @@
 //! Translates tests from IR into the steps that the host evaluates.
 
+#[cfg(test)]
+mod tests;
+
 use crate::llvm::{Instruction, Opcode, Predicate, TypeKind, Value};
 use crate::nvptx::intrinsics;
 use offload_kernels::contract::proof::{Operator, Step};
