@@ -16,7 +16,7 @@ mod read_parameters;
 mod runner;
 mod share_addresses;
 mod speculate;
-pub mod unroll;
+mod unroll;
 mod validate;
 pub mod workarounds;
 

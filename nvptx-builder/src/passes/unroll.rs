@@ -6,7 +6,7 @@
 use super::control_flow::{ControlFlow, Loop};
 use super::job::Walk;
 use super::long;
-use crate::llvm::{self, Block, Instruction, Module, Opcode, Unrolling, Value, graph};
+use crate::llvm::{Block, Instruction, Module, Opcode, Predicate, Unrolling, Value, graph};
 
 /// A loop of constant length is unrolled whole if that makes at most so many instructions.
 const SMALL: u64 = 300;
@@ -22,13 +22,6 @@ const BYTES_IN_FLIGHT: u64 = 320;
 
 pub const WHOLE: &str = "loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;no-upperbound>";
 const TIDY: &str = "sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg";
-
-/// Bounds, for this process, the harm of a length that was guessed too low. No other thread may be in LLVM.
-///
-/// Asked to unroll a loop whole, LLVM would do so for up to a million iterations, whatever their size.
-pub fn limit_length() {
-    llvm::set_option(c"-pragma-unroll-full-max-iterations=2048");
-}
 
 /// Keeps LLVM from unrolling the loops that have checks, until [`release`]. Speculation hoists those from whole loops.
 pub fn hold(module: &Module) -> Result<(), String> {
@@ -71,6 +64,8 @@ fn is_worth_unrolling<'c>(flow: &ControlFlow<'c>, body: &Loop<'c>) -> bool {
 }
 
 /// The number of iterations, near enough, if a counter runs between two constants.
+///
+/// It must not be far too low: asked to unroll a loop whole, LLVM does so whatever the size.
 fn constant_trips<'c>(flow: &ControlFlow<'c>, body: &Loop<'c>) -> Option<u64> {
     let latch = body.latch?;
     let count = |phi: Instruction<'c>| {
@@ -86,11 +81,21 @@ fn constant_trips<'c>(flow: &ControlFlow<'c>, body: &Loop<'c>) -> Option<u64> {
                 (None, (from, start), (same, end)) => (from == same).then_some(end.wrapping_sub(start) as i64),
             };
         let exits = body.order.iter().filter(|it| it.successors().iter().any(|next| !body.blocks.contains(next)));
+        let trips = |exit: &Block<'c>| {
+            use Predicate::*;
+            let (test, then, _) = exit.branch()?;
+            let predicate = test.as_instruction()?.predicate()?;
+            let distance = [phi.value(), next].contains(&test.operand(0)).then(|| distance(test.operand(1)))??;
+            // The counter may step over the constant, or move away from it.
+            let arrives = match if body.blocks.contains(&then) { predicate } else { predicate.negated() } {
+                Equal | NotEqual => distance.checked_rem(step)? == 0,
+                UnsignedLess | UnsignedAtMost | SignedLess | SignedAtMost => step > 0,
+                UnsignedGreater | UnsignedAtLeast | SignedGreater | SignedAtLeast => step < 0,
+            };
+            u64::try_from(distance.checked_div(step)?).ok().filter(|_| arrives)
+        };
         // A test that some iterations pass by says nothing of their number.
-        let exits = exits.filter(|&&block| flow.dominates(block, latch));
-        let tests = exits.filter_map(|block| block.branch()?.0.as_instruction()).filter(|it| it.predicate().is_some());
-        let ends = tests.filter(|test| [phi.value(), next].contains(&test.operand(0)));
-        ends.filter_map(|test| u64::try_from(distance(test.operand(1))?.checked_div(step)?).ok()).min()
+        exits.filter(|&&exit| flow.dominates(exit, latch)).filter_map(trips).min()
     };
     body.header.phis().into_iter().filter_map(count).min().map(|trips| trips.max(1))
 }

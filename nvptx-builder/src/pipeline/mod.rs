@@ -25,7 +25,6 @@ use std::path::Path;
 /// The source of the image's kernels with commas between them, or every error. `folder` has the bitcode.
 pub fn build(invocation: &Invocation, folder: &Path) -> Result<String, Vec<String>> {
     target::initialise().map_err(|reason| vec![unusable_llvm(&reason)])?;
-    passes::unroll::limit_length();
     passes::workarounds::disable_faulty_passes();
     probe::require(invocation).map_err(|error| vec![error])?;
     let mut errors = Vec::new();
