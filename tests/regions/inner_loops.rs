@@ -124,3 +124,18 @@ fn a_long_loop_that_seldom_indexes_a_short_table() {
         state
     });
 }
+
+/// Nor does a test that the counter steps over, or moves away from, give the loop's length.
+#[test]
+fn a_long_loop_whose_other_counter_misses_its_limits() {
+    assert_as_on_host!(2, |i| {
+        let (mut state, mut odd) = (i as u32, 3u32);
+        for _ in 0..100_000 {
+            assert!(odd != 11);
+            state = state.wrapping_mul(state) ^ odd;
+            odd = odd.wrapping_add(6 * 50_001);
+            assert!(odd > 2);
+        }
+        state
+    });
+}
