@@ -23,6 +23,7 @@ fn index<'c>(body: &Loop<'c>, pointer: Instruction<'c>) -> Option<()> {
     let counter = Builder::before(pointer).phi(long);
     let top = Builder::before(body.header.instructions()[body.header.phis().len()]);
     let stepped = top.binary(Opcode::Add, counter.value(), long.constant(1));
+    let element = top.element(pointer.context().integer(8).array(stride), start, counter.value());
     counter.add_incoming(long.zero(), entry);
     counter.add_incoming(stepped, latch);
     for (compared, count) in [(pointer.value(), counter.value()), (next, stepped)] {
@@ -42,7 +43,7 @@ fn index<'c>(body: &Loop<'c>, pointer: Instruction<'c>) -> Option<()> {
             }
         }
     }
-    pointer.replace_with(top.element(pointer.context().integer(8).array(stride), start, counter.value()));
+    pointer.replace_with(element);
     Some(())
 }
 

@@ -48,7 +48,8 @@ pub fn accesses<'c>(flow: &Flow<'c>, instructions: &[Instruction<'c>]) -> Vec<Ac
     let mut reader = Reader::guessing();
     let mut read = |instruction: Instruction<'c>| {
         let is_local = |base: Value| base.as_instruction().is_some_and(|it| it.opcode() == Opcode::Alloca);
-        let address = reader.read(instruction.address().filter(|address| !is_local(address.base()))?);
+        let is_array = |base: Value| !is_local(base) && !base.is_passed_by_value();
+        let address = reader.read(instruction.address().filter(|address| is_array(address.base()))?);
         let strides = [0, 1, 2].map(|axis| {
             let moving: HashSet<_> =
                 address.atoms().filter(|&it| dependants[axis].contains(&reader.atoms[it])).collect();

@@ -10,10 +10,10 @@ use std::collections::{HashMap, HashSet};
 
 /// The bytes that each thread should have on their way from memory, to keep it busy.
 const BYTES_IN_FLIGHT: u64 = 32;
-/// The most instructions in a group of iterations, or twice as many if they share most of their loads.
-const GROUP_LIMIT: usize = 800;
-/// The most registers for what a group loads. All of that is in flight at once.
-const LOADED_REGISTERS: u64 = 48;
+/// The most instructions in a group, and the most registers for what it loads, all of which is in flight at once.
+const GROUP_LIMITS: (usize, u64) = (800, 48);
+/// The same where its iterations share two thirds of their loads, or half.
+const SHARING_LIMITS: [(usize, u64); 2] = [(3200, 64), (1600, 48)];
 /// The most instructions in a *light* body: one so short that memory, and not arithmetic, limits it.
 const LIGHT_LIMIT: usize = 250;
 /// The most registers for what jammed members carry through a loop, and the most operations that they make together.
@@ -107,8 +107,12 @@ fn choose_group(accesses: &[Access], size: usize, is_nest: bool) -> u32 {
     let alone = loaded_registers(accesses, 1, is_nest);
     let fits = |&group: &u64| {
         let registers = loaded_registers(accesses, group, is_nest);
-        let limit = if 2 * registers <= group * alone { 2 * GROUP_LIMIT } else { GROUP_LIMIT };
-        group <= (BYTES_IN_FLIGHT / bytes).max(2) && registers <= LOADED_REGISTERS && group as usize * size <= limit
+        let (instructions, most) = match group * alone / registers.max(1) {
+            3.. => SHARING_LIMITS[0],
+            2 => SHARING_LIMITS[1],
+            _ => GROUP_LIMITS,
+        };
+        group <= (BYTES_IN_FLIGHT / bytes).max(2) && registers <= most && group as usize * size <= instructions
     };
     [16, 8, 4, 2].into_iter().find(fits).unwrap_or(1) as u32
 }
