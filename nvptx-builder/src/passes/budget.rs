@@ -9,6 +9,9 @@ use crate::llvm::{Function, Instruction, Opcode, TypeKind};
 use crate::nvptx::target;
 use std::collections::HashMap;
 
+/// The registers that an inner loop should have to spare, for loads that are in flight.
+const FOR_LOADS: u64 = 36;
+
 /// What the survey has found the body to be.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Body {
@@ -21,19 +24,26 @@ pub enum Body {
 }
 
 pub fn run(kernel: Function, body: Body, walk: Walk) {
-    // The registers, and the loads that one block must have to be worth them.
-    let (registers, loads) = match body {
-        Body::Straight => (64, 24),
-        Body::Looped | Body::Jammed => (128, 4),
+    // The loads that one block must have to be worth a budget.
+    let loads = match body {
+        Body::Straight => 24,
+        Body::Looped | Body::Jammed => 4,
         Body::Unknown => return,
     };
     let flow = ControlFlow::new(kernel);
     let mut blocks = flow.order.iter().filter(|&&block| body != Body::Looped || walk.depth(&flow, block) > 0);
-    let waits = blocks.any(|block| block.instructions().into_iter().filter(|&it| is_from_memory(it)).count() >= loads);
-    // With too few, values would spill to memory.
-    if waits && (body == Body::Jammed || most_live(&flow) <= registers) {
-        target::limit_registers(kernel, registers);
+    if !blocks.any(|block| block.instructions().into_iter().filter(|&it| is_from_memory(it)).count() >= loads) {
+        return;
     }
+    // With too few, values would spill to memory.
+    let live = most_live(&flow);
+    let registers = match body {
+        Body::Straight => Some(64).filter(|&registers| live <= registers),
+        Body::Looped if live <= 128 => [64, 80].into_iter().find(|&it| live + FOR_LOADS <= it).or(Some(128)),
+        Body::Jammed => Some(128),
+        _ => None,
+    };
+    registers.inspect(|&registers| target::limit_registers(kernel, registers));
 }
 
 fn is_from_memory(it: Instruction) -> bool {

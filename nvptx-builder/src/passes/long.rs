@@ -42,7 +42,7 @@ pub fn withhold(module: &Module) {
     for function in module.functions().into_iter().filter(|&function| is_long(function)) {
         let inlining = ["alwaysinline", "noinline"].into_iter().find(|name| function.has_attribute(name));
         function.add_string_attribute(WITHHELD, inlining.unwrap_or_default());
-        function.remove_attribute("alwaysinline");
+        ["alwaysinline", "optsize", "minsize"].into_iter().for_each(|name| function.remove_attribute(name));
         ["optnone", "noinline"].into_iter().for_each(|name| function.add_attribute(name));
     }
 }

@@ -6,12 +6,14 @@
 use super::control_flow::{ControlFlow, Loop};
 use super::job::Walk;
 use super::long;
-use crate::llvm::{Block, Instruction, Module, Opcode, Unrolling, Value, graph};
+use crate::llvm::{Block, Function, Instruction, Module, Opcode, Unrolling, Value, graph};
 
 /// A loop of constant length is unrolled whole if that makes at most so many instructions.
 const SMALL: u64 = 300;
 /// The same for one that indexes a table or a local array, which then folds or dissolves.
 const WITH_TABLE: u64 = 8000;
+/// Nothing is unrolled whole in a function with more instructions.
+const FUNCTION_LIMIT: usize = 40_000;
 /// A larger local array does not fit the registers.
 const LOCAL_BYTES: u64 = 1024;
 /// Each round unrolls one level of a nest.
@@ -40,7 +42,9 @@ pub fn release(module: &Module) {
 /// Tells whether there were any.
 pub fn constant_loops<'c>(module: &Module<'c>, kept: impl Fn() -> Vec<Block<'c>>) -> Result<bool, String> {
     for round in 0..ROUNDS {
-        let (flows, mut chosen): (Vec<_>, _) = (long::others(module).map(ControlFlow::new).collect(), Vec::new());
+        let may_grow = |it: &Function| !it.has_attribute("minsize") && it.instructions().len() <= FUNCTION_LIMIT;
+        let flows: Vec<_> = long::others(module).filter(may_grow).map(ControlFlow::new).collect();
+        let mut chosen = Vec::new();
         chosen.extend(flows.iter().flat_map(|flow| flow.loops.iter().filter(|body| is_worth_unrolling(body))));
         if !chosen.is_empty() {
             let kept = kept();

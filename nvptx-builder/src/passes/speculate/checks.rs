@@ -1,6 +1,7 @@
 //! The checks of the speculated version: its branches to a panic, or to a path that is rarely taken.
 
 use super::flow::{Flow, has_no_effect, index_and_len};
+use super::guarded;
 use crate::llvm::{Block, Value};
 use crate::nvptx::intrinsics;
 
@@ -12,6 +13,8 @@ pub struct Check<'c> {
     pub passes_if: bool,
     pub passed: Block<'c>,
     pub failed: Block<'c>,
+    /// For one that the program's own tests make safe: a condition that implies it, and holds without those.
+    pub stronger: Option<Value<'c>>,
 }
 
 impl<'c> Check<'c> {
@@ -24,7 +27,10 @@ impl<'c> Check<'c> {
         let (condition, then, otherwise) = block.branch()?;
         let passes_if = flow.is_doomed(otherwise);
         let (passed, failed) = if passes_if { (then, otherwise) } else { (otherwise, then) };
-        flow.is_doomed(failed).then_some(Self { block, condition, passes_if, passed, failed })
+        let check =
+            flow.is_doomed(failed).then_some(Self { block, condition, passes_if, passed, failed, stronger: None })?;
+        let stronger = check.index_and_len().and_then(|(index, len)| guarded::stronger(flow, block, index, len));
+        Some(Self { stronger, ..check })
     }
 
     /// Makes it always pass.
@@ -34,7 +40,10 @@ impl<'c> Check<'c> {
 
     /// It passes if any of these conditions has its value.
     pub fn conditions(&self) -> Vec<(Value<'c>, bool)> {
-        [(self.condition, self.passes_if)].into_iter().chain(self.second_chance()).collect()
+        [self.stronger.map_or((self.condition, self.passes_if), |it| (it, true))]
+            .into_iter()
+            .chain(self.second_chance())
+            .collect()
     }
 
     /// A slower test that follows a failure and can still lead to where a success does: its condition, and the value

@@ -54,6 +54,18 @@ impl<'c> Flow<'c> {
         self.loops.iter().filter(|body| member_axis(self, body).is_none())
     }
 
+    /// The conditions from `start` on that decide whether `block` runs, each with the value that skips it.
+    pub fn guards(&self, start: Block<'c>, block: Block<'c>) -> Vec<(Value<'c>, bool)> {
+        let guard = |taken: Block<'c>| {
+            let [fork] = self.predecessors(taken)[..] else { return None };
+            let (condition, then, otherwise) = fork.branch()?;
+            let other = if taken == then { otherwise } else { then };
+            let ends_loop = self.loop_around(fork).is_some_and(|inner| !inner.blocks.contains(&taken));
+            (!self.is_doomed(other) && !ends_loop).then_some((condition, taken != then))
+        };
+        self.dominators(block).take_while(|&above| above != start).filter_map(guard).collect()
+    }
+
     /// Whether the other version can take over at the end of `block`, because nothing that it uses has been written.
     pub fn is_undoable(&self, block: Block<'c>) -> bool {
         let earlier = graph::search([block], |block| {
@@ -81,6 +93,16 @@ impl<'c> Deref for Flow<'c> {
     fn deref(&self) -> &ControlFlow<'c> {
         &self.function
     }
+}
+
+/// Whether it may differ within one launch. It is a guess: a function's result passes for what its arguments are.
+pub fn differs_between_iterations<'c>(value: Value<'c>) -> bool {
+    let operands = |value: Value<'c>| value.as_instruction().map_or(Vec::new(), |it| it.operands());
+    let mut sources = graph::search([value], operands).order.into_iter().filter_map(Value::as_instruction);
+    sources.any(|it| match it.opcode() {
+        Opcode::Load => !it.operand(0).base().is_passed_by_value(),
+        _ => intrinsics::is(it, "position") || it.callee().is_some_and(|it| it.name().starts_with("llvm.nvvm.read")),
+    })
 }
 
 /// Whether it only tells the optimiser, or the builder, something.

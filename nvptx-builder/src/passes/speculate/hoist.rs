@@ -101,10 +101,11 @@ impl<'a, 'c> Nest<'a, 'c> {
             let Some(prechecks) = prechecks.or_insert_with(|| Evolution::new(flow, body).map(Prechecks::new)) else {
                 break;
             };
-            let guards = if flow.dominates(block, latch) { Vec::new() } else { guards(flow, body.header, block) };
+            let guards = if flow.dominates(block, latch) { Vec::new() } else { flow.guards(body.header, block) };
             let (fixed, varying): (Vec<_>, Vec<_>) = guards.into_iter().partition(|guard| prechecks.is_fixed(guard.0));
             // What some iterations skip is often skipped because it would fail, so its precheck would always fail.
-            let is_regular = flow.dominates(block, latch) || (varying.is_empty() && !fixed.is_empty());
+            let is_regular =
+                flow.dominates(block, latch) || check.stronger.is_some() || (varying.is_empty() && !fixed.is_empty());
             let test = (must_leave || is_regular).then(|| prechecks.any(conditions)).flatten();
             let Some(test) = test else { break };
             // It is kept apart from the test, which alone says whether leaving the next loop is worth it.
@@ -118,16 +119,4 @@ impl<'a, 'c> Nest<'a, 'c> {
     fn is_undoable(&mut self, entry: Block<'c>) -> bool {
         *self.undoable.entry(entry).or_insert_with(|| self.flow.is_undoable(entry))
     }
-}
-
-/// The conditions from `start` on that decide whether `block` runs, each with the value that skips it.
-pub fn guards<'c>(flow: &Flow<'c>, start: Block<'c>, block: Block<'c>) -> Vec<(Value<'c>, bool)> {
-    let guard = |taken: Block<'c>| {
-        let [fork] = flow.predecessors(taken)[..] else { return None };
-        let (condition, then, otherwise) = fork.branch()?;
-        let other = if taken == then { otherwise } else { then };
-        let ends_loop = flow.loop_around(fork).is_some_and(|inner| !inner.blocks.contains(&taken));
-        (!flow.is_doomed(other) && !ends_loop).then_some((condition, taken != then))
-    };
-    flow.dominators(block).take_while(|&above| above != start).filter_map(guard).collect()
 }

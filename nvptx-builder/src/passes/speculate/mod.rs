@@ -13,6 +13,7 @@ mod ceiling;
 mod checks;
 mod flow;
 mod gathers;
+mod guarded;
 mod hoist;
 mod jam;
 mod precheck;

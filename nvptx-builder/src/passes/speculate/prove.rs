@@ -2,12 +2,11 @@
 
 use super::affine::Evolution;
 use super::checks::Check;
-use super::flow::{Flow, member_axis};
-use super::hoist::{Nest, guards};
+use super::flow::{Flow, differs_between_iterations, member_axis};
+use super::hoist::Nest;
 use super::precheck::Prechecks;
 use super::proof::Proof;
-use crate::llvm::{Block, Builder, Opcode, Value, graph};
-use crate::nvptx::intrinsics;
+use crate::llvm::{Block, Builder};
 use offload_kernels::contract::geometry::MAX_RANK;
 use offload_kernels::contract::proof::Step;
 use std::ops::Range;
@@ -34,9 +33,12 @@ pub fn run(flow: &Flow, numbers: &[Range<usize>]) -> (Vec<Step>, usize) {
                     }
                     None => return None,
                 };
-            for guard in guards(flow, flow.blocks[0], block) {
+            for guard in flow.guards(flow.blocks[0], block) {
                 // What some iterations skip is often skipped because it would fail, and then the proof would never hold.
-                (!differs_between_iterations(guard.0)).then(|| skips.push(guard))?;
+                match differs_between_iterations(guard.0) {
+                    true => check.stronger.map(drop)?,
+                    false => skips.push(guard),
+                }
             }
             for axis in &mut axes {
                 conditions = vec![(axis.any(conditions)?, true)];
@@ -54,12 +56,4 @@ pub fn run(flow: &Flow, numbers: &[Range<usize>]) -> (Vec<Step>, usize) {
 /// Whether `block` is in none of the body's own loops.
 fn is_outside<'c>(flow: &Flow<'c>, block: Block<'c>) -> bool {
     flow.loop_around(block).is_none_or(|body| member_axis(flow, body).is_some())
-}
-
-fn differs_between_iterations<'c>(condition: Value<'c>) -> bool {
-    let operands = |value: Value<'c>| value.as_instruction().map_or(Vec::new(), |it| it.operands());
-    let mut sources = graph::search([condition], operands).order.into_iter().filter_map(Value::as_instruction);
-    sources.any(|it| {
-        intrinsics::is(it, "position") || it.opcode() == Opcode::Load && !it.operand(0).base().is_passed_by_value()
-    })
 }

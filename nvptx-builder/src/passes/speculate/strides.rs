@@ -1,6 +1,6 @@
 //! Guesses how the body's accesses move along each axis of the grid. Only speed depends on it.
 
-use super::flow::Flow;
+use super::flow::{Flow, differs_between_iterations};
 use crate::llvm::{Instruction, Opcode, Value, graph};
 use crate::nvptx::intrinsics;
 use crate::passes::polynomial::{Polynomial, Reader};
@@ -26,6 +26,8 @@ pub struct Access<'c> {
     /// Along each of the loops, the innermost first.
     pub strides: [Stride; 3],
     pub in_inner_loop: bool,
+    /// Some iterations may skip it.
+    pub is_conditional: bool,
 }
 
 impl Access<'_> {
@@ -64,7 +66,9 @@ pub fn accesses<'c>(flow: &Flow<'c>, instructions: &[Instruction<'c>]) -> Vec<Ac
             }
         });
         let in_inner_loop = flow.inner_loops().any(|body| body.blocks.contains(&instruction.block()));
-        Some(Access { instruction, address, strides, in_inner_loop })
+        let guards = flow.guards(flow.blocks[0], instruction.block());
+        let is_conditional = guards.into_iter().any(|(condition, _)| differs_between_iterations(condition));
+        Some(Access { instruction, address, strides, in_inner_loop, is_conditional })
     };
     instructions.iter().filter_map(|&instruction| read(instruction)).collect()
 }

@@ -132,6 +132,7 @@ fn loaded_registers(accesses: &[Access], group: u64, is_nest: bool) -> u64 {
     let (mut elements, mut registers) = (HashSet::new(), 0);
     for access in accesses.iter().filter(|access| access.is_load()) {
         let new = match &access.strides {
+            _ if access.is_conditional => group,
             [Stride::None, Stride::None, _] if is_nest => 0,
             [_, Stride::None, _] if is_nest => 1,
             [_, Stride::Near(stride) | Stride::Far(stride), _] if is_nest => {
