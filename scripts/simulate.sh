@@ -10,6 +10,7 @@ Usage: $0 COMMAND...    (from any folder, such as: $0 cargo test)
   OFFLOAD_SIMULATOR_MEMORY           the bytes of each GPU, which may end in K, M or G (default: 4G)
   OFFLOAD_SIMULATOR_PINNED_MEMORY    the bytes that can be pinned (default: no limit)
   OFFLOAD_SIMULATOR_MULTIPROCESSORS  of each GPU; each holds 256 threads (default: 3)
+  OFFLOAD_SIMULATOR_RECORD           an empty folder, for the PTX that runs and each launch's count of instructions
 END
   exit $(($# == 0 ? 2 : 0))
 fi

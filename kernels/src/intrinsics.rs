@@ -3,6 +3,7 @@
 //! The builder finds these functions by path and gives them their device bodies. The bodies here only let the
 //! host link; apart from [`on_gpu`] and [`rare`], the host never calls them.
 
+use crate::contract::environment::GiveUps;
 use core::any::TypeId;
 use core::hint::black_box;
 
@@ -227,6 +228,16 @@ pub extern "C" fn speculate() -> bool {
 #[inline(never)]
 pub extern "C" fn rare() {
     black_box(());
+}
+
+/// Counts a group that runs the other version, if it `is_whole` and `counts` is not null. In a kernel with no
+/// [`speculate`]d version it does nothing.
+///
+/// # Safety
+/// `counts` is the launch's `Environment::give_ups`.
+#[inline(never)]
+pub unsafe extern "C" fn count_give_up(counts: *mut GiveUps, is_whole: bool) {
+    black_box((counts, is_whole));
 }
 
 /// Leaves the [`speculate`]d version for the other one. Nothing has been written yet.

@@ -68,6 +68,10 @@ pub struct Spec {
     pub lazy: bool,
     /// Another library is capturing a graph throughout, so a thread may allocate, query and wait only in relaxed mode.
     pub is_capturing: bool,
+    /// Unless this is 0, events show that each kernel takes so long, and all else no time. With 0 they show the host's.
+    pub kernel_nanoseconds: u64,
+    /// Loading a module takes at least so long.
+    pub compile_milliseconds: u64,
 }
 
 impl Default for Spec {
@@ -82,6 +86,8 @@ impl Default for Spec {
             pinned_memory: usize::MAX,
             lazy: false,
             is_capturing: false,
+            kernel_nanoseconds: 0,
+            compile_milliseconds: 0,
         }
     }
 }

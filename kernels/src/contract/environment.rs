@@ -12,6 +12,7 @@
 //! | `results` | Pinned | Anything | Thread 0 of the last block writes it. |
 //! | `frames` | Device | Anything | Each thread uses its own. |
 //! | [`Output`] | Device | Its three counters are 0 | A thread reserves room atomically, and writes only there. |
+//! | [`GiveUps`] | Device | 0 | The threads add to it atomically. |
 //!
 //! # How a launch ends
 //! A kernel that neither reduces into a single value nor has `signal` set just returns. Otherwise:
@@ -54,6 +55,8 @@ pub struct Environment {
     pub output: *mut Output,
     /// In device memory: `Kernel::frame_bytes` for each thread of the grid, with any contents.
     pub frames: *mut u8,
+    /// In device memory; null unless the host wants to know.
+    pub give_ups: *mut GiveUps,
     /// What to store in [`Report::done`]. With 0 nothing is stored, which spares a large grid its counting.
     pub signal: u32,
     /// Read only if `Kernel::light`. Any other kernel runs its whole grid in one launch.
@@ -116,6 +119,17 @@ impl FaultRecord {
     pub const CAPACITY: usize = 984;
     /// The `iteration[0]` of a panic outside any iteration, while partial results are combined.
     pub const NO_ITERATION: u64 = u64::MAX;
+}
+
+/// How many whole groups have left the speculated version because a precheck failed: the sum of all these words.
+///
+/// Blocks take the rows in turn, and add to a row's first word. With a single counter, they would wait for each other.
+#[repr(C)]
+pub struct GiveUps(pub [[u64; 16]; Self::ROWS]);
+
+impl GiveUps {
+    /// A power of two.
+    pub const ROWS: usize = 16;
 }
 
 /// What a kernel prints.

@@ -1,6 +1,6 @@
 //! One thread's walk over the grid of iterations.
 
-use crate::contract::environment::BlockOffset;
+use crate::contract::environment::{BlockOffset, Environment};
 use crate::contract::geometry::{WARP, outer_axis};
 use crate::intrinsics::{self, block_index, block_size, grid_size, thread_index};
 use crate::region::{Body, Region};
@@ -28,8 +28,9 @@ pub(super) unsafe fn iterate<S: Source, W: Sink, F: Body<S, W>>(
     region: &Region<S, W, F>,
     partial: &mut W::Partial,
     block: Block<'_>,
-    offset: BlockOffset,
+    environment: &Environment,
 ) {
+    let offset = environment.offset;
     // SAFETY: the copy ends with this function.
     let region = unsafe { region.for_thread() };
     let extent = region.source.extent();
@@ -54,7 +55,8 @@ pub(super) unsafe fn iterate<S: Source, W: Sink, F: Body<S, W>>(
             if first >= width {
                 return;
             }
-            run_group::<false>(Group { size: group, first, step: WARP, end: width, columns: 1 }, |_, x| run([x, 0, 0]));
+            let group = Group { size: group, first, step: WARP, end: width, columns: 1 };
+            run_group::<false>(group, environment, |_, x| run([x, 0, 0]));
             if runs_once {
                 return;
             }
@@ -78,7 +80,7 @@ pub(super) unsafe fn iterate<S: Source, W: Sink, F: Body<S, W>>(
     loop {
         let (across, most) = (along(0, S::RANK, offset).1, u64::from(intrinsics::group_columns()));
         let columns = members(x, across, width, most);
-        run_group::<true>(Group { size: group, first: y, step: 1, end: height, columns }, |column, y| {
+        run_group::<true>(Group { size: group, first: y, step: 1, end: height, columns }, environment, |column, y| {
             run(led(S::RANK, x.wrapping_add(column.wrapping_mul(across)), y, z));
         });
         if runs_once {
@@ -130,16 +132,17 @@ struct Group {
 
 /// Calls `run` with each column and position. Without `COLUMNS` there is one column.
 #[inline(always)]
-fn run_group<const COLUMNS: bool>(group: Group, mut run: impl FnMut(u64, u64)) {
+fn run_group<const COLUMNS: bool>(group: Group, environment: &Environment, mut run: impl FnMut(u64, u64)) {
     let Group { size, first, step, end, columns } = group;
     let full = u64::from(intrinsics::group_size());
     let last = first.wrapping_add(size.wrapping_sub(1).wrapping_mul(step));
     // Each loop also tests its constant, so that the builder's choice of 1 removes it.
     let ends_row = |column| !COLUMNS || (intrinsics::group_columns() == 1) | (column >= columns);
     let (mut row, mut column) = (0u64, 0u64);
+    let is_jammed = COLUMNS && intrinsics::is_jammed();
+    let is_partial = || !is_jammed & ((size != full) | (last >= end));
     if intrinsics::speculate() {
-        let is_jammed = COLUMNS && intrinsics::is_jammed();
-        if !is_jammed & ((size != full) | (last >= end)) {
+        if is_partial() {
             intrinsics::give_up();
         }
         let rows = if is_jammed { members(first, step, end, full) } else { full };
@@ -162,6 +165,8 @@ fn run_group<const COLUMNS: bool>(group: Group, mut run: impl FnMut(u64, u64)) {
         }
     } else {
         intrinsics::rare();
+        // SAFETY: the counts are the launch's.
+        unsafe { intrinsics::count_give_up(environment.give_ups, !is_partial()) };
         let mut position = first;
         loop {
             loop {

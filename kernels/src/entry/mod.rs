@@ -40,7 +40,7 @@ pub unsafe extern "C" fn entry<K: 'static, const FLAGS: u32, S: Source, W: Sink,
             region.sinks.open(block);
             barrier();
         }
-        iterate(region, &mut partial, block, environment.offset);
+        iterate(region, &mut partial, block, environment);
         outside_iterations();
         if W::HAS_BINS {
             barrier();

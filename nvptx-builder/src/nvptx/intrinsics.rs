@@ -2,6 +2,7 @@
 
 use crate::known::{linkage, paths};
 use crate::llvm::{Builder, Function, Instruction, Module, Opcode, Value};
+use offload_kernels::contract::environment::GiveUps;
 use offload_kernels::contract::tiling::Tiling;
 
 /// The *deferred* intrinsics, whose meaning later passes decide. Until then they are calls that touch no memory of the program's.
@@ -18,6 +19,7 @@ const DEFERRED: &str = "
     declare zeroext i1 @offload_has_block_offset() nounwind willreturn speculatable memory(none)
     declare zeroext i1 @offload_speculate() nounwind willreturn memory(inaccessiblemem: readwrite)
     declare void @offload_rare() cold nounwind willreturn memory(inaccessiblemem: readwrite)
+    declare void @offload_count_give_up(ptr, i1 zeroext) nounwind willreturn memory(inaccessiblemem: readwrite)
     declare void @offload_give_up() cold nounwind noreturn memory(inaccessiblemem: readwrite)
 ";
 
@@ -120,5 +122,30 @@ pub fn define_remainder(module: &Module) -> Result<(), String> {
         return Ok(());
     }
     module.link(module.context().parse(REMAINDER)?)?;
+    module.run("always-inline,globaldce")
+}
+
+/// Gives `count_give_up` its body. As assembly, no part of it moves out of the other version and into registers.
+pub fn define_count_give_up(module: &Module) -> Result<(), String> {
+    let calls = calls(module, "count_give_up");
+    if calls.is_empty() {
+        return Ok(());
+    }
+    calls.iter().for_each(|call| call.remove_call_attribute("noinline"));
+    let (mask, row_bytes) = (GiveUps::ROWS - 1, size_of::<GiveUps>() / GiveUps::ROWS);
+    let assembly = format!(
+        "{{ .reg .pred p; .reg .b32 r; .reg .b64 a; setp.ne.u64 p, $0, 0; mov.u32 r, %ctaid.x; and.b32 r, r, {mask}; \
+         mad.wide.u32 a, r, {row_bytes}, $0; @p red.relaxed.gpu.global.add.u64 [a], 1; }}"
+    );
+    module.link(module.context().parse(&format!(
+        r#"define linkonce_odr void @offload_count_give_up(ptr %counts, i1 zeroext %is_whole) alwaysinline {{
+          br i1 %is_whole, label %count, label %end
+        count:
+          call void asm sideeffect "{assembly}", "l"(ptr %counts) nounwind willreturn memory(inaccessiblemem: readwrite)
+          br label %end
+        end:
+          ret void
+        }}"#
+    ))?)?;
     module.run("always-inline,globaldce")
 }

@@ -44,6 +44,7 @@ fn remaining_checks(module: &Module, walk: Walk) -> Checks {
 
 pub fn run(module: &Module, fast_math: bool) -> Result<(), String> {
     intrinsics::resolve(module, "rare", None);
+    intrinsics::define_count_give_up(module)?;
     long::optimise(module, "default<O3>")?;
     if read_parameters::run(kernel_function(module)) {
         long::optimise(module, "default<O3>")?;

@@ -5,6 +5,7 @@ use crate::driver::{Error, ErrorKind, Function, Result};
 use crate::model::lock;
 use offload_kernels::contract::kernel::{Code, Kernel};
 use std::sync::{Mutex, OnceLock};
+use std::time::Instant;
 
 /// Unless the user says otherwise, stacks take about a sixteenth of the GPU's memory, within these sizes each.
 const STACK_SIZES: (usize, usize) = (2 << 10, 32 << 10);
@@ -47,12 +48,16 @@ impl Device {
             let size = self.enlarge_stacks()?;
             self.functions.stack_size.get_or_init(|| size);
         }
+        let start = Instant::now();
         let result = self.with_room(|| self.context.load(code.ptx, kernel.name)).map_err(|error| {
             Error::new(
                 error.kind,
                 format_args!("GPU {} cannot load the kernel {:?}: {error}", self.number, kernel.name),
             )
         });
+        if let Some(tracer) = self.tracer {
+            tracer.compiled(kernel.name, code.ptx.count_bytes(), start.elapsed());
+        }
         match result {
             Err(error) if error.kind != ErrorKind::Unsupported => Err(error),
             lasting => Ok(entry.get_or_init(|| lasting)),

@@ -9,6 +9,7 @@ mod pool;
 mod shared_event;
 mod timer;
 mod transfer;
+mod watch;
 
 pub(crate) use chunked::{Chunk, ChunkedTransfer, chunk_bytes};
 pub(crate) use in_flight::{Pending, is_crowded};
@@ -17,6 +18,7 @@ pub(crate) use memory::{Allocation, AnyAllocation, bytes};
 pub(crate) use shared_event::SharedEvent;
 pub(crate) use timer::Timer;
 pub(crate) use transfer::{CopyRange, Landing};
+pub(crate) use watch::Watch;
 
 use crate::driver::{self, Context, Error, ErrorKind, Properties, Result, Stream};
 use crate::model::address::{DeviceAddress, PinnedAddress};

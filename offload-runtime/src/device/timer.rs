@@ -4,7 +4,7 @@ use super::Device;
 use crate::driver::{Event, Result, Stream};
 use crate::model::lock;
 use crate::model::request::Site;
-use crate::trace::Tracer;
+use crate::trace::{Facts, Tracer};
 use std::time::{Duration, Instant};
 
 /// The driver gives times as `f32` milliseconds, which stay finer than a microsecond for about this long.
@@ -61,12 +61,14 @@ impl Timer {
         self.device.context.record(self.events[1], self.stream)
     }
 
-    /// The stream has passed both events.
-    pub fn finish(self) {
+    /// The stream has passed both events. `facts` are for the summary.
+    pub fn finish(self, facts: Option<Facts>) {
         let Self { tracer, device, site, epoch, events: [start, stop], .. } = self;
         match device.context.elapsed(epoch.0, start).and_then(|since| Ok((since, device.context.elapsed(start, stop)?)))
         {
-            Ok((since, length)) => tracer.kernel_ran(site, device.number, self.stream_number, epoch.1 + since, length),
+            Ok((since, length)) => {
+                tracer.kernel_ran(site, device.number, self.stream_number, epoch.1 + since, length, facts)
+            }
             Err(error) => device.hooks.say(format_args!("{site}: a launch is left out of the times: {error}")),
         }
         lock(&device.clock).spare.extend(self.events);

@@ -69,6 +69,10 @@ pub(crate) struct Function {
     pub block_threads: u32,
     /// How many of its threads a multiprocessor holds at once.
     pub resident_threads: u32,
+    /// Of each thread.
+    pub registers: u32,
+    /// Each thread's stack, as far as the driver can foresee it.
+    pub local_bytes: u32,
 }
 
 /// Which way a copy crosses the link.

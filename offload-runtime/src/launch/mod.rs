@@ -3,6 +3,7 @@
 
 mod allocations;
 mod choose;
+mod facts;
 mod overlap;
 mod placement;
 mod plan;

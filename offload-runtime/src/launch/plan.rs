@@ -9,7 +9,7 @@ use super::placement::{Arrays, BuffersRead, Step, Transfers};
 use super::route::{HostBytes, Placement};
 use crate::buffer::Problem;
 use crate::captures::{DeepCopy, Pointer};
-use crate::device::{Device, LaunchMemory, bytes};
+use crate::device::{Device, LaunchMemory, Watch, bytes};
 use crate::driver::{ErrorKind, Function, Result};
 use crate::model::request::{Numbering, Site};
 use crate::task::{CopyBack, HEADER_BYTES, Origin};
@@ -56,6 +56,8 @@ pub(super) struct Plan {
     pub is_brief: bool,
     /// How the grid is cut, if it runs as several launches.
     pub pieces: Option<Pieces>,
+    /// Only the summary needs one.
+    pub watch: Option<Box<Watch>>,
 }
 
 impl<'r> Launch<'r> {
@@ -91,6 +93,7 @@ impl<'r> Launch<'r> {
             signals: false,
             is_brief: false,
             pieces: None,
+            watch: None,
         });
         let mut arrays = Arrays::new(self, nowait, &plan.memory, &mut plan.transfers, buffers_read);
         // SAFETY: the bindings are valid, and the kernel's description is that of the live region.
@@ -112,6 +115,9 @@ impl<'r> Launch<'r> {
             self.plan_frames(&mut plan)?;
         }
         self.plan_environment(&mut plan)?;
+        if device.tracer.is_some_and(|tracer| tracer.summarizes()) {
+            plan.watch = Some(self.watch());
+        }
         plan.signals = self.should_signal(&plan, nowait);
         plan.is_brief =
             self.is_brief(&plan.geometry) && plan.transfers.before.is_empty() && plan.transfers.after.is_empty();

@@ -68,6 +68,7 @@ impl Plan {
             results: address(self.results).pointer(),
             output: self.output.map_or(std::ptr::null_mut(), |output| address(output).pointer()),
             frames: address(self.frames).pointer(),
+            give_ups: self.watch.as_ref().map_or(std::ptr::null_mut(), |watch| watch.give_ups()),
             signal: self.signals.into(),
             offset: BlockOffset::none(&self.geometry, self.numbering.rank),
         }
@@ -108,6 +109,8 @@ impl Plan {
         self.transfers.before.iter().try_for_each(|step| unsafe { self.enqueue(step, stream) })?;
         self.transfers.dependencies.enforce(stream_number, stream)?;
         let Some(tracer) = self.device.tracer else { return Ok(None) };
+        // SAFETY: the watch is part of the plan's memory.
+        self.watch.iter().try_for_each(|watch| unsafe { watch.clear(self.device, stream) })?;
         tracer.launch(self.site, self.device.number, stream_number, &self.geometry);
         tracer.times().then(|| Timer::start(tracer, self.device, self.site, stream_number).map(Box::new)).transpose()
     }
@@ -144,6 +147,8 @@ impl Plan {
     /// The plan's memory outlives the stream's work.
     unsafe fn enqueue_after(&self, timer: Option<&Timer>, stream: Stream) -> Result<()> {
         timer.map_or(Ok(()), Timer::stop)?;
+        // SAFETY: the watch is part of the plan's memory.
+        self.watch.iter().try_for_each(|watch| unsafe { watch.fetch(self.device, stream) })?;
         self.synchronize_if_forced(stream)?;
         // SAFETY: the steps name only the plan's memory.
         self.transfers.after.iter().try_for_each(|step| unsafe { self.enqueue(step, stream) })
@@ -207,6 +212,7 @@ impl Plan {
             signals,
             shared_event: None,
             timer,
+            watch: self.watch,
         };
         (running, self.transfers.dependencies.writers)
     }

@@ -1,7 +1,7 @@
 //! A kernel on its stream: what it keeps alive, how its end is seen, and what it brings back.
 
 use super::printed;
-use crate::device::{AnyAllocation, CopyRange, Device, LaunchMemory, SharedEvent, Timer};
+use crate::device::{AnyAllocation, CopyRange, Device, LaunchMemory, SharedEvent, Timer, Watch};
 use crate::driver::{Direction, Result, Stream};
 use crate::model::address::{DeviceAddress, HostAddress, PinnedAddress};
 use crate::model::fault::Fault;
@@ -49,6 +49,7 @@ pub(crate) struct RunningKernel {
     /// After the region's work, and perhaps after later work too.
     pub shared_event: Option<Arc<SharedEvent>>,
     pub timer: Option<Box<Timer>>,
+    pub watch: Option<Box<Watch>>,
 }
 
 // SAFETY: only `copy_back` follows the pointers to the host, and its caller holds the borrows.
@@ -97,7 +98,8 @@ impl RunningKernel {
     pub fn conclude(&mut self, ended: Result<()>) -> std::result::Result<(), Fault> {
         ended.map_err(|error| self.failure(error))?;
         if let Some(timer) = self.timer.take() {
-            timer.finish();
+            // SAFETY: the launch's work has ended, and the watch's download is part of it.
+            timer.finish(self.watch.take().map(|watch| unsafe { watch.finish() }));
         }
         // SAFETY: the kernel has ended, and `self` keeps the allocation.
         let printed = self.output.map_or(Ok(()), |output| unsafe { printed::print(self.device, output, self.site) });

@@ -2,8 +2,12 @@
 //!
 //! With all three off there is no [`Tracer`], so each place that reports costs one test.
 
+mod hints;
 mod profile;
+mod row;
 mod summary;
+
+pub(crate) use row::{Facts, Figures};
 
 use crate::driver::Direction;
 use crate::model::fork::Owner;
@@ -13,11 +17,15 @@ use crate::model::request::Site;
 use crate::model::settings::{Info, Settings};
 use offload_kernels::contract::geometry::Geometry;
 use profile::{Profile, Track};
+use std::ffi::CStr;
 use std::fmt::{self, Display};
 use std::panic::Location;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use summary::Summary;
+
+/// A kernel that takes the driver longer than this to compile is worth a line.
+const SLOW_TO_COMPILE: Duration = Duration::from_secs(1);
 
 /// What a copy is for.
 #[derive(Clone, Copy, Debug)]
@@ -93,6 +101,23 @@ impl Tracer {
         self.summary.is_some() || self.profile.is_some()
     }
 
+    /// Whether it wants the [`Facts`] of each launch.
+    pub fn summarizes(&self) -> bool {
+        self.summary.is_some()
+    }
+
+    /// The driver has compiled a kernel, or failed to.
+    pub fn compiled(&self, kernel: &CStr, ptx_bytes: usize, length: Duration) {
+        if length > SLOW_TO_COMPILE && (self.prints_each || self.summarizes()) {
+            self.hooks.say(format_args!(
+                "the driver took {:.1} s to compile the kernel `{}` ({ptx_bytes} bytes of PTX). Later runs skip that \
+                 if its cache lasts and has room (CUDA_CACHE_PATH, CUDA_CACHE_MAXSIZE); a shorter body compiles sooner.",
+                length.as_secs_f64(),
+                kernel.to_string_lossy()
+            ));
+        }
+    }
+
     /// A copy between the host and a GPU starts. Memory that a kernel reaches across the link counts as copied.
     pub fn copy(&'static self, device: usize, direction: Direction, bytes: usize, cause: Cause) -> Span {
         if self.prints_each {
@@ -135,8 +160,18 @@ impl Tracer {
     }
 
     /// A timed kernel has ended.
-    pub fn kernel_ran(&self, site: &Site, device: usize, stream: usize, began: Instant, length: Duration) {
-        self.summarize(|summary| summary.count_gpu_time(site, length));
+    pub fn kernel_ran(
+        &self,
+        site: &Site,
+        device: usize,
+        stream: usize,
+        began: Instant,
+        length: Duration,
+        facts: Option<Facts>,
+    ) {
+        if let Some(facts) = facts {
+            self.summarize(|summary| summary.count_kernel(site, length, facts));
+        }
         self.record(Track::Stream { device, stream }, began, length, site, site.function);
     }
 
@@ -171,7 +206,7 @@ impl Drop for Span {
         let (tracer, length, track) = (self.tracer, self.start.elapsed(), Track::this_thread());
         match self.work {
             Work::Copy { device, direction, bytes, cause } => {
-                tracer.summarize(|summary| summary.count_copy(cause, direction, bytes));
+                tracer.summarize(|summary| summary.count_copy(cause, direction, bytes, length));
                 let ((file, line), array, route) = (cause.line(), cause.array(), route(device, direction));
                 let name = format_args!("copy {array}, {bytes} bytes, {route}");
                 tracer.record(track, self.start, length, format_args!("{file}:{line}"), name);

@@ -6,10 +6,13 @@ use crate::interface::Spec;
 use crate::interpreter::{Kernel, Module};
 use crate::machine::{Function, KernelRun, LoadedModule, Result, Status, misuse, require};
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::time::Duration;
 
 const JIT_ERROR_LOG_BUFFER: u32 = 5;
 const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: u32 = 6;
 const ATTRIBUTE_MAX_THREADS_PER_BLOCK: u32 = 0;
+const ATTRIBUTE_LOCAL_SIZE_BYTES: u32 = 3;
+const ATTRIBUTE_NUM_REGS: u32 = 4;
 
 // The limits of compute capability 7.5.
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
@@ -18,6 +21,7 @@ const MAX_PARAMETER_BYTES: usize = 4096;
 const MAX_SHARED_BYTES_PER_BLOCK: usize = 48 << 10;
 const SHARED_BYTES_PER_MULTIPROCESSOR: usize = 64 << 10;
 const MAX_BLOCKS_PER_MULTIPROCESSOR: usize = 16;
+const MAX_REGISTERS: usize = 255;
 const WARP: usize = 32;
 
 /// Loads PTX text. What the interpreter does not know makes the GPU fail for good.
@@ -37,6 +41,7 @@ pub unsafe extern "C" fn cuModuleLoadDataEx(
         // SAFETY: the options and the image are as this function requires.
         let (module, log, text) = unsafe { (place(module)?, error_log(count, options, values)?, text(image)?) };
         machine.counts.loads += 1;
+        std::thread::sleep(Duration::from_millis(machine.spec.compile_milliseconds));
         if let Some(message) = &machine.jit_log {
             if let Some(room) = log.len().checked_sub(1) {
                 let length = message.count_bytes().min(room);
@@ -99,13 +104,15 @@ pub unsafe extern "C" fn cuModuleGetFunction(function: Out<Handle>, module: Hand
     })
 }
 
-/// Gives a property of a kernel.
+/// Gives a property of a kernel. Nothing here allocates registers, so those and the local bytes are the PTX's.
 #[unsafe(no_mangle)]
 pub extern "C" fn cuFuncGetAttribute(value: Out<c_int>, attribute: u32, function: Handle) -> Status {
     in_context("cuFuncGetAttribute", |machine, gpu| {
         let kernel = &machine.functions[function.find_on(Kind::Function, machine, gpu)?].kernel;
         *place(value)? = match attribute {
             ATTRIBUTE_MAX_THREADS_PER_BLOCK => max_threads(&machine.spec, kernel) as c_int,
+            ATTRIBUTE_LOCAL_SIZE_BYTES => kernel.local_bytes() as c_int,
+            ATTRIBUTE_NUM_REGS => kernel.registers().min(MAX_REGISTERS) as c_int,
             _ => return Err(not_modelled("attribute", attribute)),
         };
         Ok(())

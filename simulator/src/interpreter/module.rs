@@ -1,6 +1,6 @@
 //! Modules, their kernels, and their variables on a GPU.
 
-use super::code::{Constant, Function, Image, Program};
+use super::code::{Constant, Function, Image, Program, RESERVED_REGISTERS};
 use super::value::Value;
 use super::{Stop, decode};
 use crate::memory::{Memory, MemoryError, Owner};
@@ -138,6 +138,16 @@ impl Kernel {
     /// The shared memory that its module declares with a size.
     pub fn static_shared_bytes(&self) -> usize {
         self.program.static_shared_bytes
+    }
+
+    /// How many registers its own PTX uses.
+    pub fn registers(&self) -> usize {
+        self.function().registers.len() - self.function().constants.len() - RESERVED_REGISTERS
+    }
+
+    /// The text of its module.
+    pub fn ptx(&self) -> &str {
+        &self.program.text
     }
 
     /// The size of its own `.local` variables.

@@ -4,6 +4,7 @@
 //! pieces each call does first, and from which streams; a wait does only what it depends on. So a missing wait or an
 //! early reuse of memory gives a wrong result.
 
+mod record;
 pub(crate) mod registry;
 mod status;
 mod streams;
@@ -22,6 +23,7 @@ use crate::random::Random;
 use std::ffi::CString;
 use std::fmt::Display;
 use std::io::Write;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 use streams::Streams;
@@ -47,6 +49,10 @@ pub(crate) struct Machine {
     /// It is apart from `order`, so that the n-th kernel's threads interleave alike however often the host has polled.
     pub kernel_seeds: Random,
     order: Random,
+    /// The time that events show, if only kernels advance it.
+    clock: Option<Instant>,
+    /// The folder in which launches are recorded.
+    record: Option<PathBuf>,
     observer: Option<Observer>,
 }
 
@@ -96,6 +102,8 @@ impl Machine {
             jit_log: None,
             kernel_seeds: Random(!spec.seed),
             order: Random(spec.seed),
+            clock: (spec.kernel_nanoseconds > 0).then(Instant::now),
+            record: None,
             observer,
         }
     }

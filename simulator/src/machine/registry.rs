@@ -3,7 +3,7 @@
 //! A program gets the *default* machine, which the environment variables describe. A test makes machines of its own,
 //! and selects one for each of its threads.
 
-use super::{Machine, say};
+use super::{Machine, record, say};
 use crate::interface::{Observer, Spec};
 use crate::memory::Memory;
 use std::cell::Cell;
@@ -24,6 +24,7 @@ static DEFAULT: LazyLock<&'static Shared> = LazyLock::new(|| {
         std::process::exit(2)
     });
     let shared = create(spec, None);
+    lock(&shared.machine).record = std::env::var_os(record::VARIABLE).filter(|it| !it.is_empty()).map(Into::into);
     let worker = thread::Builder::new().name("offload-simulator".into()).spawn(|| shared.work_while_host_is_quiet());
     shared.worker.get_or_init(|| worker.expect("a thread can be started").thread().clone());
     shared

@@ -20,6 +20,8 @@ impl Spec {
                 "MULTIPROCESSORS" => spec.multiprocessors = count()?,
                 "MEMORY" => spec.device_memory = size()?,
                 "PINNED_MEMORY" => spec.pinned_memory = size()?,
+                // It says nothing of the machine.
+                "RECORD" => {}
                 _ => return Err(format!("{name} is not a setting; `simulate.sh --help` lists them")),
             }
         }

@@ -6,7 +6,7 @@ use crate::interface::LaunchView;
 use crate::interpreter::{self, Launch};
 use crate::memory::MemoryError;
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub(crate) enum Work {
     Copy { to: Place, from: Place, bytes: usize },
@@ -78,7 +78,7 @@ impl Machine {
     fn stamp(&mut self, event: usize, stream: usize) {
         let event = &mut self.events[event];
         if event.mark == Some(self.streams.reached(stream)) {
-            event.happened = Some(Instant::now());
+            event.happened = Some(self.clock.unwrap_or_else(Instant::now));
         }
     }
 
@@ -109,7 +109,13 @@ impl Machine {
             seed: run.seed,
         };
         match interpreter::run(&launch, &self.memory) {
-            Ok(statistics) => self.counts.swaps += statistics.swaps,
+            Ok(statistics) => {
+                self.counts.swaps += statistics.swaps;
+                self.clock = self.clock.map(|now| now + Duration::from_nanos(self.spec.kernel_nanoseconds));
+                if let Err(error) = self.record(&run.function, statistics) {
+                    return self.stop(gpu, Status::Unknown, error);
+                }
+            }
             Err(stop) => {
                 let text = format_args!("{stop}\n  in a grid of {:?} blocks of {:?} threads", run.grid, run.block);
                 return self.stop(gpu, stop.reason.into(), text);

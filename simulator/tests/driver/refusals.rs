@@ -45,7 +45,7 @@ fn what_is_not_modelled_has_no_default() {
     let (handle, option) = (&mut Handle::default(), [7]);
     unknown(cuInit(1));
     unknown(cuDeviceGetAttribute(Some(&mut 0), 13, 0));
-    unknown(cuFuncGetAttribute(Some(&mut 0), 4, store_kernel()));
+    unknown(cuFuncGetAttribute(Some(&mut 0), 5, store_kernel()));
     unknown(cuMemHostAlloc(Some(&mut 0), 8, 4));
     unknown(cuStreamCreate(Some(handle), 2));
     unknown(cuEventCreate(Some(handle), 4));

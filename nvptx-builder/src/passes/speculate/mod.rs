@@ -90,6 +90,7 @@ fn unspeculated(module: Module, tiling: Tiling) -> Draft {
     intrinsics::resolve_tiling(&module, tiling);
     intrinsics::resolve(&module, "speculate", Some(module.context().integer(1).zero()));
     intrinsics::resolve(&module, "rare", None);
+    intrinsics::resolve(&module, "count_give_up", None);
     unroll::release(&module);
     Draft { module, tiling, proof: Vec::new(), walk: Walk(true) }
 }

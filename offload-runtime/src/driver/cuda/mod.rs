@@ -8,7 +8,7 @@ use super::{
 };
 use crate::model::address::{DeviceAddress, PinnedAddress};
 use crate::model::fork::Owner;
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult, CUstreamCaptureMode};
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUfunction_attribute, CUresult, CUstreamCaptureMode};
 use entry_points::loaded;
 use offload_kernels::contract::geometry::Geometry;
 use status::has_ended;
@@ -282,18 +282,23 @@ impl Context for Gpu {
     fn load(&self, ptx: &CStr, name: &CStr) -> Result<Function> {
         self.enter(|| {
             let module = Self::load_module(ptx)?;
-            let (mut function, mut most, mut blocks) = (ptr::null_mut(), 0, 0);
+            let (mut function, mut blocks) = (ptr::null_mut(), 0);
             // SAFETY: the module is never unloaded, the name ends in NUL, and the pointers are to locals.
             unsafe {
                 cu!(cuModuleGetFunction(&mut function, module, name.as_ptr()))?;
-                let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
-                cu!(cuFuncGetAttribute(&mut most, attribute, function))?;
+                let attribute = |attribute| {
+                    let mut value = 0;
+                    cu!(cuFuncGetAttribute(&mut value, attribute, function)).map(|()| value)
+                };
+                let most = attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
                 let threads = most.clamp(1, Geometry::BLOCK_THREADS as c_int);
                 cu!(cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, function, threads, 0))?;
                 Ok(Function {
                     handle: function.expose_provenance(),
                     block_threads: threads as u32,
                     resident_threads: (blocks.max(1) * threads) as u32,
+                    registers: attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)? as u32,
+                    local_bytes: attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as u32,
                 })
             }
         })
