@@ -123,7 +123,7 @@ impl FaultRecord {
 
 /// How many whole groups have left the speculated version because a precheck failed: the sum of all these words.
 ///
-/// Blocks take the rows in turn, and add to a row's first word. With a single counter, they would wait for each other.
+/// A thread adds to the first word of a row that its clock picks. With a single counter, all would wait for each other.
 #[repr(C)]
 pub struct GiveUps(pub [[u64; 16]; Self::ROWS]);
 

@@ -134,7 +134,7 @@ pub fn define_count_give_up(module: &Module) -> Result<(), String> {
     calls.iter().for_each(|call| call.remove_call_attribute("noinline"));
     let (mask, row_bytes) = (GiveUps::ROWS - 1, size_of::<GiveUps>() / GiveUps::ROWS);
     let assembly = format!(
-        "{{ .reg .pred p; .reg .b32 r; .reg .b64 a; setp.ne.u64 p, $0, 0; mov.u32 r, %ctaid.x; and.b32 r, r, {mask}; \
+        "{{ .reg .pred p; .reg .b32 r; .reg .b64 a; setp.ne.u64 p, $0, 0; mov.u32 r, %clock; and.b32 r, r, {mask}; \
          mad.wide.u32 a, r, {row_bytes}, $0; @p red.relaxed.gpu.global.add.u64 [a], 1; }}"
     );
     module.link(module.context().parse(&format!(

@@ -35,7 +35,9 @@ fn remaining_checks(module: &Module, walk: Walk) -> Checks {
     }
     let in_function = |function| {
         let flow = ControlFlow::new(function);
-        let checked = flow.order.iter().filter(|&&block| !flow.is_doomed(block) && flow.may_panic(block));
+        // The other version, which has every check, starts with a call of `rare`.
+        let is_usual = |block| !flow.dominators(block).any(|above| flow.is_doomed(above));
+        let checked = flow.order.iter().filter(|&&block| flow.may_panic(block) && is_usual(block));
         let depth = checked.map(|&block| walk.depth(&flow, block)).max();
         depth.map_or(Checks::None, |depth| if depth > 0 { Checks::InInnerLoop } else { Checks::InBody })
     };
