@@ -42,6 +42,8 @@ fn index<'c>(body: &Loop<'c>, pointer: Instruction<'c>) -> Option<()> {
             }
         }
     }
+    // The instruction that `top` stood before may have been one of those tests.
+    let top = Builder::before(stepped.as_instruction().expect("a sum with a phi is no constant"));
     pointer.replace_with(top.element(pointer.context().integer(8).array(stride), start, counter.value()));
     Some(())
 }
