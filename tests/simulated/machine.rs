@@ -7,6 +7,7 @@ use std::ffi::{CStr, CString, OsString, c_char, c_void};
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{LazyLock, Mutex, OnceLock};
+use std::time::Duration;
 
 pub use interface::Failure;
 
@@ -58,6 +59,16 @@ impl Config {
     /// Another library captures a graph throughout.
     pub fn capturing(self) -> Self {
         Self { spec: Spec { is_capturing: true, ..self.spec }, ..self }
+    }
+
+    /// Events show that each kernel takes so long, which is not 0, whatever the interpreter needs.
+    pub fn kernels_take(self, time: Duration) -> Self {
+        Self { spec: Spec { kernel_nanoseconds: time.as_nanos() as u64, ..self.spec }, ..self }
+    }
+
+    /// The driver needs at least so long for each kernel.
+    pub fn compiling_takes(self, time: Duration) -> Self {
+        Self { spec: Spec { compile_milliseconds: time.as_millis() as u64, ..self.spec }, ..self }
     }
 
     /// The program has embedded no kernel.

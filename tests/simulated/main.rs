@@ -6,6 +6,7 @@ mod contention;
 mod devices;
 mod environment;
 mod failures;
+mod hints;
 #[allow(dead_code)]
 #[path = "../../simulator/src/interface.rs"]
 mod interface;

@@ -23,7 +23,7 @@ fn take_events(path: &Path) -> Vec<Value> {
 /// The table's numbers for a function: calls, GPU and CPU time, and bytes up and down.
 fn row(summary: &str, function: &str) -> Vec<f64> {
     let line = summary.lines().find_map(|line| line.split_once(&format!("{function}  "))).expect(summary).1;
-    line.split_whitespace().map(|cell| cell.parse().unwrap()).collect()
+    line.split_whitespace().take(5).map(|cell| cell.parse().unwrap()).collect()
 }
 
 #[test]

@@ -44,6 +44,9 @@ pub struct Code {
     pub tiling: Tiling,
     /// The checks that are left where no precheck fails.
     pub checks: Checks,
+    /// It computes an index into a local variable, which so cannot be in registers. It is false in a kernel that
+    /// prints, since formatting has such variables of its own.
+    pub local_array: bool,
     /// What stands for the checks that it lacks. It is empty in [`Kernel::code`].
     pub proof: &'static [Step],
 }

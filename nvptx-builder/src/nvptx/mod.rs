@@ -5,6 +5,7 @@ pub mod contention;
 pub mod frames;
 pub mod intrinsics;
 pub mod library;
+pub mod local_arrays;
 pub mod local_atomics;
 pub mod opaque;
 pub mod target;

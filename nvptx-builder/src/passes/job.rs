@@ -51,6 +51,7 @@ pub struct Code {
     pub ir: String,
     pub tiling: Tiling,
     pub checks: Checks,
+    pub local_array: bool,
     /// The source of an array of `Step`s.
     pub proof: String,
 }

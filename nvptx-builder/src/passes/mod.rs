@@ -26,7 +26,9 @@ use crate::describe::region;
 use crate::known::{linkage, locations};
 use crate::link::print;
 use crate::llvm::{Context, Module};
-use crate::nvptx::{atomics, contention, frames, intrinsics, local_atomics, target, thread_state, wide_moves};
+use crate::nvptx::{
+    atomics, contention, frames, intrinsics, local_arrays, local_atomics, target, thread_state, wide_moves,
+};
 use job::kernel_function;
 use runner::Runner;
 use speculate::Draft;
@@ -105,6 +107,7 @@ fn generate(passes: &Runner, draft: Draft, job: &Job, light: bool) -> Result<Out
     }
 
     let used = arrays.iter().map(|array| array.is_used()).collect();
+    let local_array = !prints && local_arrays::are_indexed(kernel);
     let recursive = validate::has_unbounded_stack(kernel);
     passes.run("local_atomics", &module, |module| local_atomics::test_addresses(module, kernel))?;
     passes.run("contention", &module, contention::lower)?;
@@ -119,7 +122,7 @@ fn generate(passes: &Runner, draft: Draft, job: &Job, light: bool) -> Result<Out
     long::withhold(&module);
     module.verify()?;
     let ir = module.to_string();
-    let code = Code { ptx: target::generate(module)?, ir, tiling, checks, proof: format!("{proof:?}") };
+    let code = Code { ptx: target::generate(module)?, ir, tiling, checks, local_array, proof: format!("{proof:?}") };
     Ok(Ok(Compiled { code, used, light, recursive, frame_bytes, prints, holds_locations, ..Compiled::default() }))
 }
 

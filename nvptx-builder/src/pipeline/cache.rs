@@ -159,10 +159,11 @@ fn encode(compiled: &Compiled, locations: &[Location]) -> String {
     let Compiled { code, proven, used, panics, light, recursive, frame_bytes, prints, holds_locations } = compiled;
     let position = |Location { file, line, column }: &Location| format!("{line}:{column}:{file}");
     let mut fields = vec![proven.is_some().to_string()];
-    for passes::Code { ptx, ir, tiling, checks, proof } in [code].into_iter().chain(proven) {
+    for passes::Code { ptx, ir, tiling, checks, local_array, proof } in [code].into_iter().chain(proven) {
         let Tiling { group, columns, jammed, lead, block_width, once } = *tiling;
         fields.extend([ptx.clone(), ir.clone(), proof.clone(), jammed.to_string(), once.to_string()]);
         fields.extend([group, columns, lead as u32, block_width, *checks as u32].map(|number| number.to_string()));
+        fields.push(local_array.to_string());
     }
     fields.extend([used.iter().map(|&used| if used { '1' } else { '0' }).collect(), frame_bytes.to_string()]);
     fields.extend([light, recursive, prints, holds_locations].map(bool::to_string));
@@ -189,7 +190,7 @@ fn decode(text: &str) -> Option<(Compiled, Vec<Location>)> {
         let (jammed, once, group, columns) = (next(fields)?, next(fields)?, next(fields)?, next(fields)?);
         let tiling = Tiling { group, columns, jammed, lead: next(fields)?, block_width: next(fields)?, once };
         let checks = *[Checks::None, Checks::InBody, Checks::InInnerLoop].get(next::<usize>(fields)?)?;
-        Some(passes::Code { ptx, ir, tiling, checks, proof })
+        Some(passes::Code { ptx, ir, tiling, checks, local_array: next(fields)?, proof })
     };
     let compiled = Compiled {
         code: code()?,
@@ -217,8 +218,14 @@ mod tests {
 
     fn kernel(lines: &[u32], holds_locations: bool) -> Compiled {
         let site = |&line| Site { location: (line > 0).then(|| at(line)), pieces: "Piece::Text(\"\")".into() };
-        let code =
-            |tiling, checks| passes::Code { ptx: "ptx\n".into(), ir: "ir".into(), tiling, checks, proof: "[]".into() };
+        let code = |tiling, checks| passes::Code {
+            ptx: "ptx\n".into(),
+            ir: "ir".into(),
+            tiling,
+            checks,
+            local_array: checks == Checks::InBody,
+            proof: "[]".into(),
+        };
         Compiled {
             code: code(Tiling::PLAIN, Checks::InInnerLoop),
             proven: Some(code(

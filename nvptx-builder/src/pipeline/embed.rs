@@ -14,10 +14,11 @@ pub fn source(region: &Region, compiled: &Compiled, captures: &str) -> String {
         format!("PanicSite {{ file: {file:?}, line: {line}, column: {column}, pieces: &[{pieces}] }},")
     };
     let (name, panics) = (region.name(), compiled.panics.iter().map(site).collect::<String>());
-    let source = |Code { ptx, tiling, checks, proof, .. }: &Code| {
+    let source = |Code { ptx, tiling, checks, local_array, proof, .. }: &Code| {
         let ptx = ptx.replace(passes::NAME, &name);
         format!(
             "Code {{ ptx: cr###\"{ptx}\"###, tiling: {tiling:?}, checks: Checks::{checks:?}, \
+ local_array: {local_array}, \
  proof: {{ #[allow(unused_imports)] use {{Operator::*, Step::*}}; &{proof} }} }}"
         )
     };

@@ -15,6 +15,7 @@ impl Launch<'_> {
         let figures = Figures {
             registers: function.registers,
             local_bytes: function.local_bytes as usize + kernel.frame_bytes,
+            local_array: code.local_array,
             occupancy: 100 * resident / device.properties.resident_threads as u64,
             checks: code.checks,
         };

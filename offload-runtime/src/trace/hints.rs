@@ -7,8 +7,8 @@ use std::time::Duration;
 const OFTEN: u64 = 8;
 /// Copies of fewer bytes than this in all are not worth a hint.
 const MUCH: u64 = 1 << 20;
-/// With no array of its own, a kernel needs less local memory than this for panics and for maths functions.
-const LOCAL_ARRAY: usize = 128;
+/// The assembler keeps an array of fewer bytes in registers however it is indexed, and may spill as many.
+const LOCAL_ARRAY: usize = 16;
 /// The edges of a loop give up in fewer iterations than this, in percent.
 const MANY_GIVE_UP: u128 = 20;
 /// Small launches are worth a hint once they have taken this long in all.
@@ -20,11 +20,11 @@ pub(super) fn of(row: &Row) -> impl Iterator<Item = String> {
 }
 
 fn local_array(row: &Row) -> Option<String> {
-    let bytes = row.figures()?.local_bytes;
+    let bytes = row.figures().filter(|figures| figures.local_array)?.local_bytes;
     (bytes >= LOCAL_ARRAY).then(|| {
         format!(
-            "each thread keeps {bytes} bytes in local memory, most likely an array; it stays in registers if it is \
-             small, and indexed only by constants or in loops of constant length"
+            "a local array is in memory ({bytes} local bytes for each thread); to keep it in registers, make it small, \
+             and index it only by constants or by the counters of loops of constant length"
         )
     })
 }

@@ -10,6 +10,8 @@ pub(crate) struct Figures {
     pub registers: u32,
     /// Each thread's variables that are in memory: on its stack, or in its frame.
     pub local_bytes: usize,
+    /// See `Code::local_array`.
+    pub local_array: bool,
     /// How many threads of it the GPU holds at once, in percent of the most.
     pub occupancy: u64,
     pub checks: Checks,

@@ -89,7 +89,7 @@ impl Summary {
     }
 }
 
-fn cells(Figures { registers, local_bytes, occupancy, checks }: Figures) -> [String; 4] {
+fn cells(Figures { registers, local_bytes, occupancy, checks, .. }: Figures) -> [String; 4] {
     let checks = match checks {
         Checks::None => "none",
         Checks::InBody => "body",
