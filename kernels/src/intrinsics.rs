@@ -3,7 +3,6 @@
 //! The builder finds these functions by path and gives them their device bodies. The bodies here only let the
 //! host link; apart from [`on_gpu`] and [`rare`], the host never calls them.
 
-use crate::contract::environment::GiveUps;
 use core::any::TypeId;
 use core::hint::black_box;
 
@@ -236,7 +235,7 @@ pub extern "C" fn rare() {
 /// # Safety
 /// `counts` is the launch's `Environment::give_ups`.
 #[inline(never)]
-pub unsafe extern "C" fn count_give_up(counts: *mut GiveUps, is_whole: bool) {
+pub unsafe extern "C" fn count_give_up(counts: *mut (), is_whole: bool) {
     black_box((counts, is_whole));
 }
 

@@ -93,3 +93,10 @@ fn variables_describe_a_programs_machine() {
     let (passed, output) = run_program(&[("OFFLOAD_SIMULATOR_GPUS", "none")]);
     assert!(!passed && output.contains("OFFLOAD_SIMULATOR_GPUS is \"none\""), "{output}");
 }
+
+#[test]
+fn a_record_that_cannot_be_written_fails_the_gpu() {
+    let missing = concat!(env!("CARGO_TARGET_TMPDIR"), "/missing/record");
+    let (_, output) = run_program(&[("OFFLOAD_SIMULATOR_RECORD", missing)]);
+    assert_mentions(&output, &["OFFLOAD_SIMULATOR_RECORD is", "cannot be written", "4 MiB: Err"]);
+}

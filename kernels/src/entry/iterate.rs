@@ -166,7 +166,7 @@ fn run_group<const COLUMNS: bool>(group: Group, environment: &Environment, mut r
     } else {
         intrinsics::rare();
         // SAFETY: the counts are the launch's.
-        unsafe { intrinsics::count_give_up(environment.give_ups, !is_partial()) };
+        unsafe { intrinsics::count_give_up(environment.give_ups.cast(), !is_partial()) };
         let mut position = first;
         loop {
             loop {

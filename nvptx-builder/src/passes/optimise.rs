@@ -4,7 +4,7 @@ use super::control_flow::ControlFlow;
 use super::job::{NAME, Walk, kernel_function};
 use super::{inline, long, maths, read_parameters, share_addresses, unroll};
 use crate::known::linkage;
-use crate::llvm::Module;
+use crate::llvm::{Function, Module};
 use crate::nvptx::intrinsics;
 use offload_kernels::contract::kernel::Checks;
 
@@ -33,11 +33,12 @@ fn remaining_checks(module: &Module, walk: Walk) -> Checks {
     if long::is_any(module) {
         return Checks::InBody;
     }
-    let in_function = |function| {
+    let in_function = |function: Function| {
         let flow = ControlFlow::new(function);
         // The other version, which has every check, starts with a call of `rare`.
         let is_usual = |block| !flow.dominators(block).any(|above| flow.is_doomed(above));
-        let checked = flow.order.iter().filter(|&&block| flow.may_panic(block) && is_usual(block));
+        let is_walked = |block| !walk.0 || function.name() != NAME || flow.loop_around(block).is_some();
+        let checked = flow.order.iter().filter(|&&block| flow.may_panic(block) && is_usual(block) && is_walked(block));
         let depth = checked.map(|&block| walk.depth(&flow, block)).max();
         depth.map_or(Checks::None, |depth| if depth > 0 { Checks::InInnerLoop } else { Checks::InBody })
     };

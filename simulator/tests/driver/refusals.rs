@@ -97,6 +97,18 @@ fn a_launch_must_fit_the_gpu_and_its_kernel() {
 }
 
 #[test]
+fn a_kernels_local_bytes_and_registers_are_those_of_its_ptx() {
+    let _machine = Machine::lazy();
+    let figures = |kernel| [3, 4].map(|attribute| get(|value| cuFuncGetAttribute(value, attribute, kernel)));
+    assert_eq!(figures(store_kernel()), [0, 2]);
+    let more = ".local .align 4 .b8 array[40]; .reg .b32 %x; add.u32 %x, %r1, 7; st.local.u32 [array], %x; ret;";
+    let ptx = std::ffi::CString::new(PTX.to_str().unwrap().replace("ret;", more)).unwrap();
+    let module = get(|module| load(module, &ptx));
+    // SAFETY: the name ends in NUL.
+    assert_eq!(figures(get(|kernel| unsafe { cuModuleGetFunction(kernel, module, c"store".as_ptr()) })), [40, 3]);
+}
+
+#[test]
 fn an_unknown_instruction_fails_the_gpu_for_good() {
     let machine = Machine::lazy();
     let ptx = std::ffi::CString::new(PTX.to_str().unwrap().replace("ret;", "frobnicate.b32 %r1;")).unwrap();
