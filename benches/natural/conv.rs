@@ -51,8 +51,8 @@ fn forward(layer: Layer, images: &Buffer<f32>, filters: &Buffer<f32>, out: &mut 
 }
 
 pub fn run(report: &mut Report) {
-    let (batch, inputs, outputs) = (size(32, 2), size(96, 3), size(256, 4));
-    let layer = std::hint::black_box(Layer { batch, inputs, outputs, side: size(26, 12), window: 5 });
+    let (batch, inputs, outputs) = (size(32, 2), size(96, 3), size(256, 8));
+    let layer = std::hint::black_box(Layer { batch, inputs, outputs, side: size(26, 20), window: 5 });
     let side = layer.out_side();
     // Small integers, so that the sums are exact in any order.
     let images: Buffer<f32> = filled(batch * inputs * layer.side.pow(2), |i| uniform(i, 0, 0.0, 13.0).floor() as f32);

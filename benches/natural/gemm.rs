@@ -45,7 +45,7 @@ fn with_row_slice(n: usize, a: &Buffer<f32>, b: &Buffer<f32>, c: &mut Buffer<f32
 }
 
 pub fn run(report: &mut Report) {
-    let n = size(4096, 40);
+    let n = size(4096, 128);
     // Small integers, so that the sums are exact in any order.
     let random = |salt| -> Buffer<f32> { filled(n * n, |i| uniform(i, salt, 0.0, 16.0).floor() as f32) };
     let (a, b) = (random(0), random(1));

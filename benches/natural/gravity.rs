@@ -96,7 +96,7 @@ fn acceleration(bodies: &[[f32; 4]], i: usize, axis: usize) -> f64 {
 }
 
 pub fn run(report: &mut Report) {
-    let n = size(65_536, 100);
+    let n = size(65_536, 300);
     let arrays: Buffer<[f32; 4]> = filled(n, |i| {
         let random = |salt| noise(i, salt) as f32;
         [random(0), random(1), random(2), (1.0 + random(3)) / n as f32]

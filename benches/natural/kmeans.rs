@@ -33,7 +33,7 @@ pub fn run(report: &mut Report) {
     let random = |len, salt| -> Buffer<Point> {
         filled(len, |i| std::array::from_fn(|d| noise(i * DIMENSIONS + d, salt) as f32))
     };
-    let (points, centres) = (random(size(1 << 22, 200), 0), random(64, 1));
+    let (points, centres) = (random(size(1 << 22, 300), 0), random(64, 1));
     let mut labels = Buffer::filled(u32::MAX, points.len());
     report.ms("plain", time(|| assign(&points, &centres, &mut labels)));
     let labels = labels.into_vec();

@@ -106,7 +106,7 @@ fn lattice(side: usize) -> Atoms {
 }
 
 pub fn run(report: &mut Report) {
-    let atoms = lattice(size(100, 6));
+    let atoms = lattice(size(100, 7));
     let mut forces = Buffer::filled(Vec3 { x: f64::NAN, ..Vec3::default() }, atoms.positions.len());
     report.ms("plain", time(|| atoms.forces(&mut forces)));
     let forces = forces.into_vec();

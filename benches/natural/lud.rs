@@ -51,7 +51,7 @@ fn decompose(n: usize, a: &mut Buffer<f32>) {
 }
 
 pub fn run(report: &mut Report) {
-    let n = B * size(512, 3);
+    let n = B * size(512, 17);
     let decay: Vec<f32> = filled(n, |distance| 10.0 * (-0.001 * distance as f32).exp());
     let original: Buffer<f32> = filled(n * n, |at| decay[(at / n).abs_diff(at % n)]);
     let mut a = Buffer::filled(0.0, n * n);

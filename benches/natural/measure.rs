@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 const BUDGET: Duration = Duration::from_millis(200);
 
 /// `full`, or under `PEERS_QUICK` a size that suits the PTX interpreter. The compiler sees neither.
+///
+/// `scripts/check-figures.sh` needs the small size to fill one multiprocessor, so that it runs the same code.
 pub fn size(full: usize, small: usize) -> usize {
     std::hint::black_box(if quick() { small } else { full })
 }

@@ -75,7 +75,7 @@ fn iterate_plainly(plate: &Plate, t: &mut [f32]) -> f64 {
 }
 
 pub fn run(report: &mut Report) {
-    let n = size(1024, 16);
+    let n = size(1024, 32);
     let plate = Plate::new(n);
     let mut want = vec![0.0; (n + 2).pow(2)];
     let mut t = Buffer::filled(0.0, want.len());
