@@ -97,6 +97,7 @@ fn a_region_on_the_cpu_has_no_figures() {
 
 /// The inner loop's checks come after a write, so only the host's proof removes them.
 #[offload]
+#[allow(clippy::needless_range_loop, reason = "an iterator would have no check")]
 fn running_sums(x: &Buffer<usize>, steps: usize, y: &mut Buffer<usize>) {
     #[target]
     for i in 0..y.len() {

@@ -137,7 +137,7 @@ pub fn define_count_give_up(module: &Module) -> Result<(), String> {
         "{{ .reg .pred p; .reg .b32 r; .reg .b64 a; setp.ne.u64 p, $0, 0; mov.u32 r, %clock; and.b32 r, r, {mask}; \
          mad.wide.u32 a, r, {row_bytes}, $0; @p red.relaxed.gpu.global.add.u64 [a], 1; }}"
     );
-    module.link(module.context().parse(&format!(
+    module.link(module.context().parse(format!(
         r#"define linkonce_odr void @offload_count_give_up(ptr %counts, i1 zeroext %is_whole) alwaysinline {{
           br i1 %is_whole, label %count, label %end
         count:
