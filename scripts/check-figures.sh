@@ -19,8 +19,8 @@ CARGO_TARGET_DIR=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 export CARGO_TARGET_DIR
 recorded=benches/natural/figures.txt work=$CARGO_TARGET_DIR/figures program=$CARGO_TARGET_DIR/release/natural
 gpu=sm_90
-# These run their general code at full size too. The first has a single iteration, and the others' proofs fail.
-never_proven="decompose_line15 decompose_line36 decompose_line45"
+# These run their general code at full size too. The first has a single iteration, and the second's proof fails.
+never_proven="decompose_line15 decompose_line36"
 # The caller's settings would change what is measured.
 unset "${!OFFLOAD_@}" "${!LIBOMPTARGET_@}" "${!OMP_@}"
 

@@ -25,7 +25,7 @@ fn blur(width: usize, height: usize, radius: i32, weights: &Buffer<f32>, image: 
 }
 
 pub fn run(report: &mut Report) {
-    let (n, radius) = (size(4096, 30), size(4, 2));
+    let (n, radius) = (size(4096, 128), size(4, 2));
     let window = 2 * radius + 1;
     let weights: Buffer<f32> = filled(window * window, |k| noise(k, 1) as f32);
     let image: Buffer<f32> = filled(n * n, |i| noise(i, 0) as f32);
