@@ -45,7 +45,7 @@ fn what_is_not_modelled_has_no_default() {
     let (handle, option) = (&mut Handle::default(), [7]);
     unknown(cuInit(1));
     unknown(cuDeviceGetAttribute(Some(&mut 0), 13, 0));
-    unknown(cuFuncGetAttribute(Some(&mut 0), 4, store_kernel()));
+    unknown(cuFuncGetAttribute(Some(&mut 0), 5, store_kernel()));
     unknown(cuMemHostAlloc(Some(&mut 0), 8, 4));
     unknown(cuStreamCreate(Some(handle), 2));
     unknown(cuEventCreate(Some(handle), 4));
@@ -94,6 +94,18 @@ fn a_launch_must_fit_the_gpu_and_its_kernel() {
         machine.assert_refused(launch(store, shape, stream, 0, 0), InvalidValue, part);
     }
     assert_eq!((CONTROL.pending_kernels)(machine.id), 0);
+}
+
+#[test]
+fn a_kernels_local_bytes_and_registers_are_those_of_its_ptx() {
+    let _machine = Machine::lazy();
+    let figures = |kernel| [3, 4].map(|attribute| get(|value| cuFuncGetAttribute(value, attribute, kernel)));
+    assert_eq!(figures(store_kernel()), [0, 2]);
+    let more = ".local .align 4 .b8 array[40]; .reg .b32 %x; add.u32 %x, %r1, 7; st.local.u32 [array], %x; ret;";
+    let ptx = std::ffi::CString::new(PTX.to_str().unwrap().replace("ret;", more)).unwrap();
+    let module = get(|module| load(module, &ptx));
+    // SAFETY: the name ends in NUL.
+    assert_eq!(figures(get(|kernel| unsafe { cuModuleGetFunction(kernel, module, c"store".as_ptr()) })), [40, 3]);
 }
 
 #[test]
