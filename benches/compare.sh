@@ -25,7 +25,7 @@ fail() {
 basic=(startup stream launch map-small reduce-small threads concurrent map-large
   black-scholes mandelbrot jacobi nbody histogram matmul spmv cpu growth)
 natural=(md5 lbm3d conv sor lud gemm transpose conv5x5 stencil7 gravity
-  stencil25 csr coo kmeans floyd blur lennard-jones)
+  stencil25 csr coo kmeans floyd blur separable lennard-jones)
 all=("${basic[@]}" "${natural[@]}")
 out=$here/results saved='' openmp='' workloads=()
 export PEERS_BRIEF=1

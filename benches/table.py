@@ -68,7 +68,7 @@ ROWS = [
     *(Row("gravity", ours, "rsqrtf", None, 1.05) for ours in ["indices", "zip", "structs", "arrays"]),
     *(Row(name, "plain", "plain", None, None) for name in ["stencil25", "csr", "coo", "kmeans"]),
     *(Row("floyd", ours, ours, None, None) for ours in ["in place", "two arrays"]),
-    *(Row(name, "plain", "plain", None, None) for name in ["blur", "lennard-jones"]),
+    *(Row(name, "plain", "plain", None, None) for name in ["blur", "separable", "lennard-jones"]),
 ]
 
 

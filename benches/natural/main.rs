@@ -27,6 +27,7 @@ mod lennard_jones;
 mod lud;
 mod md5;
 mod measure;
+mod separable;
 mod sor;
 mod sparse;
 mod stencil25;
@@ -53,6 +54,7 @@ const WORKLOADS: &[Workload] = &[
     ("kmeans", kmeans::run),
     ("floyd", floyd::run),
     ("blur", blur::run),
+    ("separable", separable::run),
     ("lennard-jones", lennard_jones::run),
 ];
 

@@ -22,6 +22,7 @@ int main(int argc, char **argv) {
       {"kmeans", kmeans::run},
       {"floyd", floyd::run},
       {"blur", blur::run},
+      {"separable", separable::run},
       {"lennard-jones", lennard_jones::run},
   };
   return run_workloads(argc, argv, all);

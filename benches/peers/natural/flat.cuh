@@ -229,6 +229,37 @@ inline void run() {
 }
 } // namespace blur
 
+namespace separable {
+constexpr int RADIUS = 8;
+struct Taps {
+  float weights[2 * RADIUS + 1];
+};
+
+BODY float pixel(int width, int height, const Taps &taps, const float *image, int y, int x) {
+  float sum = 0;
+  for (int offset = -RADIUS; offset <= RADIUS; offset++)
+    if (int row = y + offset; row >= 0 && row < height) sum += image[row * width + x] * taps.weights[offset + RADIUS];
+  return sum;
+}
+
+__global__ void apply(int width, int height, Taps taps, const float *__restrict__ image, float *__restrict__ out) {
+  int x = thread_x(), y = thread_y();
+  if (x < width && y < height) out[y * width + x] = pixel(width, height, taps, image, y, x);
+}
+
+inline void run() {
+  int n = size(8192, 30);
+  Taps taps;
+  for (int k = 0; k <= 2 * RADIUS; k++) taps.weights[k] = noise(k, 1);
+  Array<float> image(n * n, noise_of(0)), out(n * n, all_of(-1));
+  dim3 grid(blocks(n, 32), blocks(n, 8));
+  report_ms("plain", timed([&] { apply<<<grid, dim3(32, 8)>>>(n, n, taps, image.p, out.p); }));
+  out.download();
+  check(sampled(n * n, size(61, 1),
+                [&](int at) { return near(out[at], pixel(n, n, taps, &image[0], at / n, at % n), 1e-5); }));
+}
+} // namespace separable
+
 namespace lennard_jones {
 constexpr double CUTOFF = 2.5, SPACING = 1.1;
 constexpr int MAX_NEIGHBOURS = 80;
