@@ -229,6 +229,16 @@ pub extern "C" fn rare() {
     black_box(());
 }
 
+/// Counts a group that runs the other version, if it `is_whole` and `counts` is not null. In a kernel with no
+/// [`speculate`]d version it does nothing.
+///
+/// # Safety
+/// `counts` is the launch's `Environment::give_ups`.
+#[inline(never)]
+pub unsafe extern "C" fn count_give_up(counts: *mut (), is_whole: bool) {
+    black_box((counts, is_whole));
+}
+
 /// Leaves the [`speculate`]d version for the other one. Nothing has been written yet.
 #[inline(never)]
 pub extern "C" fn give_up() -> ! {
