@@ -332,11 +332,10 @@ mod code {
     #[test]
     fn no_index_is_widened_from_a_sum_with_a_constant() {
         for all in ["an_index_with_high_bits_set_that_wraps", "indices_of_16_bits_that_wrap"].map(instructions) {
-            let is_sum = |words: &&Vec<&str>| words[0] == "add.s16" && !words[3].starts_with('%');
-            let sums: Vec<_> = all.iter().filter(is_sum).map(|words| words[1]).collect();
             let widened: Vec<_> = all.iter().filter(|words| words[0] == "cvt.u64.u16").map(|words| words[2]).collect();
-            assert!(!sums.is_empty() && !widened.is_empty());
-            assert!(widened.iter().all(|index| !sums.contains(index)), "{all:?}");
+            let sums: Vec<_> =
+                all.iter().filter(|words| words[0] == "add.s16" && widened.contains(&words[1])).collect();
+            assert!(!sums.is_empty() && sums.iter().all(|words| words[3].starts_with('%')), "{sums:?}");
         }
     }
 

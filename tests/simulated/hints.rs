@@ -174,10 +174,10 @@ fn shared_is_named_where_it_checks() {
 }
 
 #[offload]
-fn pad(x: &Buffer<usize>, used: usize, y: &mut Buffer<usize>) {
+fn pad(x: &Buffer<usize>, zeros: usize, y: &mut Buffer<usize>) {
     #[target(nowait)]
     for i in 0..y.len() {
-        y[i] = if i < used { x[i] } else { 0 };
+        y[i] = if i >= zeros { x[i - zeros] } else { 0 };
     }
 }
 
@@ -185,8 +185,8 @@ fn padded(used: usize) {
     let mut y = zeros(FULL);
     // The second launch gets the first one's counters from the pool.
     for _ in 0..2 {
-        pad(&Buffer::filled(7, used), used, &mut y);
-        assert_eq!(y.read(used - 1..used + 1), [7, 0]);
+        pad(&Buffer::filled(7, used), FULL - used, &mut y);
+        assert_eq!(y.read(FULL - used - 1..FULL - used + 1), [0, 7]);
     }
 }
 

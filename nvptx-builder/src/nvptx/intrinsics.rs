@@ -118,9 +118,11 @@ pub fn trip_count<'c>(builder: &Builder<'c>, beside: Function<'c>, axis: u64) ->
 
 /// Replaces the calls of `remainder` by its arithmetic.
 pub fn define_remainder(module: &Module) -> Result<(), String> {
-    if calls(module, "remainder").is_empty() {
+    let calls = calls(module, "remainder");
+    if calls.is_empty() {
         return Ok(());
     }
+    calls.iter().for_each(|call| call.remove_call_attribute("noinline"));
     module.link(module.context().parse(REMAINDER)?)?;
     module.run("always-inline,globaldce")
 }

@@ -9,7 +9,7 @@ use offload_kernels::contract::geometry::Geometry;
 use offload_kernels::contract::kernel::{Code, Kernel};
 
 impl<'a> Launch<'a> {
-    /// `index` is the kernel's place in the runtime's list. Only the code that is chosen is loaded.
+    /// `index` is the kernel's place in the runtime's list. A code is loaded only when it may serve.
     ///
     /// # Safety
     /// The request's region is valid, and `kernel` is that region's.

@@ -24,7 +24,7 @@ kernels! {
         19 i64: ({ let mut v1 = (x.c_i64 ^ x.d_i64).wrapping_abs(); let mut v2 = ((v1 as u128) as u32) % 7; while v2 > 0 { v1 = v1.wrapping_add((v2 as i64)); v2 -= 1; } v1 });
         20 i64: x.d_i64.checked_sub(({ let v1 = x.b_u64; if v1 == 0 || v1 == !0 { (v1 << (u64::BITS - 1)) as i64 } else { (t.bytes[v1 as u16 as usize] as i8 as i64) } }).min(x.a_i64)).unwrap_or(x.a_i64.wrapping_sub(x.d_i64));
         21 u8: x.c_u8.wrapping_add(x.a_u8).wrapping_neg().wrapping_add(({ let v1 = 31u8; if v1 == 0 || v1 == !0 { (v1 << (u8::BITS - 1)) as u8 } else { v1 } }));
-        22 i8: (({ let (v1, v2) = ((-({ let (v3, v4) = ((-4.0504936e-28f32), ({ let v5 = u.d_f64; if v5.is_nan() { 4.496877e-37f32 } else { v5 as f32 } })); if v3 < v4 { v4 } else { v3 } })), ({ let v6 = (-2.5f32); if v6.is_nan() { (-65535.996f32) } else { v6 as f32 } })); if v1 < v2 { v2 } else { v1 } }).to_bits() as i8);
+        22 i8: (({ let (v1, v2) = ((-({ let (v3, v4) = ((-4.0504936e-28f32), ({ let v5 = u.d_f64; if v5.is_nan() { f32::max(4.496877e-37f32, f32::NEG_INFINITY) } else { v5 as f32 } })); if v3 < v4 { v4 } else { v3 } })), ({ let v6 = (-2.5f32); if v6.is_nan() { f32::max((-65535.996f32), f32::NEG_INFINITY) } else { v6 as f32 } })); if v1 < v2 { v2 } else { v1 } }).to_bits() as i8);
         23 i8: ({ let (v1, v2) = x.b_i8.overflowing_add((!x.a_i8).wrapping_add(1)); v1.wrapping_add(x.d_i8).wrapping_add(v2 as i8) });
         24 u128: x.c_u128.wrapping_add(x.b_u128).max(((-23593i16) as isize as u128));
         25 u8: ({ let v1 = ((2147483647u32 > 2147483649u32) as i16).wrapping_sub((x.d_i16 >> 15)); t.bytes[(v1 as isize + 32768) as usize] ^ t.bytes[(v1.wrapping_sub(v1) as isize + 32768) as usize] } as u8);
@@ -87,12 +87,12 @@ kernels! {
         82 f64: (((((x.b_i64 as i128 * x.a_i64 as i128 + (-274877906944i64).saturating_add(x.a_i64) as i128).clamp(i64::MIN as i128, i64::MAX as i128) as i64) as i16).wrapping_pow(2) as f64).max(((if (x.d_u8 < x.a_u8) { x.d_i32 } else { 4194305i32 }) as f64)).max((x.c_f64 - x.a_f64)) + 0.0).sqrt();
         83 u16: [(x.d_i8 as u16), (2147483500.0f32 as u16), 0u16, ({ let v1 = x.c_i8; (v1 as u16) })][({ let (v2, v3) = (0i32, x.c_u64); if v3 < i32::BITS as u64 { v2 << v3 } else { 0 } }) as usize % 4];
         84 i64: x.c_i64.wrapping_sub(x.a_i64).saturating_abs().min(x.b_i64.checked_div(x.a_i64).unwrap_or(x.d_i64).wrapping_mul(((((-1597303996810031304i64) as i128 * x.b_i64 as i128) >> i64::BITS) as i64)));
-        85 exact_f32: ({ let v1 = (x.a_f64 as f32); if v1.is_nan() { 326.001f32 } else { v1 as f32 } }).abs().copysign((-x.d_f32).abs()).clamp(-7.5, 12.0).clamp(-2.5, 4.0);
+        85 exact_f32: ({ let v1 = (x.a_f64 as f32); if v1.is_nan() { f32::max(326.001f32, f32::NEG_INFINITY) } else { v1 as f32 } }).abs().copysign((-x.d_f32).abs()).clamp(-7.5, 12.0).clamp(-2.5, 4.0);
         86 u64: u.d_u64.max(18446744073441116160u64.wrapping_neg()).max(x.b_u64).wrapping_add(({ let v1 = u.d_u8; if v1 == 0 || v1 == !0 { (v1 << (u8::BITS - 1)) as u64 } else { (v1 as u64) } })).checked_rem_euclid((x.a_i8.checked_div((u.b_i32 as i8)).unwrap_or(0i8).wrapping_abs() as u64)).unwrap_or(1);
         87 i32: (!({ let v1 = x.d_i32; match v1 { 0 => v1, 1 | 4 => v1, 2 => (-3i32), 5..=40 => x.a_i32.wrapping_shr(3u32), _ => x.c_i32 } }));
         88 u32: x.b_u32.min(({ let v1 = (x.a_u8 as i32); if v1 == 0 || v1 == !0 { (v1 << (i32::BITS - 1)) as u32 } else { ((v1 as i16) as u32) } }));
         89 bool: (!((x.a_i16 | ({ let v1 = x.a_u64; if v1 == 0 || v1 == !0 { (v1 << (u64::BITS - 1)) as i16 } else { (v1 as i16) } })) == x.a_i16));
-        90 exact_f64: (-(-x.d_f64)).copysign(f64::from_bits(({ let v1 = x.c_f64; if v1.is_nan() { 65536.00000000001f64 } else { v1 as f64 } }).to_bits() & !0 >> 1));
+        90 exact_f64: (-(-x.d_f64)).copysign(f64::from_bits(({ let v1 = x.c_f64; if v1.is_nan() { f64::max(65536.00000000001f64, f64::NEG_INFINITY) } else { v1 as f64 } }).to_bits() & !0 >> 1));
         91 f32: (((x.c_f32.max(x.a_f32) + 0.0).min(x.d_f32) + 0.0).max(({ let v1 = ({ let mut v2 = x.c_u16; for v3 in 0u32..(v2 as u32) % 7 { v2 = v2.max((v3 as u16)); } v2 }); if v1 == 49533u16 { u.c_f32 } else { 935.441f32 } }).copysign(x.a_f32).abs()) + 0.0).round().floor();
         92 u64: (if (-x.c_f32).is_sign_negative() { (x.d_u64 | 18446744073709551615u64) } else { x.c_u64 });
         93 i64: ((x.a_f32.clamp(0.0, 1.0) as i8).checked_neg().unwrap_or(x.c_i8).min(i8::try_from(x.a_u32).unwrap_or(x.b_i8).swap_bytes()) as i64).wrapping_neg();
@@ -172,7 +172,7 @@ kernels! {
         40 u32: (((!x.d_i16.wrapping_sub((-32768i16))) as u32) & x.c_u32.wrapping_shr(x.a_u32.wrapping_sub(2u32)));
         41 i16: (({ let v1 = ({ let v2 = 2147483648u32; v2 }).reverse_bits().rotate_left(31); (({ let mut v3 = x.b_u32; for v4 in 0u32..v3 % 7 { v3 = v3.max(2147483648u32); } v3 }) | x.d_u32.checked_div(4294966784u32).unwrap_or(1)) }) as i16);
         42 exact_f32: (-f32::from_bits(x.b_f32.to_bits() ^ 1 << (u32::BITS - 1)));
-        43 exact_f32: f32::from_bits((-({ let v1 = 2.0f32; if v1.is_nan() { (-0.49999997f32) } else { v1 as f32 } })).abs().to_bits() & !0 >> 1);
+        43 exact_f32: f32::from_bits((-({ let v1 = 2.0f32; if v1.is_nan() { f32::max((-0.49999997f32), f32::NEG_INFINITY) } else { v1 as f32 } })).abs().to_bits() & !0 >> 1);
         44 i64: 6i64.min((x.a_i64 >> 11)).wrapping_mul((-6i64));
         45 i32: ({ let v1 = ({ let v2 = x.b_u32; if v2 <= 4294967295u32 { (v2 as i32) } else { (v2 as i32) } }).wrapping_mul(4885923i32.wrapping_add(x.c_i32)).wrapping_sub([x.a_i32, x.c_i32, 14i32, x.d_i32][x.b_u32.wrapping_pow(0) as usize % 4]); (((v1 as i64 * v1 as i64) >> i32::BITS) as i32) });
         46 f64: ({ let (v1, v2) = ((x.a_f64.min((-9.223372036854778e18f64).round_ties_even()) + 0.0).copysign((if (x.a_u32 < x.c_u32) { (-0.49999999999999994f64) } else { f64::NAN })), (x.c_u32.wrapping_sub((i16::from_le_bytes([(-1i8).wrapping_abs() as u8, x.c_i8 as u8]) as u32)) as f64).signum()); if v1 >= v2 { v1 } else { v2 } });
@@ -197,7 +197,7 @@ kernels! {
         65 f32: (((!(x.b_u32.checked_div(4294967271u32).unwrap_or(1) | ({ let mut v1 = x.d_u32; for v2 in 0u32..x.c_u32 % 7 { v1 = v1.max(v1); } v1 }).rotate_left(21)).wrapping_neg()).rotate_left(0) as i32) as f32);
         66 f32: (u.b_f32 - ({ let v1 = 238u8; if v1 == 0u8 { (-1.2357827e-24f32) } else { x.b_f32 } }));
         67 i8: ((-0.49999997f32).copysign(x.d_f32).copysign(x.b_f32.copysign(({ let (v1, v2) = (f32::NAN, 1.5f32); if v1 < v2 { v2 } else { v1 } }))).to_bits() as i8);
-        68 exact_f64: ({ let v1 = ({ let v2 = (-9.4602406e-14f32); if v2.is_nan() { 0.5f64 } else { v2 as f64 } }); ({ let v3 = x.c_u8; v1 }) }).copysign(x.d_f64).copysign(({ let v4 = x.a_i32.rotate_right(x.b_u32); if v4 as i64 <= 32 { if v4 as u64 <= 32 { x.c_f64 } else { x.b_f64 } } else { x.d_f64 } }).abs().abs());
+        68 exact_f64: ({ let v1 = ({ let v2 = (-9.4602406e-14f32); if v2.is_nan() { f64::max(0.5f64, f64::NEG_INFINITY) } else { v2 as f64 } }); ({ let v3 = x.c_u8; v1 }) }).copysign(x.d_f64).copysign(({ let v4 = x.a_i32.rotate_right(x.b_u32); if v4 as i64 <= 32 { if v4 as u64 <= 32 { x.c_f64 } else { x.b_f64 } } else { x.d_f64 } }).abs().abs());
         69 i32: ((((!((((-1i32) as i64).saturating_add(x.d_i64) as u32) as i16)).wrapping_neg() as i32) as u32).checked_div(17u32).unwrap_or(1).to_le_bytes()[10 / 8] as i8 as i32);
         70 bool: ((x.a_i32.reverse_bits().min(x.c_i32).min(x.c_i32) as f32).is_normal() || (({ let (v1, v2) = (x.a_u8, x.d_u8.wrapping_neg()); if v1 >= v2 { v1 } else { v2 } }) > 0u8));
         71 bool: (65548i32 == (u.d_u32 as i32));
@@ -220,13 +220,13 @@ kernels! {
         88 u16: (if ((u.b_f64 as f32).abs() > (-2.828028e20f32)) { ((i32::from_le_bytes([x.c_i8 as u8, 0, x.b_i8 as u8, x.b_i8 as u8]) as u16) | (x.a_i16 as u16)).swap_bytes() } else { (((x.a_u16 as u32 * x.a_u16.wrapping_mul(43476u16) as u32) >> u16::BITS) as u16) });
         89 i64: (({ let v1 = x.c_i32; v1 }) as i64).rotate_left(63).saturating_neg().wrapping_neg();
         90 i64: (t.bytes[x.a_u64.wrapping_sub(18446744073709551614u64) as u16 as usize] as i8 as i64).wrapping_shr((if ((x.d_f32.is_normal() || ({ let mut v1 = false; for v2 in 0u32..7 { v1 = ((v2 as u8) == (v2 as u8)); } v1 })) && u.b_bool) { 2147483647u32 } else { x.d_u32 }));
-        91 exact_f64: (-({ let v1 = (u.a_f64.clamp(-7.5, 9.0).sqrt().abs() - (x.d_f64 * ({ let (v2, v3) = (x.a_i16, x.a_i16); if v2 < v3 { if (v2 as u32) < v3 as u32 { x.b_f64 } else { x.c_f64 } } else { x.a_f64 } }))); if v1.is_nan() { 0.49999999999999994f64 } else { v1 as f64 } }).abs());
+        91 exact_f64: (-({ let v1 = (u.a_f64.clamp(-7.5, 9.0).sqrt().abs() - (x.d_f64 * ({ let (v2, v3) = (x.a_i16, x.a_i16); if v2 < v3 { if (v2 as u32) < v3 as u32 { x.b_f64 } else { x.c_f64 } } else { x.a_f64 } }))); if v1.is_nan() { f64::max(0.49999999999999994f64, f64::NEG_INFINITY) } else { v1 as f64 } }).abs());
         92 f32: x.a_f32.mul_add(x.c_f32, (-x.c_f32));
         93 i32: ({ let v1 = (({ let v2 = x.b_i64; match v2 { 0 => (v2 as i128).checked_add((v2 as i128)).is_none(), 1 | 4 => (x.b_u32 != 2165026435u32), 2 => false, 5..=40 => (false ^ (x.d_u16 >= x.d_u16)), _ => (x.b_i8 < (v2 as i8)) } }) as i32); x.b_i32.max(x.c_i32).wrapping_abs() });
         94 u32: ((true && ((1.3090173e-9f32 > (-5.5f32)) && (2293622628u32 & 4294967295u32 == 0))) as u32);
         95 f64: (x.b_u8.rotate_left(4) as f64);
         96 u64: ({ let v1 = 1u16; if v1 as i64 <= 32 { if v1 as u64 <= 32 { (v1 as u64) } else { (x.d_f32 as u64) } } else { (v1 as u64) } });
-        97 exact_f64: (-({ let v1 = x.a_f32; if v1.is_nan() { (-1.7976931348623157e308f64) } else { v1 as f64 } }));
+        97 exact_f64: (-({ let v1 = x.a_f32; if v1.is_nan() { f64::max((-1.7976931348623157e308f64), f64::NEG_INFINITY) } else { v1 as f64 } }));
         98 i8: ({ let v1 = u.c_i8; v1 }).checked_abs().unwrap_or((x.b_f64 as i8).checked_rem((-1i8)).unwrap_or(1));
         99 u64: ({ let v1 = (if x.a_i16.overflowing_mul(x.a_i16).1 { ((x.a_i64 as isize as u64) << 21) } else { ({ let v2 = 32767u16; if v2 == 0 || v2 == !0 { (v2 << (u16::BITS - 1)) as u64 } else { (v2 as u64) } }) }); if v1 == 0 || v1 == !0 { ((v1 << 3) as u128 >> 53) as u64 } else { v1.wrapping_sub((v1 | 18446744073709551615u64)) } });
         100 bool: ((t.bytes[(x.b_u32.wrapping_shr(x.d_u32) as i128) as u16 as usize] as i8 as u128) == x.b_u128.saturating_sub(u.d_u128));
@@ -234,7 +234,7 @@ kernels! {
         102 i16: ({ let mut v1 = ({ let (v2, v3) = (x.c_i16, (x.b_i16 ^ x.d_i16)); if v2 < v3 { v2 } else { v3 } }); for v4 in -2..(v1 as i8).rotate_left(6).min(x.b_i8) / 16 { if (x.c_i32 == (v1 as i32)) { break; } v1 = x.d_i16; } v1 }).wrapping_abs();
         103 u16: (x.b_i64.min(x.c_i64).min(u.d_i64.checked_sub(x.c_i64).unwrap_or(2053622642473018765i64)).wrapping_shl(((({ let v1 = (x.c_f32 + x.a_f32); (v1.min(v1) + 0.0) }).min(x.a_f32) + 0.0) as u32)) as u16);
         104 i128: u.c_i128.checked_sub(x.b_i128).unwrap_or(x.b_i128.wrapping_sub(x.c_i128));
-        105 exact_f64: (-(-({ let v1 = x.a_f32; if v1.is_nan() { 721.406f64 } else { v1 as f64 } }).copysign(f64::from_bits(f64::INFINITY.to_bits() | 7022332182890428731u64.wrapping_mul(x.c_u64) & !(!0 >> 1)))));
+        105 exact_f64: (-(-({ let v1 = x.a_f32; if v1.is_nan() { f64::max(721.406f64, f64::NEG_INFINITY) } else { v1 as f64 } }).copysign(f64::from_bits(f64::INFINITY.to_bits() | 7022332182890428731u64.wrapping_mul(x.c_u64) & !(!0 >> 1)))));
         106 i32: ({ let v1 = x.c_i16; t.bytes[(v1 as isize + 32768) as usize] ^ t.bytes[(v1.wrapping_sub(x.a_i16) as isize + 32768) as usize] } as i32).checked_mul(x.b_i32).unwrap_or(x.b_i32.max(x.b_i32.wrapping_mul(x.a_i32))).unbounded_shr((({ let mut v2 = ({ let (v3, v4) = x.d_u32.overflowing_mul(u.c_u32); if v4 { x.b_u32 } else { v3 } }); for v5 in 0u32..v2 % 7 { v2 = v2.max(v2); } v2 }).leading_ones() as u32));
         107 i8: (({ let (v1, v2) = ((0 as i32).wrapping_sub(u.c_i32.wrapping_shr(2147483648u32)), ({ let (v3, v4) = (73i32, x.c_u64.max(x.a_u64)); if v4 < i32::BITS as u64 { v3 << v4 } else { 0 } })); if v1 < v2 { if (v1 as u32) < v2 as u32 { (!(v1 as i128)) } else { (v1 as i128).max(u.a_i128).max((v2 as i128)).rotate_left((v1 as u32)) } } else { ({ let (v5, v6) = (v1 as i128).overflowing_add((v1 as i128)); v5.wrapping_add((v2 as i128)).wrapping_add(v6 as i128) }) } }) as i8);
         108 i16: (x.a_i32.unbounded_shr(x.b_u32.wrapping_add((x.c_u32.wrapping_mul(2147483647u32) & x.c_u32))) as i16);
@@ -250,7 +250,7 @@ kernels! {
         118 u32: 0u32.wrapping_sub(x.b_u32).wrapping_sub(({ let mut v1 = 2147483648u32; for v2 in 0u32..1 { v1 = (!v2).unbounded_shl(v2); } v1 })).checked_div(0u32).unwrap_or(1);
         119 u32: (({ let (v1, v2) = (x.a_u128.checked_next_power_of_two().unwrap_or(0) ^ x.d_u128).overflowing_add(({ let v3 = x.b_u128; v3.wrapping_mul(v3) })); v1.wrapping_add(x.b_u128.wrapping_sub(v1).checked_sub(x.b_u128.wrapping_sub(x.b_u128)).unwrap_or(x.c_u128)).wrapping_add(v2 as u128) }) as isize as u32);
         120 i64: ((0i64 & u.c_i64) | 1i64);
-        121 u32: ((-({ let v1 = (x.d_f32 - ({ let v2 = x.c_i64; match v2 { 0 => u.d_f32, 1 | 4 => u.b_f32, 2 => 1.1754944e-38f32, 5..=40 => 0.0f32, _ => x.d_f32 } })).next_down().abs(); if v1.is_nan() { (-1.5f32) } else { v1 as f32 } })).abs().to_bits() as u32);
+        121 u32: ((-({ let v1 = (x.d_f32 - ({ let v2 = x.c_i64; match v2 { 0 => u.d_f32, 1 | 4 => u.b_f32, 2 => 1.1754944e-38f32, 5..=40 => 0.0f32, _ => x.d_f32 } })).next_down().abs(); if v1.is_nan() { f32::max((-1.5f32), f32::NEG_INFINITY) } else { v1 as f32 } })).abs().to_bits() as u32);
         122 i64: (({ let v1 = u.a_i64; (u.a_u64.wrapping_add((v1 as u64).clamp(6, 8 + 4)).min((v1 as u64)) as i64) }) as i64);
         123 u128: (({ let mut v1 = (-1i16); for v2 in 0u32..2 { v1 = (i16::from_le_bytes([({ let v3 = (v2 as i32); if v3 == 7i32 { x.d_i8 } else { 15i8 } }) as u8, ({ let v4 = u.c_i8; v4 }) as u8]) as i16); } v1 }) as u128);
         124 u32: ((if (u.c_i16 != 8i16) { x.a_i32.checked_shl(({ let (v1, v2) = (x.d_u32, x.c_u32); if v1 < v2 { v1 } else { v2 } })).unwrap_or(x.d_i32) } else { ({ let v3 = x.c_i16; match v3 { 0..=2 => (v3 as i32), 3 => (v3 as i32), 31 => x.b_i32, 127 => 7i32, _ => (if true { x.c_i32 } else { ((v3 as i64).to_le_bytes()[35 / 8] as i8 as i32) }) } }) }).rotate_left(13) as u32);
@@ -286,7 +286,7 @@ kernels! {
         27 i16: (({ let v1 = ((-32768i16).saturating_neg() >> (i16::BITS - 1)); if v1 == 0 || v1 == !0 { ((v1 << 1) as i32 >> 28) as i16 } else { ({ let (v2, v3) = (({ let mut v4 = (-32767i16); for v5 in 0u32..0 { v4 = x.c_i16; } v4 }), (!v1.wrapping_sub(v1))); if v2 >= v3 { v2 } else { v3 } }) } }) as i16).wrapping_mul(!0 << 0);
         28 i16: (({ let v1 = x.b_i32; v1 }).wrapping_mul((if (x.a_u32 & 4294967295u32 == 0) { 65545i32 } else { x.a_i32 }).wrapping_neg()) as isize as i16);
         29 bool: ((x.a_i32 as i32).wrapping_add(u.d_i32) < x.a_i32.checked_rem((-1i32)).unwrap_or(u.c_i32));
-        30 i16: (if 1.3901449e-12f32.total_cmp(&({ let v1 = u.c_f64; if v1.is_nan() { (-0.0f32) } else { v1 as f32 } })).is_lt() { ((t.words[((x.d_i8 >> 6) as isize + 128) as usize] as i16) >> 15) } else { ((({ let v2 = x.b_f64; if v2.is_nan() { 3.5f32 } else { v2 as f32 } }).to_bits() as i16) as i16) });
+        30 i16: (if 1.3901449e-12f32.total_cmp(&({ let v1 = u.c_f64; if v1.is_nan() { f32::max((-0.0f32), f32::NEG_INFINITY) } else { v1 as f32 } })).is_lt() { ((t.words[((x.d_i8 >> 6) as isize + 128) as usize] as i16) >> 15) } else { ((({ let v2 = x.b_f64; if v2.is_nan() { f32::max(3.5f32, f32::NEG_INFINITY) } else { v2 as f32 } }).to_bits() as i16) as i16) });
         31 i16: x.d_i16.rotate_left(x.d_u32).saturating_sub((i16::from_le_bytes([x.d_i8 as u8, x.c_i8 as u8]) as i16));
         32 i64: (((((-60i64) as i128 * (x.a_i64 >> (i64::BITS - 1)) as i128) >> i64::BITS) as i64) & x.d_i64.checked_abs().unwrap_or((u.d_f64 as i64))).wrapping_sub((if (x.b_f32 >= x.b_f32) { 0 } else { ({ let (v1, v2) = x.d_i64.overflowing_mul(x.a_i64); if v2 { u.a_i64 } else { v1 } }) }).wrapping_sub(x.b_i64));
         33 i64: (({ let v1 = x.c_i64; ({ let v2 = ((v1 as u32) >> 2); ({ let v3 = v1; (v2 as i64) }) }) }) >> (i64::BITS - 1));
@@ -311,7 +311,7 @@ kernels! {
         52 u32: ((t.bytes[x.b_u16.wrapping_add(x.a_u16) as u8 as usize] as i8).wrapping_neg().to_le_bytes()[2 / 8] as i8 as u32);
         53 u64: ({ let mut v1 = ((x.c_u8 as u64).abs_diff((true as u64)) as u64); let mut v2 = u.b_u32.wrapping_sub((f64::from_bits(x.b_f64.to_bits() | v1 & !(!0 >> 1)).to_bits() as u32)) % 7; while v2 > 0 { v1 = v1.checked_shl((v1 as u32)).unwrap_or(x.c_u64); v2 -= 1; } v1 });
         54 i16: ((u.a_i16.wrapping_mul((-32767i16).clamp(7, 8 + 2)) | 1i16) & x.a_i16.wrapping_mul((-6151i16)));
-        55 i8: (((({ let mut v1 = (-1.8446744073709552e19f64); for v2 in 0u32..7 { v1 = ({ let v3 = (x.c_f64 + x.c_f64.signum()); if v3.is_nan() { 256.0f64 } else { v3 as f64 } }); } v1 }).is_sign_negative() as i8) >> 7) as i8);
+        55 i8: (((({ let mut v1 = (-1.8446744073709552e19f64); for v2 in 0u32..7 { v1 = ({ let v3 = (x.c_f64 + x.c_f64.signum()); if v3.is_nan() { f64::max(256.0f64, f64::NEG_INFINITY) } else { v3 as f64 } }); } v1 }).is_sign_negative() as i8) >> 7) as i8);
         56 i128: (if (x.b_f64 < x.a_f64) { x.b_i128 } else { ({ let mut v1 = x.b_i128; let mut v2 = u.c_u32 % 7; while v2 > 0 { v1 = v1; v2 -= 1; } v1 }).wrapping_neg().wrapping_add(x.a_i128) });
         57 f64: ({ let v1 = ({ let v2 = ({ let v3 = x.c_f64; x.b_f64 }); (v2 * v2).round() }); if v1 < 0.0 { v1 } else { 0.0 } });
         58 i32: (-2147483648i32).wrapping_add(({ let v1 = x.d_i8; t.words[(v1 as isize + 128) as usize] ^ t.words[(v1.wrapping_add(1i8) as isize + 128) as usize] } as i32)).wrapping_neg();
@@ -320,7 +320,7 @@ kernels! {
         61 i32: (x.b_i8.saturating_add((-128i8)) as i32);
         62 i64: (x.c_u8.to_le_bytes()[7 / 8] as i8 as i64).wrapping_sub(({ let (v1, v2) = (x.a_i64, (9223372036854775807i64.leading_ones() as i64)); if v1 >= v2 { v1 } else { v2 } }));
         63 i16: (-1i16).wrapping_shl((if x.c_bool { x.a_u32 } else { x.d_u32.wrapping_shl(x.b_u32) }).wrapping_neg());
-        64 exact_f64: (-x.b_f64.copysign(({ let v1 = x.c_f32; if v1.is_nan() { (-622.09f64) } else { v1 as f64 } }).abs()).abs());
+        64 exact_f64: (-x.b_f64.copysign(({ let v1 = x.c_f32; if v1.is_nan() { f64::max((-622.09f64), f64::NEG_INFINITY) } else { v1 as f64 } }).abs()).abs());
         65 i32: x.b_i32.wrapping_shr(x.a_u32.wrapping_sub(38u32));
         66 u32: ((18446744073709551610u64.wrapping_mul(({ let (v1, v2) = x.a_u64.overflowing_sub(15u64); v1.wrapping_sub(u.c_u64).wrapping_sub(v2 as u64) })) as i64) as u32);
         67 u64: ((!x.c_u64.checked_sub(9223372036854775808u64).unwrap_or(({ let v1 = x.a_u16; match v1 { 0..=2 => (v1 as u64), 3 => (x.c_u64 ^ 15627554296408882404u64), 31 => 15339500209528659189u64, 127 => 9223372036854775807u64, _ => (v1 as u64) } }))) as usize as u64);
@@ -359,7 +359,7 @@ kernels! {
         100 i16: (!u.a_i16).wrapping_sub(x.d_i16.wrapping_sub(x.c_i16)).reverse_bits();
         101 u64: ((t.bytes[((!x.d_i32) | x.b_i32) as u16 as usize] as i8 as u64) | (x.c_u32.cmp(&(x.a_u128 as isize as u32).min(x.c_u32).min(x.c_u32)) as u64));
         102 i32: u.a_i32.max(((127i8.wrapping_pow(3) as i32) << 2)).wrapping_shl((2147483647u32.checked_sub((x.d_i64.wrapping_mul((-1442009101166522091i64)) as u32)).unwrap_or(x.c_u32) & (if u.c_f32.total_cmp(&x.b_f32).is_lt() { x.a_u32 } else { x.d_u32 })));
-        103 exact_f64: ({ let v1 = ({ let v2 = (348.302f64 * (if (u.c_u32 >= x.d_u32) { (x.c_f32 as f64) } else { (u.c_f64 / x.c_f64) })); if v2.is_nan() { (-43.763f64) } else { v2 as f64 } }); (-v1).clamp(-1.5, 1.0).abs() });
+        103 exact_f64: ({ let v1 = ({ let v2 = (348.302f64 * (if (u.c_u32 >= x.d_u32) { (x.c_f32 as f64) } else { (u.c_f64 / x.c_f64) })); if v2.is_nan() { f64::max((-43.763f64), f64::NEG_INFINITY) } else { v2 as f64 } }); (-v1).clamp(-1.5, 1.0).abs() });
         104 f32: ((({ let mut v1 = (x.a_u8 >> 3); for v2 in -2..(v1 as i8) / 16 { if ((v2 as i64) >= u.b_i64) { break; } v1 = (v2 as u8).wrapping_neg(); } v1 }) as f32) / (x.d_i32 as f32)).clamp(0.0, 1.0);
         105 u32: ({ let v1 = 0i16; match v1 { 0..=2 => (v1 as u32), 3 => x.b_u32, 31 => (v1 as u32), 127 => 2147483649u32, _ => (v1 as u32) } }).wrapping_shr(x.c_u32).wrapping_add(({ let mut v2 = 0u32; for v3 in 0u32..6 { v2 = ({ let v4 = x.d_i32.max((v3 as i32)); (v4 as u32) }); } v2 }));
         106 i64: ({ let mut v1 = x.d_i64.wrapping_neg().unbounded_shl(u.a_u32); let mut v2 = ({ let v3 = x.c_i16; if v3 == (-32i16) { x.d_u32 } else { (v1 as u32) } }).rotate_left(28) % 7; while v2 > 0 { v1 = ({ let v4 = (v2 as i64); v4 }).min(((v2 as i16) as i64)).wrapping_mul(!0 << 7).clamp(7, 8 + 7); v2 -= 1; } v1 });
@@ -387,7 +387,7 @@ kernels! {
         1 i32: (-2147483648i32).max(x.a_i32).max((x.a_i32.saturating_add(x.d_i32) & 1).wrapping_neg()).wrapping_neg();
         2 i32: (((-0.0f64) as i32) as i32).unbounded_shl(({ let v1 = ((x.a_u16.wrapping_sub(x.b_u16) as u16) as u32).wrapping_sub((x.d_f32 as u32)); v1.wrapping_mul(v1) }).wrapping_neg());
         3 u32: ({ let v1 = 486176465i32; match v1 { 0 => (v1 as u32).wrapping_neg(), 1 | 4 => ((({ let (v2, v3) = (v1, v1); if v2 == (-2147483647i32) { v3 } else { (x.d_u64 as i32) } }) ^ x.b_i32) as u32), 2 => 60u32, 5..=40 => ({ let v4 = (v1 as u32); u.d_u32 }), _ => (v1 as u32) } });
-        4 exact_f32: f32::from_bits(({ let v1 = (-(x.b_i64.wrapping_mul(!0 << 7) as f32).midpoint((if (0i32 < x.d_i32) { x.c_f32 } else { x.c_f32 }).to_degrees())); if v1.is_nan() { 0.49999997f32 } else { v1 as f32 } }).to_bits() ^ 1 << (u32::BITS - 1));
+        4 exact_f32: f32::from_bits(({ let v1 = (-(x.b_i64.wrapping_mul(!0 << 7) as f32).midpoint((if (0i32 < x.d_i32) { x.c_f32 } else { x.c_f32 }).to_degrees())); if v1.is_nan() { f32::max(0.49999997f32, f32::NEG_INFINITY) } else { v1 as f32 } }).to_bits() ^ 1 << (u32::BITS - 1));
         5 u32: ({ let v1 = (x.b_i8.wrapping_sub(x.c_i8) ^ (-127i8)); t.words[(v1 as isize + 128) as usize] ^ t.words[(v1.wrapping_add(30i8) as isize + 128) as usize] } as u32);
         6 i128: (({ let v1 = 0i128; x.c_i128 }).abs_diff((-1i128).checked_rem(0i128).unwrap_or(1)) as i128).wrapping_sub(({ let mut v2 = x.b_i128; for v3 in 0u32..11 { v2 = v2.rotate_left(86).wrapping_add((v3 as i128)); } v2 }).wrapping_add(({ let (v4, v5) = (x.a_i128, (-34i128).checked_rem(x.d_i128).unwrap_or(({ let (v6, v7) = (x.c_i128, u.b_i128); if v6 < v7 { v6 } else { v7 } }))); if v4 >= v5 { v4 } else { v5 } }))).rotate_left(34);
         7 i8: (i64::try_from(({ let v1 = (x.a_i128 ^ x.d_i128); if v1 == 0 || v1 == !0 { (v1 << (i128::BITS - 1)) as u16 } else { x.a_u16 } }).wrapping_mul((((x.c_u16.checked_sub(x.a_u16).unwrap_or(x.d_u16) as u32 + x.b_u16 as u32) >> 1) as u16).wrapping_neg())).unwrap_or((x.b_i64 ^ x.d_i64)) as i8);
@@ -427,7 +427,7 @@ kernels! {
         41 i64: (x.b_i64.rotate_left(8) ^ u.d_i64).min(740375195832096695i64.wrapping_mul((-9223372036854775808i64))).min(u.b_i64);
         42 i128: ((if (x.d_f64.max(x.b_f64).max(106.517f64) + 0.0).is_nan() { x.d_i32.checked_div_euclid((-128i32)).unwrap_or(1) } else { (u.c_i32 | x.b_i32).swap_bytes() }).wrapping_neg() as i128);
         43 i8: ((x.a_u128 as u8) as i8);
-        44 exact_f32: ({ let v1 = (((-1.5f32).copysign(x.b_f32.abs()) % ((x.b_u32 as f32) - ({ let v2 = 3i16; if v2 as i64 <= 32 { if v2 as u64 <= 32 { ({ let v3 = x.a_f32; v3 }) } else { x.a_f32 } } else { (-621.002f32) } }))) as f64); if v1.is_nan() { f32::NAN } else { v1 as f32 } });
+        44 exact_f32: ({ let v1 = (((-1.5f32).copysign(x.b_f32.abs()) % ((x.b_u32 as f32) - ({ let v2 = 3i16; if v2 as i64 <= 32 { if v2 as u64 <= 32 { ({ let v3 = x.a_f32; v3 }) } else { x.a_f32 } } else { (-621.002f32) } }))) as f64); if v1.is_nan() { f32::max(f32::NAN, f32::NEG_INFINITY) } else { v1 as f32 } });
         45 bool: ((-799.339f32).copysign((-0.49999997f32)) < ({ let v1 = (x.a_u8 as f32).abs(); 5.5f32 }).mul_add(({ let (v2, v3) = ((-3.5f32), x.d_f32); if v2 >= v3 { v2 } else { v3 } }), (16777216.0f32 as f32)));
         46 f32: ((x.b_f32 / ((if (4u8 == x.a_u8) { x.a_f32 } else { u.a_f32 }) * x.b_f32)).abs() - (({ let v1 = (x.d_u32 | x.c_u32); (-472.301f32) }) + u.a_f32)).fract();
         47 u32: x.c_u32.wrapping_add(x.d_u32).checked_rem_euclid(x.b_u32).unwrap_or(1);
@@ -485,7 +485,7 @@ kernels! {
         99 i16: (({ let (v1, v2) = ({ let v3 = ({ let v4 = u.a_i16; t.bytes[(v4 as isize + 32768) as usize] ^ t.bytes[(v4.wrapping_sub(1060i16) as isize + 32768) as usize] } as i16); (if (x.b_u32 >= (v3 as u32)) { v3 } else { v3 }) }).overflowing_add((x.a_i32.to_le_bytes()[6 / 8] as i8 as i16)); v1.wrapping_add((0 as i16).wrapping_sub(x.d_i16)).wrapping_add(v2 as i16) }) << 3).signum().wrapping_neg();
         100 i32: ({ let v1 = ((x.c_i32 >> 4) as i32); ({ let mut v2 = x.d_i32; for v3 in -2..(t.bytes[x.a_u8 as u8 as usize] as i8) / 16 { if x.a_bool { break; } v2 = (f64::from_bits(x.d_f64.to_bits() ^ 1 << (u64::BITS - 1)).to_bits() as i32); } v2 }) });
         101 i8: (({ let v1 = ({ let v2 = x.b_i16; if v2 <= 1i16 { x.d_u16 } else { (v2 as u16) } }); match v1 { 0..=2 => i8::try_from(x.b_u16).unwrap_or((v1 as i8)), 3 => (t.words[((-128i8) as isize + 128) as usize] as i8), 31 => (v1 as i8), 127 => (-1i8), _ => (v1 as i8).rotate_left(6) } }) << 1);
-        102 exact_f32: ({ let v1 = (x.d_f32.min(({ let v2 = x.a_f32; v2 })) + 0.0); if v1.is_nan() { f32::NAN } else { v1 as f32 } });
+        102 exact_f32: ({ let v1 = (x.d_f32.min(({ let v2 = x.a_f32; v2 })) + 0.0); if v1.is_nan() { f32::max(f32::NAN, f32::NEG_INFINITY) } else { v1 as f32 } });
         103 i16: ({ let (v1, v2) = (u.d_i16, (((x.d_u64.wrapping_sub(x.d_u64) as u128 + x.c_u64 as u128) >> 1) as u64)); if v2 as u128 >= i16::BITS as u128 { 0 } else { v1 >> v2 } }).wrapping_sub(({ let v3 = (((x.d_u32.wrapping_sub(x.b_u32) as u64 * x.a_u32 as u64) >> u32::BITS) as u32); if v3 <= 2351221418u32 { (v3 as i16).checked_add((x.d_u8 as i16)).unwrap_or((v3 as i16)) } else { x.a_i16 } }));
         104 f64: (((x.a_u8 as f64).min((x.c_i8 as f64)) + 0.0) - ((x.c_i32.cmp(&x.a_i32.wrapping_sub((-62i32))) as i32) as f64).sqrt()).abs();
         105 u32: ((x.c_u32 | x.b_u32) ^ x.c_u32);
