@@ -5,6 +5,17 @@ use std::fmt::Debug;
 use std::hint::black_box;
 use std::sync::atomic::{AtomicI64, AtomicU8, AtomicU16, AtomicU32, Ordering, compiler_fence, fence};
 
+// The crate's kernels are embedded at its first region, which is in this module, and name types that are called so too.
+#[allow(dead_code)]
+mod namesakes {
+    pub struct Code;
+    pub struct Operator;
+    pub struct Step;
+    pub struct Tiling;
+}
+#[allow(unused_imports)]
+use namesakes::*;
+
 /// Runs `function` on each input in a region, and compares the results with the host's.
 #[offload]
 #[track_caller]

@@ -124,7 +124,8 @@ fn generate(passes: &Runner, draft: Draft, job: &Job, light: bool) -> Result<Out
     long::withhold(&module);
     module.verify()?;
     let ir = module.to_string();
-    let code = Code { ptx: target::generate(module)?, ir, tiling, checks, local_array, proof: format!("{proof:?}") };
+    let code =
+        Code { ptx: target::generate(module)?, ir, tiling, checks, local_array, proof: speculate::source(&proof) };
     Ok(Ok(Compiled { code, used, light, recursive, frame_bytes, prints, holds_locations, ..Compiled::default() }))
 }
 

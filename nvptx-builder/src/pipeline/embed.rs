@@ -18,8 +18,7 @@ pub fn source(region: &Region, compiled: &Compiled, captures: &str) -> String {
         let ptx = ptx.replace(passes::NAME, &name);
         format!(
             "Code {{ ptx: cr###\"{ptx}\"###, tiling: {tiling:?}, checks: Checks::{checks:?}, \
- local_array: {local_array}, \
- proof: {{ #[allow(unused_imports)] use {{Operator::*, Step::*}}; &{proof} }} }}"
+             local_array: {local_array}, proof: &{proof} }}"
         )
     };
     let proven = compiled.proven.as_ref().map_or("::core::option::Option::None".into(), |code| {

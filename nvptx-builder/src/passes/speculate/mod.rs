@@ -22,6 +22,8 @@ mod prove;
 mod strides;
 mod survey;
 
+pub use proof::source;
+
 use super::budget::Body;
 use super::control_flow::ControlFlow;
 use super::job::{Walk, kernel_function};

@@ -198,6 +198,12 @@ impl<'a, 'c> Proof<'a, 'c> {
     }
 }
 
+/// The Rust source of an array of `steps`.
+pub fn source(steps: &[Step]) -> String {
+    let each = steps.iter().map(|step| format!("Step::{step:?},").replace("Binary(", "Binary(Operator::"));
+    format!("[{}]", each.collect::<String>())
+}
+
 fn width(value: Value) -> Option<u32> {
     if let TypeKind::Integer(bits @ ..=64) = value.ty().kind() { Some(bits) } else { None }
 }
