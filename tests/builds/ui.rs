@@ -102,7 +102,7 @@ fn borrows() {
 
 #[test]
 fn loops_that_a_region_would_give_another_meaning() {
-    ["guesses", "confirmed", "moved"].into_iter().for_each(matches_snapshot);
+    ["guesses", "confirmed", "moved", "patterns"].into_iter().for_each(matches_snapshot);
 }
 
 #[test]

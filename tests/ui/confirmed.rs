@@ -58,3 +58,26 @@ mod copies {
     #[target(reduction(+: g.total))] fn total(mut g: Grid) { for i in 0..9 { (move || g.total += i)(); } }
     #[target(reduction(+: sum))] fn inferred() { let mut sum = 0; for i in 0..9 { (move || sum += i)(); } }
 }
+
+mod behind_pointers {
+    use offload::{Buffer, target};
+    use std::slice::{Chunks, Iter};
+    use std::sync::Arc;
+
+    trait Tail { fn chunks(&self, size: usize) -> Chunks<'_, u32>; }
+    impl Tail for Arc<Vec<u32>> { fn chunks(&self, size: usize) -> Chunks<'_, u32> { self[1..].chunks(size) } }
+    impl Tail for &Vec<u32> { fn chunks(&self, size: usize) -> Chunks<'_, u32> { self[1..].chunks(size) } }
+    trait Used { fn len(&self) -> usize { 2 } }
+    impl Used for Box<Vec<usize>> {}
+    trait Inner { fn iter(&self) -> Iter<'_, u32>; }
+    impl Inner for Arc<Buffer<u32>> { fn iter(&self) -> Iter<'_, u32> { self[1..].iter() } }
+
+    #[target] fn shared(x: &Arc<Vec<u32>>) { for _ in x.chunks(2) {} }
+    #[target] fn borrowed(x: Vec<u32>) { for _ in (&x).chunks(2) {} }
+    #[target] fn boxed(y: &mut Box<Vec<usize>>) { for i in 0..9 { y[i] = y.len(); } }
+    #[target] fn buffer(x: Arc<Buffer<u32>>) { for _ in x.iter() {} }
+}
+
+macro_rules! named { ($name:ident) => { $name } }
+
+#[target(collapse(2))] fn hidden_cell() { for _ in 0..9 { let named!(c) = Cell::new(0); for _ in 0..9 { c.set(1); } } }

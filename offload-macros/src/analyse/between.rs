@@ -1,7 +1,7 @@
 //! Refuses state between collapsed loops: a region runs the `let`s there, and binds the outer loops' variables, anew
 //! for each iteration of the innermost loop.
 
-use crate::parse::header::{Nest, bindings, mutable_bindings};
+use crate::parse::header::{Nest, bindings, mutable_bindings, possible_bindings};
 use crate::syntax::macros::{self, is_constructor};
 use crate::syntax::place::Place;
 use crate::syntax::{error, occurrences, peel, same_variable};
@@ -39,7 +39,8 @@ pub fn check(nest: &Nest, atomics: &[Place]) -> syn::Result<()> {
 fn check_mutable(nest: &Nest, depth: usize) -> syn::Result<()> {
     let lets = nest.levels[depth..].iter().flat_map(|level| &level.lets);
     let lets = lets.filter_map(|stmt| if let Stmt::Local(local) = stmt { Some(&local.pat) } else { None });
-    let later: Vec<_> = nest.levels[depth + 1..].iter().map(|it| &it.pattern).chain(lets).flat_map(bindings).collect();
+    let later: Vec<_> =
+        nest.levels[depth + 1..].iter().map(|it| &it.pattern).chain(lets).flat_map(possible_bindings).collect();
     for binding in mutable_bindings(&nest.levels[depth].pattern) {
         if binding.by_ref.is_some() || later.iter().any(|name| same_variable(name, &binding.ident)) {
             return error(binding, format!("this variable cannot be `mut`: {ADVICE}"));

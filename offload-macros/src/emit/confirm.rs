@@ -1,12 +1,13 @@
 //! Emits the checks by which rustc, or the program as it runs, confirms what the analysis has read from spelling.
 
 use crate::analyse::{Analysis, Recheck};
-use crate::parse::header::{Nest, Source, bindings, mutable_bindings};
+use crate::parse::header::{Nest, Source, bindings, macro_bindings, mutable_bindings};
 use crate::syntax::place::Place;
-use crate::syntax::{Crate, generated, is_conditional, local, receiver, start_of};
+use crate::syntax::{Crate, generated, identifiers, is_conditional, local, receiver, same_variable, start_of};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
-use syn::Stmt;
+use syn::visit::Visit;
+use syn::{Pat, Stmt};
 
 /// The condition under which each pair of spellings is one place, if there are any.
 pub fn same_places(spellings: &[(Place, Place)], krate: &Crate) -> Option<TokenStream> {
@@ -39,7 +40,12 @@ pub fn slice_methods(nest: &Nest, analysis: &Analysis, krate: &Crate) -> TokenSt
         let place = place.receiver();
         calls.extend(len.iter().map(|len| quote_spanned!(generated(len.span())=> #place.len())));
     }
-    unreached(quote!(RegionsCallNoOtherIterOfBuffers as _, RegionsCallOnlyTheMethodsOfSlices as _), calls, krate)
+    let rivals = [
+        quote!(RegionsCallNoOtherIterOfBuffers as _, RegionsCallOnlyTheMethodsOfSlices as _),
+        quote!(RegionsCallNoIterOfPointers as _, RegionsCallNoMethodsOfPointers as _),
+        quote!(RegionsCallNoIterOfReferences as _, RegionsCallNoMethodsOfReferences as _),
+    ];
+    rivals.into_iter().map(|traits| unreached(traits, calls.clone(), krate)).collect()
 }
 
 /// Dead code that compiles only if no `move` closure would, in the plain loop, change a copy of its place.
@@ -78,7 +84,7 @@ fn header_calls(source: &Source, calls: &mut Vec<TokenStream>) {
     match source {
         // A range of an array is a slice, whose own methods come before any trait's.
         Source::Array(array) if array.ranges.is_empty() => {
-            let (base, size) = (receiver(&array.base), array.slices.as_ref().map(|_| quote!(1)));
+            let (base, size) = (receiver(&array.written_as), array.slices.as_ref().map(|_| quote!(1)));
             calls.extend(array.method.iter().map(|name| quote_spanned!(generated(name.span())=> #base.#name(#size))));
         }
         Source::Array(_) | Source::Value(_) | Source::Iterator(_) => {}
@@ -91,7 +97,7 @@ fn header_calls(source: &Source, calls: &mut Vec<TokenStream>) {
 }
 
 /// A `let` between collapsed loops, with a check that the inner loop cannot change its variables through a `Cell`.
-pub fn unchanging_let(stmt: &Stmt, krate: &Crate) -> TokenStream {
+pub fn unchanging_let(stmt: &Stmt, nest: &Nest, krate: &Crate) -> TokenStream {
     let Stmt::Local(local) = stmt else { unreachable!("only `let`s stand between collapsed loops") };
     let conditions: Vec<_> = local.attrs.iter().filter(|it| is_conditional(std::slice::from_ref(it))).collect();
     // An upper-case name in a pattern is a constant or a variant.
@@ -100,7 +106,49 @@ pub fn unchanging_let(stmt: &Stmt, krate: &Crate) -> TokenStream {
         let confirm = krate.confirm(generated(name.span()));
         quote_spanned!(generated(name.span())=> #(#conditions)* #confirm::expect_unchanging(&#name);)
     });
-    quote!(#stmt #(#checks)*)
+    let kept = kept_bindings(&local.pat, nest, krate).into_iter().map(|keep| quote!(#(#conditions)* #keep));
+    quote!(#stmt #(#checks)* #(#kept)*)
+}
+
+/// Statements that borrow, to the end of the iteration, what the macros in a pattern outside the innermost loop may
+/// have declared. So rustc refuses a change, which the next iteration would not see.
+pub fn kept_bindings(pattern: &Pat, nest: &Nest, krate: &Crate) -> Vec<TokenStream> {
+    let mut names = macro_bindings(pattern);
+    // A name that nothing uses cannot change, and may be no variable at all.
+    names.retain(|name| {
+        let mut uses = Uses { name, found: false };
+        nest.levels.iter().flat_map(|level| &level.lets).chain(&nest.body.stmts).for_each(|it| uses.visit_stmt(it));
+        uses.found
+    });
+    let keep = |name: Ident| {
+        let (span, kept) = (generated(name.span()), local("kept"));
+        let confirm = krate.confirm(span);
+        quote_spanned!(span=> let #kept = #confirm::keep_unchanged(&#name);)
+    };
+    names.into_iter().map(keep).collect()
+}
+
+/// Finds a variable in expressions, and among the tokens of their macros.
+struct Uses<'a> {
+    name: &'a Ident,
+    found: bool,
+}
+
+impl Visit<'_> for Uses<'_> {
+    fn visit_expr_path(&mut self, path: &syn::ExprPath) {
+        self.found |= path.path.get_ident().is_some_and(|used| same_variable(used, self.name));
+    }
+
+    fn visit_macro(&mut self, call: &syn::Macro) {
+        let used = identifiers(call.tokens.clone());
+        self.found |= used.iter().any(|(used, is_field)| !is_field && same_variable(used, self.name));
+    }
+
+    fn visit_pat(&mut self, pattern: &Pat) {
+        if !matches!(pattern, Pat::Macro(_)) {
+            syn::visit::visit_pat(self, pattern);
+        }
+    }
 }
 
 /// The statements that note the outer loops' `mut` variables just before the loop inside number `depth`, and those

@@ -273,10 +273,13 @@ impl Region<'_> {
         });
         let (notes, unchanged): (Vec<_>, Vec<_>) =
             (0..items.len()).map(|depth| confirm::unchanged_variables(&self.nest, depth, self.krate)).unzip();
-        let levels = self.nest.levels.iter().zip(&items).zip(notes).map(|((level, item), notes)| {
-            let (pattern, lets) = (&level.pattern, level.lets.iter().map(|it| confirm::unchanging_let(it, self.krate)));
-            quote_spanned!(span=> let #pattern = #item; #(#lets)* #notes)
-        });
+        let levels =
+            self.nest.levels.iter().zip(&items).zip(notes).enumerate().map(|(depth, ((level, item), notes))| {
+                let (pattern, is_outer) = (&level.pattern, depth + 1 < items.len());
+                let kept = if is_outer { confirm::kept_bindings(pattern, &self.nest, self.krate) } else { Vec::new() };
+                let lets = level.lets.iter().map(|it| confirm::unchanging_let(it, &self.nest, self.krate));
+                quote_spanned!(span=> let #pattern = #item; #(#kept)* #(#lets)* #notes)
+            });
         let (label, block) = (self.analysis.exit.iter(), &self.nest.body);
         let (resolved, values): (Vec<_>, Vec<_>) = self.analysis.resolved.iter().cloned().unzip();
         let overwritten = self.analysis.arrays.iter().filter(|array| array.assigned).map(|array| &array.alias.0);

@@ -46,14 +46,14 @@ fn name_of(array: &Expr) -> TokenStream {
 
 impl Array {
     fn emit(&self, krate: &Crate, overwritten: bool) -> TokenStream {
-        let Self { base, ranges, mutable, method, slices } = self;
+        let Self { base, written_as, ranges, mutable, method, slices } = self;
         let span = generated(start_of(base));
         let private = krate.private(span);
         let (array, name) = (receiver(base), name_of(base));
         let whole = match mutable {
             true => quote_spanned!(span=> #private::Exclusive::new(#array.offload_write(#name), #overwritten)),
             false if ranges.is_empty() && method.as_ref().is_some_and(|name| name == "iter") => {
-                let (confirm, lent) = (krate.confirm(span), local("array"));
+                let (confirm, lent, array) = (krate.confirm(span), local("array"), receiver(written_as));
                 quote_spanned!(span=> #confirm::read_by_iter(&#array, |#lent| (*#lent).#method()))
             }
             false => quote_spanned!(span=> #private::read(&#array)),

@@ -1,7 +1,7 @@
 //! Parses a marked loop's header, and those of the loops that `collapse` joins to it.
 
 use crate::syntax::place::Place;
-use crate::syntax::{error, identifiers, integer_literal, is_marker, is_range, peel, same_variable, text};
+use crate::syntax::{error, identifiers, integer_literal, is_marker, is_range, macros, peel, same_variable, text};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 use std::collections::HashSet;
@@ -45,6 +45,8 @@ pub enum Source {
 
 pub struct Array {
     pub base: Expr,
+    /// `base` with its ranges and borrows, as the header has it.
+    pub written_as: Expr,
     /// The ranges that slice `base`, in order.
     pub ranges: Vec<Expr>,
     pub mutable: bool,
@@ -102,9 +104,11 @@ impl Nest {
                 return Ok(Self { levels, filter, label, body, lints, outside });
             }
             let (lets, inner) = split_outer_body(&current.body, depth, clause)?;
-            bound.extend(bindings(&current.pat));
+            bound.extend(possible_bindings(&current.pat));
             bound.extend(
-                lets.iter().flat_map(|stmt| if let Stmt::Local(local) = stmt { bindings(&local.pat) } else { vec![] }),
+                lets.iter().flat_map(|stmt| {
+                    if let Stmt::Local(local) = stmt { possible_bindings(&local.pat) } else { vec![] }
+                }),
             );
             levels.last_mut().expect("just pushed").lets = lets.to_vec();
             lints.extend(inner.attrs.iter().map(|lint| Attribute { style: syn::AttrStyle::Outer, ..lint.clone() }));
@@ -160,6 +164,7 @@ fn split_outer_body(body: &Block, depth: usize, clause: Span) -> syn::Result<(&[
 struct Bindings {
     names: Vec<Ident>,
     mutable: Vec<syn::PatIdent>,
+    from_macros: Vec<Ident>,
 }
 
 impl Visit<'_> for Bindings {
@@ -168,6 +173,16 @@ impl Visit<'_> for Bindings {
         self.mutable.extend(binding.mutability.map(|_| binding.clone()));
         syn::visit::visit_pat_ident(self, binding);
     }
+
+    fn visit_macro(&mut self, call: &syn::Macro) {
+        let is_variable = |name: &Ident| {
+            !name.to_string().starts_with(char::is_uppercase) && syn::parse2::<Ident>(name.to_token_stream()).is_ok()
+        };
+        self.from_macros.extend(macros::names_in_tokens(call.tokens.clone()).into_iter().filter(is_variable));
+    }
+
+    // A macro in a type declares nothing.
+    fn visit_type(&mut self, _: &syn::Type) {}
 
     // What an `if let` in a match guard binds is not the pattern's.
     fn visit_expr(&mut self, _: &Expr) {}
@@ -178,6 +193,18 @@ pub fn bindings(pattern: &Pat) -> Vec<Ident> {
     let mut found = Bindings::default();
     found.visit_pat(pattern);
     found.names
+}
+
+/// The names that the macros in a pattern may bind, `mut` or not.
+pub fn macro_bindings(pattern: &Pat) -> Vec<Ident> {
+    let mut found = Bindings::default();
+    found.visit_pat(pattern);
+    found.from_macros
+}
+
+/// The variables that a pattern binds, and those that its macros may.
+pub fn possible_bindings(pattern: &Pat) -> Vec<Ident> {
+    [bindings(pattern), macro_bindings(pattern)].concat()
 }
 
 /// The bindings of a pattern that are `mut` or `ref mut`.
@@ -366,7 +393,10 @@ impl Array {
                     base = peel(&index.expr);
                 }
                 Expr::Reference(borrow) if borrow.mutability.is_some() || !mutable => base = peel(&borrow.expr),
-                _ => return Self { base: base.clone(), ranges, mutable, method: method.cloned(), slices },
+                _ => {
+                    let (base, written_as) = (base.clone(), peel(expr).clone());
+                    return Self { base, written_as, ranges, mutable, method: method.cloned(), slices };
+                }
             }
         }
     }

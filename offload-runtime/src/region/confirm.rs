@@ -1,7 +1,7 @@
 //! Confirms, by a type or at run time, what the macro has guessed from spelling alone.
 
 use super::Launched;
-use super::arrays::Array;
+use super::arrays::{Array, Liftable};
 use crate::buffer::Buffer;
 use crate::model::request::Site;
 use crate::process::Runtime;
@@ -10,10 +10,11 @@ use offload_kernels::array::borrows::{Borrows, NoBorrow};
 use offload_kernels::source::{Deferred, Sequence};
 use std::any::type_name;
 use std::borrow::Cow;
-use std::cell::RefMut;
+use std::cell::{Ref, RefMut};
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::sync::{MutexGuard, RwLockWriteGuard};
+use std::rc::Rc;
+use std::sync::{Arc, LazyLock, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 
 /// Compiles only if the function that a loop calls `zip` has the type of the standard one.
 #[inline]
@@ -27,25 +28,36 @@ pub fn expect_iterator<I: Iterator>(source: I) -> I {
     source
 }
 
-/// Makes a call ambiguous if a trait of the program's would take it from the slice behind an array.
+/// Declares two traits that make a call ambiguous if a trait of the program's would take it from the slice behind an
+/// array. The second is for `iter`, which [`read_by_iter`] calls on any array but a `Buffer`.
 ///
-/// The macro repeats such calls in dead code, with this trait in scope. rustc's error shows its name.
-#[expect(clippy::len_without_is_empty, reason = "a region replaces no call of `is_empty`")]
-pub trait RegionsCallOnlyTheMethodsOfSlices {
-    /// Stands for the slice's `len`.
-    fn len(&self) {}
-    /// Stands for the slice's `iter_mut`.
-    fn iter_mut(&mut self) {}
-    /// Stands for the slice's `chunks`.
-    fn chunks(&self, _: usize) {}
-    /// Stands for the slice's `chunks_mut`.
-    fn chunks_mut(&mut self, _: usize) {}
-    /// Stands for the slice's `chunks_exact`.
-    fn chunks_exact(&self, _: usize) {}
-    /// Stands for the slice's `chunks_exact_mut`.
-    fn chunks_exact_mut(&mut self, _: usize) {}
-    /// Stands for the slice's `windows`.
-    fn windows(&self, _: usize) {}
+/// The macro repeats such calls in dead code, with each pair in scope in turn, since method resolution stops at the
+/// first type that has the method. rustc's error shows their names.
+macro_rules! rivals {
+    ($($methods:ident, $iter:ident;)*) => {$(
+        /// Stands for the slice's methods.
+        #[allow(missing_docs, clippy::len_without_is_empty)]
+        pub trait $methods {
+            fn len(&self) {}
+            fn iter_mut(&mut self) {}
+            fn chunks(&self, _: usize) {}
+            fn chunks_mut(&mut self, _: usize) {}
+            fn chunks_exact(&self, _: usize) {}
+            fn chunks_exact_mut(&mut self, _: usize) {}
+            fn windows(&self, _: usize) {}
+        }
+
+        /// Stands for a `Buffer`'s `iter`.
+        #[allow(missing_docs)]
+        pub trait $iter {
+            fn iter(&self) {}
+        }
+    )*};
+}
+rivals! {
+    RegionsCallOnlyTheMethodsOfSlices, RegionsCallNoOtherIterOfBuffers;
+    RegionsCallNoMethodsOfPointers, RegionsCallNoIterOfPointers;
+    RegionsCallNoMethodsOfReferences, RegionsCallNoIterOfReferences;
 }
 
 impl<T> RegionsCallOnlyTheMethodsOfSlices for Vec<T> {}
@@ -53,14 +65,21 @@ impl<T> RegionsCallOnlyTheMethodsOfSlices for Box<[T]> {}
 impl<T> RegionsCallOnlyTheMethodsOfSlices for Buffer<T> {}
 impl<T: Clone> RegionsCallOnlyTheMethodsOfSlices for Cow<'_, [T]> {}
 impl<T, const LEN: usize> RegionsCallOnlyTheMethodsOfSlices for [T; LEN] {}
-
-/// The same for `iter`, which [`read_by_iter`] calls on any other array.
-pub trait RegionsCallNoOtherIterOfBuffers {
-    /// Stands for the slice's `iter`.
-    fn iter(&self) {}
-}
-
 impl<T> RegionsCallNoOtherIterOfBuffers for Buffer<T> {}
+
+macro_rules! pointer_rivals {
+    ($methods:ident, $iter:ident: $($ty:ty),*) => {$(
+        impl<A: Array + ?Sized> $methods for $ty {}
+        impl<A: Liftable> $iter for $ty {}
+    )*};
+}
+pointer_rivals!(RegionsCallNoMethodsOfReferences, RegionsCallNoIterOfReferences: &A, &mut A);
+pointer_rivals!(
+    RegionsCallNoMethodsOfPointers, RegionsCallNoIterOfPointers: Box<A>, Arc<A>, Rc<A>, Ref<'_, A>,
+    RefMut<'_, A>, MutexGuard<'_, A>, RwLockReadGuard<'_, A>, RwLockWriteGuard<'_, A>
+);
+impl<A: Array> RegionsCallNoMethodsOfPointers for LazyLock<A> {}
+impl<A: Liftable> RegionsCallNoIterOfPointers for LazyLock<A> {}
 
 /// An array's `Storage`, if the array's `iter` returns an `I`.
 pub trait IteratedBy<I> {
@@ -121,6 +140,20 @@ impl<T: Sync + ?Sized> Unchanging for T {}
 /// Compiles only for a value that holds no `Cell`.
 #[inline(always)]
 pub fn expect_unchanging<T: Unchanging + ?Sized>(_: &T) {}
+
+/// Borrows a variable until it is dropped.
+pub struct Kept<'a>(PhantomData<&'a ()>);
+
+impl Drop for Kept<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {}
+}
+
+/// As [`expect_unchanging`], for a variable that may be `mut`: a change does not compile while the result lives.
+#[inline(always)]
+pub fn keep_unchanged<T: Unchanging + ?Sized>(_: &T) -> Kept<'_> {
+    Kept(PhantomData)
+}
 
 /// Panics if an iteration has changed a `mut` variable of an outer loop, which the next one would have seen.
 #[inline(always)]

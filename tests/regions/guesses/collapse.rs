@@ -154,3 +154,30 @@ fn an_outer_variable_that_an_inner_loop_changes_stops_the_region() {
         assert!(message.starts_with("under `collapse`, each iteration has a `j` of its own"), "{message}");
     }
 }
+
+#[test]
+fn a_macro_may_declare_what_the_inner_loop_only_reads() {
+    struct Pair {
+        low: usize,
+        high: usize,
+    }
+    macro_rules! named {
+        ($name:ident) => {
+            $name
+        };
+        ($field:ident: $name:ident) => {
+            Pair { $field: $name, .. }
+        };
+    }
+    agrees! { sum;
+        let mut sum = 0;
+        #[target(collapse(2), reduction(+: sum))]
+        for named!(j) in 0..3 {
+            let pair = Pair { low: j, high: 10 * j };
+            let named!(high: row) = pair;
+            for i in 0..4 {
+                sum += row + i * j + pair.low * pair.high;
+            }
+        }
+    }
+}

@@ -25,3 +25,23 @@ fn a_traits_own_iter_decides_what_the_loop_runs_over() {
         }
     }
 }
+
+#[test]
+#[allow(clippy::needless_borrow, reason = "the borrow chooses the method")]
+fn a_borrow_before_iter_may_choose_a_traits() {
+    trait Tail {
+        fn iter(&self) -> std::slice::Iter<'_, i64>;
+    }
+    impl Tail for &Vec<i64> {
+        fn iter(&self) -> std::slice::Iter<'_, i64> {
+            self[1..].iter()
+        }
+    }
+    agrees! { sum;
+        let (x, mut sum) = (data(9), 0);
+        #[target(reduction(+: sum))]
+        for (a, b) in (&x).iter().zip(x.iter()) {
+            sum += a * b;
+        }
+    }
+}
