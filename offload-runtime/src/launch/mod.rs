@@ -45,16 +45,25 @@ impl Launch<'_> {
         }
         let refused = |error| Outcome::Refused(Fault::refused(request.site, device.explain(error)));
         let mut buffers_read = BuffersRead::new();
+        let memory = match device.check().and_then(|()| device.launch_memory()) {
+            Ok(memory) => memory,
+            Err(error) => return refused(error),
+        };
+        let mut plan = self.blank_plan(memory);
         // SAFETY: the region and its bindings are valid.
-        let plan = match unsafe { self.plan(nowait, &mut buffers_read) } {
-            Ok(plan) => plan,
+        match unsafe { self.plan(&mut plan, nowait, &mut buffers_read) } {
+            Ok(()) => {}
             Err(Problem::Driver(error)) => return refused(error),
             // SAFETY: the bindings are valid.
             Err(problem) => return unsafe { problem.into_outcome(request) },
-        };
+        }
         // SAFETY: the region borrows what the plan names on the host, and the `Buffer`s that it writes.
         let (submitted, written) = unsafe { (plan.submit(), buffer::written_by(request.bindings)) };
-        let verdict = match submitted {
+        let running = match submitted {
+            Ok(submitted) => plan.into_running(submitted),
+            Err(stopped) => Err(stopped),
+        };
+        let verdict = match running {
             Err(Stopped::Before(error)) => return refused(error),
             Err(Stopped::After(error)) => Err(Fault::panicked(request.site, &error.text, None, None)),
             Ok((running, writers)) if nowait => {

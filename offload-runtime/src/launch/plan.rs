@@ -61,20 +61,12 @@ pub(super) struct Plan {
 }
 
 impl<'r> Launch<'r> {
-    /// Plans the launch, and lists the `Buffer`s that it reads.
-    ///
-    /// # Safety
-    /// The request's region and bindings are valid, and `kernel` is that region's.
-    #[inline]
-    pub(super) unsafe fn plan(
-        &self,
-        nowait: bool,
-        buffers_read: &mut BuffersRead<'r>,
-    ) -> std::result::Result<Box<Plan>, Problem> {
+    /// A plan with nothing to transfer yet. It is too large to move around in the time that a small launch has, so
+    /// [`Self::plan`] completes it in place.
+    #[inline(always)]
+    pub(super) fn blank_plan(&self, memory: LaunchMemory) -> Plan {
         let Self { request, device, kernel, function, .. } = *self;
-        device.check()?;
-        // It is too large to move around in the time that a small launch has.
-        let mut plan = Box::new(Plan {
+        Plan {
             device,
             kernel,
             function,
@@ -82,7 +74,7 @@ impl<'r> Launch<'r> {
             extent: request.extent,
             numbering: *request.numbering,
             geometry: self.geometry(),
-            memory: device.launch_memory()?,
+            memory,
             transfers: Transfers::new(),
             captures: SPARE_COPY.try_with(Cell::take).ok().flatten().unwrap_or_default(),
             packed: None,
@@ -94,7 +86,21 @@ impl<'r> Launch<'r> {
             is_brief: false,
             pieces: None,
             watch: None,
-        });
+        }
+    }
+
+    /// Completes a blank plan, and lists the `Buffer`s that the launch reads.
+    ///
+    /// # Safety
+    /// The request's region and bindings are valid, and `kernel` is that region's.
+    #[inline]
+    pub(super) unsafe fn plan(
+        &self,
+        plan: &mut Plan,
+        nowait: bool,
+        buffers_read: &mut BuffersRead<'r>,
+    ) -> std::result::Result<(), Problem> {
+        let Self { request, device, kernel, .. } = *self;
         let mut arrays = Arrays::new(self, nowait, &plan.memory, &mut plan.transfers, buffers_read);
         // SAFETY: the bindings are valid, and the kernel's description is that of the live region.
         unsafe {
@@ -112,16 +118,16 @@ impl<'r> Launch<'r> {
             }
         }
         if kernel.frame_bytes > 0 {
-            self.plan_frames(&mut plan)?;
+            self.plan_frames(plan)?;
         }
-        self.plan_environment(&mut plan)?;
+        self.plan_environment(plan)?;
         if device.tracer.is_some_and(|tracer| tracer.summarizes()) {
             plan.watch = Some(self.watch());
         }
-        plan.signals = self.should_signal(&plan, nowait);
+        plan.signals = self.should_signal(plan, nowait);
         plan.is_brief =
             self.is_brief(&plan.geometry) && plan.transfers.before.is_empty() && plan.transfers.after.is_empty();
-        Ok(plan)
+        Ok(())
     }
 
     /// Finds memory for the threads' frames, and makes do with fewer threads if it is short.

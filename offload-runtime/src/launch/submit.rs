@@ -5,7 +5,7 @@ use super::placement::{ChunkedUpload, Step};
 use super::plan::{self, Plan};
 use super::route::{self, Route};
 use crate::captures::Pointer;
-use crate::device::Timer;
+use crate::device::{Device, Timer};
 use crate::driver::{Ends, Error, Pattern, Result, Stream};
 use crate::task::{CopyBack, Origin, RunningKernel, Tasks};
 use crate::trace::Cause;
@@ -19,13 +19,27 @@ pub(super) enum Stopped {
     After(Error),
 }
 
+/// Where a plan's work has gone.
+pub(super) struct Submitted {
+    stream_number: usize,
+    stream: Stream,
+    timer: Option<Box<Timer>>,
+    /// It may share an event with the launches around it.
+    is_brief: bool,
+}
+
+/// After a failure, what is on the stream must end before its memory is freed.
+fn abandon(device: &Device, stream: Stream, error: Error) -> Error {
+    device.synchronize(stream).err().unwrap_or(error)
+}
+
 impl Plan {
-    /// Starts the launch. It also returns the tasks that write the `Buffer`s which this one uses.
+    /// Starts the launch.
     ///
     /// # Safety
-    /// The region that it was planned for is still borrowed.
+    /// The region that it was planned for is still borrowed. After a success, the plan goes to [`Self::into_running`].
     #[inline(always)]
-    pub unsafe fn submit(mut self: Box<Self>) -> std::result::Result<(RunningKernel, Tasks), Stopped> {
+    pub unsafe fn submit(&mut self) -> std::result::Result<Submitted, Stopped> {
         let device = self.device;
         // SAFETY: the region is borrowed, and nothing uses the plan's memory yet.
         unsafe { self.upload_from_host() }.map_err(Stopped::Before)?;
@@ -35,8 +49,7 @@ impl Plan {
         if !is_brief {
             device.close_shared_event(stream_number).map_err(Stopped::Before)?;
         }
-        // After a failure, what is on the stream must end before its memory is freed.
-        let abandon = |error| device.synchronize(stream).err().unwrap_or(error);
+        let abandon = |error| abandon(device, stream, error);
         // SAFETY: the plan, and then the running kernel, keep all the memory until the stream is done with it.
         let timer = unsafe {
             let timer = self.enqueue_before(stream_number, stream).map_err(abandon).map_err(Stopped::Before)?;
@@ -49,13 +62,7 @@ impl Plan {
             self.enqueue_after(timer.as_deref(), stream).map_err(abandon).map_err(Stopped::After)?;
             timer
         };
-        let (mut running, writers) = self.into_running(stream_number, stream, timer);
-        if !running.signals {
-            let joined =
-                running.shared_event().and_then(|event| if is_brief { Ok(()) } else { event.event().map(drop) });
-            joined.map_err(abandon).map_err(Stopped::After)?;
-        }
-        Ok((running, writers))
+        Ok(Submitted { stream_number, stream, timer, is_brief })
     }
 
     /// The kernel's first parameter.
@@ -179,15 +186,12 @@ impl Plan {
         if self.device.settings.force_synchronize { self.device.synchronize(stream) } else { Ok(()) }
     }
 
-    /// Keeps what the kernel still needs. This comes after the launch, where it does not delay a small region.
+    /// Keeps what the kernel still needs, and gives the tasks that write the `Buffer`s which it uses. This comes after
+    /// the launch, where it does not delay a small region.
     #[inline(always)]
-    fn into_running(
-        self: Box<Self>,
-        stream_number: usize,
-        stream: Stream,
-        timer: Option<Box<Timer>>,
-    ) -> (RunningKernel, Tasks) {
-        let Self { device, kernel, site, extent, numbering, ref transfers, signals, .. } = *self;
+    pub fn into_running(self, submitted: Submitted) -> std::result::Result<(Box<RunningKernel>, Tasks), Stopped> {
+        let Submitted { stream_number, stream, timer, is_brief } = submitted;
+        let Self { device, kernel, site, extent, numbering, ref transfers, signals, .. } = self;
         plan::recycle(self.captures);
         let address = |pointer| transfers.allocations.address(pointer);
         let copies_back = transfers.copies_back.iter().map(|&CopyBack { name, to, from, bytes }| {
@@ -197,7 +201,7 @@ impl Plan {
             };
             CopyBack { name, to, from, bytes }
         });
-        let running = RunningKernel {
+        let mut running = Box::new(RunningKernel {
             device,
             kernel,
             site,
@@ -213,7 +217,12 @@ impl Plan {
             shared_event: None,
             timer,
             watch: self.watch,
-        };
-        (running, self.transfers.dependencies.writers)
+        });
+        if !signals {
+            let joined =
+                running.shared_event().and_then(|event| if is_brief { Ok(()) } else { event.event().map(drop) });
+            joined.map_err(|error| Stopped::After(abandon(device, stream, error)))?;
+        }
+        Ok((running, self.transfers.dependencies.writers))
     }
 }

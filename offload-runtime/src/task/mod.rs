@@ -1,6 +1,6 @@
 //! A region that has started.
 //!
-//! A region without `nowait` stays a [`RunningKernel`] on its own thread's stack, and has ended when its launch
+//! A region without `nowait` stays a [`RunningKernel`] that only its own thread knows, and has ended when its launch
 //! returns. One with `nowait` becomes a [`Task`], and this is the protocol of those.
 //!
 //! # Who holds a task
@@ -65,13 +65,13 @@ pub(crate) struct Task {
 }
 
 struct Work {
-    running: Option<RunningKernel>,
+    running: Option<Box<RunningKernel>>,
     /// The writers of the `Buffer`s that it uses, until it is complete.
     writers: Tasks,
 }
 
 impl Task {
-    pub(crate) fn new(running: RunningKernel, writers: Tasks) -> Arc<Self> {
+    pub(crate) fn new(running: Box<RunningKernel>, writers: Tasks) -> Arc<Self> {
         Arc::new(Self {
             device: running.device,
             bytes: running.bytes(),
