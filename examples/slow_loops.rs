@@ -24,12 +24,12 @@ fn scatter(places: &Buffer<u32>, y: &mut Buffer<u32>) {
     }
 }
 
-/// Only the condition keeps `x[i]` in bounds, which a test before the loop cannot see.
+/// Only the condition keeps the index from going below 0, which a test before the loop cannot see.
 #[offload]
-fn pad(x: &Buffer<u32>, used: usize, y: &mut Buffer<u32>) {
+fn pad(x: &Buffer<u32>, zeros: usize, y: &mut Buffer<u32>) {
     #[target]
     for i in 0..y.len() {
-        y[i] = if i < used { x[i] } else { 0 };
+        y[i] = if i >= zeros { x[i - zeros] } else { 0 };
     }
 }
 
@@ -61,8 +61,9 @@ fn run(n: u32) {
         assert_eq!(y.read(y.len() - 2..), [7, 8]);
         scatter(&x, &mut y);
         assert_eq!(y.read(..2), [n - 1, n - 2]);
-        pad(&short, short.len(), &mut y);
-        assert_eq!(y.read(short.len() - 1..short.len() + 1), [7, 0]);
+        let zeros = y.len() - short.len();
+        pad(&short, zeros, &mut y);
+        assert_eq!(y.read(zeros - 1..zeros + 1), [0, 7]);
         row_maxima(&x, &mut maxima);
         increment(&mut host);
     }

@@ -8,6 +8,8 @@ macro_rules! declare { ($name:ident = $value:expr) => { let mut $name = $value; 
 #[derive(Default)]
 pub struct Grid { u: [u32; 9], hits: AtomicU32 }
 
+mod each { pub fn min(a: u32, b: u32) -> u32 { a & b } }
+
 #[offload]
 pub fn declared_again(mut g: Grid, mut sum: u32, mut h: Vec<usize>) {
     #[target(reduction(+: sum))] for i in 0..9 { declare!(sum = 0); sum += i; }
@@ -17,7 +19,8 @@ pub fn declared_again(mut g: Grid, mut sum: u32, mut h: Vec<usize>) {
 }
 
 #[offload]
-pub fn updates(h: &mut [u32]) {
+pub fn updates(mut least: u32, h: &mut [u32]) {
+    #[target(reduction(min: least))] for i in 0..9 { least = each::min(least, i); least = least.min(i); }
     #[target(reduction(+: h))] for i in 0..9 { h[i] = h[i] + { h[i] += 1; 2 }; }
 }
 

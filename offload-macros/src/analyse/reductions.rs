@@ -157,6 +157,14 @@ impl Reduction {
         }
         if !self.forms.iter().any(|(form, _)| form.agrees_with(&update.form)) {
             self.forms.push(statement);
+            if !self.forms.iter().all(|(form, _)| form.may_be_standard()) {
+                let message = format!(
+                    "an earlier update of `{place}` calls another `{}`, and partial results are combined with only \
+                     one; use the same in all",
+                    self.operator.name()
+                );
+                return error(&place, message);
+            }
         }
         Ok(())
     }

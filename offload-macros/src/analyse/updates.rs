@@ -45,6 +45,17 @@ impl Form {
         }
     }
 
+    /// Whether it may be the `min` or `max` of the place's type, or the standard library's, going by its spelling.
+    pub fn may_be_standard(&self) -> bool {
+        let Self::Function(function) = self else { return true };
+        let Expr::Path(path) = peel(function) else { return false };
+        let is_number = |name: &str| {
+            name.strip_prefix(['f', 'i', 'u']).is_some_and(|bits| bits == "size" || bits.parse::<u8>().is_ok())
+        };
+        let owner = path.path.segments.iter().nth_back(1).map(|segment| segment.ident.to_string());
+        owner.is_none_or(|owner| owner == "cmp" || is_number(&owner) || owner.starts_with(char::is_uppercase))
+    }
+
     /// A closure that updates its first argument with its second, and panics at the user's line.
     pub fn closure(&self, operator: &Operator, subtracts: bool, span: Span) -> TokenStream {
         let statement = self.statement(operator, subtracts, span, span);

@@ -44,41 +44,6 @@ fn two_minima_that_differ_stop_the_region() {
     assert!(message.starts_with("the updates of `least` call functions that give different results"), "{message}");
 }
 
-#[offload]
-#[test]
-fn another_modules_minimum_may_stand_beside_the_standard_one_if_they_agree() {
-    mod branching {
-        pub fn min(a: i64, b: i64) -> i64 {
-            if a < b { a } else { b }
-        }
-    }
-    mod bitwise {
-        pub fn min(a: u32, b: u32) -> u32 {
-            a & b
-        }
-    }
-    let (x, mut least, mut lows) = (data(98), 0, [0; 2]);
-    #[target(reduction(min: least, lows))]
-    for i in 0..49 {
-        least = branching::min(least, x[i]);
-        least = least.min(x[i + 49]);
-        lows[0] = min(lows[0], x[i]);
-        lows[1] = branching::min(lows[1], x[i + 49]);
-    }
-    let lowest = |part: &[i64]| *part.iter().min().unwrap();
-    assert_eq!((least, lows), (lowest(&x), [lowest(&x[..49]), lowest(&x[49..])]));
-
-    let mut least = 12;
-    let message = panic_of(|| {
-        #[target(reduction(min: least))]
-        for i in 5..9 {
-            least = bitwise::min(least, i);
-            least = least.min(i);
-        }
-    });
-    assert!(message.starts_with("the updates of `least` call functions that give different results"), "{message}");
-}
-
 #[test]
 fn a_function_keeps_its_meaning_beside_a_glob_import() {
     agrees! { (least, sum);
