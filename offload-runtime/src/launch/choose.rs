@@ -9,7 +9,9 @@ use offload_kernels::contract::geometry::Geometry;
 use offload_kernels::contract::kernel::{Code, Kernel};
 
 impl<'a> Launch<'a> {
-    /// `index` is the kernel's place in the runtime's list. A code is loaded only when it may serve.
+    /// `index` is the kernel's place in the runtime's list.
+    ///
+    /// The first launch always loads the proven code, since a small one is often the warm-up for a large one.
     ///
     /// # Safety
     /// The request's region is valid, and `kernel` is that region's.
@@ -21,15 +23,19 @@ impl<'a> Launch<'a> {
         kernel: &'static Kernel,
     ) -> Result<Self> {
         let with = |code| Ok(Self { request, device, kernel, code, function: device.function(index, kernel, code)? });
-        // SAFETY: the region is valid, and the kernel is its own.
-        let holds =
-            |code: &&Code| is_worth_proving(request, device, kernel, code) && unsafe { holds(request, kernel, code) };
-        if let Some(code) = kernel.proven.as_ref().filter(holds) {
+        if let Some(code) = &kernel.proven {
             let (launch, needs): (Self, _) = (with(code)?, request.needs);
-            let walks = needs.partial_size + needs.bin_bytes > 0;
             // A grid with frames may still shrink, if memory is short.
-            let (is_final, rank) = (kernel.frame_bytes == 0, request.numbering.rank);
-            if walks || (is_final && launch.geometry().covers(request.extent, rank, &code.tiling)) {
+            let covers = || {
+                kernel.frame_bytes == 0
+                    && launch.geometry().covers(request.extent, request.numbering.rank, &code.tiling)
+            };
+            let walks = needs.partial_size + needs.bin_bytes > 0;
+            // SAFETY: the region is valid, and the kernel is its own.
+            if is_worth_proving(request, device, kernel, code)
+                && (walks || covers())
+                && unsafe { holds(request, kernel, code) }
+            {
                 return Ok(launch);
             }
         }
