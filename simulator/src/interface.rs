@@ -145,6 +145,8 @@ pub struct LaunchView {
     pub gpu: usize,
     /// The number of its stream, in the order in which the machine's were created.
     pub stream: usize,
+    /// It differs between the modules that are loaded.
+    pub module: usize,
     /// Blocks along x, y and z.
     pub grid: [u32; 3],
     /// Threads of a block along x, y and z.

@@ -101,12 +101,14 @@ cases! {
     choices_between_a_float_and_zero(u32, u64) { |a, b, c|
         { let x = f32::from_bits(a as u32); if x < 0.0 { x } else { 0.0 } }.to_bits();
         { let x = f64::from_bits(a as u64); if x > -0.0 { x } else { -0.0 } }.to_bits();
+        { let x = f32::from_bits(a as u32); if (x < 0.0) & (b > c) { x } else { 0.0 } }.to_bits();
     }
     comparisons_of_a_nan_with_a_bound(u32) { |a, b, c|
         if f32::from_bits(a).abs() > -2.0 { b } else { c };
         if -f32::from_bits(a).abs() <= f32::from_bits(b).abs() { b } else { c };
         { let x = f32::from_bits(a); if x < 2.0 { 2.0 } else { x } }.to_bits();
         f32::from_bits(a).clamp(-7.5, 8.0).to_bits();
+        { let x = f32::from_bits(a); if (x < 5.0) & (b > c) { 5.0 } else { x } }.to_bits();
         { let x = f32::from_bits(a); if x < 3.0 { 3.0 } else { x } }.total_cmp(&f32::from_bits(b).abs()).is_lt();
     }
     narrow_stores_of_floats(i32) { |a, b, c|
@@ -136,6 +138,7 @@ cases! {
     shifts_guarded_by_a_wide_amount(u8, u16, u32, u64, u128) { |a, b, c|
         { let n = black_box(b as u64 | (c as u64) << 32); if n < T::BITS.into() { a.wrapping_shl(n as u32) } else { 0 } };
         { let n = black_box(b as u64 | (c as u64) << 32); if n >= T::BITS.into() { 0 } else { a >> n } };
+        { let n = (u128::from(b as u64 | 1 << 63) * u128::from((c as u64) << 33) >> 64) as u64; if n < T::BITS.into() { a << n } else { 0 } };
     }
     signs_of_nans(u32, u64) { |a, b, c|
         (-f32::from_bits(a as u32)).to_bits();
@@ -209,6 +212,23 @@ fn an_index_with_high_bits_set_that_wraps() {
         *y = at(v);
     }
     assert_eq!(y, x.iter().map(|&v| at(v)).collect::<Vec<_>>());
+}
+
+/// The host's LLVM may have the same fault, so the right values are written out.
+#[test]
+#[offload]
+fn casts_of_a_choice_between_a_float_and_zero() {
+    let (x, mut y) = (black_box([(-0f32, -0f64), (-1.0, -1.0), (2.0, 2.0)]), [(9f64, 9f32); 3]);
+    let mut on_gpu = false;
+    #[target(reduction(|: on_gpu))]
+    for (y, &(narrow, wide)) in y.iter_mut().zip(&x) {
+        *y = (if narrow < 0.0 { 0.0 } else { narrow.into() }, (if wide >= 0.0 { wide } else { 0.0 }) as f32);
+        on_gpu |= offload::on_gpu();
+    }
+    if cfg!(debug_assertions) || on_gpu {
+        assert_eq!(format!("{y:?}"), "[(-0.0, -0.0), (0.0, 0.0), (2.0, 2.0)]");
+    }
+    assert_eq!(y, [(0.0, 0.0), (0.0, 0.0), (2.0, 2.0)]);
 }
 
 #[test]

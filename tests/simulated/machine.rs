@@ -136,9 +136,11 @@ pub struct Counts {
     totals: interface::Counts,
     /// Each launch's GPU, stream, blocks and threads in a block.
     pub launches: Vec<[usize; 4]>,
-    /// Each launch's threads along x, y and z.
-    pub spans: Vec<[usize; 3]>,
+    pub spans: Vec<Span>,
 }
+
+/// A launch's module, and its threads along x, y and z.
+type Span = (usize, [usize; 3]);
 
 impl Deref for Counts {
     type Target = interface::Counts;
@@ -213,7 +215,7 @@ impl Simulation {
 #[derive(Default)]
 struct Watcher {
     id: OnceLock<MachineId>,
-    launches: Mutex<Vec<([usize; 4], [usize; 3])>>,
+    launches: Mutex<Vec<([usize; 4], Span)>>,
     problems: Mutex<Vec<String>>,
     environments: Environments,
 }
@@ -231,7 +233,7 @@ impl Watcher {
             let summary = [launch.gpu, launch.stream, size(launch.grid), size(launch.block)];
             let span = [0, 1, 2].map(|axis| launch.grid[axis] as usize * launch.block[axis] as usize);
             // SAFETY: the machine passes the observer's own data.
-            unsafe { watcher(data) }.launches.lock().unwrap().push((summary, span));
+            unsafe { watcher(data) }.launches.lock().unwrap().push((summary, (launch.module, span)));
         }
         unsafe extern "C" fn starting(data: *const c_void, launch: &LaunchView) {
             // SAFETY: the machine passes the observer's own data, and every launch is a region's.

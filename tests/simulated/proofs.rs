@@ -10,14 +10,15 @@ use loops::{Sizes, Twins, input, outcome};
 #[track_caller]
 fn launch(config: Config, twins: Twins, sizes: Sizes, len: usize) -> (bool, [usize; 3]) {
     config.run(|gpu| {
-        // A small launch loads the general code, so a later load is that of the other.
-        outcome(twins.region, Sizes::new(2, 3), &input(1000)).unwrap();
+        let small = gpu.count(|| drop(outcome(twins.region, Sizes::new(2, 3), &input(1000)).unwrap()));
         let x = input(len);
         let counts = gpu.count(|| {
             let (found, expected) = (outcome(twins.region, sizes, &x), outcome(twins.plain, sizes, &x));
             assert!(found == expected, "{}: {:?} for {:?}", twins.name, found.err(), expected.err());
         });
-        (counts.loads == 1, counts.spans[0])
+        assert_eq!((small.loads, counts.loads), (2, 0), "a warm-up loads both codes");
+        let ((general, _), (module, span)) = (small.spans[0], counts.spans[0]);
+        (module != general, span)
     })
 }
 

@@ -3,6 +3,7 @@
 //! It comes after optimisation, so that dead code does no harm.
 
 use super::inline;
+use super::workarounds::casts;
 use crate::describe::problem::{Cause, Problem, STACK_LIMIT};
 use crate::known::paths;
 use crate::llvm::{Builder, Frame, Function, Module, Value, Variable, graph};
@@ -98,6 +99,9 @@ fn function_fault(function: Function) -> Option<Cause> {
     if let Some(intrinsic) = name.strip_prefix("llvm.") {
         let foreign = ["x86.", "aarch64.", "ppc.", "riscv."].iter().any(|prefix| intrinsic.starts_with(prefix));
         return foreign.then(|| Cause::Instruction(intrinsic.to_owned()));
+    }
+    if casts::is_hidden(&name) {
+        return None;
     }
     if name == HOST_ASSEMBLY {
         return Some(Cause::Assembly);

@@ -136,6 +136,7 @@ impl Machine {
         look(&LaunchView {
             gpu: self.streams.gpu(stream),
             stream,
+            module: run.function.module,
             grid: run.grid,
             block: run.block,
             arguments: arguments.as_ptr(),

@@ -19,15 +19,23 @@ pub fn run<'c>(function: Function<'c>, zeros: &mut Zeros<'c>) {
 
 /// The back end makes a `min` of `if x < 0.0 { x } else { 0.0 }`, which then gives -0.0 for -0.0; and so a `max`.
 fn choice_of_zero(it: Instruction) {
-    let is_comparison = |value: Value| value.as_instruction().is_some_and(|it| it.opcode() == Opcode::FCmp);
-    let is_choice = it.opcode() == Opcode::Select && is_comparison(it.operand(0));
-    let Some(width) = float_width(it.value()).filter(|_| is_choice) else { return };
+    let Some(width) = float_width(it.value()).filter(|_| it.opcode() == Opcode::Select) else { return };
     for (arm, other) in [(1, 2), (2, 1)] {
         let is_zero = constant_bits(it, it.operand(arm)).is_some_and(|bits| bits == 0 || bits == 1 << (width - 1));
-        if is_zero && it.operand(0).operands().contains(&it.operand(other)) {
+        if is_zero && compared(it).contains(&it.operand(other)) {
             hide_operand(it, arm);
         }
     }
+}
+
+/// The floats that the condition of a `select` compares. Both compilers take a compound condition apart.
+fn compared<'c>(choice: Instruction<'c>) -> Vec<Value<'c>> {
+    let parts = |truth: Value<'c>| match truth.as_instruction().map(Instruction::opcode) {
+        Some(Opcode::And | Opcode::Or | Opcode::Xor | Opcode::Select | Opcode::Freeze) => truth.operands(),
+        _ => Vec::new(),
+    };
+    let truths = graph::search([choice.operand(0)], parts).order.into_iter().filter_map(Value::as_instruction);
+    truths.filter(|it| it.opcode() == Opcode::FCmp).flat_map(|it| it.operands()).collect()
 }
 
 fn constant_bits<'c>(user: Instruction<'c>, value: Value<'c>) -> Option<u64> {
@@ -74,7 +82,7 @@ fn choice_of_bound<'c>(it: Instruction<'c>, zeros: &mut Zeros<'c>) {
     if it.opcode() != Opcode::Select || float_width(it.value()) != Some(32) {
         return;
     }
-    let (compared, arms) = (it.operand(0).operands(), [it.operand(1), it.operand(2)]);
+    let (compared, arms) = (compared(it), [it.operand(1), it.operand(2)]);
     let is_number = |value: &Value| {
         value.as_instruction().map_or(value.is_constant(), |it| matches!(it.opcode(), Opcode::SIToFP | Opcode::UIToFP))
     };
@@ -88,10 +96,10 @@ fn choice_of_bound<'c>(it: Instruction<'c>, zeros: &mut Zeros<'c>) {
 
 /// It does the same where the optimiser has moved the choice to the floats' bits, as for `total_cmp`.
 fn choice_of_bounds_bits<'c>(it: Instruction<'c>, zeros: &mut Zeros<'c>) {
-    let is_choice = it.opcode() == Opcode::Select && it.ty().kind() == TypeKind::Integer(32);
-    let condition = is_choice.then(|| it.operand(0).as_instruction()).flatten();
-    let Some(comparison) = condition.filter(|it| it.opcode() == Opcode::FCmp) else { return };
-    let bounds: Vec<_> = comparison.operands().into_iter().filter_map(|side| constant_bits(it, side)).collect();
+    if it.opcode() != Opcode::Select || it.ty().kind() != TypeKind::Integer(32) {
+        return;
+    }
+    let bounds: Vec<_> = compared(it).into_iter().filter_map(|side| constant_bits(it, side)).collect();
     for arm in [1, 2] {
         let is_bound = it.operand(arm).as_integer().is_some_and(|bits| bounds.contains(&bits));
         if is_bound && !it.operand(3 - arm).is_constant() {

@@ -25,8 +25,10 @@ fn shift_into_the_sign(shift: Instruction) {
 fn shift_by_a_wide_amount(shift: Instruction) {
     let amount = shift.operand(1);
     let Some(bits) = width(amount).filter(|_| !amount.is_constant()) else { return };
-    let sources = std::iter::successors(Some(amount), |&value| same_low_bits(value));
-    if sources.take(DEPTH).any(|value| width(value) > Some(32) && is_compared_with_constant(value)) {
+    let sources: Vec<_> = std::iter::successors(Some(amount), |&value| same_low_bits(value)).take(DEPTH).collect();
+    let is_wide = |value: &Value| width(*value) > Some(32);
+    // The back end can make such a comparison of another, as of one between 128-bit numbers.
+    if sources.last().is_some_and(is_wide) || sources.iter().any(|it| is_wide(it) && is_compared_with_constant(*it)) {
         let (builder, word) = (Builder::before(shift), amount.context().integer(32));
         let (there, back) = if bits > 32 { (Opcode::Trunc, Opcode::ZExt) } else { (Opcode::ZExt, Opcode::Trunc) };
         let hidden = opaque::copy(&builder, builder.cast(there, amount, word));
