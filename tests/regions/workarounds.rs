@@ -79,6 +79,10 @@ cases! {
     signs_of_narrow_negations(i8, i16) { |a, b, c|
         [a, b, T::MAX, b][c as usize % 4].wrapping_neg().signum() >> (T::BITS - 3);
     }
+    low_halves_that_are_negations(i32, i64) { |a, b, c|
+        black_box(black_box(a >> 2).wrapping_mul(-8).to_le_bytes()[1] as i8 as u16);
+        black_box((65536 as T).wrapping_sub(black_box(b)).to_le_bytes()[1] as i8 as u16);
+    }
     magnitudes_of_the_least_value(i32, i64) { |a, b, c|
         (a.unsigned_abs() as f32).to_bits();
         b.saturating_add(a.wrapping_abs());
@@ -235,13 +239,14 @@ fn casts_of_a_choice_between_a_float_and_zero() {
 #[offload]
 fn indices_of_16_bits_that_wrap() {
     let table: Vec<u8> = (0..1 << 17).map(|i| (i % 251) as u8).collect();
-    let at = |[a, b, c, d]: [u16; 4]| {
+    let at = |([a, b, c, d], wide): ([u16; 4], u32)| {
         let signed = (c as i16).overflowing_add(3);
-        let indices = [a.wrapping_add(1), b.wrapping_add(d).wrapping_add(9), signed.0 as u16];
+        let indices =
+            [a.wrapping_add(1), b.wrapping_add(d).wrapping_add(9), signed.0 as u16, wide.wrapping_add(5) as u16];
         (indices.map(|index| table[usize::from(index)]), signed.1)
     };
-    let x: Vec<_> = [0, 1, 0x7fff, 0xfff7, 0xfffd, 0xffff].map(|v| [v; 4]).into();
-    let mut y = vec![([0; 3], false); x.len()];
+    let x: Vec<_> = [0, 1, 0x7fff, 0xfff7, 0xfffd, 0xffff].map(|v| ([v; 4], u32::from(v))).into();
+    let mut y = vec![([0; 4], false); x.len()];
     #[target]
     for (y, &v) in y.iter_mut().zip(&x) {
         *y = at(v);
@@ -300,6 +305,7 @@ mod code {
     fn the_assembler_gets_no_negation() {
         assert_no_negation("negations_of_the_least_value");
         assert_no_negation("signs_of_narrow_negations");
+        assert_no_negation("low_halves_that_are_negations");
     }
 
     #[test]

@@ -40,8 +40,8 @@ pub fn run<'c>(instructions: &[Instruction<'c>], zeros: &mut Zeros<'c>) {
             match value.is_zero() {
                 true => zero(Zero::SubtractedFrom),
                 // LLVM would move a constant past the zero.
-                false if value.is_constant() && width(value) == Some(16) => {
-                    builder.binary(Opcode::Add, opaque::copy(builder, value), zero(Zero::Added))
+                false if value.is_constant() && matches!(width(value), Some(16 | 32 | 64)) => {
+                    builder.binary(Opcode::Add, opaque::copy(builder, value), zero(Zero::SubtractedFrom))
                 }
                 false => builder.binary(Opcode::Add, value, zero(Zero::Added)),
             }
@@ -78,12 +78,13 @@ fn is_narrow(value: Value) -> bool {
 /// of a shift and a sum (m008, m028, m040), and a comparison (m026, m032). In 16 bits, it leaves the negation of
 /// -32768 as 32768 (m057, m060). So it gets no negation, nor what LLVM's back end would make one of.
 fn negation(it: Instruction) -> Option<Hide> {
-    let is_negative_power =
-        |value: Value| value.as_signed().is_some_and(|c| c < 0 && c.unsigned_abs().is_power_of_two());
+    // The back end also narrows an operation whose high bits nothing reads, and its constant with it.
+    let narrowed = |value: Value| value.as_signed().into_iter().flat_map(|c| [c, (c as i32).into(), (c as i16).into()]);
+    let is_negative_power = |value| narrowed(value).any(|c| c < 0 && c.unsigned_abs().is_power_of_two());
     let operand = || it.operand(0);
     let hide = match (it.opcode(), it.intrinsic().as_deref()) {
         (Opcode::Sub, _) | (_, Some("ssub.sat" | "ssub.with.overflow" | "usub.with.overflow")) => {
-            operand().is_zero().then_some(Hide::Operand(0))
+            (operand().is_zero() || narrowed(operand()).any(|c| c == 0)).then_some(Hide::Operand(0))
         }
         (Opcode::Mul | Opcode::SDiv, _) => is_negative_power(it.operand(1)).then_some(Hide::Result),
         (_, Some("smul.with.overflow" | "umul.with.overflow")) => {
@@ -169,7 +170,17 @@ fn shift_of_negative(it: Instruction) -> Option<Hide> {
 fn narrow_sum(it: Instruction) -> Option<Hide> {
     const CHECKED: [&str; 4] = ["sadd.with.overflow", "uadd.with.overflow", "ssub.with.overflow", "usub.with.overflow"];
     let is_sum = it.opcode() == Opcode::Add || it.intrinsic().is_some_and(|name| CHECKED.contains(&&*name));
-    let has_constant = || width(it.operand(0)) == Some(16) && it.operand(1).is_constant();
+    // The back end narrows a sum of which only 16 bits are read.
+    let narrows = |user: Instruction| match user.opcode() {
+        Opcode::Trunc => width(user.value()) == Some(16),
+        Opcode::And => user.operand(1).as_integer() == Some(u16::MAX.into()),
+        _ => false,
+    };
+    let has_constant = || {
+        let bits = width(it.operand(0));
+        it.operand(1).is_constant()
+            && (bits == Some(16) || matches!(bits, Some(32 | 64)) && users(it.value()).any(narrows))
+    };
     (is_sum && has_constant()).then(|| if it.opcode() == Opcode::Add { Hide::Result } else { Hide::Operand(1) })
 }
 
