@@ -79,6 +79,13 @@ cases! {
     signs_of_narrow_negations(i8, i16) { |a, b, c|
         [a, b, T::MAX, b][c as usize % 4].wrapping_neg().signum() >> (T::BITS - 3);
     }
+    high_halves_of_products_in_a_loop(u64) { |a, b, c|
+        (0..(c & 7) + 2).fold(0, |all, k| all ^ ((black_box(k ^ c).wrapping_mul(a) >> 32) as u32).wrapping_mul(b as u32));
+        (0..(c & 7) + 2).fold(0, |all, k| all ^ ((black_box(k as u32 ^ 77).wrapping_mul(a as u32) >> 16) as u16).wrapping_mul(b as u16));
+    }
+    checked_products_with_a_hidden_one(i8, i16) { |a, b, c|
+        (a >> 5).wrapping_neg().saturating_mul(f64::from_bits(0x3ff0_0000_0000_0001).copysign(b.into()).to_bits() as T);
+    }
     low_halves_that_are_negations(i32, i64) { |a, b, c|
         black_box(black_box(a >> 2).wrapping_mul(-8).to_le_bytes()[1] as i8 as u16);
         black_box((65536 as T).wrapping_sub(black_box(b)).to_le_bytes()[1] as i8 as u16);
@@ -362,6 +369,15 @@ mod code {
             let sums: Vec<_> =
                 all.iter().filter(|words| words[0] == "add.s16" && widened.contains(&words[1])).collect();
             assert!(!sums.is_empty() && sums.iter().all(|words| words[3].starts_with('%')), "{sums:?}");
+        }
+    }
+
+    #[test]
+    fn no_product_is_unpacked() {
+        for opcode in ["mul.lo.s64", "mul.lo.s32"] {
+            let readers = readers("high_halves_of_products_in_a_loop", opcode);
+            assert!(readers.iter().any(|reader| reader.starts_with("shr.")), "{readers:?}");
+            assert!(!readers.contains(&".reg"), "{readers:?}");
         }
     }
 

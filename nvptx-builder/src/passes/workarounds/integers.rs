@@ -7,11 +7,13 @@ use crate::llvm::{Builder, Instruction, Opcode, Predicate, Value, graph};
 use crate::nvptx::opaque::{self, Zero, Zeros};
 use std::collections::HashSet;
 
-/// Where a zero is added to an instruction.
+/// Where an instruction gets a zero added.
 #[derive(Clone, Copy, PartialEq)]
 enum Hide {
     Operand(u32),
     Result,
+    /// No zero is needed: a copy of the result makes LLVM choose other instructions.
+    Copy,
     /// To the value of a `switch`, which is also widened to 64 bits.
     Switch,
 }
@@ -29,9 +31,10 @@ pub fn run<'c>(instructions: &[Instruction<'c>], zeros: &mut Zeros<'c>) {
             signed_twin(it, &unsigned),
             small_cases(it),
             unsigned_to_float(it),
+            high_half_of_product(it),
             narrow_sum(it).or_else(|| widened_sum(it)),
         ];
-        hidden.extend(wanted.into_iter().flatten().map(|hide| (it, hide)));
+        hidden.extend(wanted.into_iter().flatten().chain(narrow_checked_product(it)).map(|hide| (it, hide)));
     }
     hidden.dedup();
     for (instruction, hide) in hidden {
@@ -54,6 +57,7 @@ pub fn run<'c>(instructions: &[Instruction<'c>], zeros: &mut Zeros<'c>) {
                     wrap_result(instruction, opaque::copy);
                 }
             }
+            Hide::Copy => wrap_result(instruction, opaque::copy),
             Hide::Operand(index) => {
                 instruction.set_operand(index, add_zero(&Builder::before(instruction), instruction.operand(index)));
             }
@@ -189,6 +193,34 @@ fn widened_sum(it: Instruction) -> Option<Hide> {
     let is_sum = it.opcode() == Opcode::Add && it.operand(1).is_constant() && width(it.value())? <= 32;
     let is_widened = || users(it.value()).any(|user| matches!(user.opcode(), Opcode::ZExt | Opcode::SExt));
     (is_sum && is_widened() && may_have_known_ones(it.operand(0), DEPTH)).then_some(Hide::Operand(0))
+}
+
+/// In a loop, it makes `high(a * b) * x` of `high(a * x) * b`, if a `mov` unpacks the high half. It does not if that is
+/// a shift and a cast, which the back end would fuse.
+fn high_half_of_product(it: Instruction) -> Option<Hide> {
+    let bits = width(it.value())?;
+    let is_product = |it: Instruction| matches!(it.opcode(), Opcode::Mul | Opcode::Shl | Opcode::Add | Opcode::Sub);
+    if is_product(it)
+        && users(it.value()).any(|user| user.opcode() == Opcode::BitCast && user.ty().scalar() != user.ty())
+    {
+        return Some(Hide::Result);
+    }
+    let is_shift = matches!(it.opcode(), Opcode::LShr | Opcode::AShr);
+    let by =
+        (is_shift && it.operand(0).as_instruction().is_some_and(is_product)).then(|| it.operand(1).as_integer())??;
+    match (bits, by) {
+        (32 | 64, 16) | (64, 32 | 48) => Some(Hide::Copy),
+        (65.., _) if by % 64 == 32 => Some(Hide::Result),
+        _ => None,
+    }
+}
+
+/// Where only it knows that a factor is 1, it extends the two sides of the test for overflow in different ways.
+fn narrow_checked_product(it: Instruction) -> Vec<Hide> {
+    let is_checked = matches!(it.intrinsic().as_deref(), Some("smul.with.overflow" | "umul.with.overflow"));
+    let factors =
+        (0..2).filter(|&index| is_checked && is_narrow(it.operand(index)) && !it.operand(index).is_constant());
+    factors.map(Hide::Operand).collect()
 }
 
 /// It follows bits through logic and shifts, and not through sums or selections.
