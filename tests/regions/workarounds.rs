@@ -158,6 +158,7 @@ cases! {
         black_box(-f64::from_bits(a as u64)).to_bits();
         black_box(-f64::from_bits(a as u64).abs()).to_bits();
         black_box(f64::from_bits(a as u64).copysign(-1.0)).to_bits();
+        black_box(f64::from_bits(a as u64).copysign((b as i32 as f32).into())).to_bits();
         black_box(2f32.copysign(-f32::from_bits(a as u32))).to_bits();
         black_box(if b > c { -f64::from_bits(a as u64) } else { 1.5 }).to_bits();
         black_box(f32::from_bits(black_box(f32::from_bits(a as u32)).to_bits() ^ 1 << 31)).to_bits();

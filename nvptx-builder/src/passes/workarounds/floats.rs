@@ -14,6 +14,7 @@ pub fn run<'c>(function: Function<'c>, zeros: &mut Zeros<'c>) {
         choice_of_zero(it);
         choice_of_bounds_bits(it, zeros);
         narrow_store(it);
+        copied_sign(it);
     }
 }
 
@@ -55,6 +56,13 @@ fn narrow_store(it: Instruction) {
     };
     if float_width(it.operand(index)).is_some() && !it.operand(index).is_constant() {
         hide_operand(it, index);
+    }
+}
+
+/// If the back end sees that a sign comes from a constant or through a cast, it copies it with `neg` and `abs`.
+fn copied_sign(it: Instruction) {
+    if float_width(it.value()).is_some() && it.intrinsic().is_some_and(|name| name == "copysign") {
+        hide_operand(it, 1);
     }
 }
 
