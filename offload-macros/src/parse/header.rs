@@ -46,7 +46,7 @@ pub enum Source {
 pub struct Array {
     pub base: Expr,
     /// `base` with its ranges and borrows, as the header has it.
-    pub written_as: Expr,
+    pub written_as: Box<Expr>,
     /// The ranges that slice `base`, in order.
     pub ranges: Vec<Expr>,
     pub mutable: bool,
@@ -394,7 +394,7 @@ impl Array {
                 }
                 Expr::Reference(borrow) if borrow.mutability.is_some() || !mutable => base = peel(&borrow.expr),
                 _ => {
-                    let (base, written_as) = (base.clone(), peel(expr).clone());
+                    let (base, written_as) = (base.clone(), Box::new(peel(expr).clone()));
                     return Self { base, written_as, ranges, mutable, method: method.cloned(), slices };
                 }
             }

@@ -31,11 +31,9 @@ impl<'a> Launch<'a> {
                     && launch.geometry().covers(request.extent, request.numbering.rank, &code.tiling)
             };
             let walks = needs.partial_size + needs.bin_bytes > 0;
+            let may_serve = is_worth_proving(request, device, kernel, code) && (walks || covers());
             // SAFETY: the region is valid, and the kernel is its own.
-            if is_worth_proving(request, device, kernel, code)
-                && (walks || covers())
-                && unsafe { holds(request, kernel, code) }
-            {
+            if may_serve && unsafe { holds(request, kernel, code) } {
                 return Ok(launch);
             }
         }
