@@ -360,7 +360,11 @@ mod code {
 
     #[test]
     fn no_conversion_reads_a_signed_field() {
-        assert_only_summed("unsigned_conversions_of_a_signed_field", "bfe.s32");
+        let all = instructions("unsigned_conversions_of_a_signed_field");
+        let converted: Vec<_> =
+            all.iter().filter(|words| words[0].starts_with("cvt.rn.f")).map(|words| words[2]).collect();
+        let makers: Vec<_> = all.iter().filter(|words| words.len() > 2 && converted.contains(&words[1])).collect();
+        assert!(makers.len() >= 2 && makers.iter().all(|words| words[0] == "add.s32"), "{makers:?}");
     }
 
     #[test]
