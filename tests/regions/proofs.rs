@@ -49,7 +49,7 @@ fn an_outer_loop_may_lie_along_the_grids_first_axis() {
 #[test]
 fn indices_of_many_shapes() {
     let (mut random, x) = (Random(1), input(1 << 12));
-    for &twins in loops::INDICES {
+    for &twins in loops::INDICES.iter().chain([&loops::BORDERED]) {
         for _ in 0..8 {
             let mut pick = |values: &[isize]| values[random.below(values.len())] as usize;
             let sizes = Sizes {

@@ -39,6 +39,12 @@ fn the_proof_holds_with_just_enough_elements_and_not_with_fewer() {
 }
 
 #[test]
+fn the_programs_own_bounds_count_in_a_proof() {
+    let sizes = Sizes { depth: 3, limit: 60, ..Sizes::new(131, 65) };
+    assert_eq!([131 * 60, 131 * 60 - 1].map(|len| is_proven(loops::BORDERED, sizes, len)), [true, false]);
+}
+
+#[test]
 fn a_loop_that_never_runs_needs_no_elements() {
     assert!(is_proven(loops::ROWS, Sizes { depth: 0, ..Sizes::new(131, 65) }, 0));
 }

@@ -94,6 +94,19 @@ twins!(PLANES_INNERMOST, 3, |s, x, y| for i in 0..s.width {
     }
 });
 
+twins!(BORDERED, 2, |s, x, y| for j in 0..s.height {
+    for i in 0..s.width {
+        let mut state = y[at(i, j, s.width)];
+        for k in 0..s.depth {
+            let row = (j as i32).wrapping_add(k as i32).wrapping_sub(1);
+            if row >= 0 && row < s.limit as i32 {
+                state = mix(state, x[at(i, row as usize, s.width)]);
+            }
+        }
+        y[at(i, j, s.width)] = state;
+    }
+});
+
 /// Each index is a function of the sizes, a number that moves in all three loops, and the row.
 macro_rules! indices {
     ($($name:ident: |$s:ident, $n:ident, $j:pat_param| $index:expr;)*) => {
