@@ -118,28 +118,17 @@ pub fn trip_count<'c>(builder: &Builder<'c>, beside: Function<'c>, axis: u64) ->
 
 /// Replaces the calls of `remainder` by its arithmetic.
 pub fn define_remainder(module: &Module) -> Result<(), String> {
-    let calls = calls(module, "remainder");
-    if calls.is_empty() {
-        return Ok(());
-    }
-    calls.iter().for_each(|call| call.remove_call_attribute("noinline"));
-    module.link(module.context().parse(REMAINDER)?)?;
-    module.run("always-inline,globaldce")
+    inline_deferred(module, "remainder", REMAINDER)
 }
 
 /// Gives `count_give_up` its body. As assembly, no part of it moves out of the other version and into registers.
 pub fn define_count_give_up(module: &Module) -> Result<(), String> {
-    let calls = calls(module, "count_give_up");
-    if calls.is_empty() {
-        return Ok(());
-    }
-    calls.iter().for_each(|call| call.remove_call_attribute("noinline"));
     let (mask, row_bytes) = (GiveUps::ROWS - 1, size_of::<GiveUps>() / GiveUps::ROWS);
     let assembly = format!(
         "{{ .reg .pred p; .reg .b32 r; .reg .b64 a; setp.ne.u64 p, $0, 0; mov.u32 r, %clock; and.b32 r, r, {mask}; \
          mad.wide.u32 a, r, {row_bytes}, $0; @p red.relaxed.gpu.global.add.u64 [a], 1; }}"
     );
-    module.link(module.context().parse(format!(
+    let definition = format!(
         r#"define linkonce_odr void @offload_count_give_up(ptr %counts, i1 zeroext %is_whole) alwaysinline {{
           br i1 %is_whole, label %count, label %end
         count:
@@ -148,6 +137,17 @@ pub fn define_count_give_up(module: &Module) -> Result<(), String> {
         end:
           ret void
         }}"#
-    ))?)?;
+    );
+    inline_deferred(module, "count_give_up", &definition)
+}
+
+/// Puts `definition` in the place of each call of a deferred intrinsic, which rustc has marked not to be inlined.
+fn inline_deferred(module: &Module, name: &str, definition: &str) -> Result<(), String> {
+    let calls = calls(module, name);
+    if calls.is_empty() {
+        return Ok(());
+    }
+    calls.iter().for_each(|call| call.remove_call_attribute("noinline"));
+    module.link(module.context().parse(definition)?)?;
     module.run("always-inline,globaldce")
 }

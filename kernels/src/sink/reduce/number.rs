@@ -141,6 +141,25 @@ impl Number for bool {
     }
 }
 
+macro_rules! float_arithmetic {
+    () => {
+        #[inline(always)]
+        fn negated(self) -> Self {
+            -self
+        }
+
+        #[inline(always)]
+        fn sum(self, other: Self) -> Option<Self> {
+            Some(self + other).filter(|sum| sum.is_finite())
+        }
+
+        #[inline(always)]
+        fn product(self, other: Self) -> Option<Self> {
+            Some(self * other).filter(|product| product.is_normal())
+        }
+    };
+}
+
 impl Number for f32 {
     const ZERO: Self = -0.0;
     const ONE: Self = 1.0;
@@ -157,20 +176,7 @@ impl Number for f32 {
         Self::from_bits(bits)
     }
 
-    #[inline(always)]
-    fn negated(self) -> Self {
-        -self
-    }
-
-    #[inline(always)]
-    fn sum(self, other: Self) -> Option<Self> {
-        Some(self + other).filter(|sum| sum.is_finite())
-    }
-
-    #[inline(always)]
-    fn product(self, other: Self) -> Option<Self> {
-        Some(self * other).filter(|product| product.is_normal())
-    }
+    float_arithmetic!();
 
     #[inline(always)]
     fn add_natively(element: &Element<'_, u32>, value: Self, _: impl Fn(Self), is_bin: bool) -> bool {
@@ -202,20 +208,7 @@ impl Number for f64 {
         Self::from_bits(bits)
     }
 
-    #[inline(always)]
-    fn negated(self) -> Self {
-        -self
-    }
-
-    #[inline(always)]
-    fn sum(self, other: Self) -> Option<Self> {
-        Some(self + other).filter(|sum| sum.is_finite())
-    }
-
-    #[inline(always)]
-    fn product(self, other: Self) -> Option<Self> {
-        Some(self * other).filter(|product| product.is_normal())
-    }
+    float_arithmetic!();
 
     #[inline(always)]
     fn add_natively(element: &Element<'_, u64>, value: Self, _: impl Fn(Self), _: bool) -> bool {
