@@ -243,6 +243,31 @@ fn casts_of_a_choice_between_a_float_and_zero() {
     assert_eq!(y, [(0.0, 0.0), (0.0, 0.0), (2.0, 2.0)]);
 }
 
+/// The host's optimiser has this fault too.
+#[test]
+#[offload]
+fn a_nan_that_meets_the_same_bound_twice() {
+    fn at_most_twice(x: f64, bound: f64) -> f64 {
+        let once = if x > bound { bound } else { x };
+        if once < bound { once } else { bound }
+    }
+    let (x, mut y, mut relaxed) = (black_box([f64::NAN, 1.0, 3.0]), [(9.0, 9.0); 3], [9.0; 3]);
+    let mut on_gpu = false;
+    #[target(reduction(|: on_gpu))]
+    for (y, &x) in y.iter_mut().zip(&x) {
+        let once = if (x as f32) < 2.0 { 2.0 } else { x as f32 };
+        *y = (at_most_twice(x, 2.0), if once > 2.0 { once } else { 2.0 });
+        on_gpu |= offload::on_gpu();
+    }
+    #[target(fast_math)]
+    for (y, &x) in relaxed.iter_mut().zip(&x) {
+        *y = at_most_twice(x, 2.0);
+    }
+    let first = usize::from(!cfg!(debug_assertions) && !on_gpu);
+    assert_eq!(y[first..], [(2.0, 2.0), (1.0, 2.0), (2.0, 3.0)][first..]);
+    assert_eq!(relaxed[first..], [2.0, 1.0, 2.0][first..]);
+}
+
 #[test]
 #[offload]
 fn indices_of_16_bits_that_wrap() {

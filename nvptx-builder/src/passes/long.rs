@@ -4,6 +4,7 @@
 //! overflow check is a branch. A *long* function therefore gets only passes that do not. NVIDIA's assembler still
 //! optimises all of it.
 
+use super::workarounds::comparisons;
 use crate::describe::problem::{Cause, LENGTH_LIMIT, Problem};
 use crate::llvm::{Block, Function, Module, graph};
 
@@ -50,6 +51,7 @@ pub fn withhold(module: &Module) {
 /// Runs `passes` on all but the long functions, and lighter ones on those.
 pub fn optimise(module: &Module, passes: &str) -> Result<(), String> {
     withhold(module);
+    comparisons::reveal_constants(module);
     module.run(passes)?;
     for function in module.functions() {
         let Some(inlining) = function.string_attribute(WITHHELD) else { continue };

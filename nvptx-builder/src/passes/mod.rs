@@ -48,9 +48,8 @@ fn translate(passes: &Runner, module: &Module) -> Result<(), String> {
 fn lower(passes: &Runner, module: &Module, roots: &[&str], fast_math: bool) -> Result<(), String> {
     if fast_math {
         passes.apply("fast_math", module, fast_math::relax)?;
-    } else {
-        passes.run("hide_casts", module, workarounds::casts::hide)?;
     }
+    passes.run("hide_compared", module, workarounds::comparisons::hide)?;
     passes.run("intrinsics", module, intrinsics::define)?;
     linkage::internalise(module, roots)?;
     passes.run("detach_panics", module, panics::prepare)
@@ -114,7 +113,7 @@ fn generate(passes: &Runner, draft: Draft, job: &Job, light: bool) -> Result<Out
     let recursive = validate::has_unbounded_stack(kernel);
     passes.run("local_atomics", &module, |module| local_atomics::test_addresses(module, kernel))?;
     passes.run("contention", &module, contention::lower)?;
-    passes.apply("reveal_casts", &module, workarounds::casts::reveal)?;
+    passes.apply("reveal_compared", &module, workarounds::comparisons::reveal)?;
     let frame_bytes = passes.run("frames", &module, |module| frames::place(module, kernel_function(module)))?;
     passes.run("wide_moves", &module, wide_moves::run)?;
     linkage::internalise(&module, &[NAME])?;

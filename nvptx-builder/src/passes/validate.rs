@@ -3,7 +3,7 @@
 //! It comes after optimisation, so that dead code does no harm.
 
 use super::inline;
-use super::workarounds::casts;
+use super::workarounds::comparisons;
 use crate::describe::problem::{Cause, Problem, STACK_LIMIT};
 use crate::known::paths;
 use crate::llvm::{Builder, Frame, Function, Module, Value, Variable, graph};
@@ -100,7 +100,7 @@ fn function_fault(function: Function) -> Option<Cause> {
         let foreign = ["x86.", "aarch64.", "ppc.", "riscv."].iter().any(|prefix| intrinsic.starts_with(prefix));
         return foreign.then(|| Cause::Instruction(intrinsic.to_owned()));
     }
-    if casts::is_hidden(&name) {
+    if comparisons::is_hiding(&name) {
         return None;
     }
     if name == HOST_ASSEMBLY {

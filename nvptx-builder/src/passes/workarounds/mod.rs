@@ -1,11 +1,11 @@
 //! Keeps valid code away from the known faults of LLVM's back end and of NVIDIA's assembler, `ptxas`.
 //!
 //! Each workaround names its public report, has a test in `tests/regions/workarounds.rs`, and a row in
-//! `docs/workarounds.md`. All but `casts` come after the optimiser, which thus sees the program as it was written. None
-//! chooses another spelling that a compiler could turn back: each hides a value behind what `nvptx::opaque` makes.
+//! `docs/workarounds.md`. None chooses another spelling that a compiler could turn back: each hides a value. All but
+//! `comparisons` come after the optimiser, and use what `nvptx::opaque` makes.
 
 mod bytes;
-pub mod casts;
+pub mod comparisons;
 mod floats;
 mod integers;
 mod loops;
