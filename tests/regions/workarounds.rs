@@ -113,6 +113,16 @@ cases! {
         { let x = f32::from_bits(a as u32); if x < 0.0 { x } else { 0.0 } }.to_bits();
         { let x = f64::from_bits(a as u64); if x > -0.0 { x } else { -0.0 } }.to_bits();
         { let x = f32::from_bits(a as u32); if (x < 0.0) & (b > c) { x } else { 0.0 } }.to_bits();
+        { let x = f64::from_bits(a as u64); if x < 0.0 { x } else { 0.0 } }.rem_euclid(3.0).to_bits();
+        {
+            let least = (0..7).fold(0.5, |least, k| if (k as f32) < least { k as f32 } else { least });
+            let x = f32::from_bits(a as u32);
+            if x < least { x } else { least }
+        }.to_bits();
+    }
+    bits_of_a_converted_truth(u32) { |a, b, c|
+        u64::from(f32::from(u8::from((a > b) | (c == 4))).to_bits()) + (0..c & 3).map(|k| u64::from(black_box(k))).sum::<u64>();
+        f64::from(f32::from((a == 4) | (b < c)).to_bits() as i32).to_bits();
     }
     comparisons_of_a_nan_with_a_bound(u32) { |a, b, c|
         if f32::from_bits(a).abs() > -2.0 { b } else { c };
@@ -390,6 +400,21 @@ mod code {
             all.iter().filter(|words| words[0].starts_with("cvt.rn.f")).map(|words| words[2]).collect();
         let makers: Vec<_> = all.iter().filter(|words| words.len() > 2 && converted.contains(&words[1])).collect();
         assert!(makers.len() >= 2 && makers.iter().all(|words| words[0] == "add.s32"), "{makers:?}");
+    }
+
+    #[test]
+    fn no_conversion_reads_the_bits_of_a_converted_truth() {
+        let all = instructions("bits_of_a_converted_truth");
+        let mut bits: Vec<_> = all.iter().filter(|words| words[0].starts_with("cvt.rn.f32")).map(|it| it[1]).collect();
+        let mut summed = 0;
+        for words in all.iter().filter(|words| words.len() > 2) {
+            if bits.contains(&words[2]) || words.get(3).is_some_and(|it| bits.contains(it)) {
+                assert!(["mov.b32", "add.s32"].contains(&words[0]), "{words:?}");
+                bits.extend((words[0] == "mov.b32").then_some(words[1]));
+                summed += usize::from(words[0] == "add.s32");
+            }
+        }
+        assert!(summed >= 2);
     }
 
     #[test]

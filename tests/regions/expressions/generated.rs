@@ -19,12 +19,12 @@ kernels! {
         14 i64: (if (u.a_i8.wrapping_mul(u.d_i8) != (-8i8)) { (({ let v1 = x.d_i8; v1.max(x.b_i8).max(v1).wrapping_neg() }) as i64) } else { ({ let v2 = x.a_i16.min(1i16.swap_bytes()); u.a_i64 }) });
         15 u64: (18446744073709486080u64 & x.d_u64.wrapping_add(x.a_u64));
         16 u128: ((t.bytes[({ let v1 = ((-x.c_f32).to_bits() as i16); t.bytes[(v1 as isize + 32768) as usize] ^ t.bytes[(v1.wrapping_sub(260i16.wrapping_neg()) as isize + 32768) as usize] } as i32) as u8 as usize] as u16) as u128);
-        17 i128: ((-(-({ let (v1, v2) = (x.a_f64, f64::from_bits(x.a_f64.abs().abs().to_bits() & !0 >> 1)); if v1 < v2 { v2 } else { v1 } }))).abs().to_bits() as i128);
-        18 f32: ({ let v1 = (u.c_u8 >> 3); if v1 == 16u8 { ({ let (v2, v3) = ((f32::NAN * x.a_f32), x.b_f32); if v2 < v3 { v2 } else { v3 } }) } else { (({ let (v4, v5) = (x.c_f32, (-0.0f32)); if v4 < v5 { v4 } else { v5 } }) * (({ let mut v6 = (v1 as i16); let mut v7 = x.a_u32 % 7; while v7 > 0 { v6 = x.b_i16; v7 -= 1; } v6 }) as f32) + (x.c_u32 as f32)) } });
+        17 i128: ((-(-({ let (v1, v2) = (x.a_f64, f64::from_bits(x.a_f64.abs().abs().to_bits() & !0 >> 1)); if harness::compared(v1) < v2 { v2 } else { v1 } }))).abs().to_bits() as i128);
+        18 f32: ({ let v1 = (u.c_u8 >> 3); if v1 == 16u8 { ({ let (v2, v3) = ((f32::NAN * x.a_f32), x.b_f32); if harness::compared(v2) < v3 { v2 } else { v3 } }) } else { (({ let (v4, v5) = (x.c_f32, (-0.0f32)); if harness::compared(v4) < v5 { v4 } else { v5 } }) * (({ let mut v6 = (v1 as i16); let mut v7 = x.a_u32 % 7; while v7 > 0 { v6 = x.b_i16; v7 -= 1; } v6 }) as f32) + (x.c_u32 as f32)) } });
         19 i64: ({ let mut v1 = (x.c_i64 ^ x.d_i64).wrapping_abs(); let mut v2 = ((v1 as u128) as u32) % 7; while v2 > 0 { v1 = v1.wrapping_add((v2 as i64)); v2 -= 1; } v1 });
         20 i64: x.d_i64.checked_sub(({ let v1 = x.b_u64; if v1 == 0 || v1 == !0 { (v1 << (u64::BITS - 1)) as i64 } else { (t.bytes[v1 as u16 as usize] as i8 as i64) } }).min(x.a_i64)).unwrap_or(x.a_i64.wrapping_sub(x.d_i64));
         21 u8: x.c_u8.wrapping_add(x.a_u8).wrapping_neg().wrapping_add(({ let v1 = 31u8; if v1 == 0 || v1 == !0 { (v1 << (u8::BITS - 1)) as u8 } else { v1 } }));
-        22 i8: (({ let (v1, v2) = ((-({ let (v3, v4) = ((-4.0504936e-28f32), ({ let v5 = u.d_f64; if v5.is_nan() { f32::max(4.496877e-37f32, f32::NEG_INFINITY) } else { v5 as f32 } })); if v3 < v4 { v4 } else { v3 } })), ({ let v6 = (-2.5f32); if v6.is_nan() { f32::max((-65535.996f32), f32::NEG_INFINITY) } else { v6 as f32 } })); if v1 < v2 { v2 } else { v1 } }).to_bits() as i8);
+        22 i8: (({ let (v1, v2) = ((-({ let (v3, v4) = ((-4.0504936e-28f32), ({ let v5 = u.d_f64; if v5.is_nan() { f32::max(4.496877e-37f32, f32::NEG_INFINITY) } else { v5 as f32 } })); if harness::compared(v3) < v4 { v4 } else { v3 } })), ({ let v6 = (-2.5f32); if v6.is_nan() { f32::max((-65535.996f32), f32::NEG_INFINITY) } else { v6 as f32 } })); if harness::compared(v1) < v2 { v2 } else { v1 } }).to_bits() as i8);
         23 i8: ({ let (v1, v2) = x.b_i8.overflowing_add((!x.a_i8).wrapping_add(1)); v1.wrapping_add(x.d_i8).wrapping_add(v2 as i8) });
         24 u128: x.c_u128.wrapping_add(x.b_u128).max(((-23593i16) as isize as u128));
         25 u8: ({ let v1 = ((2147483647u32 > 2147483649u32) as i16).wrapping_sub((x.d_i16 >> 15)); t.bytes[(v1 as isize + 32768) as usize] ^ t.bytes[(v1.wrapping_sub(v1) as isize + 32768) as usize] } as u8);
@@ -45,8 +45,8 @@ kernels! {
         40 i32: ({ let v1 = [(!(!x.b_i32)), u.b_i32, (-16i32), (-268435456i32)][x.a_u32 as usize % 4].min(x.c_i32).wrapping_mul(65543i32); if v1 == 0 || v1 == !0 { (v1 << (i32::BITS - 1)) as i32 } else { x.b_i32.wrapping_sub(x.d_i32).max(v1).max(v1) } }).wrapping_mul(!0 << 2).wrapping_mul((-2147483648i32));
         41 i32: ({ let v1 = (x.b_u64.wrapping_mul(x.b_u64) as i64); if v1 <= 0i64 { ((v1 as i32) & (v1 as i32)) } else { ({ let (v2, v3) = ((v1 as i32), x.d_i32); if v2 < v3 { if (v2 as u32) < v3 as u32 { (-2147483647i32).wrapping_add(x.a_i32) } else { v3 } } else { x.b_i32 } }).rotate_left(14) } });
         42 i128: (x.b_i128.wrapping_sub(x.d_i128.unbounded_shr(0u32)).max((x.b_f32.to_bits() as i128)).max(x.b_i128) & ((x.b_i32.saturating_abs() as u16) as i128).wrapping_abs());
-        43 u32: ((-({ let (v1, v2) = (f32::from_bits(x.d_f32.abs().to_bits() & !0 >> 1), 1019.154f32); if v1 < v2 { v2 } else { v1 } })).to_bits() as u32).div_ceil((x.c_u16 as i32).wrapping_abs().unsigned_abs() | 1);
-        44 bool: (({ let (v1, v2) = ((-0.49999999999999994f64).copysign(x.b_f64), (x.a_f64 * x.c_f64.midpoint(x.d_f64))); if v1 >= v2 { v1 } else { v2 } }) > 3.5f64);
+        43 u32: ((-({ let (v1, v2) = (f32::from_bits(x.d_f32.abs().to_bits() & !0 >> 1), 1019.154f32); if harness::compared(v1) < v2 { v2 } else { v1 } })).to_bits() as u32).div_ceil((x.c_u16 as i32).wrapping_abs().unsigned_abs() | 1);
+        44 bool: (({ let (v1, v2) = ((-0.49999999999999994f64).copysign(x.b_f64), (x.a_f64 * x.c_f64.midpoint(x.d_f64))); if harness::compared(v1) >= v2 { v1 } else { v2 } }) > 3.5f64);
         45 i8: 127i8.swap_bytes().max((-8i8)).max(({ let mut v1 = x.b_i8; let mut v2 = (65537u32 >> 31) % 7; while v2 > 0 { v1 = x.d_i8.saturating_sub(x.a_i8); v2 -= 1; } v1 })).max(u.a_i8.wrapping_sub((-127i8)).min((65535u16 as i8))).min(({ let mut v3 = x.d_i8; let mut v4 = x.d_u32 % 7; while v4 > 0 { v3 = (v4 as i8); v4 -= 1; } v3 }));
         46 f64: (-(x.b_f64.min(((f64::NAN as f64) - x.b_f64).fract()) + 0.0));
         47 u8: (if (x.b_i16 >= ({ let v1 = x.a_i16; let v2 = v1 >> (i16::BITS - 1); (v1 ^ v2).wrapping_sub(v2).wrapping_add(x.a_i16) })) { u.b_u8.saturating_add_signed(x.a_i8).max(x.d_u8) } else { ({ let mut v3 = x.c_u8; for v4 in 0u32..3 { v3 = v3.rotate_left(7).wrapping_add((v3 as u8)); } v3 }) });
@@ -81,7 +81,7 @@ kernels! {
         76 i32: ((if (x.a_u16 == x.b_u16) { x.d_i32.rotate_right(x.c_u32) } else { x.a_i32 }).abs_diff((({ let mut v1 = (-24i32); for v2 in 0u32..7 { v1 = (({ let (v3, v4) = (((v2 as i16) >> 9), (v2 as i16)); if v3 < v4 { v3 } else { v4 } }) as i32); } v1 }) as i32)) as i32);
         77 f32: ((((u.b_f32 + x.c_f32).max(x.b_f32) + 0.0) % (x.a_f32 - 3.0f32)) as f32).ceil();
         78 u8: (({ let v1 = x.a_u128.saturating_sub(x.b_u128); if v1 <= 208883302134459569630928264313444443834u128 { (2147483648u32 as i32) } else { (v1 as i32) } }).wrapping_mul(!0 << 5) as u8);
-        79 f32: ({ let v1 = ((x.b_f32.round_ties_even().max(((-0.49999997f32).next_up().max(2.1171131e-7f32) + 0.0)) + 0.0) + ((x.a_f32.max(x.b_f32).max(x.d_f32) + 0.0) / (-639.921f32)).clamp(-4.5, 13.0).round()); if v1 > (-3.4028235e38f32) { v1 } else { 65536.0f32 } });
+        79 f32: ({ let v1 = ((x.b_f32.round_ties_even().max(((-0.49999997f32).next_up().max(2.1171131e-7f32) + 0.0)) + 0.0) + ((x.a_f32.max(x.b_f32).max(x.d_f32) + 0.0) / (-639.921f32)).clamp(-4.5, 13.0).round()); if harness::compared(v1) > (-3.4028235e38f32) { v1 } else { 65536.0f32 } });
         80 u8: (i32::from_le_bytes([x.a_i8.saturating_add(x.c_i8).midpoint(({ let v1 = x.a_i8; v1 })) as u8, 0, x.b_i8 as u8, 0i8.min(u.b_i8) as u8]) as u8);
         81 i16: (0 as i16).wrapping_sub(x.b_i16).signum().wrapping_sub((346i16.wrapping_sub((-23264i16).checked_mul(x.a_i16).unwrap_or(x.b_i16)).trailing_zeros() as i16)).saturating_abs();
         82 f64: (((((x.b_i64 as i128 * x.a_i64 as i128 + (-274877906944i64).saturating_add(x.a_i64) as i128).clamp(i64::MIN as i128, i64::MAX as i128) as i64) as i16).wrapping_pow(2) as f64).max(((if (x.d_u8 < x.a_u8) { x.d_i32 } else { 4194305i32 }) as f64)).max((x.c_f64 - x.a_f64)) + 0.0).sqrt();
@@ -123,7 +123,7 @@ kernels! {
         118 f64: ((((if x.b_bool { x.b_f64 } else { x.c_f64 }) / x.d_f64.copysign(0.0f64)) as f64) / (1.3463741323590916e73f64.max(x.b_f64).max(u.a_f64) + 0.0));
         119 u32: ((x.c_f64.sqrt() * (u.b_f64 % 0.5f64) + (2147483648.0000005f64.min(x.d_f64) + 0.0)) as u32).wrapping_shr((x.d_i128 as u32));
         120 i32: ((x.d_f32.sqrt().clamp(0.0, 1.0) as u8).max(({ let v1 = x.d_i64.min((-9223372036854775808i64)); if v1 == 4294967296i64 { u.a_u8 } else { (v1 as u8) } })) as i32).wrapping_neg();
-        121 u16: (({ let (v1, v2) = (f32::from_bits((-({ let mut v3 = (-1.5f32); for v4 in 0u32..7 { v3 = v3; } v3 })).abs().to_bits() | x.b_u32.saturating_add(u.c_u32) & !(!0 >> 1)), u.a_f32.copysign((-5.5f32))); if v1 < v2 { v2 } else { v1 } }).to_bits() as u16);
+        121 u16: (({ let (v1, v2) = (f32::from_bits((-({ let mut v3 = (-1.5f32); for v4 in 0u32..7 { v3 = v3; } v3 })).abs().to_bits() | x.b_u32.saturating_add(u.c_u32) & !(!0 >> 1)), u.a_f32.copysign((-5.5f32))); if harness::compared(v1) < v2 { v2 } else { v1 } }).to_bits() as u16);
         122 i8: (x.d_i8.wrapping_mul(127i8).checked_abs().unwrap_or(({ let mut v1 = 127i8; for v2 in 0u32..0u32 % 7 { v1 = v1.wrapping_sub(({ let v3 = 2147483649u32; if v3 == 0 || v3 == !0 { (v3 << (u32::BITS - 1)) as i8 } else { v1 } })).min(v1); } v1 })) >> (i8::BITS - 1));
         123 i64: ({ let v1 = x.b_i32; match v1 { 0..=2 => 0i64, 3 => (v1 as i64).max((-2251799813685248i64)).max((v1 as i64)), 31 => (v1 as i64).unbounded_shr(x.c_u32), 127 => 498124695485193304i64, _ => u.c_i64 } });
         124 i32: ((x.d_i32 | (x.d_i128 as i32)).count_ones() as i32).min(({ let v1 = 106i8; if v1 <= 127i8 { (v1 as i32) } else { x.a_i32 } }).saturating_sub(({ let v2 = x.a_i128; if v2 <= (-18446744073709551616i128) { (v2 as i32) } else { (v2 as i32) } })));
@@ -160,7 +160,7 @@ kernels! {
         28 u16: (({ let v1 = x.d_u32.max(x.b_u32); if v1 == 1158956193u32 { (((!(v1 as u16)) << 15) << 4) } else { (v1 as u16) } }) & (({ let mut v2 = (-24.594f64); let mut v3 = x.d_u32 % 7; while v3 > 0 { v2 = v2; v3 -= 1; } v2 }) as u16));
         29 u32: ({ let mut v1 = (((8u32 as u64 * x.b_u32 as u64) >> u32::BITS) as u32); for v2 in -2..(((v1 as i8) as i16 * 127i8 as i16 + (v1 as i8) as i16).clamp(i8::MIN as i16, i8::MAX as i16) as i8) / 16 { if x.b_bool { break; } v1 = (v2 as u32); } v1 });
         30 u16: [({ let v1 = x.b_u32; if v1 as i64 <= 32 { if v1 as u64 <= 32 { 32767u16 } else { (v1 as u16) } } else { (v1 as u16).checked_div(0u16).unwrap_or(1) } }), ((u.a_u16 as u32 * x.d_u16 as u32 + x.a_u16 as u32).clamp(u16::MIN as u32, u16::MAX as u32) as u16).min(28782u16), 16u16, x.c_u16][x.a_i64.min(u.c_i64).min(262145i64) as usize % 4].wrapping_add((x.c_u16 >> 13).rotate_left(15));
-        31 u64: ((((({ let (v1, v2) = (x.c_f64, x.b_f64); if v1 >= v2 { v1 } else { v2 } }) - (x.b_f64 as f64)).abs() / (2.225073858507201e-308f64 / u.c_f64)) as u64) >> 2);
+        31 u64: ((((({ let (v1, v2) = (x.c_f64, x.b_f64); if harness::compared(v1) >= v2 { v1 } else { v2 } }) - (x.b_f64 as f64)).abs() / (2.225073858507201e-308f64 / u.c_f64)) as u64) >> 2);
         32 f32: (x.d_f32 * (({ let mut v1 = x.a_f32; let mut v2 = x.a_u32 % 7; while v2 > 0 { v1 = x.b_f32; v2 -= 1; } v1 }) * x.d_f32) + x.c_f32.recip().trunc());
         33 u8: ({ let v1 = u.c_i16; if v1 as i64 <= 32 { if v1 as u64 <= 32 { x.b_u8 } else { x.a_u8 } } else { (v1 as u8) } }).wrapping_shl(65547u32.checked_rem(x.a_u32).unwrap_or(x.a_u32.wrapping_add(2u32))).checked_div(248u8).unwrap_or(1);
         34 u32: ((x.c_f32 as i32).saturating_sub((x.a_i32 as i32)) as u32).clamp(6, 8 + 0).checked_div(2147483648u32).unwrap_or(1);
@@ -175,7 +175,7 @@ kernels! {
         43 exact_f32: f32::from_bits((-({ let v1 = 2.0f32; if v1.is_nan() { f32::max((-0.49999997f32), f32::NEG_INFINITY) } else { v1 as f32 } })).abs().to_bits() & !0 >> 1);
         44 i64: 6i64.min((x.a_i64 >> 11)).wrapping_mul((-6i64));
         45 i32: ({ let v1 = ({ let v2 = x.b_u32; if v2 <= 4294967295u32 { (v2 as i32) } else { (v2 as i32) } }).wrapping_mul(4885923i32.wrapping_add(x.c_i32)).wrapping_sub([x.a_i32, x.c_i32, 14i32, x.d_i32][x.b_u32.wrapping_pow(0) as usize % 4]); (((v1 as i64 * v1 as i64) >> i32::BITS) as i32) });
-        46 f64: ({ let (v1, v2) = ((x.a_f64.min((-9.223372036854778e18f64).round_ties_even()) + 0.0).copysign((if (x.a_u32 < x.c_u32) { (-0.49999999999999994f64) } else { f64::NAN })), (x.c_u32.wrapping_sub((i16::from_le_bytes([(-1i8).wrapping_abs() as u8, x.c_i8 as u8]) as u32)) as f64).signum()); if v1 >= v2 { v1 } else { v2 } });
+        46 f64: ({ let (v1, v2) = ((x.a_f64.min((-9.223372036854778e18f64).round_ties_even()) + 0.0).copysign((if (x.a_u32 < x.c_u32) { (-0.49999999999999994f64) } else { f64::NAN })), (x.c_u32.wrapping_sub((i16::from_le_bytes([(-1i8).wrapping_abs() as u8, x.c_i8 as u8]) as u32)) as f64).signum()); if harness::compared(v1) >= v2 { v1 } else { v2 } });
         47 u8: (if false { x.c_u8 } else { x.a_u8 }).wrapping_sub(({ let (v1, v2) = ((4u8.leading_ones() as u8), 0u8); if v1 < v2 { v1 } else { v2 } })).wrapping_add(x.b_u8.checked_mul(x.d_u8).unwrap_or(x.b_u8)).checked_rem(184u8).unwrap_or(1);
         48 i16: (({ let (v1, v2) = ((-32768i16).min(({ let v3 = x.d_i32; if v3 <= 0i32 { (v3 as i16) } else { (v3 as i16) } })), x.b_i16.wrapping_sub(u.b_i16)); if v1 < v2 { v1 } else { v2 } }).wrapping_mul(({ let v4 = ((x.c_u8 ^ x.a_u8) as i16); t.bytes[(v4 as isize + 32768) as usize] ^ t.bytes[(v4.wrapping_sub(v4) as isize + 32768) as usize] } as i16)).leading_zeros() as i16);
         49 i32: (({ let (v1, v2) = (x.c_i32, x.a_i32); if v1 >= v2 { v1 } else { v2 } }).saturating_add((x.b_i16.wrapping_add(u.b_i16).swap_bytes().swap_bytes() as i32)) >> 3);
@@ -196,7 +196,7 @@ kernels! {
         64 i16: (((!({ let (v1, v2) = (x.c_u32.wrapping_add(x.b_u32).clamp(7, 8 + 5), x.d_u32); if v1 >= v2 { v1 } else { v2 } }).clamp(1, 8 + 4)).wrapping_add(1) as i8) as i16);
         65 f32: (((!(x.b_u32.checked_div(4294967271u32).unwrap_or(1) | ({ let mut v1 = x.d_u32; for v2 in 0u32..x.c_u32 % 7 { v1 = v1.max(v1); } v1 }).rotate_left(21)).wrapping_neg()).rotate_left(0) as i32) as f32);
         66 f32: (u.b_f32 - ({ let v1 = 238u8; if v1 == 0u8 { (-1.2357827e-24f32) } else { x.b_f32 } }));
-        67 i8: ((-0.49999997f32).copysign(x.d_f32).copysign(x.b_f32.copysign(({ let (v1, v2) = (f32::NAN, 1.5f32); if v1 < v2 { v2 } else { v1 } }))).to_bits() as i8);
+        67 i8: ((-0.49999997f32).copysign(x.d_f32).copysign(x.b_f32.copysign(({ let (v1, v2) = (f32::NAN, 1.5f32); if harness::compared(v1) < v2 { v2 } else { v1 } }))).to_bits() as i8);
         68 exact_f64: ({ let v1 = ({ let v2 = (-9.4602406e-14f32); if v2.is_nan() { f64::max(0.5f64, f64::NEG_INFINITY) } else { v2 as f64 } }); ({ let v3 = x.c_u8; v1 }) }).copysign(x.d_f64).copysign(({ let v4 = x.a_i32.rotate_right(x.b_u32); if v4 as i64 <= 32 { if v4 as u64 <= 32 { x.c_f64 } else { x.b_f64 } } else { x.d_f64 } }).abs().abs());
         69 i32: ((((!((((-1i32) as i64).saturating_add(x.d_i64) as u32) as i16)).wrapping_neg() as i32) as u32).checked_div(17u32).unwrap_or(1).to_le_bytes()[10 / 8] as i8 as i32);
         70 bool: ((x.a_i32.reverse_bits().min(x.c_i32).min(x.c_i32) as f32).is_normal() || (({ let (v1, v2) = (x.a_u8, x.d_u8.wrapping_neg()); if v1 >= v2 { v1 } else { v2 } }) > 0u8));
@@ -216,7 +216,7 @@ kernels! {
         84 i64: x.c_i64.min(2081060449i64).wrapping_shr((u.d_u32 & 1).wrapping_neg());
         85 f32: ((x.a_u8.saturating_sub(x.d_u8).checked_shl(33u32).unwrap_or(248u8) >> 7) as f32);
         86 u16: ((1029662749103577229454556884633i128 as u16).wrapping_add(({ let v1 = x.b_u16; v1.wrapping_sub(x.a_u16) })).reverse_bits() ^ (({ let v2 = u.d_u16; v2.wrapping_mul(v2) }) | x.d_u16.checked_div_euclid(65408u16).unwrap_or(1)));
-        87 f32: (-(x.b_f32.next_down() * (({ let (v1, v2) = ((x.c_f32 - u.c_f32), (-4.4108234e33f32)); if v1 >= v2 { v1 } else { v2 } }) + x.d_f32)));
+        87 f32: (-(x.b_f32.next_down() * (({ let (v1, v2) = ((x.c_f32 - u.c_f32), (-4.4108234e33f32)); if harness::compared(v1) >= v2 { v1 } else { v2 } }) + x.d_f32)));
         88 u16: (if ((u.b_f64 as f32).abs() > (-2.828028e20f32)) { ((i32::from_le_bytes([x.c_i8 as u8, 0, x.b_i8 as u8, x.b_i8 as u8]) as u16) | (x.a_i16 as u16)).swap_bytes() } else { (((x.a_u16 as u32 * x.a_u16.wrapping_mul(43476u16) as u32) >> u16::BITS) as u16) });
         89 i64: (({ let v1 = x.c_i32; v1 }) as i64).rotate_left(63).saturating_neg().wrapping_neg();
         90 i64: (t.bytes[x.a_u64.wrapping_sub(18446744073709551614u64) as u16 as usize] as i8 as i64).wrapping_shr((if ((x.d_f32.is_normal() || ({ let mut v1 = false; for v2 in 0u32..7 { v1 = ((v2 as u8) == (v2 as u8)); } v1 })) && u.b_bool) { 2147483647u32 } else { x.d_u32 }));
@@ -290,7 +290,7 @@ kernels! {
         31 i16: x.d_i16.rotate_left(x.d_u32).saturating_sub((i16::from_le_bytes([x.d_i8 as u8, x.c_i8 as u8]) as i16));
         32 i64: (((((-60i64) as i128 * (x.a_i64 >> (i64::BITS - 1)) as i128) >> i64::BITS) as i64) & x.d_i64.checked_abs().unwrap_or((u.d_f64 as i64))).wrapping_sub((if (x.b_f32 >= x.b_f32) { 0 } else { ({ let (v1, v2) = x.d_i64.overflowing_mul(x.a_i64); if v2 { u.a_i64 } else { v1 } }) }).wrapping_sub(x.b_i64));
         33 i64: (({ let v1 = x.c_i64; ({ let v2 = ((v1 as u32) >> 2); ({ let v3 = v1; (v2 as i64) }) }) }) >> (i64::BITS - 1));
-        34 f32: ({ let v1 = ((-976.77f32) - x.c_f32); if v1 < 0.0 { v1 } else { 0.0 } }).floor().signum().fract();
+        34 f32: ({ let v1 = ((-976.77f32) - x.c_f32); if harness::compared(v1) < 0.0 { v1 } else { 0.0 } }).floor().signum().fract();
         35 u32: (((if (0u16 > 32769u16) { 0 } else { x.d_i64 }).wrapping_sub(u.b_i64) as i32) as u32);
         36 i16: (({ let v1 = (x.d_u32 >> 2); match v1 { 0 => x.d_i16.wrapping_shl(v1), 1 | 4 => x.a_i16, 2 => 1i16, 5..=40 => (v1 as i16), _ => x.c_i16 } }) >> 13);
         37 u32: (((if (32767u16 >= x.b_u16) { 0.49999999999999994f64 } else { x.c_f64 }) + (x.d_f64.min(x.c_f64) + 0.0)) as u32);
@@ -313,7 +313,7 @@ kernels! {
         54 i16: ((u.a_i16.wrapping_mul((-32767i16).clamp(7, 8 + 2)) | 1i16) & x.a_i16.wrapping_mul((-6151i16)));
         55 i8: (((({ let mut v1 = (-1.8446744073709552e19f64); for v2 in 0u32..7 { v1 = ({ let v3 = (x.c_f64 + x.c_f64.signum()); if v3.is_nan() { f64::max(256.0f64, f64::NEG_INFINITY) } else { v3 as f64 } }); } v1 }).is_sign_negative() as i8) >> 7) as i8);
         56 i128: (if (x.b_f64 < x.a_f64) { x.b_i128 } else { ({ let mut v1 = x.b_i128; let mut v2 = u.c_u32 % 7; while v2 > 0 { v1 = v1; v2 -= 1; } v1 }).wrapping_neg().wrapping_add(x.a_i128) });
-        57 f64: ({ let v1 = ({ let v2 = ({ let v3 = x.c_f64; x.b_f64 }); (v2 * v2).round() }); if v1 < 0.0 { v1 } else { 0.0 } });
+        57 f64: ({ let v1 = ({ let v2 = ({ let v3 = x.c_f64; x.b_f64 }); (v2 * v2).round() }); if harness::compared(v1) < 0.0 { v1 } else { 0.0 } });
         58 i32: (-2147483648i32).wrapping_add(({ let v1 = x.d_i8; t.words[(v1 as isize + 128) as usize] ^ t.words[(v1.wrapping_add(1i8) as isize + 128) as usize] } as i32)).wrapping_neg();
         59 i64: ((if (x.b_i32 != 2147483647i32) { x.d_i16 } else { x.d_i16 }) as i64).wrapping_add((4294967307i64.min(({ let v1 = x.a_i32; if v1 == 0 || v1 == !0 { (v1 << (i32::BITS - 1)) as i64 } else { (v1 as i64) } }).wrapping_sub(x.a_i64).wrapping_mul(x.c_i64)).min((-58i64)) | (-9223372036854775808i64)).rotate_left(35));
         60 i32: ({ let v1 = x.c_i16; x.d_i32 }).saturating_sub((f64::from_bits(1.9962875586393075e-22f64.to_bits() & !0 >> 1).to_bits() as i32));
@@ -372,7 +372,7 @@ kernels! {
         113 f64: ((x.b_f64 - (-677.843f64)) - x.b_f64);
         114 i16: ((({ let (v1, v2) = ((if (x.c_u16 != 32768u16) { (x.d_u32 as i8) } else { x.d_i8 }), x.b_i8.checked_div(20i8).unwrap_or(0i8)); if v1 >= v2 { v1 } else { v2 } }) as i16) as i16).wrapping_abs();
         115 i16: (u.d_i16 >> 14).min(([x.d_i16, ((x.d_i32.checked_ilog2().unwrap_or(0) as i32) as i16), (-32768i16), x.d_i16][({ let (v1, v2) = (1i16, 28017i16); if v1 < v2 { v1 } else { v2 } }) as usize % 4].leading_zeros() as i16));
-        116 f32: ({ let (v1, v2) = ((if (16777216.0f64.abs() >= 751.303f64) { x.b_f32 } else { x.d_f32 }), (-x.b_f32)); if v1 >= v2 { v1 } else { v2 } });
+        116 f32: ({ let (v1, v2) = ((if (16777216.0f64.abs() >= 751.303f64) { x.b_f32 } else { x.d_f32 }), (-x.b_f32)); if harness::compared(v1) >= v2 { v1 } else { v2 } });
         117 i64: i64::try_from(((x.c_i16 >> 3).abs_diff(x.b_i16.wrapping_shl(x.c_u32)) as i16)).unwrap_or(x.c_i64);
         118 u8: ((t.words[(x.a_i8 as isize + 128) as usize] as u8).wrapping_neg() >> 0);
         119 i64: (({ let v1 = x.d_i8; t.words[v1 as u8 as usize] ^ t.words[(v1 as u8).wrapping_add(7i8 as u8) as usize] } as i64).wrapping_abs().checked_ilog2().unwrap_or(0) as i64);
@@ -422,13 +422,13 @@ kernels! {
         36 i128: (({ let v1 = (x.d_i8 << 4); t.words[(v1 as isize + 128) as usize] ^ t.words[(v1.wrapping_add(3i8) as isize + 128) as usize] } as i128).trailing_zeros() as i128).wrapping_neg();
         37 i16: [x.c_i16, x.d_i16.max(21238i16).max(x.b_i16), 0i16, 57i16][x.b_u32 as usize % 4];
         38 u16: (({ let (v1, v2) = (128u32.saturating_mul(x.d_u32).wrapping_sub(x.c_u32), ({ let v3 = x.a_i16; if v3 as i64 <= 32 { if v3 as u64 <= 32 { (v3 as u32) } else { x.d_u32 } } else { (v3 as u32) } })); if v2 as u128 >= u32::BITS as u128 { 0 } else { v1 >> v2 } }) as u16);
-        39 f32: ({ let (v1, v2) = (({ let v3 = (x.d_i32.wrapping_sub(({ let v4 = x.a_i32; v4.wrapping_mul(v4) })).wrapping_neg() as f32); if v3 > 4294968000.0f32 { v3 } else { 2.1489232e-35f32 } }), (6i16 as f32)); if v1 < v2 { v1 } else { v2 } });
+        39 f32: ({ let (v1, v2) = (({ let v3 = (x.d_i32.wrapping_sub(({ let v4 = x.a_i32; v4.wrapping_mul(v4) })).wrapping_neg() as f32); if harness::compared(v3) > 4294968000.0f32 { v3 } else { 2.1489232e-35f32 } }), (6i16 as f32)); if harness::compared(v1) < v2 { v1 } else { v2 } });
         40 u32: ((x.a_i32 as u32) | 1u32.min(x.c_u32).min(x.d_u32));
         41 i64: (x.b_i64.rotate_left(8) ^ u.d_i64).min(740375195832096695i64.wrapping_mul((-9223372036854775808i64))).min(u.b_i64);
         42 i128: ((if (x.d_f64.max(x.b_f64).max(106.517f64) + 0.0).is_nan() { x.d_i32.checked_div_euclid((-128i32)).unwrap_or(1) } else { (u.c_i32 | x.b_i32).swap_bytes() }).wrapping_neg() as i128);
         43 i8: ((x.a_u128 as u8) as i8);
         44 exact_f32: ({ let v1 = (((-1.5f32).copysign(x.b_f32.abs()) % ((x.b_u32 as f32) - ({ let v2 = 3i16; if v2 as i64 <= 32 { if v2 as u64 <= 32 { ({ let v3 = x.a_f32; v3 }) } else { x.a_f32 } } else { (-621.002f32) } }))) as f64); if v1.is_nan() { f32::max(f32::NAN, f32::NEG_INFINITY) } else { v1 as f32 } });
-        45 bool: ((-799.339f32).copysign((-0.49999997f32)) < ({ let v1 = (x.a_u8 as f32).abs(); 5.5f32 }).mul_add(({ let (v2, v3) = ((-3.5f32), x.d_f32); if v2 >= v3 { v2 } else { v3 } }), (16777216.0f32 as f32)));
+        45 bool: ((-799.339f32).copysign((-0.49999997f32)) < ({ let v1 = (x.a_u8 as f32).abs(); 5.5f32 }).mul_add(({ let (v2, v3) = ((-3.5f32), x.d_f32); if harness::compared(v2) >= v3 { v2 } else { v3 } }), (16777216.0f32 as f32)));
         46 f32: ((x.b_f32 / ((if (4u8 == x.a_u8) { x.a_f32 } else { u.a_f32 }) * x.b_f32)).abs() - (({ let v1 = (x.d_u32 | x.c_u32); (-472.301f32) }) + u.a_f32)).fract();
         47 u32: x.c_u32.wrapping_add(x.d_u32).checked_rem_euclid(x.b_u32).unwrap_or(1);
         48 f32: ((((255.99999999999997f64.trunc().abs() >= x.b_f64.abs().recip()) as i32) as f32).min((x.a_f32 - (x.d_f32 / (x.d_i128 as f32)))) + 0.0);
@@ -481,7 +481,7 @@ kernels! {
         95 i16: ((if (x.d_i32 != (-262144i32)) { (!32767i16) } else { ({ let v1 = x.a_i16; t.bytes[(v1 as isize + 32768) as usize] ^ t.bytes[(v1.wrapping_sub(x.d_i16.saturating_neg().wrapping_neg()) as isize + 32768) as usize] } as i16) }).wrapping_abs() << 3);
         96 f64: (x.d_f32.clamp(0.0, 1.0) as f64);
         97 i32: (((x.c_u8 | u.d_u8.max(x.b_u8).max(x.a_u8).max((x.c_u8 & 127u8)).min(52u8)) | u.c_u8.min(x.d_u8)).to_le_bytes()[6 / 8] as i8 as i32);
-        98 f32: ((u.d_f32.clamp(-6.5, 1.0) * x.d_f32 + x.c_f32).ceil() * ({ let v1 = (17592186044417i128 as f32); if v1 > (-0.49999997f32) { v1 } else { (-1.8599091e-19f32) } }));
+        98 f32: ((u.d_f32.clamp(-6.5, 1.0) * x.d_f32 + x.c_f32).ceil() * ({ let v1 = (17592186044417i128 as f32); if harness::compared(v1) > (-0.49999997f32) { v1 } else { (-1.8599091e-19f32) } }));
         99 i16: (({ let (v1, v2) = ({ let v3 = ({ let v4 = u.a_i16; t.bytes[(v4 as isize + 32768) as usize] ^ t.bytes[(v4.wrapping_sub(1060i16) as isize + 32768) as usize] } as i16); (if (x.b_u32 >= (v3 as u32)) { v3 } else { v3 }) }).overflowing_add((x.a_i32.to_le_bytes()[6 / 8] as i8 as i16)); v1.wrapping_add((0 as i16).wrapping_sub(x.d_i16)).wrapping_add(v2 as i16) }) << 3).signum().wrapping_neg();
         100 i32: ({ let v1 = ((x.c_i32 >> 4) as i32); ({ let mut v2 = x.d_i32; for v3 in -2..(t.bytes[x.a_u8 as u8 as usize] as i8) / 16 { if x.a_bool { break; } v2 = (f64::from_bits(x.d_f64.to_bits() ^ 1 << (u64::BITS - 1)).to_bits() as i32); } v2 }) });
         101 i8: (({ let v1 = ({ let v2 = x.b_i16; if v2 <= 1i16 { x.d_u16 } else { (v2 as u16) } }); match v1 { 0..=2 => i8::try_from(x.b_u16).unwrap_or((v1 as i8)), 3 => (t.words[((-128i8) as isize + 128) as usize] as i8), 31 => (v1 as i8), 127 => (-1i8), _ => (v1 as i8).rotate_left(6) } }) << 1);

@@ -110,6 +110,12 @@ impl Output {
     }
 }
 
+/// One side of a condition that chooses between floats. The host's optimiser would get some of those wrong.
+#[inline(always)]
+pub fn compared<T>(float: T) -> T {
+    if offload::on_gpu() { float } else { std::hint::black_box(float) }
+}
+
 /// The expression with this number, given the iteration's inputs and the shared ones.
 pub trait Evaluate: Fn(usize, &Inputs, &Inputs, &Tables, &mut Output) + Sync {}
 impl<F: Fn(usize, &Inputs, &Inputs, &Tables, &mut Output) + Sync> Evaluate for F {}

@@ -2,6 +2,7 @@
 
 use crate::llvm::{Builder, Function, Instruction, Opcode, TypeKind, Value, graph};
 use crate::nvptx::opaque::{self, Zero, Zeros};
+use std::collections::HashSet;
 
 /// The intrinsics whose result does not tell the sign of a NaN.
 const BLIND: &str = "fma fmuladd sqrt powi floor ceil trunc round roundeven rint nearbyint minnum maxnum minimum \
@@ -9,34 +10,52 @@ const BLIND: &str = "fma fmuladd sqrt powi floor ceil trunc round roundeven rint
                      nvvm.rsqrt.approx.d";
 
 pub fn run<'c>(function: Function<'c>, zeros: &mut Zeros<'c>) {
+    function.instructions().into_iter().for_each(|it| bits_of_converted_truth(it, zeros));
     keep_signs_of_nans(function, zeros);
     for it in function.instructions() {
-        choice_of_zero(it);
         choice_of_bounds_bits(it, zeros);
         narrow_store(it);
         copied_sign(it);
     }
+    comparisons_that_choose(function);
 }
 
-/// The back end makes a `min` of `if x < 0.0 { x } else { 0.0 }`, which then gives -0.0 for -0.0; and so a `max`.
-fn choice_of_zero(it: Instruction) {
-    let Some(width) = float_width(it.value()).filter(|_| it.opcode() == Opcode::Select) else { return };
-    for (arm, other) in [(1, 2), (2, 1)] {
-        let is_zero = constant_bits(it, it.operand(arm)).is_some_and(|bits| bits == 0 || bits == 1 << (width - 1));
-        if is_zero && compared(it).contains(&it.operand(other)) {
-            hide_operand(it, arm);
-        }
+/// Where a function has a loop, `ptxas` makes 1 of `(condition as u8 as f32).to_bits() as u64`.
+fn bits_of_converted_truth<'c>(it: Instruction<'c>, zeros: &mut Zeros<'c>) {
+    let is_converted =
+        |float: &Value| float.as_instruction().is_some_and(|it| matches!(it.opcode(), Opcode::SIToFP | Opcode::UIToFP));
+    let gives_bits = it.opcode() == Opcode::BitCast && super::width(it.value()).is_some();
+    if gives_bits && graph::search([it.operand(0)], sources).order.iter().any(is_converted) {
+        let zero = zeros.get(it.function(), it.ty(), Zero::Added);
+        super::wrap_result(it, |builder, bits| builder.binary(Opcode::Add, bits, zero));
     }
 }
 
-/// The floats that the condition of a `select` compares. Both compilers take a compound condition apart.
+/// The back end makes a `min` of `if x < 0.0 { x } else { 0.0 }`, which then gives -0.0 for -0.0; and so a `max`.
+///
+/// It may still find out that a bound is zero, or that two floats are the same, so no such comparison is left to it.
+fn comparisons_that_choose(function: Function) {
+    let chooses = |it: &Instruction| it.opcode() == Opcode::Select && float_width(it.value()).is_some();
+    let mut seen = HashSet::new();
+    for comparison in function.instructions().into_iter().filter(chooses).flat_map(conditions) {
+        let variable = (0..2).find(|&side| !comparison.operand(side).is_constant());
+        variable.filter(|_| seen.insert(comparison)).inspect(|&side| hide_operand(comparison, side));
+    }
+}
+
+/// The floats that the condition of a `select` compares.
 fn compared<'c>(choice: Instruction<'c>) -> Vec<Value<'c>> {
+    conditions(choice).into_iter().flat_map(|it| it.operands()).collect()
+}
+
+/// The comparisons of floats in the condition of a `select`. Both compilers take a compound condition apart.
+fn conditions<'c>(choice: Instruction<'c>) -> Vec<Instruction<'c>> {
     let parts = |truth: Value<'c>| match truth.as_instruction().map(Instruction::opcode) {
         Some(Opcode::And | Opcode::Or | Opcode::Xor | Opcode::Select | Opcode::Freeze) => truth.operands(),
         _ => Vec::new(),
     };
     let truths = graph::search([choice.operand(0)], parts).order.into_iter().filter_map(Value::as_instruction);
-    truths.filter(|it| it.opcode() == Opcode::FCmp).flat_map(|it| it.operands()).collect()
+    truths.filter(|it| it.opcode() == Opcode::FCmp && float_width(it.operand(0)).is_some()).collect()
 }
 
 fn constant_bits<'c>(user: Instruction<'c>, value: Value<'c>) -> Option<u64> {
