@@ -156,6 +156,15 @@ cases! {
         if a == 0 || a == -1 { black_box((a << (T::BITS - 1)) as i32) } else { 3 };
         a.checked_mul(T::MIN).map_or(3, i128::from);
     }
+    sums_of_opposite_shifts(i64, u64, i128, u128) { |a, b, c|
+        (a << 8).wrapping_sub(a >> 56);
+        (a >> 32).wrapping_add(a << 32);
+        (a >> 63).wrapping_sub(a.wrapping_mul(2));
+        ((a as u64 as T) << 24).wrapping_sub(a as u64 as T >> 40);
+        (((a as i64 as i128 * black_box(b as i64 as i128)) >> 64) as T).wrapping_add(a << 1);
+        (a << 1).wrapping_sub(T::from((a as i64) < 0));
+        (a << 1).wrapping_add(a / 3);
+    }
     shifts_guarded_by_a_wide_amount(u8, u16, u32, u64, u128) { |a, b, c|
         { let n = black_box(b as u64 | (c as u64) << 32); if n < T::BITS.into() { a.wrapping_shl(n as u32) } else { 0 } };
         { let n = black_box(b as u64 | (c as u64) << 32); if n >= T::BITS.into() { 0 } else { a >> n } };
@@ -391,6 +400,21 @@ mod code {
         let three = 3f32.to_bits().to_string();
         assert!(!instructions(function).iter().any(|words| words[0] == "selp.b32" && words.contains(&&*three)));
         assert!(choices.len() >= 3 && choices.iter().flatten().all(|word| !word.starts_with("0f")), "{choices:?}");
+    }
+
+    #[test]
+    fn no_sum_reads_both_halves_of_a_rotation() {
+        let all = instructions("sums_of_opposite_shifts");
+        let shift = |result: &str| {
+            let words = all.iter().find(|words| words.get(1) == Some(&result) && words[0].starts_with("sh"))?;
+            Some((&words[0][..3], words[2], words[3].parse::<u32>().ok()?))
+        };
+        let sums = all.iter().filter(|words| words[0].starts_with("add.") || words[0].starts_with("sub."));
+        let opposite: Vec<_> = sums
+            .filter_map(|words| shift(words[2]).zip(shift(words[3])))
+            .filter(|(a, b)| a.0 != b.0 && a.2 + b.2 == 64)
+            .collect();
+        assert!(opposite.len() >= 8 && opposite.iter().all(|(a, b)| a.1 != b.1), "{opposite:?}");
     }
 
     #[test]

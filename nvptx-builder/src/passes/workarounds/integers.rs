@@ -32,6 +32,7 @@ pub fn run<'c>(instructions: &[Instruction<'c>], zeros: &mut Zeros<'c>) {
             small_cases(it),
             unsigned_to_float(it),
             high_half_of_product(it),
+            half_of_a_rotation(it),
             narrow_sum(it).or_else(|| widened_sum(it)),
         ];
         hidden.extend(wanted.into_iter().flatten().chain(narrow_checked_product(it)).map(|hide| (it, hide)));
@@ -206,12 +207,63 @@ fn high_half_of_product(it: Instruction) -> Option<Hide> {
         return Some(Hide::Result);
     }
     let is_shift = matches!(it.opcode(), Opcode::LShr | Opcode::AShr);
-    let by =
-        (is_shift && it.operand(0).as_instruction().is_some_and(is_product)).then(|| it.operand(1).as_integer())??;
+    let by = (is_shift && it.operand(0).as_instruction().is_some_and(is_product)).then(|| amount(it))??;
     match (bits, by) {
         (32 | 64, 16) | (64, 32 | 48) => Some(Hide::Copy),
         (65.., _) if by % 64 == 32 => Some(Hide::Result),
         _ => None,
+    }
+}
+
+/// The amount of a shift of any width, if that is a constant.
+fn amount(shift: Instruction) -> Option<u64> {
+    let constant = Some(shift.operand(1)).filter(|it| it.is_constant())?;
+    constant
+        .as_integer()
+        .or_else(|| Builder::before(shift).cast(Opcode::Trunc, constant, shift.context().integer(64)).as_integer())
+}
+
+/// It makes a rotation of `(x << k) + (x >> (64 - k))`, even if the sum is a difference or the shift is signed.
+fn half_of_a_rotation<'c>(it: Instruction<'c>) -> Option<Hide> {
+    if it.opcode() != Opcode::Shl || width(it.value())? < 64 || it.operand(0).is_constant() {
+        return None;
+    }
+    let left = amount(it);
+    if width(it.value()) > Some(64) {
+        // The back end finds a half of such a number in too many ways to follow.
+        return left.is_some_and(|left| left % 64 != 0).then_some(Hide::Operand(0));
+    }
+    let is_other_half = |user: Instruction| match user.opcode() {
+        // It may learn amounts that LLVM does not know.
+        Opcode::LShr | Opcode::AShr => match (left, amount(user)) {
+            (Some(left), Some(right)) => {
+                (left + right) % 64 == 0 || left == 1 && width(user.value()) == Some(right as u32 + 1)
+            }
+            (left, right) => left.is_none() && right.is_none(),
+        },
+        _ => left == Some(1) && may_shift_sign_down(user),
+    };
+    let casts = |value: Value<'c>| {
+        let cast =
+            |it: &Instruction| matches!(it.opcode(), Opcode::Trunc | Opcode::ZExt | Opcode::SExt | Opcode::Freeze);
+        let source = value.as_instruction().filter(cast).map(|it| it.operand(0)).filter(|it| !it.is_constant());
+        users(value).filter(cast).map(Instruction::value).chain(source).collect()
+    };
+    let mut twins = graph::search([it.operand(0)], casts).order.into_iter();
+    twins.any(|twin| users(twin).any(is_other_half)).then_some(Hide::Operand(0))
+}
+
+/// Whether the back end may write it with a shift of an operand's top bit to the bottom.
+fn may_shift_sign_down(it: Instruction) -> bool {
+    use Predicate::{SignedGreater, SignedLess};
+    match it.opcode() {
+        Opcode::SExt => width(it.value()) > Some(64),
+        Opcode::ICmp if matches!(it.predicate(), Some(SignedLess | SignedGreater)) => {
+            matches!(it.operand(1).as_signed(), Some(0 | -1))
+                && users(it.value()).any(|user| user.opcode() != Opcode::Br)
+        }
+        Opcode::Call => it.intrinsic().is_some_and(|name| name.starts_with('s') && !matches!(&*name, "smin" | "smax")),
+        opcode => matches!(opcode, Opcode::SDiv | Opcode::SRem),
     }
 }
 

@@ -153,6 +153,7 @@ pub const WIDENING: Forms = &[
     (2, "((($T as @W * $T as @W) >> @T::BITS) as @T)"),
     (1, "((($T as @W + $T as @W) >> 1) as @T)"),
     (1, "(($T as @W * $T as @W + $T as @W).clamp(@T::MIN as @W, @T::MAX as @W) as @T)"),
+    (1, "({ let (~T, ~N) = ($T, ?T as u32); (`0 << `1).wrapping_sub(`0.wrapping_shr(`1.wrapping_neg())) })"),
     (1, "({ let ~T = $T; if `0 == 0 || `0 == !0 { ((`0 << ?T) as @W >> ?W) as @T } else { $T } })"),
 ];
 
