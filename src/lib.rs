@@ -36,6 +36,11 @@
 //! - It writes arrays, of which each iteration owns a part such as `y[i]` or a row. Touching another's part panics.
 //! - A slice is copied for each region. A [`Buffer`] stays on the GPU.
 //!
+//! # Inner loops and blocks
+//! A marked loop that an iteration reaches, in its own text or through a call, is an *inner loop*. A team of threads
+//! shares it, and the local arrays that it writes lie in shared memory. `#[target]` on a block runs that once, as one
+//! launch, and the whole GPU shares each marked loop that it reaches.
+//!
 //! # Clauses
 //! | In `#[target(..)]` | Meaning |
 //! |---|---|
@@ -46,7 +51,7 @@
 //! | `map(to: x)`, `map(from: y)`, `map(tofrom: z)` | Optional: declares what is read and written. |
 //! | `nowait` | The region may finish later. `#[taskgroup]` on a block or a loop waits for those inside it. |
 //! | `if(condition)`, `device(n)` | Chooses the CPU when false, or a GPU by number. |
-//! | `num_teams(n)`, `thread_limit(n)` | Limits the blocks, and the threads in a block. |
+//! | `num_teams(n)`, `thread_limit(n)` | Limits the thread blocks, and the threads in each. |
 //! | `fast_math` | Allows fused multiply-add, reassociation and approximate functions. |
 //!
 //! # Running
@@ -105,6 +110,8 @@ mod manual {
     mod readme {}
     #[doc = include_str!("../docs/language.md")]
     mod language {}
+    #[doc = include_str!("../docs/inner-loops.md")]
+    mod inner_loops {}
     #[doc = include_str!("../docs/data.md")]
     mod data {}
 }
@@ -115,7 +122,7 @@ pub mod __private {
     pub use offload_kernels as kernels;
     pub use offload_kernels::region::Done;
     pub use offload_kernels::sink::owned::{Affine, Checked, Indices, Overwritten, OverwrittenItem, Tags, shape};
-    pub use offload_kernels::sink::reduce::{Bins, Operand, Reduce, operator};
+    pub use offload_kernels::sink::reduce::{Bins, Forwarded, Operand, Reduce, operator};
     pub use offload_kernels::source::integer::term;
     pub use offload_kernels::source::{Exclusive, Sequence, Single, Storage};
     pub use offload_macros::image;

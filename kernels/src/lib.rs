@@ -7,7 +7,8 @@
 //!
 //! | Module | Its job |
 //! |---|---|
-//! | [`entry`] | One GPU thread's work: its walk over the grid, and the reduction across threads. |
+//! | [`entry`] | One GPU thread's work: its walk over the grid, alone or in teams, and the reduction across threads. |
+//! | [`inner`] | An inner loop, as the threads of a team share it. |
 //! | [`region`] | A source, its sinks and a body, as one value. |
 //! | [`sink`] | What a body writes: arrays that iterations own parts of, reductions and atomics. |
 //! | [`source`] | What a loop runs over. |
@@ -22,6 +23,7 @@ pub mod array;
 pub mod contention;
 pub mod contract;
 pub mod entry;
+pub mod inner;
 pub mod intrinsics;
 pub mod library;
 pub mod region;

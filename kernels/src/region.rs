@@ -47,6 +47,42 @@ where
     }
 }
 
+/// The body of a marked block, which runs once.
+pub struct Once<F>(ManuallyDrop<F>);
+
+// SAFETY: only the one call of `run` reaches the closure.
+unsafe impl<F> Sync for Once<F> {}
+
+impl<F> Once<F> {
+    /// Takes the block's closure, and never drops it.
+    ///
+    /// # Safety
+    /// The region that it goes into has one iteration, and runs at most once. A GPU runs a copy of all that it holds.
+    #[inline(always)]
+    pub unsafe fn new(closure: F) -> Self {
+        Self(ManuallyDrop::new(closure))
+    }
+
+    /// Gives the closure back, which has not run.
+    #[inline(always)]
+    pub fn into_inner(self) -> F {
+        ManuallyDrop::into_inner(self.0)
+    }
+}
+
+impl<S: Source, F: FnOnce() -> Done> Body<S, ()> for Once<F> {
+    type Resolved = ();
+
+    #[inline(always)]
+    fn resolve(&self) {}
+
+    #[inline(always)]
+    fn run(&self, (): (), _: S::Item, (): ()) {
+        // SAFETY: this is the only call, by the promise of `new`.
+        (unsafe { core::ptr::read(&*self.0) })();
+    }
+}
+
 /// Everything that iterations use.
 pub struct Region<S, W, F> {
     /// What the loop runs over.

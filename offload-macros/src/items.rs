@@ -1,12 +1,15 @@
-//! Finds the marked loops and task groups in an item, and places the guards that wait for `nowait` regions.
+//! Finds the marked loops, blocks and task groups in an item, and places the guards that wait for `nowait` regions.
 
-use crate::emit::{self, guard};
-use crate::parse::advice::{ATOMIC_STATEMENT, openmp_advice};
+use crate::analyse::refuse_exits;
+use crate::emit::{self, Position, Surroundings, guard};
 use crate::parse::clauses::Clauses;
 use crate::parse::header::bindings;
-use crate::syntax::{Crate, ShowGroups, error, identifiers, is_marker, local, peel, peel_mut};
+use crate::parse::stray::{self, Unmark};
+use crate::syntax::markers::{self, attributes};
+use crate::syntax::{Crate, ShowGroups, error, identifiers, is_marker, local, peel, peel_mut, text};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::visit_mut::{self, VisitMut};
@@ -86,6 +89,7 @@ struct Finder {
     changed: bool,
     function: String,
     in_async: bool,
+    in_block: bool,
     /// The names of the variables in scope, with all that a macro in scope was given and so may have declared.
     variables: Vec<String>,
     /// The statement at the top of the current fn, closure or task group holds a `nowait` region.
@@ -132,7 +136,9 @@ impl Finder {
                 self.declare(bindings(&parameter.pat));
             }
         }
+        let in_block = std::mem::take(&mut self.in_block);
         self.visit_body(block, signature.asyncness.is_some());
+        self.in_block = in_block;
         self.variables.truncate(known);
         self.function = outer;
     }
@@ -148,44 +154,54 @@ impl Finder {
         if self.in_async { Err(syn::Error::new(span, message)) } else { Ok(()) }
     }
 
-    fn region(&mut self, marked: &ExprForLoop, markers: &[Attribute]) -> syn::Result<TokenStream> {
-        let mut arguments = Vec::new();
-        for marker in markers {
-            match &marker.meta {
-                Meta::Path(_) => {}
-                Meta::List(list) if list.tokens.is_empty() => {}
-                Meta::List(list) if arguments.is_empty() => arguments.push(list),
-                Meta::List(_) => return error(marker, "put all of a loop's clauses in one `#[target(..)]`"),
-                Meta::NameValue(_) => return error(marker, "write `#[target]` or `#[target(clause, ..)]`"),
-            }
-        }
-        let clauses: Clauses = arguments.first().map(|list| list.parse_args()).transpose()?.unwrap_or_default();
-        clauses.nowait.map_or(Ok(()), |span| self.refuse_in_async(span, "a `nowait` region"))?;
+    /// The clauses of a mark, and where they say that our crate is.
+    fn clauses(&self, markers: &[Attribute]) -> syn::Result<(Clauses, Crate)> {
+        let clauses = Clauses::of(markers)?;
         let krate = Crate(clauses.krate.clone().or(self.krate.0.clone()));
-        let block = emit::region(marked, &clauses, &krate, &self.function, self.variables.iter().cloned().collect())?;
+        Ok((clauses, krate))
+    }
+
+    fn region(&mut self, marked: &mut ExprForLoop, markers: &[Attribute]) -> syn::Result<TokenStream> {
+        let (clauses, krate) = self.clauses(markers)?;
+        if self.in_block {
+            clauses.refuse_inside("a loop in a marked block")?;
+        }
+        clauses.nowait.map_or(Ok(()), |span| self.refuse_in_async(span, "a `nowait` region"))?;
+        let position = if self.in_block { Position::InBlock } else { Position::Outermost(hash(marked)) };
+        Items(self).visit_expr_for_loop_mut(marked);
+        let (function, variables) = (&self.function, self.variables.iter().cloned().collect());
+        let block = emit::region(marked, &clauses, &Surroundings { krate: &krate, function, variables, position })?;
         self.needs_guard |= clauses.nowait.is_some();
         Ok(block)
     }
 
-    /// Replaces a marked loop by its region or, after an error, by the plain loop, so that no other error follows.
-    fn visit_region(&mut self, expr: &mut Expr, markers: &[Attribute]) {
+    fn block(&mut self, marked: &mut syn::ExprBlock, markers: &[Attribute]) -> syn::Result<TokenStream> {
+        let ((clauses, krate), hash) = (self.clauses(markers)?, hash(marked));
+        clauses.refuse_on_block()?;
+        refuse_exits(&mut marked.block)?;
+        let outer = (std::mem::replace(&mut self.in_block, true), std::mem::replace(&mut self.krate, krate));
+        let known = self.variables.len();
+        self.visit_block_mut(&mut marked.block);
+        self.variables.truncate(known);
+        let expansion = emit::block(marked, &clauses, &self.krate, &self.function, hash);
+        (self.in_block, self.krate) = outer;
+        Ok(expansion)
+    }
+
+    /// Replaces a marked loop or block by its expansion or, after an error, unmarks it, so that no other error follows.
+    fn visit_marked(&mut self, expr: &mut Expr, markers: &[Attribute]) {
         let attributes = attributes(expr).map(std::mem::take).unwrap_or_default();
-        let Expr::ForLoop(marked) = peel_mut(expr) else { return };
-        let block = self.region(marked, markers).unwrap_or_else(|error| {
+        let expansion = match peel_mut(expr) {
+            Expr::ForLoop(marked) => self.region(marked, markers),
+            Expr::Block(marked) => self.block(marked, markers),
+            _ => unreachable!("only loops and blocks lose their markers"),
+        };
+        let expansion = expansion.unwrap_or_else(|error| {
             self.errors.push(error);
-            Unmark.visit_expr_for_loop_mut(marked);
-            marked.to_token_stream()
+            Unmark.visit_expr_mut(expr);
+            peel(expr).to_token_stream()
         });
-        let outer = attributes.into_iter().map(|attribute| Attribute { style: syn::AttrStyle::Outer, ..attribute });
-        // The replacement is a block, so that it needs no semicolon after it.
-        *expr = Expr::Block(syn::ExprBlock {
-            attrs: outer.collect(),
-            label: None,
-            block: Block {
-                brace_token: Default::default(),
-                stmts: vec![Stmt::Expr(Expr::Verbatim(block), Some(Default::default()))],
-            },
-        });
+        *expr = markers::replacement(attributes, expansion);
     }
 
     fn visit_taskgroup(&mut self, expr: &mut Expr, marker: &Attribute) {
@@ -215,47 +231,30 @@ impl Finder {
     }
 }
 
-/// The attributes of a loop or a block.
-fn attributes(expr: &mut Expr) -> Option<&mut Vec<Attribute>> {
-    let is_loop_or_block = matches!(peel(expr), Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) | Expr::Block(_));
-    match expr {
-        Expr::Group(group) if is_loop_or_block && !group.attrs.is_empty() => Some(&mut group.attrs),
-        Expr::ForLoop(syn::ExprForLoop { attrs, .. })
-        | Expr::While(syn::ExprWhile { attrs, .. })
-        | Expr::Loop(syn::ExprLoop { attrs, .. })
-        | Expr::Block(syn::ExprBlock { attrs, .. }) => Some(attrs),
-        _ => None,
-    }
+/// The same in the host's compilation and the device's, unlike an expansion.
+fn hash(marked: &impl ToTokens) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    text(marked).hash(&mut hasher);
+    hasher.finish()
 }
 
-fn take_markers(expr: &mut Expr, name: &str) -> Vec<Attribute> {
-    attributes(expr).map(|all| all.extract_if(.., |attribute| is_marker(attribute, name)).collect()).unwrap_or_default()
-}
+/// Expands the items in a marked loop, which are no part of its body.
+struct Items<'a>(&'a mut Finder);
 
-/// What is wrong with an attribute that nothing has expanded, if it is one of ours or of OpenMP's.
-fn stray(attribute: &Attribute) -> Option<&'static str> {
-    if is_marker(attribute, "target") {
-        let first = attribute.meta.require_list().ok().and_then(|list| list.tokens.clone().into_iter().next());
-        let advice = first.and_then(|word| openmp_advice(&word.to_string()));
-        return Some(
-            advice.unwrap_or("`#[target]` stands only on a `for` loop; write the work as `for i in 0..n { .. }`"),
-        );
-    }
-    match &*attribute.path().get_ident()?.to_string() {
-        "taskgroup" => Some("`#[taskgroup]` stands only on a block or a loop"),
-        "atomic" => Some(ATOMIC_STATEMENT),
-        word @ ("taskwait" | "target_data") => openmp_advice(word),
-        _ => None,
+impl VisitMut for Items<'_> {
+    fn visit_item_mut(&mut self, item: &mut Item) {
+        self.0.visit_item_mut(item);
     }
 }
 
 impl VisitMut for Finder {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        if let Some(marker) = take_markers(expr, "taskgroup").first() {
+        if let Some(marker) = markers::take(expr, "taskgroup").first() {
             self.changed = true;
             return self.visit_taskgroup(expr, marker);
         }
-        let markers = if matches!(peel(expr), Expr::ForLoop(_)) { take_markers(expr, "target") } else { Vec::new() };
+        let may_be_marked = matches!(peel(expr), Expr::ForLoop(_) | Expr::Block(_));
+        let markers = if may_be_marked { markers::take(expr, "target") } else { Vec::new() };
         if markers.is_empty() {
             let known = self.variables.len();
             visit_mut::visit_expr_mut(self, expr);
@@ -266,7 +265,7 @@ impl VisitMut for Finder {
             return;
         }
         self.changed = true;
-        self.visit_region(expr, &markers);
+        self.visit_marked(expr, &markers);
     }
 
     fn visit_pat_ident_mut(&mut self, binding: &mut syn::PatIdent) {
@@ -321,19 +320,10 @@ impl VisitMut for Finder {
 
     fn visit_attributes_mut(&mut self, attributes: &mut Vec<Attribute>) {
         attributes.retain(|attribute| {
-            let Some(message) = stray(attribute) else { return true };
+            let Some(message) = stray::fault(attribute) else { return true };
             self.errors.push(syn::Error::new_spanned(attribute, message));
             self.changed = true;
             false
         });
-    }
-}
-
-/// Removes the attributes that nothing will expand.
-struct Unmark;
-
-impl VisitMut for Unmark {
-    fn visit_attributes_mut(&mut self, attributes: &mut Vec<Attribute>) {
-        attributes.retain(|attribute| stray(attribute).is_none());
     }
 }

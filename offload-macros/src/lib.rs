@@ -4,9 +4,9 @@
 //!
 //! | Module | Its job |
 //! |---|---|
-//! | `items` | Finds the marked loops and task groups in an item. |
+//! | `items` | Finds the marked loops, marked blocks and task groups in an item. |
 //! | `emit` | Writes a region's expansion: its source, its sinks with their rules of ownership, and its body. |
-//! | `analyse` | Finds and rewrites what the body writes. |
+//! | `analyse` | Finds and rewrites what the body writes, and its inner loops. |
 //! | `parse` | Reads a loop's clauses and header, and holds the help texts. |
 //! | `syntax`, `image` | Helpers over tokens and places; and the call of the builder, which embeds the kernels. |
 
@@ -19,7 +19,7 @@ mod syntax;
 
 use proc_macro::TokenStream;
 
-/// Expands the `#[target]` loops and `#[taskgroup]`s in a fn, impl, trait or inline mod.
+/// Expands the `#[target]` loops and blocks, and the `#[taskgroup]`s, in a fn, impl, trait or inline mod.
 ///
 /// Stable Rust allows no attribute macro on a statement, so this one stands on the item around them.
 /// `#[offload(crate = path)]` is for a dependency that has been renamed.

@@ -15,7 +15,7 @@
 //! | `device` | One GPU's resources. |
 //! | `trace` | Reports. It takes numbers and names. |
 //! | `driver` | The narrow interface to a GPU, and CUDA behind it. |
-//! | `captures` | The deep copy of what a region borrows. |
+//! | `captures` | The deep copy of what a region borrows, and the way home of what a marked block changes. |
 //! | `model` | Plain data. |
 
 mod buffer;

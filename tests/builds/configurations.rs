@@ -17,6 +17,20 @@ fn dev_and_release() {
     assert_embedded(&mut scratch.cargo("run -p program --release"));
 }
 
+/// In a release build, the host's optimiser has been through the library's loops before the builder sees them.
+#[test]
+fn a_librarys_loops_are_inner_loops() {
+    let scratch = Scratch::new();
+    scratch.write("program/examples/teams.rs", include_str!("sources/teams.rs"));
+    for (profile, flag) in [("debug", ""), ("release", " --release")] {
+        let mut cargo = scratch.cargo(&format!("build -p program --example teams{flag}"));
+        succeed(cargo.env("RUSTFLAGS", "-Cembed-bitcode=yes"));
+        let mut simulate = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/simulate.sh"));
+        assert_eq!(succeed(simulate.arg(Scratch::output(profile).join("examples/teams"))), "teams agree\n");
+    }
+    fs::remove_dir_all(scratch.path("program/examples")).unwrap();
+}
+
 #[test]
 fn without_the_cuda_feature() {
     succeed(&mut Scratch::new().cargo("run -p cpu_only"));

@@ -49,6 +49,7 @@ fn assert_reports(flags: &str) {
             "help: use an array of fixed size, or allocate before the region and let each iteration own a part",
         ]
     );
+    assert!(!errors.iter().any(|error| error.contains("offload_kernels")), "{}", errors.join("\n"));
     assert!(errors.iter().any(|error| error.contains("-Cembed-bitcode=yes") && error.contains("lto")));
 }
 

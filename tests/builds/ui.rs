@@ -91,6 +91,11 @@ fn writes_and_reductions() {
 }
 
 #[test]
+fn inner_loops_and_blocks() {
+    ["teams", "teams_typed"].into_iter().for_each(matches_snapshot);
+}
+
+#[test]
 fn types_that_a_region_cannot_take() {
     matches_snapshot("types");
 }

@@ -1,8 +1,9 @@
 //! Generated loops, on seeded data and bounds, give what the same loops give sequentially.
 //!
-//! `BLESS=1 cargo test --test regions differential` writes `differential/generated.rs` anew.
+//! `BLESS=1 cargo test --test regions differential` writes the generated files in `differential` anew.
 
 mod generator;
+mod nested;
 
 use crate::random::Random;
 
@@ -76,12 +77,25 @@ macro_rules! cases {
 
 include!("differential/generated.rs");
 
+/// Beside the other tests of teams in name, so that they also run with other orders of the threads.
+#[allow(unused, clippy::all)]
+mod teams {
+    use crate::teams::agrees;
+
+    include!("differential/generated_nests.rs");
+}
+
 #[test]
 fn the_generated_loops_are_current() {
-    let source = generator::source();
-    if std::env::var_os("BLESS").is_some() {
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/regions/differential/generated.rs");
-        return std::fs::write(path, source).expect("the file should be writable");
+    for (file, source, current) in [
+        ("generated.rs", generator::source(), include_str!("differential/generated.rs")),
+        ("generated_nests.rs", nested::source(), include_str!("differential/generated_nests.rs")),
+    ] {
+        if std::env::var_os("BLESS").is_some() {
+            let path = format!("{}/tests/regions/differential/{file}", env!("CARGO_MANIFEST_DIR"));
+            std::fs::write(path, source).expect("the file should be writable");
+        } else {
+            assert!(source.lines().eq(current.lines()), "run this test with `BLESS=1`");
+        }
     }
-    assert!(source.lines().eq(include_str!("differential/generated.rs").lines()), "run this test with `BLESS=1`");
 }

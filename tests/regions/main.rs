@@ -1,5 +1,8 @@
 //! Regions as users write them. The same tests run on the CPU, on the interpreter and, unchanged, on a GPU.
 
+// `teams::agrees` takes a step for each token.
+#![recursion_limit = "2048"]
+
 mod any_rust;
 mod beside_rayon;
 mod buffers;
@@ -31,6 +34,7 @@ mod proofs;
 mod random;
 mod reductions;
 mod slices;
+mod teams;
 mod wide_moves;
 mod workarounds;
 

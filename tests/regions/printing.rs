@@ -63,6 +63,48 @@ fn whole_lines_reach_their_streams() {
     assert!(err.iter().any(|line| line.contains("printing.rs") && line.ends_with("] i + 1 = 8")), "{err:?}");
 }
 
+#[offload]
+fn teams() {
+    #[target]
+    for i in 0..3usize {
+        let mut sum = 0;
+        #[target(reduction(+: sum))]
+        for k in 0..[2, 40, 1500][i] {
+            sum += k;
+            if k % 1000 == 1 {
+                println!("team {i} inner {k}");
+            }
+        }
+        println!("team {i} outer {sum:>8} {}", Fraction(sum, 2));
+    }
+    #[target]
+    {
+        println!("team of a block");
+        #[target]
+        for k in 0..2 {
+            println!("team of a block, inner {k}");
+        }
+    }
+}
+
+#[test]
+fn a_team_prints_each_line_once() {
+    let Some([out, _]) = printed("a_team_prints_each_line_once", teams) else { return };
+    let expected = [
+        "team 0 inner 1",
+        "team 0 outer        1 1/2",
+        "team 1 inner 1",
+        "team 1 outer      780 780/2",
+        "team 2 inner 1",
+        "team 2 inner 1001",
+        "team 2 outer  1124250 1124250/2",
+        "team of a block",
+        "team of a block, inner 0",
+        "team of a block, inner 1",
+    ];
+    assert_eq!(starting(&out, "team "), expected);
+}
+
 const FLOOD: usize = 30_000;
 
 #[offload]
@@ -92,5 +134,5 @@ fn what_does_not_fit_is_counted() {
 fn only_kernels_that_print_get_an_output() {
     let printing = offload::__private::embedded_kernels().filter(|kernel| kernel.prints);
     let names = sorted(printing.map(|kernel| kernel.name.to_str().unwrap().split("_line").next().unwrap().into()));
-    assert_eq!(names, ["flood", "report"]);
+    assert_eq!(names, ["flood", "report", "teams", "teams"]);
 }

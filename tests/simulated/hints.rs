@@ -239,6 +239,113 @@ fn copies_that_take_longer_than_the_kernel_are_named() {
     resident.assert_hints("increment", &[]);
 }
 
+#[offload]
+fn sum_rows(lens: &Buffer<usize>, sums: &mut Buffer<usize>) {
+    #[target(num_teams(1), thread_limit(64))]
+    for i in 0..lens.len() {
+        let mut sum = 0;
+        #[target(reduction(+: sum))]
+        for k in 0..lens[i] {
+            sum += k ^ i;
+        }
+        sums[i] = sum;
+    }
+}
+
+#[offload]
+fn tiles(y: &mut Buffer<usize>) {
+    #[target]
+    for i in 0..y.len() {
+        let mut tile = [0; 1000];
+        #[target]
+        for k in 0..1000 {
+            tile[k] = k ^ i;
+        }
+        y[i] = tile[y[i]];
+    }
+}
+
+#[offload]
+fn serial(y: &mut Buffer<usize>) -> [u32; 3] {
+    let first = line!();
+    #[target]
+    for i in 0..y.len() {
+        let (mut bins, mut tile) = ([0; 4], [0; 4]);
+        #[target(reduction(+: bins))]
+        for j in 0..9 {
+            #[target]
+            for k in 0..j {
+                bins[k % 4] += i;
+            }
+        }
+        let hidden = std::hint::black_box(&mut tile);
+        #[target]
+        for k in 0..4 {
+            hidden[k] = bins[k];
+        }
+        y[i] = tile[i % 4];
+    }
+    [first + 5, first + 7, first + 13]
+}
+
+impl Summary {
+    /// The sizes of the one region's teams, each with what follows it, and its bytes of shared memory.
+    fn teams(&self) -> (Vec<&str>, usize) {
+        let line = self.0.lines().find_map(|line| line.split_once("threads in a team: ")).expect(&self.0).1;
+        let (sizes, bytes) = line.split_once("; shared memory in a block: ").unwrap();
+        (sizes.split(", ").collect(), bytes.strip_suffix(" bytes").unwrap().parse().unwrap())
+    }
+}
+
+#[test]
+fn the_sizes_of_teams_are_shown() {
+    let rows = |lens: Vec<usize>| Summary::of(SHORT, || sum_rows(&Buffer::from(lens.clone()), &mut zeros(lens.len())));
+    assert_eq!(rows(vec![5000; 3]).teams().0, ["64"]);
+    assert_eq!(rows(vec![1; 1024]).teams().0, ["1"]);
+    let mixed = rows((0..1000).map(|i| if i < 10 { 5000 } else { 1 }).collect());
+    assert_eq!(mixed.teams().0.last(), Some(&"64 (1.0% of the iterations)"));
+    mixed.assert_hints("sum_rows", &["threads in a team"]);
+}
+
+#[test]
+fn a_tile_counts_as_shared_memory() {
+    let summary = Summary::of(SHORT, || tiles(&mut zeros(3)));
+    assert!((8000..9000).contains(&summary.teams().1), "{}", summary.0);
+    summary.assert_hints("tiles", &["threads in a team"]);
+}
+
+#[offload]
+#[test]
+fn a_blocks_team_is_the_grid() {
+    let summary = Summary::of(SHORT, || {
+        let mut x = zeros(100);
+        #[target(num_teams(2), thread_limit(64))]
+        {
+            increment_all(&mut x);
+        }
+    });
+    assert_eq!(summary.teams().0, ["128"]);
+}
+
+#[offload::target]
+fn increment_all(x: &mut Buffer<usize>) {
+    for value in x.iter_mut() {
+        *value += 1;
+    }
+}
+
+#[test]
+fn inner_loops_on_one_thread_are_named_with_the_reason() {
+    let mut lines = [0; 3];
+    let summary = Summary::of(SHORT, || lines = serial(&mut zeros(3)));
+    let reasons =
+        [", since it checks a `shared` array, or reduces", " where it lies in another", " if it writes a local"];
+    for (line, reason) in lines.into_iter().zip(reasons) {
+        assert_mentions(&summary.0, &[&format!("hints.rs:{line} runs on one thread{reason}")]);
+    }
+    assert_eq!(summary.0.matches("runs on one thread").count(), 3, "{}", summary.0);
+}
+
 #[test]
 fn a_kernel_that_is_slow_to_compile_is_named_once() {
     let log = |config: Config| {

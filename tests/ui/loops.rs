@@ -23,7 +23,6 @@ pub fn exits(x: &[Option<usize>], y: &mut [usize]) -> Option<()> {
     #[target] 'own: for i in 0..9 { loop { y[i] = 0; break 'own; } }
     #[target(collapse(2))] 'rows: for j in 0..9 { for i in 0..9 { if i > j { continue 'rows; } y[j * 9 + i] = 0; } }
     #[target(collapse(2))] for j in 0..9 { let Some(v) = x[j] else { continue }; for i in 0..9 { y[j * 9 + i] = v; } }
-    #[target] for j in 0..9 { #[target] for i in 0..9 { y[j * 9 + i] = 0; } }
     #[target] for i in 0..9 { #[taskgroup] { y[i] = 0; } }
     None
 }

@@ -91,6 +91,40 @@ pub fn updates(x: &[u64]) -> (u64, u64, bool, u64) {
     (least, most, any, hash)
 }
 
+/// Inner loops, with a tile and an outer reduction.
+#[offload]
+pub fn rows(x: &[u64], y: &mut [u64], total: &mut u64) {
+    #[target(reduction(+: *total))]
+    for row in 0..y.len() / 8 {
+        let (mut sum, mut tile) = (0, [0; 8]);
+        #[target(reduction(+: sum), thread_limit(4))]
+        for (column, value) in tile.iter_mut().enumerate() {
+            *value = x[row * 8 + column];
+            sum += *value;
+        }
+        #[target]
+        for column in 0..8 {
+            y[row * 8 + column] = sum - tile[7 - column];
+            *total += sum;
+        }
+    }
+}
+
+/// A block.
+#[offload]
+pub fn halve(y: &mut [u64], rounds: &mut u32) {
+    #[target]
+    {
+        while y[0] > 1 {
+            #[target]
+            for value in y.iter_mut() {
+                *value /= 2;
+            }
+            *rounds += 1;
+        }
+    }
+}
+
 /// The function is left as it is.
 #[offload]
 pub const fn no_region() {}

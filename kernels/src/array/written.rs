@@ -1,8 +1,9 @@
 //! An array that a region borrows exclusively, before anything says who may touch which element.
 
 use crate::array::borrows::NoBorrow;
-use crate::contract::binding::{ArrayBinding, AtomicPointer, Home, OwnedPointer, Reach};
+use crate::contract::binding::{ArrayBinding, AtomicPointer, BufferHeader, Home, OwnedPointer, Reach};
 use core::marker::PhantomData;
+use core::ops::Range;
 
 /// An array's name. As an empty closure it is a constant of the kernel, and so is never copied to the device.
 pub trait Name: Label + Copy + Sync {}
@@ -11,9 +12,32 @@ impl<F: Label + Copy + Sync> Name for F {}
 
 /// All that an access in the body asks of a [`Name`]. rustc knows whether a closure is `Copy` and `Sync` only at the
 /// end of the function, and takes quadratic time if each access waits for that.
-pub trait Label: Fn() -> &'static str {}
+///
+/// In an inner loop, the name of an array that the outer loop shares out also asks for the outer iteration's leave.
+pub trait Label {
+    /// As the user wrote it.
+    fn text(&self) -> &'static str;
 
-impl<F: Fn() -> &'static str> Label for F {}
+    /// Panics unless the loops around this one allow the access.
+    ///
+    /// # Safety
+    /// `index` is below the array's length.
+    #[inline(always)]
+    unsafe fn claim(&self, _index: usize, _write: bool) {}
+
+    /// A quick test that `claim` passes for all of `range`, which is not empty. `false` says nothing.
+    #[inline(always)]
+    fn surely_allows(&self, _range: &Range<usize>, _write: bool) -> bool {
+        true
+    }
+}
+
+impl<F: Fn() -> &'static str> Label for F {
+    #[inline(always)]
+    fn text(&self) -> &'static str {
+        self()
+    }
+}
 
 /// A written array. `B` is its `Borrows`, and `P` the kind of its pointer.
 pub struct Written<'a, T, B, N, P = OwnedPointer<T>> {
@@ -31,19 +55,33 @@ impl<'a, T, N> Written<'a, T, &'a mut (), N> {
     /// Borrows a slice.
     #[inline]
     pub fn slice(elements: &'a mut [T], name: N) -> Self {
-        let (pointer, len) = (OwnedPointer(elements.as_mut_ptr()), elements.len());
-        Self { pointer, len, home: Home::Slice, name, borrow: PhantomData }
+        // SAFETY: the slice is borrowed exclusively.
+        unsafe { Self::at(elements.as_mut_ptr(), elements.len(), name) }
+    }
+
+    /// # Safety
+    /// For this value's lifetime, it alone may use those of the `len` elements at `start` that `name` allows.
+    #[inline(always)]
+    pub(crate) unsafe fn at(start: *mut T, len: usize, name: N) -> Self {
+        Self { pointer: OwnedPointer(start), len, home: Home::Slice, name, borrow: PhantomData }
     }
 }
 
 impl<T, N> Written<'_, T, NoBorrow, N> {
-    /// Borrows a `Buffer`, whose address the runtime fills in.
+    /// Borrows a `Buffer`, whose address the runtime fills in. On a GPU, the header has it already.
     ///
     /// # Safety
-    /// `home` names a `Buffer` of `len` elements of type `T`, which is borrowed exclusively for this value's lifetime.
+    /// The header is a `Buffer`'s, which is borrowed exclusively for this value's lifetime.
     #[inline]
-    pub unsafe fn buffer(home: Home, len: usize, name: N) -> Self {
-        Self { pointer: OwnedPointer(core::ptr::dangling_mut()), len, home, name, borrow: PhantomData }
+    pub unsafe fn buffer(header: &mut BufferHeader<T>, name: N) -> Self {
+        let (pointer, len) = (OwnedPointer(header.data), header.len);
+        Self {
+            pointer,
+            len,
+            home: Home::Buffer(core::ptr::from_mut(header).expose_provenance()),
+            name,
+            borrow: PhantomData,
+        }
     }
 }
 
@@ -91,7 +129,7 @@ impl<T, B, N: Name, P: Pointer<T>> Written<'_, T, B, N, P> {
     pub(crate) fn binding(&mut self, reach: Reach) -> ArrayBinding {
         let Reach { touched, written, overwritten, outer_stride } = reach;
         ArrayBinding {
-            name: (self.name)(),
+            name: self.name.text(),
             pointer_at: (&raw mut self.pointer).cast(),
             home: self.home,
             len: self.len,

@@ -27,6 +27,8 @@ pub struct BufferHeader<T> {
     /// On the host, the runtime's record of the copies, if it needs one. On the device, null unless the `Buffer`
     /// is a placeholder.
     pub state: *const (),
+    /// On the host, that of its memory once it has some. A marked block gets a number here that tells it apart.
+    pub capacity: usize,
 }
 
 /// The `state` of a placeholder, which stands in for a `Buffer` while a region writes that.

@@ -5,6 +5,8 @@
 //!
 //! A `holder` is the value that a field lies in: 0 is the reference to the region, and `k + 1` is `inline_values[k]`.
 
+use core::ops::Range;
+
 /// What a kernel's parameters are made from.
 #[derive(Debug)]
 pub struct Captures {
@@ -38,6 +40,11 @@ pub struct InlineValue {
     pub size: usize,
     /// Its type's alignment, which its offset in the inline bytes need not have.
     pub align: usize,
+    /// Its type, if a marked block may change it. The kernel then leaves it in `Environment::results`, at `offset`,
+    /// with 0 for each pointer that it has not changed.
+    pub changed: Option<usize>,
+    /// What the user calls it, if it may change.
+    pub name: &'static str,
 }
 
 /// A pointer that travels as a parameter of its own.
@@ -64,6 +71,8 @@ pub struct Type {
     pub fields: &'static [Field],
     /// For a slice, or a struct that ends in one, the elements' type.
     pub element: Option<usize>,
+    /// A marked block has such a value to itself, and may change it. It then comes home, but for its fields.
+    pub is_exclusive: bool,
 }
 
 /// A part of a value that is more than plain bytes.
@@ -71,6 +80,8 @@ pub struct Type {
 pub struct Field {
     /// Its offset.
     pub at: usize,
+    /// The bytes that belong with it, such as a `Vec`'s length and capacity. They start at or before `at`.
+    pub extent: Range<usize>,
     /// What it is.
     pub kind: Kind,
     /// The enum variants that it lies in, the outermost first.
@@ -93,6 +104,10 @@ pub enum Kind {
     Buffer {
         /// An element's size.
         element_size: usize,
+        /// An element's alignment.
+        element_align: usize,
+        /// The elements can change behind a shared reference.
+        has_cells: bool,
     },
     /// An `OwnedPointer` or `AtomicPointer`.
     WrittenPointer,
@@ -103,9 +118,9 @@ pub enum Kind {
         /// How many there are.
         count: usize,
     },
-    /// A pointer whose target is not described. Only an unused [`Array`] has this kind.
+    /// A pointer whose target is not described. Only an unused [`Array`] or a changed [`InlineValue`] has one.
     Unused,
-    /// Something that cannot be copied. Only an unused [`Array`] has this kind.
+    /// Something that cannot be copied. Only an unused [`Array`] or a changed [`InlineValue`] has one.
     Opaque,
 }
 

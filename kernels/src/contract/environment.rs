@@ -11,6 +11,7 @@
 //! | `partials` | Device | Anything | Each block writes its own entry, and the last block reads them all. |
 //! | `results` | Pinned | Anything | Thread 0 of the last block writes it. |
 //! | `frames` | Device | Anything | Each thread uses its own. |
+//! | `teams.memory` | Device | Anything | Each team uses its own. |
 //! | [`Output`] | Device | Its three counters are 0 | A thread reserves room atomically, and writes only there. |
 //! | [`GiveUps`] | Device | 0 | The threads add to it atomically. |
 //!
@@ -32,11 +33,12 @@
 //! A thread that panics swaps 1 into [`SyncWords::fault_claimed`]. If it is the first, it fills [`Report::fault`],
 //! and writes `site` last, between two fences for the host. First or not, it then exits; barriers do not wait for it.
 //!
-//! The other threads run on. So once `site` is set, `done` says nothing: it may stay 0, or be set while threads still
+//! A thread that waits for its team ends too, if one of the team has. All other threads run on. So once `site` is set, `done` says nothing: it may stay 0, or be set while threads still
 //! run. The host waits for the stream, and only then reads the rest of the record. It ignores `results`, still prints
 //! `Output`, and must zero `SyncWords`, which may hold anything, before another launch uses it.
 
 use crate::contract::geometry::{Geometry, outer_axis};
+use crate::contract::teams::{InnerIteration, TeamLaunch};
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
 /// A kernel's first parameter. All addresses are the device's.
@@ -57,6 +59,8 @@ pub struct Environment {
     pub frames: *mut u8,
     /// In device memory; null unless the host wants to know.
     pub give_ups: *mut GiveUps,
+    /// Read only if `Kernel::teams`.
+    pub teams: TeamLaunch,
     /// What to store in [`Report::done`]. With 0 nothing is stored, which spares a large grid its counting.
     pub signal: u32,
     /// Read only if `Kernel::light`. Any other kernel runs its whole grid in one launch.
@@ -90,9 +94,14 @@ pub struct SyncWords {
     pub fault_claimed: AtomicU32,
     /// How many blocks have ended.
     pub blocks_done: AtomicU32,
+    /// The barrier of a grid that is one team. The blocks' arrivals add up to its top bit, which may stay set.
+    pub arrivals: AtomicU32,
     /// Sequence locks, for reductions into arrays whose elements are too wide for atomics.
-    pub versions: [AtomicU32; 62],
+    pub versions: Versions,
 }
+
+/// See [`SyncWords::versions`].
+pub type Versions = [AtomicU32; 61];
 
 /// What the kernel tells the host.
 #[repr(C)]
@@ -110,6 +119,8 @@ pub struct FaultRecord {
     pub site: AtomicU32,
     /// The arguments of the thread's last `enter_iteration`; see `Extent::point`.
     pub iteration: [u64; 3],
+    /// Stored only by a kernel with inner loops.
+    pub inner: InnerIteration,
     /// The values in the message, laid out as the `PanicSite` says.
     pub values: [u8; Self::CAPACITY],
 }
@@ -121,15 +132,23 @@ impl FaultRecord {
     pub const NO_ITERATION: u64 = u64::MAX;
 }
 
-/// How many whole groups have left the speculated version because a precheck failed: the sum of all these words.
+/// What a kernel counts for the summary. With a single row, all its threads would wait for each other.
 ///
-/// A thread adds to the first word of a row that its clock picks. With a single counter, all would wait for each other.
+/// The rows' first words add up to the whole groups that have left the speculated version because a precheck failed.
+/// Their words `1 + k` add up to the iterations whose teams had 2 to the power of `k` threads.
 #[repr(C)]
 pub struct GiveUps(pub [[u64; 16]; Self::ROWS]);
 
 impl GiveUps {
     /// A power of two.
     pub const ROWS: usize = 16;
+
+    /// Where `block` counts its teams of `size`, which is a power of two and at most a block's.
+    #[inline(always)]
+    pub(crate) fn teams(counts: *mut Self, block: u32, size: u32) -> *mut u64 {
+        let row = counts.cast::<[u64; 16]>().wrapping_add(block as usize % Self::ROWS);
+        row.cast::<u64>().wrapping_add(1).wrapping_add(size.trailing_zeros() as usize)
+    }
 }
 
 /// What a kernel prints.

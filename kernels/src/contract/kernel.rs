@@ -3,6 +3,7 @@
 use crate::contract::captures::Captures;
 use crate::contract::panic_site::PanicSite;
 use crate::contract::proof::Step;
+use crate::contract::teams::{InnerLoop, Teams};
 use crate::contract::tiling::Tiling;
 use core::ffi::CStr;
 
@@ -33,6 +34,10 @@ pub struct Kernel {
     pub frame_bytes: usize,
     /// It needs `Environment::output`.
     pub prints: bool,
+    /// What its teams need, if it has inner loops or is a marked block.
+    pub teams: Option<Teams>,
+    /// The inner loops that it can reach.
+    pub inner_loops: &'static [InnerLoop],
 }
 
 /// One way to run a kernel.

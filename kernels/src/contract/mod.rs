@@ -10,4 +10,5 @@ pub mod kernel;
 pub mod panic_site;
 mod panic_value;
 pub mod proof;
+pub mod teams;
 pub mod tiling;

@@ -2,9 +2,10 @@
 
 mod combine;
 mod iterate;
+mod teams;
 
 use crate::contract::environment::{Environment, FaultRecord};
-use crate::intrinsics::{self, barrier};
+use crate::intrinsics::{self, barrier, flags, team};
 use crate::region::{Body, Region};
 use crate::sink::{Block, Sink};
 use crate::source::Source;
@@ -25,8 +26,12 @@ pub unsafe extern "C" fn entry<K: 'static, const FLAGS: u32, S: Source, W: Sink,
     outside_iterations();
     let (thread, threads) = thread_in_block(S::RANK);
     // SAFETY: the sync words live as long as the launch.
-    let versions = unsafe { &(*environment.sync).versions };
-    let block = Block { bins: intrinsics::shared_memory(), thread, threads, versions, on_gpu: true };
+    let versions = Some(unsafe { &(*environment.sync).versions });
+    let block = Block { bins: intrinsics::shared_memory(), thread, threads, versions, touches: None, on_gpu: true };
+    if const { FLAGS & flags::BLOCK != 0 } {
+        // SAFETY: the block is the only iteration, and all of its kernel is outer code.
+        return unsafe { region.for_thread().run([0; 4], &mut region.sinks.start(), block) };
+    }
     let slots = block.bins.wrapping_add(if W::HAS_BINS { region.bin_bytes } else { 0 }).cast::<W::Partial>();
     let reduction = BlockReduction { sinks: &region.sinks, slots, block };
 
@@ -40,7 +45,11 @@ pub unsafe extern "C" fn entry<K: 'static, const FLAGS: u32, S: Source, W: Sink,
             region.sinks.open(block);
             barrier();
         }
-        iterate(region, &mut partial, block, environment);
+        if team::is_used() {
+            teams::iterate(region, &mut partial, block, environment);
+        } else {
+            iterate(region, &mut partial, block, environment);
+        }
         outside_iterations();
         if W::HAS_BINS {
             barrier();

@@ -6,9 +6,9 @@ pub mod reduce;
 
 use crate::array::borrows::Borrows;
 use crate::contract::binding::Binding;
+use crate::contract::environment::Versions;
 use crate::contract::geometry::{Extent, Needs, Point};
-use core::fmt::{self, Display};
-use core::sync::atomic::AtomicU32;
+use owned::Touches;
 
 /// Gives the type of a sink's item, which lives for one iteration. The defaulted parameter implies `Self: 'i`.
 pub trait Lend<'i, Outlives = &'i Self> {
@@ -30,13 +30,15 @@ pub enum Conflict {
     TooLarge,
 }
 
-impl Display for Conflict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
+impl Conflict {
+    /// What a message says of it.
+    #[inline]
+    pub fn text(self) -> &'static str {
+        match self {
             Self::Overlap => "the parts that different iterations write overlap, or their strides do not nest",
             Self::DifferentStrides => "its written indices have different strides",
             Self::TooLarge => "an offset or a stride of its index is too large",
-        })
+        }
     }
 }
 
@@ -61,16 +63,27 @@ pub struct Block<'a> {
     pub thread: usize,
     /// How many threads the block has.
     pub threads: usize,
-    /// As `SyncWords::versions`. All blocks share them.
-    pub versions: &'a [AtomicU32; 62],
+    /// As `SyncWords::versions`. All blocks share them. An inner loop has none.
+    pub versions: Option<&'a Versions>,
+    /// In an inner loop with tags, what stands for those.
+    pub touches: Option<&'a Touches>,
     /// Whether this is a GPU. Unlike `on_gpu()`, it is a constant to the host's optimiser too.
     pub on_gpu: bool,
+}
+
+impl<'a> Block<'a> {
+    /// That of an inner loop. One with bins or tags has a single thread.
+    #[inline(always)]
+    pub fn inner(touches: Option<&'a Touches>, on_gpu: bool) -> Self {
+        Self { bins: core::ptr::null_mut(), thread: 0, threads: 1, versions: None, touches, on_gpu }
+    }
 }
 
 /// Something that the body writes.
 ///
 /// A launch calls `plan`, `lay_out` and `bind`. Each block then calls `open`, `item` for each iteration, and `close`.
-/// The threads' partial results are `merge`d, and the total goes to `finish`.
+/// The threads' partial results are `merge`d, and the total goes to `finish`. An inner loop has no `lay_out`, `open` or
+/// `close`.
 ///
 /// # Safety
 /// Once `plan` has succeeded, the items of different iterations may be used at the same time. `bind` reports all
@@ -82,6 +95,8 @@ pub unsafe trait Sink: Sync + for<'i> Lend<'i> {
     type Partial: Copy + Send;
     /// Whether `open` and `close` do anything.
     const HAS_BINS: bool = false;
+    /// Whether it checks a shared array.
+    const HAS_TAGS: bool = false;
 
     /// Checks that the iterations of `extent`, which is not empty, cannot disturb each other.
     #[inline]
@@ -132,7 +147,7 @@ pub unsafe trait Sink: Sync + for<'i> Lend<'i> {
     /// Combines `total` with the old values, and stores the new ones in `results` or else in their places.
     ///
     /// # Safety
-    /// `results` has room for `Needs::result_bytes`. Without it, this runs on the host, once.
+    /// `results` has room for `Needs::result_bytes`. Without it, this runs once, where the places are.
     #[inline(always)]
     unsafe fn finish(&self, _total: Self::Partial, _results: Option<*mut u8>) {}
 }
@@ -165,6 +180,7 @@ unsafe impl<A: Sink, B: Sink> Sink for (A, B) {
     type Borrows = (A::Borrows, B::Borrows);
     type Partial = (A::Partial, B::Partial);
     const HAS_BINS: bool = A::HAS_BINS | B::HAS_BINS;
+    const HAS_TAGS: bool = A::HAS_TAGS | B::HAS_TAGS;
 
     #[inline]
     fn plan(&mut self, extent: Extent) -> Result<(), Refusal> {

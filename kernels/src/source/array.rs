@@ -180,7 +180,8 @@ pub struct Exclusive<'a, T, B, N> {
     overwritten: bool,
 }
 
-impl<'a, T, B, N> Exclusive<'a, T, B, N> {
+// Only a plain name will do: the items ask no outer loop's leave.
+impl<'a, T, B, N: Fn() -> &'static str> Exclusive<'a, T, B, N> {
     /// The whole of `array`. `overwritten` says that every iteration assigns its item before any other use.
     #[inline]
     pub fn new(array: Written<'a, T, B, N>, overwritten: bool) -> Self {

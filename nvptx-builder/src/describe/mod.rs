@@ -3,3 +3,4 @@
 pub mod captures;
 pub mod problem;
 pub mod region;
+pub mod written;

@@ -2,12 +2,11 @@
 
 use super::region::Region;
 use crate::known::paths;
-use crate::llvm::Frame;
+use crate::llvm::{Frame, Instruction};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cause {
     Heap,
-    NestedRegion,
     /// A function of this project's runtime.
     HostOnly(String),
     /// A variable that can change.
@@ -24,6 +23,12 @@ pub enum Cause {
     /// Constants that refer to each other.
     Cycle(String),
     LocalAtomic,
+    /// An inner loop changes an atomic that is a local variable.
+    PrivateAtomic,
+    /// An inner loop checks shared arrays in a function whose variables must stay on the stack.
+    SharedInRecursion,
+    /// An inner loop writes or reduces this type.
+    WrittenPointer(String),
     /// The bytes that a thread's local variables take.
     Stack(u64),
     /// The instructions of the longest function.
@@ -51,7 +56,7 @@ impl Cause {
         if paths::is_allocator(path) {
             Some(Self::Heap)
         } else {
-            paths::starts_region(path).then_some(Self::NestedRegion)
+            paths::starts_region(path).then(|| Self::HostOnly(path.to_owned()))
         }
     }
 
@@ -74,10 +79,6 @@ impl Cause {
             Self::Heap => (
                 "allocates on the heap".into(),
                 "use an array of fixed size, or allocate before the region and let each iteration own a part",
-            ),
-            Self::NestedRegion => (
-                "reaches another region".into(),
-                "regions do not nest: make the inner loop an ordinary one, or join the loops with `collapse`",
             ),
             Self::HostOnly(path) => (format!("calls `{}`, which works only on the host", paths::plain(path)), OUTSIDE),
             Self::Mutable(path) => (
@@ -111,6 +112,19 @@ impl Cause {
             Self::LocalAtomic => (
                 "operates atomically on a local variable".into(),
                 "no other thread can see it, so use a plain variable or a `Cell`",
+            ),
+            Self::SharedInRecursion => (
+                "has `shared(..)` on an inner loop in a function that recurses, whose stack has no room for the check"
+                    .into(),
+                "take `#[target]` off that loop, since one thread would run it anyway",
+            ),
+            Self::PrivateAtomic => (
+                "changes a local atomic in an inner loop, whose threads each have a copy of it".into(),
+                "name it in `atomic(..)` on that loop; if the loop's own iteration declares it, use a plain variable",
+            ),
+            Self::WrittenPointer(name) => (
+                format!("has an inner loop that writes or reduces values of type `{name}`, which hold a pointer"),
+                "store an index instead, or index one flat array in the loop",
             ),
             Self::Stack(bytes) => (
                 format!("needs {} KiB of stack in each thread, and the limit is {}", bytes >> 10, STACK_LIMIT >> 10),
@@ -146,10 +160,33 @@ fn place(frame: &Frame) -> String {
 }
 
 impl Problem {
-    /// The calls from the region's body on.
-    fn calls(&self, region: &Region) -> &[Frame] {
+    /// Its chain has only the calls that have been inlined.
+    pub fn at(instruction: Instruction, cause: Cause) -> Self {
+        Self { cause, chain: instruction.frames().into_iter().rev().collect() }
+    }
+
+    /// The calls from the region's body on. An inner loop's body counts as a part of the function that it stands in.
+    fn calls(&self, region: &Region) -> Vec<Frame> {
         let in_body = |frame: &Frame| frame.file == region.source.file && !paths::is_ours(&frame.function);
-        &self.chain[self.chain.iter().position(in_body).unwrap_or(self.chain.len())..]
+        let mut calls: Vec<Frame> = Vec::new();
+        for frame in self.chain.iter().skip_while(|frame| !in_body(frame)) {
+            let ours = calls.iter().rposition(|it| !paths::is_ours(&it.function)).map_or(0, |last| last + 1);
+            let is_loop = calls[ours..].iter().any(|it| paths::is_share_of_loop(&it.function));
+            if is_loop && !paths::is_ours(&frame.function) && !is_standard(frame) {
+                calls.truncate(ours);
+                calls[ours - 1] = Frame { function: calls[ours - 1].function.clone(), ..frame.clone() };
+            } else {
+                calls.push(frame.clone());
+            }
+        }
+        calls
+    }
+
+    /// As [`Self::at`], for an instruction of our own code. The chain ends where the user's code calls that.
+    pub fn at_caller(instruction: Instruction, cause: Cause) -> Self {
+        let mut this = Self::at(instruction, cause);
+        while this.chain.pop_if(|frame| paths::is_ours(&frame.function)).is_some() {}
+        this
     }
 
     /// If the optimiser has lost its line, takes that of a *suspect*: a problem with the same cause, found earlier.
@@ -183,10 +220,6 @@ impl Problem {
 
 /// One message for each line that the user has to change.
 pub fn messages(mut problems: Vec<Problem>, region: &Region) -> Vec<String> {
-    // All that another region does on the host follows from its being there.
-    if problems.iter().any(|problem| problem.cause == Cause::NestedRegion) {
-        problems.retain(|problem| problem.cause == Cause::NestedRegion);
-    }
     // One call of the standard library may lock, allocate and more. The most telling cause comes first.
     problems.sort_by_key(|problem| match &problem.cause {
         cause if cause.is_of_the_system() => 1,
@@ -195,12 +228,13 @@ pub fn messages(mut problems: Vec<Problem>, region: &Region) -> Vec<String> {
     });
     let (mut lines, mut causes, mut messages) = (Vec::new(), Vec::new(), Vec::new());
     for problem in &problems {
-        let line = problem.calls(region).iter().rfind(|frame| !is_standard(frame)).map(|last| (&last.file, last.line));
+        let last = problem.calls(region).into_iter().rfind(|frame| !is_standard(frame));
+        let line = last.map(|last| (last.file, last.line));
         // One line of the body may come to the same thing by several ways. What it allocates is freed on another.
         let start = problem.calls(region).first().map(|first| first.line).filter(|_| problem.cause != Cause::Heap);
         let repeated = causes.contains(&(&problem.cause, start));
         causes.push((&problem.cause, start));
-        let vague = line.is_none_or(|(_, line)| line == 0) && !messages.is_empty();
+        let vague = line.as_ref().is_none_or(|(_, line)| *line == 0) && !messages.is_empty();
         if !repeated && !vague && !lines.contains(&line) {
             messages.push(problem.message(region));
         }

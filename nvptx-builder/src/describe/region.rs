@@ -37,8 +37,8 @@ impl Region {
         self.flags & flags::FAST_MATH != 0
     }
 
-    pub fn has_placeholders(&self) -> bool {
-        self.flags & flags::PLACEHOLDERS != 0
+    pub fn is_block(&self) -> bool {
+        self.flags & flags::BLOCK != 0
     }
 
     /// Sorts regions as they stand in the source.

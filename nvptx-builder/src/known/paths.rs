@@ -25,7 +25,15 @@ pub const EPRINT: &str = "std::io::stdio::_eprint";
 
 const ENTRY: &str = "offload_kernels::entry::entry";
 const INTRINSICS: &str = "offload_kernels::intrinsics::";
-const LAUNCH: &str = "offload_runtime::region::launch";
+const PROBE: &str = "offload_kernels::entry::teams::probe";
+const SHARE: &str = "offload_kernels::inner::share::run";
+const WRITTEN_TYPES: &str = "offload_kernels::inner::holds_no_pointers";
+/// What the host calls in place of an inner loop, and what names the entry of that loop's own kernel.
+const STARTS: [&str; 3] = [
+    "offload_runtime::region::start",
+    "offload_runtime::region::block::start",
+    "offload_runtime::region::compilation::keep",
+];
 
 const KERNELS_CRATE: &str = "offload_kernels";
 const HOST_CRATES: [&str; 2] = ["offload", "offload_runtime"];
@@ -57,8 +65,8 @@ pub fn is_standard_file(file: &str) -> bool {
     ["/rustc/", "/rust/deps/", "library/"].iter().any(|start| file.starts_with(start)) || file.contains("/rustlib/src/")
 }
 
-/// Whether a symbol that the crate's own bitcode lacks is of no use to a GPU. All that the facade and the runtime have
-/// for kernels is generic or inline, and so is not lacking.
+/// Whether a symbol of which no other crate has a copy is of no use to a GPU. All that the facade and the runtime have
+/// for kernels is generic or inline, and so is copied.
 pub fn is_host_only(symbol: &str) -> bool {
     HOST_CRATES.contains(&crate_of(defining_crate(symbol).unwrap_or(&demangle(symbol))))
 }
@@ -70,9 +78,25 @@ pub fn is_entry(symbol: &str) -> bool {
     likely && is_instance_of(&demangle(symbol), ENTRY)
 }
 
-/// Whether a path is that of the function by which the host starts a region.
+/// Whether a path is that of a function by which the host starts a region.
 pub fn starts_region(path: &str) -> bool {
-    path.split("::<").next() == Some(LAUNCH)
+    STARTS.iter().any(|start| is_instance_of(path, start))
+}
+
+/// Whether a path is that of the function that finds the length of an iteration's first inner loop.
+pub fn is_team_probe(path: &str) -> bool {
+    is_instance_of(path, PROBE)
+}
+
+/// Whether a path is that of the function that runs one thread's iterations of an inner loop.
+pub fn is_share_of_loop(path: &str) -> bool {
+    is_instance_of(path, SHARE)
+}
+
+/// Whether a symbol is an instance of the function whose parameter has the type of all that an inner loop writes.
+pub fn checks_written_types(symbol: &str) -> bool {
+    // Demangling every symbol would take long.
+    symbol.contains("17holds_no_pointers") && is_instance_of(&demangle(symbol), WRITTEN_TYPES)
 }
 
 /// Whether `path` is `function`, with or without generic arguments.

@@ -59,8 +59,13 @@ impl Catalogue {
         if let Some(unit) = self.own.get(symbol) {
             return Some(Home::Unit(*unit));
         }
-        if library::is_supplied(symbol) || paths::is_host_only(symbol) {
+        if library::is_supplied(symbol) {
             return None;
+        }
+        if paths::is_host_only(symbol) {
+            // A library has copies of the runtime's inline and generic functions, which its loops call.
+            let is_copy = |member: &Member| !paths::is_ours(member.crate_name(&self.dependencies));
+            return archives::find(&self.dependencies, symbol).filter(is_copy).map(Home::Dependency);
         }
         let standard = archives::find(&self.standard, symbol).map(Home::Standard);
         standard.or_else(|| archives::find(&self.dependencies, symbol).map(Home::Dependency))

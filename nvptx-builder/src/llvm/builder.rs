@@ -81,6 +81,10 @@ impl<'c> Builder<'c> {
         self.wrap(llvm!(LLVMBuildBinOp(self.raw, opcode as u32, left.raw, right.raw, UNNAMED)))
     }
 
+    pub fn negate_float(&self, value: Value<'c>) -> Value<'c> {
+        self.wrap(llvm!(LLVMBuildFNeg(self.raw, value.raw, UNNAMED)))
+    }
+
     /// Does nothing to a value that has the type already.
     pub fn cast(&self, opcode: Opcode, value: Value<'c>, to: Type<'c>) -> Value<'c> {
         self.wrap(llvm!(LLVMBuildCast(self.raw, opcode as u32, value.raw, to.raw, UNNAMED)))
@@ -134,6 +138,12 @@ impl<'c> Builder<'c> {
         llvm!(LLVMInsertIntoBuilder(self.raw, copy.raw));
         (0..).zip(operands).for_each(|(index, operand)| copy.set_operand(index, *operand));
         copy
+    }
+
+    /// Moves here an `instruction` other than the one that this builder stands before.
+    pub fn take(&self, instruction: Instruction<'c>) {
+        llvm!(LLVMInstructionRemoveFromParent(instruction.raw));
+        llvm!(LLVMInsertIntoBuilder(self.raw, instruction.raw));
     }
 
     /// Returns `result`, or nothing if its type is `void`.

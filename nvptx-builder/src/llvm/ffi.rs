@@ -77,6 +77,7 @@ api! {
     LLVMOffsetOfElement(layout: Ref, ty: Ref, element: u32) -> u64;
     LLVMTargetMachineEmitToMemoryBuffer(machine: Ref, module: Ref, kind: u32, error: *mut Text, out: *mut Ref) -> Bool;
     LLVMCreatePassBuilderOptions() -> Ref;
+    LLVMPassBuilderOptionsSetLoopUnrolling(options: Ref, unrolls: Bool);
     LLVMDisposePassBuilderOptions(options: Ref);
     LLVMRunPassesOnFunction(function: Ref, passes: Text, machine: Ref, options: Ref) -> Ref;
     LLVMRunPasses(module: Ref, passes: Text, machine: Ref, options: Ref) -> Ref;
@@ -102,6 +103,7 @@ api! {
     LLVMGetNextGlobal(variable: Ref) -> Ref;
     LLVMGetNamedGlobal(module: Ref, name: Text) -> Ref;
     LLVMAddGlobal(module: Ref, ty: Ref, name: Text) -> Ref;
+    LLVMAddGlobalInAddressSpace(module: Ref, ty: Ref, name: Text, space: u32) -> Ref;
     LLVMGetFirstGlobalAlias(module: Ref) -> Ref;
     LLVMGetNamedGlobalAlias(module: Ref, name: *const u8, len: usize) -> Ref;
     LLVMGetNextGlobalAlias(alias: Ref) -> Ref;
@@ -149,6 +151,7 @@ api! {
     LLVMGetInlineAsmAsmString(value: Ref, len: *mut usize) -> *const u8;
     LLVMConstInt(ty: Ref, value: u64, signed: Bool) -> Ref;
     LLVMConstNull(ty: Ref) -> Ref;
+    LLVMGetUndef(ty: Ref) -> Ref;
     LLVMGetPoison(ty: Ref) -> Ref;
     LLVMConstStringInContext2(context: Ref, bytes: *const u8, len: usize, unterminated: Bool) -> Ref;
     LLVMConstIntGetZExtValue(value: Ref) -> u64;
@@ -229,6 +232,7 @@ api! {
     LLVMAddIncoming(phi: Ref, values: *const Ref, blocks: *const Ref, count: u32);
     LLVMGetMDKindIDInContext(context: Ref, name: *const u8, len: u32) -> u32;
     LLVMGetMetadata(instruction: Ref, kind: u32) -> Ref;
+    LLVMMDNodeInContext(context: Ref, values: *const Ref, count: u32) -> Ref;
     LLVMBuildPhi(builder: Ref, ty: Ref, name: Text) -> Ref;
     LLVMSetMetadata(instruction: Ref, kind: u32, node: Ref);
     LLVMGetCallSiteEnumAttribute(call: Ref, index: u32, kind: u32) -> Ref;
@@ -247,6 +251,7 @@ api! {
     LLVMBuildRetVoid(builder: Ref) -> Ref;
     LLVMInstructionClone(instruction: Ref) -> Ref;
     LLVMInsertIntoBuilder(builder: Ref, instruction: Ref);
+    LLVMInstructionRemoveFromParent(instruction: Ref);
     LLVMBuildSwitch(builder: Ref, value: Ref, default: Ref, cases: u32) -> Ref;
     LLVMAddCase(switch: Ref, value: Ref, block: Ref);
     LLVMGetSwitchCaseValue(switch: Ref, successor: u32) -> Ref;
@@ -259,6 +264,7 @@ api! {
     LLVMGetInlineAsm(ty: Ref, text: *const u8, text_len: usize, constraints: *const u8, constraints_len: usize, effects: Bool, aligned: Bool, dialect: u32, throws: Bool) -> Ref;
     LLVMAddCallSiteAttribute(call: Ref, index: u32, attribute: Ref);
     LLVMBuildBinOp(builder: Ref, opcode: u32, left: Ref, right: Ref, name: Text) -> Ref;
+    LLVMBuildFNeg(builder: Ref, value: Ref, name: Text) -> Ref;
     LLVMBuildCast(builder: Ref, opcode: u32, value: Ref, ty: Ref, name: Text) -> Ref;
     LLVMBuildICmp(builder: Ref, predicate: u32, left: Ref, right: Ref, name: Text) -> Ref;
     LLVMBuildSelect(builder: Ref, condition: Ref, then: Ref, otherwise: Ref, name: Text) -> Ref;

@@ -133,6 +133,16 @@ impl<'c> Instruction<'c> {
         llvm!(LLVMSetMetadata(self.raw, self.metadata_kind(kind), std::ptr::null_mut()));
     }
 
+    /// Gives it empty metadata of this kind.
+    pub fn add_mark(self, kind: &str) {
+        let empty = llvm!(LLVMMDNodeInContext(self.context.raw, std::ptr::null(), 0));
+        llvm!(LLVMSetMetadata(self.raw, self.metadata_kind(kind), empty));
+    }
+
+    pub fn has_mark(self, kind: &str) -> bool {
+        !llvm!(LLVMGetMetadata(self.raw, self.metadata_kind(kind))).is_null()
+    }
+
     fn metadata_kind(self, kind: &str) -> u32 {
         llvm!(LLVMGetMDKindIDInContext(self.context.raw, kind.as_ptr(), kind.len() as u32))
     }
@@ -195,6 +205,15 @@ impl<'c> Block<'c> {
         let builder = Builder::before(old);
         let new = llvm!(LLVMBuildSwitch(builder.raw, value.raw, successors[0].0.raw, cases.len() as u32));
         cases.iter().zip(&successors[1..]).for_each(|(case, to)| llvm!(LLVMAddCase(new, case.raw, to.0.raw)));
+        old.erase();
+    }
+
+    /// Makes it always go on to `next`, which has no phis. Its old edges stay, so that phis do too, but are never taken.
+    pub fn divert(self, next: Block<'c>) {
+        let (old, successors, word) = (self.terminator(), self.successors(), self.0.context.integer(32));
+        let builder = Builder::before(old);
+        let new = llvm!(LLVMBuildSwitch(builder.raw, word.zero().raw, next.0.raw, successors.len() as u32));
+        (1..).zip(successors).for_each(|(case, to)| llvm!(LLVMAddCase(new, word.constant(case).raw, to.0.raw)));
         old.erase();
     }
 

@@ -129,6 +129,12 @@ impl<'c> Instruction<'c> {
         (0..llvm!(LLVMGetNumArgOperands(self.raw))).map(|index| self.operand(index)).collect()
     }
 
+    pub fn add_call_attribute(self, name: &str) {
+        assert!(self.called().is_some());
+        let attribute = llvm!(LLVMCreateEnumAttribute(self.context.raw, attribute_kind(name), 0));
+        llvm!(LLVMAddCallSiteAttribute(self.raw, ITSELF, attribute));
+    }
+
     pub fn remove_call_attribute(self, name: &str) {
         assert!(self.called().is_some());
         llvm!(LLVMRemoveCallSiteEnumAttribute(self.raw, ITSELF, attribute_kind(name)));
@@ -171,6 +177,11 @@ impl<'c> Instruction<'c> {
         if llvm!(LLVMCanValueUseFastMathFlags(self.raw)) != 0 {
             llvm!(LLVMSetFastMathFlags(self.raw, ffi::LLVMGetFastMathFlags(self.raw) | flags.0));
         }
+    }
+
+    /// Whether it has any of these flags.
+    pub fn is_relaxed(self) -> bool {
+        llvm!(LLVMCanValueUseFastMathFlags(self.raw)) != 0 && llvm!(LLVMGetFastMathFlags(self.raw)) != 0
     }
 
     pub fn has_fast_math(self, flags: FastMath) -> bool {

@@ -77,6 +77,14 @@ impl<'c> Module<'c> {
         Function(self.symbol(llvm!(LLVMAddFunction(self.raw, c_string(name).as_ptr(), signature.raw))))
     }
 
+    /// An internal variable in this address space, with no name and no first value.
+    pub fn add_variable(&self, ty: Type<'c>, space: u32) -> Variable<'c> {
+        let variable = Variable(self.symbol(llvm!(LLVMAddGlobalInAddressSpace(self.raw, ty.raw, c"".as_ptr(), space))));
+        variable.set_initializer(Some(Value::new(self.context, llvm!(LLVMGetUndef(ty.raw)))));
+        variable.set_linkage(super::Linkage::Internal);
+        variable
+    }
+
     /// Moves the contents of `other` here. Its internal and link-once symbols come only if something needs them.
     pub fn link(&self, other: Module<'c>) -> Result<(), String> {
         let other = std::mem::ManuallyDrop::new(other);
@@ -85,21 +93,27 @@ impl<'c> Module<'c> {
 
     /// Runs passes, named as for `opt -passes`.
     pub fn run(&self, passes: &str) -> Result<(), String> {
-        self.run_for(None, self.context.machine, passes)
+        self.run_for(None, self.context.machine, passes, true)
+    }
+
+    /// Runs a standard pipeline that neither unrolls nor peels a loop.
+    pub fn run_without_unrolling(&self, passes: &str) -> Result<(), String> {
+        self.run_for(None, self.context.machine, passes, false)
     }
 
     /// Runs passes that know nothing of the target, and so are not held back by it.
     pub fn run_without_target(&self, passes: &str) -> Result<(), String> {
-        self.run_for(None, null_mut(), passes)
+        self.run_for(None, null_mut(), passes, true)
     }
 
     /// Runs function passes on one function.
     pub fn run_on(&self, function: Function<'c>, passes: &str) -> Result<(), String> {
-        self.run_for(Some(function), self.context.machine, passes)
+        self.run_for(Some(function), self.context.machine, passes, true)
     }
 
-    fn run_for(&self, function: Option<Function<'c>>, machine: Ref, passes: &str) -> Result<(), String> {
+    fn run_for(&self, function: Option<Function<'c>>, machine: Ref, passes: &str, unrolls: bool) -> Result<(), String> {
         let options = llvm!(LLVMCreatePassBuilderOptions());
+        llvm!(LLVMPassBuilderOptionsSetLoopUnrolling(options, unrolls.into()));
         let passes = c_string(passes);
         let error = match function {
             Some(function) => llvm!(LLVMRunPassesOnFunction(function.raw, passes.as_ptr(), machine, options)),

@@ -136,6 +136,23 @@ impl<'c> Function<'c> {
         llvm!(LLVMRemoveEnumAttributeAtIndex(self.raw, ITSELF, attribute_kind(name)));
     }
 
+    pub fn has_parameter_attribute(self, position: usize, name: &str) -> bool {
+        !llvm!(LLVMGetEnumAttributeAtIndex(self.raw, position as u32 + 1, attribute_kind(name))).is_null()
+    }
+
+    /// Its direct calls lose it too.
+    pub fn remove_parameter_attribute(self, position: usize, name: &str) {
+        let (index, kind) = (position as u32 + 1, attribute_kind(name));
+        llvm!(LLVMRemoveEnumAttributeAtIndex(self.raw, index, kind));
+        self.calls().into_iter().for_each(|call| llvm!(LLVMRemoveCallSiteEnumAttribute(call.raw, index, kind)));
+    }
+
+    /// Makes its result depend on its arguments alone.
+    pub fn touch_no_memory(self) {
+        // For `memory`, 0 means none.
+        ["memory", "nounwind", "willreturn"].into_iter().for_each(|name| self.add_attribute(name));
+    }
+
     pub fn has_string_attribute(self, key: &str) -> bool {
         !llvm!(LLVMGetStringAttributeAtIndex(self.raw, ITSELF, key.as_ptr(), key.len() as u32)).is_null()
     }

@@ -14,9 +14,10 @@ use std::mem::offset_of;
 const STACK_BYTES: u64 = 16 << 10;
 /// Smaller variables always stay. The thread state is one, and must have the same address in every thread.
 const SMALLEST: u64 = 256;
-const _: () = assert!(thread_state::ENVIRONMENT + size_of::<Environment>() < SMALLEST as usize);
+const _: () = assert!(thread_state::MOST_BYTES < SMALLEST as usize);
 /// The least alignment of a variable in a frame: a cache line.
 const LINE: u64 = 128;
+const CHOSEN: &str = "offload.frame";
 
 /// The bytes of local variables along the deepest chain of calls, with each recursion counted once.
 pub fn stack_size(kernel: Function) -> u64 {
@@ -34,7 +35,7 @@ pub fn are_needed(kernel: Function) -> bool {
     stack_size(kernel) > STACK_BYTES
 }
 
-fn size(variable: Instruction) -> Option<u64> {
+pub fn size(variable: Instruction) -> Option<u64> {
     Some(variable.allocated_type()?.size() * variable.operand(0).as_integer()?)
 }
 
@@ -45,7 +46,29 @@ pub fn is_indirect(call: Instruction) -> bool {
 
 /// Gives `Kernel::frame_bytes`. This follows the optimiser, which dissolves most variables.
 pub fn place<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<u64, String> {
-    let moved = choose(module, kernel);
+    move_to_frames(module, kernel, choose(module, kernel, |_| true))
+}
+
+/// Marks a variable for [`move_chosen`].
+pub fn mark_chosen(variable: Instruction) {
+    variable.add_mark(CHOSEN);
+}
+
+pub fn is_chosen(variable: Instruction) -> bool {
+    variable.has_mark(CHOSEN)
+}
+
+/// As [`place`], for a kernel with teams, which chooses for itself.
+pub fn move_chosen<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<u64, String> {
+    let chosen = module.functions().into_iter().flat_map(Function::instructions).filter(|&it| is_chosen(it));
+    move_to_frames(module, kernel, chosen.filter_map(|it| Some((it, size(it)?))).collect())
+}
+
+fn move_to_frames<'c>(
+    module: &Module<'c>,
+    kernel: Function<'c>,
+    moved: Vec<(Instruction<'c>, u64)>,
+) -> Result<u64, String> {
     if moved.is_empty() {
         return Ok(0);
     }
@@ -76,8 +99,12 @@ pub fn place<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<u64, Strin
 }
 
 /// The largest variables, each with its size, until the rest fit the stack. Those of a function that may recurse stay,
-/// since each call needs its own.
-fn choose<'c>(module: &Module<'c>, kernel: Function<'c>) -> Vec<(Instruction<'c>, u64)> {
+/// since each call needs its own. Only a variable that `is_on_stack` counts.
+pub fn choose<'c>(
+    module: &Module<'c>,
+    kernel: Function<'c>,
+    is_on_stack: impl Fn(Instruction<'c>) -> bool,
+) -> Vec<(Instruction<'c>, u64)> {
     let functions = module.functions();
     let pointed_to: Vec<_> = functions.iter().copied().filter(|it| it.users().len() > it.calls().len()).collect();
     let callees = |function: Function<'c>| {
@@ -85,7 +112,7 @@ fn choose<'c>(module: &Module<'c>, kernel: Function<'c>) -> Vec<(Instruction<'c>
         [&graph::defined_callees(function)[..], unknown].concat()
     };
     let variables = functions.into_iter().flat_map(Function::instructions).filter_map(|it| Some((it, size(it)?)));
-    let mut variables: Vec<_> = variables.collect();
+    let mut variables: Vec<_> = variables.filter(|&(variable, _)| is_on_stack(variable)).collect();
     let mut left: u64 = variables.iter().map(|(_, bytes)| bytes).sum();
     if left <= STACK_BYTES || (pointed_to.is_empty() && !are_needed(kernel)) {
         return Vec::new();

@@ -1,5 +1,6 @@
 //! Gives the functions of `offload_kernels::intrinsics` their meaning on the device.
 
+use super::team;
 use crate::known::{linkage, paths};
 use crate::llvm::{Builder, Function, Instruction, Module, Opcode, Value};
 use offload_kernels::contract::environment::GiveUps;
@@ -20,7 +21,7 @@ const DEFERRED: &str = "
     declare zeroext i1 @offload_speculate() nounwind willreturn memory(inaccessiblemem: readwrite)
     declare void @offload_rare() cold nounwind willreturn memory(inaccessiblemem: readwrite)
     declare void @offload_count_give_up(ptr, i1 zeroext) nounwind willreturn memory(inaccessiblemem: readwrite)
-    declare void @offload_give_up() cold nounwind noreturn memory(inaccessiblemem: readwrite)
+    declare void @offload_give_up() cold nomerge nounwind noreturn memory(inaccessiblemem: readwrite)
 ";
 
 /// The product's upper half is the quotient, or one less.
@@ -42,16 +43,16 @@ const REMAINDER: &str = "
 /// The block's dynamic shared memory, which the driver defines.
 pub const SHARED_MEMORY: &str = "offload_shared";
 
-/// Renames each intrinsic `x` to `offload_x`, and defines those that are not deferred.
+/// Renames each intrinsic `x` to `offload_x`, and `team::x` to `offload_team_x`, and defines those that are not deferred.
 pub fn define(module: &Module) -> Result<(), String> {
     let context = module.context();
-    let deferred = context.parse(DEFERRED)?;
+    let deferred = context.parse([DEFERRED, team::DEFERRED].concat())?;
     for function in module.functions() {
         if !function.is_declaration() {
             // The optimiser must not copy a call that reaches a barrier. It unmarks the functions that reach none.
             function.add_attribute("convergent");
         } else if let Some(name) = paths::intrinsic_name(&function.path()) {
-            let replacement = module.declare(&format!("offload_{name}"), function.value_type());
+            let replacement = module.declare(&format!("offload_{}", name.replace("::", "_")), function.value_type());
             deferred.function(&replacement.name()).inspect(|model| replacement.copy_attributes(*model));
             function.replace_with(replacement);
         }

@@ -23,7 +23,7 @@ pub fn test_addresses<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<(
     let doubtful: Vec<_> = instructions.iter().filter_map(in_doubt).collect();
     // A parameter that is passed by value in memory is a local variable too.
     let takes_copy = |function: Function<'c>| function != kernel && !function.by_value_alignments().is_empty();
-    let is_exposed = |it: &Instruction| it.opcode() == Opcode::Alloca && escapes(*it);
+    let is_exposed = |it: &Instruction| it.opcode() == Opcode::Alloca && escapes(*it, |_| false);
     if doubtful.is_empty() || !(instructions.iter().any(is_exposed) || module.functions().into_iter().any(takes_copy)) {
         return Ok(());
     }
@@ -35,7 +35,7 @@ pub fn test_addresses<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<(
 }
 
 /// Which operand of an atomic operation is its address.
-fn address_position(instruction: Instruction) -> Option<u32> {
+pub fn address_position(instruction: Instruction) -> Option<u32> {
     match instruction.opcode() {
         Opcode::Load | Opcode::AtomicRmw | Opcode::AtomicCmpXchg if instruction.is_atomic() => Some(0),
         Opcode::Store if instruction.is_atomic() => Some(1),
@@ -44,7 +44,7 @@ fn address_position(instruction: Instruction) -> Option<u32> {
 }
 
 /// The pointers that `pointer` is an offset from, or a choice between.
-fn derived_from(pointer: Value) -> Vec<Value> {
+pub fn derived_from(pointer: Value) -> Vec<Value> {
     match pointer.as_instruction().map(Instruction::opcode) {
         Some(Opcode::GetElementPtr | Opcode::AddrSpaceCast | Opcode::Freeze) => vec![pointer.operand(0)],
         Some(Opcode::Phi) => pointer.operands(),
@@ -53,7 +53,8 @@ fn derived_from(pointer: Value) -> Vec<Value> {
     }
 }
 
-fn origins(pointer: Value) -> impl Iterator<Item = Value> {
+/// What `pointer` is made from in the end, by offsets and choices.
+pub fn origins(pointer: Value) -> impl Iterator<Item = Value> {
     graph::search([pointer], derived_from).order.into_iter().filter(|&origin| derived_from(origin).is_empty())
 }
 
@@ -70,14 +71,14 @@ fn is_outside_stack<'c>(pointer: Value<'c>, kernel: Function<'c>) -> bool {
     })
 }
 
-/// Whether the address of a local variable is used for anything but plain accesses to it.
-fn escapes(variable: Instruction) -> bool {
+/// Whether the address of a local variable is used for anything but plain accesses to it, and what `is_harmless`.
+pub fn escapes(variable: Instruction, is_harmless: impl Fn(Instruction) -> bool) -> bool {
     let derives = |pointer| move |user: &Value| derived_from(*user).contains(&pointer);
     let pointers =
         graph::search([variable.value()], |pointer| pointer.users().into_iter().filter(derives(pointer)).collect());
     pointers.order.into_iter().any(|pointer| {
         let mut users = pointer.users().into_iter().filter(|user| !derives(pointer)(user));
-        !users.all(|user| user.as_instruction().is_some_and(|user| only_accesses(user, pointer)))
+        !users.all(|user| user.as_instruction().is_some_and(|user| only_accesses(user, pointer) || is_harmless(user)))
     })
 }
 

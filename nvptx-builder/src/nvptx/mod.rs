@@ -9,5 +9,6 @@ pub mod local_arrays;
 pub mod local_atomics;
 pub mod opaque;
 pub mod target;
+pub mod team;
 pub mod thread_state;
 pub mod wide_moves;

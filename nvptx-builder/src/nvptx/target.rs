@@ -52,6 +52,17 @@ pub fn mark_kernel(kernel: Function) {
     kernel.add_attribute("convergent");
 }
 
+/// Raises the limit of [`mark_kernel`] to so many threads.
+pub fn allow_block(kernel: Function, threads: u32) {
+    kernel.add_string_attribute("nvvm.maxntid", &threads.to_string());
+}
+
+/// Has the assembler plan for the registers that a multiprocessor has for each thread of one such block.
+pub fn fill_multiprocessor(kernel: Function, threads: u32) {
+    allow_block(kernel, threads);
+    kernel.add_string_attribute("nvvm.minctasm", "1");
+}
+
 /// Has the assembler plan for so many registers in each thread, by asking for the blocks that then fit a multiprocessor.
 pub fn limit_registers(kernel: Function, registers: u64) {
     const IN_MULTIPROCESSOR: u64 = 1 << 16;

@@ -8,11 +8,24 @@
 //! at [`ENVIRONMENT`].
 
 use super::intrinsics;
-use crate::llvm::{Builder, Function, Instruction, Module};
+use crate::llvm::{Builder, Function, Instruction, Module, Value};
 use offload_kernels::contract::environment::Environment;
+use offload_kernels::contract::teams::InnerIteration;
+use std::mem::offset_of;
 
 /// The offset of the `Environment`, which follows the three coordinates that `enter_iteration` stores.
 pub const ENVIRONMENT: usize = 24;
+/// A kernel with teams has five more fields. This is a `u32`: what `team::size` gives.
+pub const TEAM_SIZE: usize = ENVIRONMENT + size_of::<Environment>();
+/// A `u32`: which set of slots `team::grid_slots` gives next.
+pub const ROUND: usize = TEAM_SIZE + 4;
+/// A `u32`: what `team::has_updated_private` gives.
+pub const UPDATED_PRIVATE: usize = TEAM_SIZE + 8;
+/// A `u32`: the same for `team::block_slots`, as an offset.
+pub const BLOCK_ROUND: usize = TEAM_SIZE + 12;
+/// An `InnerIteration`.
+pub const INNER: usize = TEAM_SIZE + 16;
+pub const MOST_BYTES: usize = INNER + size_of::<InnerIteration>();
 
 /// Every thread stores the same address, with no barrier. Only volatile accesses may do that without a race.
 const PUBLISHED: &str = "
@@ -29,11 +42,36 @@ const PUBLISHED: &str = "
     }
 ";
 
+/// The address of the field at `offset`, until [`bind`] has run.
+pub fn field<'c>(module: &Module<'c>, at: &Builder<'c>, offset: usize) -> Value<'c> {
+    let find = module.declare("offload_thread_state", module.context().pointer().function(&[]));
+    find.touch_no_memory();
+    at.offset(at.call(find, &[]), offset as u64)
+}
+
+/// Stores zeros in the `InnerIteration` at `address`, a field at a time, which is how the optimiser then holds it.
+pub fn clear_inner_iteration<'c>(at: &Builder<'c>, address: Value<'c>) {
+    let values =
+        (offset_of!(InnerIteration, values)..size_of::<InnerIteration>()).step_by(8).map(|offset| (offset, 64));
+    for (offset, bits) in
+        values.chain([(offset_of!(InnerIteration, number), 32), (offset_of!(InnerIteration, leaves), 32)])
+    {
+        at.store(address.context().integer(bits).zero(), at.offset(address, offset as u64));
+    }
+}
+
 /// Resolves `offload_thread_state` and `enter_iteration`.
-pub fn bind<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<(), String> {
+pub fn bind<'c>(module: &Module<'c>, kernel: Function<'c>, has_teams: bool) -> Result<(), String> {
     let (context, word) = (module.context(), module.context().integer(64));
     let start = Builder::before(kernel.blocks()[0].instructions()[0]);
-    let state = start.alloca(word.array((ENVIRONMENT + size_of::<Environment>()) as u64 / 8));
+    let bytes = if has_teams { MOST_BYTES } else { TEAM_SIZE } as u64;
+    let state = start.alloca(word.array(bytes / 8));
+    if has_teams {
+        for offset in (TEAM_SIZE..INNER).step_by(4) {
+            start.store(context.integer(32).zero(), start.offset(state, offset as u64));
+        }
+        clear_inner_iteration(&start, start.offset(state, INNER as u64));
+    }
     for offset in (0..size_of::<Environment>() as u64).step_by(8) {
         let field = start.load(context.pointer(), start.offset(kernel.parameters()[0], offset));
         start.store(field, start.offset(state, ENVIRONMENT as u64 + offset));

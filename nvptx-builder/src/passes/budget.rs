@@ -7,10 +7,14 @@ use super::control_flow::ControlFlow;
 use super::job::Walk;
 use crate::llvm::{Function, Instruction, Opcode, TypeKind};
 use crate::nvptx::target;
+use offload_kernels::contract::teams::Teams;
 use std::collections::HashMap;
 
 /// The registers that an inner loop should have to spare, for loads that are in flight.
 const FOR_LOADS: u64 = 36;
+/// With more live registers than each of these, a kernel with teams halves its block. They are generous, as the count
+/// includes what the assembler computes again, and what waits outside the inner loops.
+const MOST_LIVE_WITH_TEAMS: [u64; 2] = [128, 256];
 
 /// What the survey has found the body to be.
 #[derive(Clone, Copy, PartialEq)]
@@ -44,6 +48,13 @@ pub fn run(kernel: Function, body: Body, walk: Walk) {
         _ => None,
     };
     registers.inspect(|&registers| target::limit_registers(kernel, registers));
+}
+
+/// The same for a kernel with teams, whose blocks are as large as its registers allow.
+pub fn with_teams(kernel: Function) {
+    let live = most_live(&ControlFlow::new(kernel));
+    let threads = Teams::BLOCK_THREADS >> MOST_LIVE_WITH_TEAMS.iter().filter(|&&most| live > most).count();
+    target::fill_multiprocessor(kernel, threads);
 }
 
 fn is_from_memory(it: Instruction) -> bool {

@@ -20,6 +20,26 @@ pub fn relax(module: &Module) {
     }
 }
 
+/// Undoes [`relax`] in one function. A flag cannot be cleared, so each operation is made anew.
+pub fn make_exact(function: Function) {
+    for it in function.instructions().into_iter().filter(|it| it.is_relaxed() && it.opcode() != Opcode::Phi) {
+        let at = Builder::before(it);
+        let exact = match (it.opcode(), it.callee()) {
+            (Opcode::FNeg, _) => at.negate_float(it.operand(0)),
+            (Opcode::Select, _) => at.select(it.operand(0), it.operand(1), it.operand(2)),
+            (Opcode::FPExt | Opcode::FPTrunc, _) => at.cast(it.opcode(), it.operand(0), it.ty()),
+            (Opcode::FAdd | Opcode::FSub | Opcode::FMul | Opcode::FDiv | Opcode::FRem, _) => {
+                at.binary(it.opcode(), it.operand(0), it.operand(1))
+            }
+            (_, Some(callee)) if callee.is_declaration() => at.call(callee, &it.arguments()),
+            // The flags change no comparison, and a function with a body has its own.
+            _ => continue,
+        };
+        drop(at);
+        it.replace_with(exact);
+    }
+}
+
 /// Turns each relaxed `a / sqrt(x)` into `a * rsqrt(x)`.
 pub fn use_reciprocal_roots(module: &Module) {
     for division in module.functions().into_iter().flat_map(Function::instructions) {

@@ -11,6 +11,8 @@ use std::collections::HashMap;
 const TIDY: &str = "function(sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>)";
 const PRE_LINK: &str = "thinlto-pre-link<O3>,globaldce";
 
+const HELD: &str = "offload-held";
+
 /// How many instructions the copies of one function may add.
 const GROWTH_LIMIT: usize = 20_000;
 
@@ -33,13 +35,41 @@ pub fn run(module: &Module, closures: &[String]) -> Result<(), String> {
     remaining_calls(module, &closures())
 }
 
+/// The same for a kernel with teams, but for what is held, and with no more than tidying.
+pub fn around_held(module: &Module, closures: &[String]) -> Result<(), String> {
+    smallest_calls(module)?;
+    remaining_calls(module, &closures.iter().filter_map(|name| module.function(name)).collect::<Vec<_>>())
+}
+
+/// Optimises a kernel with teams. Peeling would take from each thread's few iterations the first, to wait for alone.
+pub fn simplify_whole(module: &Module) -> Result<(), String> {
+    long::optimise_by(module, || module.run_without_unrolling(PRE_LINK))
+}
+
+/// Keeps `function` out of line until [`held_calls`].
+pub fn hold(function: Function) {
+    function.add_string_attribute(HELD, "");
+    function.remove_attribute("alwaysinline");
+    function.add_attribute("noinline");
+}
+
+pub fn is_held(function: Function) -> bool {
+    function.has_string_attribute(HELD)
+}
+
+/// Inlines the functions that were held.
+pub fn held_calls(module: &Module) -> Result<(), String> {
+    module.functions().into_iter().for_each(|function| function.remove_string_attribute(HELD));
+    remaining_calls(module, &[])
+}
+
 /// Inlines what LLVM finds worth it, and simplifies each function before its callers see it.
 pub fn cheap_calls(module: &Module) -> Result<(), String> {
     smallest_calls(module)?;
     long::optimise(module, PRE_LINK)
 }
 
-fn smallest_calls(module: &Module) -> Result<(), String> {
+pub fn smallest_calls(module: &Module) -> Result<(), String> {
     // Unoptimised Rust is mostly tiny functions, and taking each through the pipeline would be most of the build. Its
     // iterators also need jump threading to become plain loops, and LLVM turns that off for a GPU.
     // Until that is done branches must stay branches: as a `select`, a `for` loop's step hides its counter for good.
@@ -60,7 +90,7 @@ fn remaining_calls<'c>(module: &Module<'c>, required: &[Function<'c>]) -> Result
         let (size, sites) = (function.instructions().len() + inlined, function.calls());
         let affordable = size * sites.len().saturating_sub(1) <= GROWTH_LIMIT && !function.has_attribute("minsize");
         let wanted = affordable || required.contains(&function) || has_odd_signature(function);
-        if wanted && !sites.is_empty() && !calls.in_cycles.contains(&function) {
+        if wanted && !is_held(function) && !sites.is_empty() && !calls.in_cycles.contains(&function) {
             function.remove_attribute("noinline");
             function.add_attribute("alwaysinline");
             sites.iter().for_each(|call| call.remove_call_attribute("noinline"));

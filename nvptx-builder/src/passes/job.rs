@@ -5,6 +5,7 @@ use super::panics::Site;
 use crate::describe::region::Region;
 use crate::llvm::{Block, Function, Module};
 use offload_kernels::contract::kernel::Checks;
+use offload_kernels::contract::teams::{Serial, Teams};
 use offload_kernels::contract::tiling::Tiling;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -41,6 +42,15 @@ pub struct Compiled {
     pub prints: bool,
     /// The code itself holds a `Location`, and so is out of date when that moves.
     pub holds_locations: bool,
+    pub teams: Option<Teams>,
+    pub inner_loops: Vec<InnerLoop>,
+}
+
+/// As `offload_kernels::contract::teams::InnerLoop`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct InnerLoop {
+    pub label: String,
+    pub serial: Option<Serial>,
 }
 
 /// As `offload_kernels::contract::kernel::Code`.
@@ -81,14 +91,14 @@ pub(super) fn kernel_function<'c>(module: &Module<'c>) -> Function<'c> {
     module.function(NAME).expect("the wrapper defines the kernel")
 }
 
-/// Whether the kernel's outermost loop is a thread's walk over the grid. Only speed and reports depend on it.
+/// How many of the kernel's outermost loops are a thread's walk over the grid. Only speed and reports depend on it.
 #[derive(Clone, Copy)]
-pub struct Walk(pub bool);
+pub struct Walk(pub usize);
 
 impl Walk {
     /// How many of the body's own loops lie around `block`.
     pub fn depth<'c>(self, flow: &ControlFlow<'c>, block: Block<'c>) -> usize {
         let around = flow.loops.iter().filter(|body| body.blocks.contains(&block)).count();
-        around.saturating_sub((self.0 && block.function().name() == NAME).into())
+        around.saturating_sub(if block.function().name() == NAME { self.0 } else { 0 })
     }
 }

@@ -50,9 +50,14 @@ pub fn withhold(module: &Module) {
 
 /// Runs `passes` on all but the long functions, and lighter ones on those.
 pub fn optimise(module: &Module, passes: &str) -> Result<(), String> {
+    optimise_by(module, || module.run(passes))
+}
+
+/// The same for the passes that `run` runs.
+pub fn optimise_by(module: &Module, run: impl FnOnce() -> Result<(), String>) -> Result<(), String> {
     withhold(module);
     comparisons::reveal_constants(module);
-    module.run(passes)?;
+    run()?;
     for function in module.functions() {
         let Some(inlining) = function.string_attribute(WITHHELD) else { continue };
         function.remove_string_attribute(WITHHELD);

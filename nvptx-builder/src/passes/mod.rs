@@ -3,6 +3,7 @@
 mod budget;
 mod control_flow;
 mod counters;
+mod early_loads;
 mod fast_math;
 mod host_instructions;
 mod inline;
@@ -16,11 +17,12 @@ mod read_parameters;
 mod runner;
 mod share_addresses;
 mod speculate;
+mod teams;
 mod unroll;
 mod validate;
 pub mod workarounds;
 
-pub use job::{Code, Compiled, Job, NAME, entries};
+pub use job::{Code, Compiled, InnerLoop, Job, NAME, entries};
 
 use crate::describe::problem::{Cause, Problem};
 use crate::describe::region;
@@ -30,7 +32,7 @@ use crate::llvm::{Context, Module};
 use crate::nvptx::{
     atomics, contention, frames, intrinsics, local_arrays, local_atomics, target, thread_state, wide_moves,
 };
-use job::kernel_function;
+use job::{Walk, kernel_function};
 use runner::Runner;
 use speculate::Draft;
 
@@ -63,9 +65,18 @@ fn finish(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Re
     if let Err(problems) = long::check(&module) {
         return Ok(Err(problems));
     }
-    passes.run("inline", &module, |module| inline::run(module, closures))?;
-    let panics = passes.run("panics", &module, panics::lower)?;
-    passes.run("thread_state", &module, |module| thread_state::bind(module, kernel_function(module)))?;
+    let has_teams = passes.run("decide_teams", &module, |module| teams::decide(module, job))?;
+    passes.run("inline", &module, |module| match has_teams {
+        true => inline::around_held(module, closures),
+        false => inline::run(module, closures),
+    })?;
+    let teams = match has_teams.then(|| passes.run("teams", &module, |module| teams::run(module, job))).transpose()? {
+        Some(Err(problems)) => return Ok(Err(problems)),
+        Some(Ok(teams)) => Some(teams),
+        None => None,
+    };
+    let panics = passes.run("panics", &module, |module| panics::lower(module, has_teams))?;
+    passes.run("thread_state", &module, |module| thread_state::bind(module, kernel_function(module), has_teams))?;
     passes.apply("read_parameters", &module, |module| read_parameters::run(kernel_function(module)))?;
     passes.run("hoist_invariants", &module, optimise::hoist_invariants)?;
     passes.apply("counters", &module, counters::run)?;
@@ -74,24 +85,44 @@ fn finish(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Re
     }
     passes.run("maths", &module, |module| maths::lower(module, fast_math))?;
     linkage::internalise(&module, &[NAME])?;
+    if let Some(teams::Outcome { teams, inner_loops, frame_bytes }) = teams {
+        // A team walks over batches, their rounds, and the turns in each.
+        let draft = speculate::inner_loops(module, Walk(if job.region.is_block() { 0 } else { 3 }))?;
+        let compiled = generate(passes, draft, job, Kind::WithTeams)?;
+        return Ok(compiled.map(|it| Compiled { panics, teams: Some(teams), inner_loops, frame_bytes, ..it }));
+    }
     let speculate::Speculated { general, proven, light } = speculate::run(module, &job.numbers)?;
-    let mut compiled = match generate(passes, general, job, light)? {
+    let kind = if light { Kind::Light } else { Kind::Heavy };
+    let mut compiled = match generate(passes, general, job, kind)? {
         Ok(compiled) => Compiled { panics, ..compiled },
         problems => return Ok(problems),
     };
     if let Some(proven) = proven {
         // The launch is prepared in the same way for both.
-        let proven = generate(passes, proven, job, light)?.ok().filter(|it| it.needs_at_most(&compiled));
+        let proven = generate(passes, proven, job, kind)?.ok().filter(|it| it.needs_at_most(&compiled));
         compiled.proven = proven.map(|it| it.code);
     }
     Ok(Ok(compiled))
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// See `Kernel::light`.
+    Light,
+    Heavy,
+    /// The pass `teams` has placed its frames.
+    WithTeams,
+}
+
 /// The last passes run on each code of a kernel.
-fn generate(passes: &Runner, draft: Draft, job: &Job, light: bool) -> Result<Outcome, String> {
-    let Draft { module, tiling, proof, body, walk } = draft;
+fn generate(passes: &Runner, draft: Draft, job: &Job, kind: Kind) -> Result<Outcome, String> {
+    let (Draft { module, tiling, proof, body, walk }, light) = (draft, kind == Kind::Light);
     passes.record(if proof.is_empty() { "speculate" } else { "prove" }, &module)?;
     let checks = passes.run("unroll", &module, |module| optimise::unroll(module, light, walk))?;
+    passes.run("unroll_partly", &module, |module| match kind {
+        Kind::WithTeams => unroll::shared_loops(module, walk),
+        _ => unroll::long_loops(module, walk),
+    })?;
     passes.run("optimise", &module, |module| optimise::run(module, job.region.has_fast_math()))?;
 
     // Only what the optimiser has left is validated, so dead code does no harm.
@@ -103,7 +134,9 @@ fn generate(passes: &Runner, draft: Draft, job: &Job, light: bool) -> Result<Out
         return Ok(Ok(Compiled { used, ..Compiled::default() }));
     }
     let prints = print::finish(&module);
-    let problems = validate::check(&module, kernel);
+    let mut problems = validate::check(&module, kernel);
+    // `atomic(..)` may name a local array that is left to one thread. The pass `teams` has refused what would go wrong.
+    problems.retain(|problem| kind != Kind::WithTeams || !matches!(problem.cause, Cause::LocalAtomic));
     if !problems.is_empty() {
         return Ok(Err(problems));
     }
@@ -114,14 +147,22 @@ fn generate(passes: &Runner, draft: Draft, job: &Job, light: bool) -> Result<Out
     passes.run("local_atomics", &module, |module| local_atomics::test_addresses(module, kernel))?;
     passes.run("contention", &module, contention::lower)?;
     passes.apply("reveal_compared", &module, workarounds::comparisons::reveal)?;
-    let frame_bytes = passes.run("frames", &module, |module| frames::place(module, kernel_function(module)))?;
+    let frame_bytes = match kind {
+        Kind::WithTeams => 0,
+        _ => passes.run("frames", &module, |module| frames::place(module, kernel_function(module)))?,
+    };
     passes.run("wide_moves", &module, wide_moves::run)?;
     linkage::internalise(&module, &[NAME])?;
     passes.apply("atomics", &module, atomics::lower)?;
     let holds_locations = locations::reveal(&module);
     module.strip_debug_info();
     linkage::settle_names(&module, &[NAME]);
-    passes.apply("budget", &module, |module| budget::run(kernel_function(module), body, walk))?;
+    if kind == Kind::WithTeams {
+        passes.apply("early_loads", &module, early_loads::run)?;
+        passes.apply("budget", &module, |module| budget::with_teams(kernel_function(module)))?;
+    } else {
+        passes.apply("budget", &module, |module| budget::run(kernel_function(module), body, walk))?;
+    }
     passes.run("workarounds", &module, workarounds::run)?;
     long::withhold(&module);
     module.verify()?;

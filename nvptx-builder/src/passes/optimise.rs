@@ -25,7 +25,6 @@ pub fn unroll(module: &Module, light: bool, walk: Walk) -> Result<Checks, String
     long::optimise(module, "function(simplifycfg)")?;
     let checks = remaining_checks(module, walk);
     share_addresses::run(module);
-    unroll::long_loops(module, walk)?;
     Ok(checks)
 }
 
@@ -37,7 +36,7 @@ fn remaining_checks(module: &Module, walk: Walk) -> Checks {
         let flow = ControlFlow::new(function);
         // The other version, which has every check, starts with a call of `rare`.
         let is_usual = |block| !flow.dominators(block).any(|above| flow.is_doomed(above));
-        let is_walked = |block| !walk.0 || function.name() != NAME || flow.loop_around(block).is_some();
+        let is_walked = |block| walk.0 == 0 || function.name() != NAME || flow.loop_around(block).is_some();
         let checked = flow.order.iter().filter(|&&block| flow.may_panic(block) && is_usual(block) && is_walked(block));
         let depth = checked.map(|&block| walk.depth(&flow, block)).max();
         depth.map_or(Checks::None, |depth| if depth > 0 { Checks::InInnerLoop } else { Checks::InBody })

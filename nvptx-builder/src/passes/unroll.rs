@@ -23,6 +23,7 @@ const PARTIAL: u64 = 640;
 const BYTES_IN_FLIGHT: u64 = 320;
 
 pub const WHOLE: &str = "loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;no-upperbound>";
+const AS_ASKED: &str = "function(loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-upperbound;runtime>)";
 const TIDY: &str = "sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg";
 
 /// Keeps LLVM from unrolling the loops that have checks, until [`release`]. Speculation hoists those from whole loops.
@@ -127,18 +128,28 @@ fn indexes_table<'c>(body: &Loop<'c>) -> bool {
 ///
 /// A loop that is unrolled 16 times leaves up to 15 iterations to another, which is unrolled 4 times.
 pub fn long_loops(module: &Module, walk: Walk) -> Result<(), String> {
-    if ask_partly(module, walk, 16)? {
-        long::optimise(
-            module,
-            "function(loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-upperbound;runtime>)",
-        )?;
-        ask_partly(module, walk, 4)?;
+    // One inside another is likely short.
+    if !ask_partly(module, walk, |_, depth| if depth > 1 { 4 } else { 16 })?.is_empty() {
+        long::optimise(module, AS_ASKED)?;
+        ask_partly(module, walk, |_, _| 4)?;
     }
     Ok(())
 }
 
-fn ask_partly(module: &Module, walk: Walk, most: u64) -> Result<bool, String> {
-    let mut asked = false;
+/// The same in a kernel with teams, whose threads each have few of a loop's iterations.
+pub fn shared_loops(module: &Module, walk: Walk) -> Result<(), String> {
+    let unrolled = ask_partly(module, walk, |_, _| 4)?;
+    long::optimise(module, AS_ASKED)?;
+    ask_partly(module, walk, |header, _| if unrolled.contains(&header) { 1 } else { 2 }).map(drop)
+}
+
+/// `most` is given a loop's header and depth. This gives the headers of the loops that are to be unrolled.
+fn ask_partly<'c>(
+    module: &Module<'c>,
+    walk: Walk,
+    most: impl Fn(Block<'c>, usize) -> u64,
+) -> Result<Vec<Block<'c>>, String> {
+    let mut asked = Vec::new();
     for flow in long::others(module).map(ControlFlow::new) {
         for body in flow.loops.iter().filter(|body| !flow.loops.iter().any(|other| body.holds(other))) {
             let depth = walk.depth(&flow, body.header);
@@ -148,12 +159,11 @@ fn ask_partly(module: &Module, walk: Walk, most: u64) -> Result<bool, String> {
             if bytes == 0 || depth == 0 || flow.is_doomed(latch) {
                 continue;
             }
-            // One inside another is likely short.
-            let most = if depth > 1 { 4 } else { most };
-            let times = most.min(PARTIAL / body.instructions().count() as u64).min(BYTES_IN_FLIGHT / bytes);
+            let times =
+                most(body.header, depth).min(PARTIAL / body.instructions().count() as u64).min(BYTES_IN_FLIGHT / bytes);
             if times > 1 {
                 latch.ask_for(Unrolling::Times(1 << times.ilog2()))?;
-                asked = true;
+                asked.push(body.header);
             }
         }
     }

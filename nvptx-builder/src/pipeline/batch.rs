@@ -5,6 +5,7 @@ use super::dump::Dump;
 use super::fingerprint::Code;
 use crate::describe::captures::Layout;
 use crate::describe::region::Region;
+use crate::describe::written;
 use crate::known::debug_info::DebugInfo;
 use crate::known::locations;
 use crate::link::symbols::{Catalogue, Home};
@@ -89,6 +90,7 @@ fn describe(
 ) -> Result<(Vec<Job>, Vec<Layout>), String> {
     let regions = entries.iter().map(|entry| Region::read(program, entry)).collect::<Result<Vec<_>, _>>()?;
     let mut subjects = panics::described_functions(program);
+    subjects.extend(written::described_functions(program));
     subjects.extend(entries.iter().filter_map(|entry| program.function(entry)));
     let mut printed = program.context().outline(&subjects)?.to_string();
     if panics::needs_bodies(program, &DebugInfo::parse(&printed), catalogue) {
@@ -96,10 +98,11 @@ fn describe(
     }
     let debug_info = DebugInfo::parse(&printed);
     panics::annotate(program, &debug_info, catalogue)?;
+    written::annotate(program, &debug_info);
 
     let (mut jobs, mut layouts) = (Vec::new(), Vec::new());
     for region in regions {
-        match Layout::new(&debug_info, &region.symbol, region.has_placeholders()) {
+        match Layout::new(&debug_info, &region.symbol, region.flags) {
             Ok(layout) => {
                 let wrapper = layout.wrapper(passes::NAME, &region.symbol);
                 let (arrays, obstacles, numbers) = (layout.array_parameters(), layout.obstacles(), layout.numbers());

@@ -4,17 +4,20 @@ use super::fingerprint::{Code, Fingerprint, hash};
 use crate::describe::region::Region;
 use crate::known::locations::Location;
 use crate::passes::panics::Site;
-use crate::passes::{self, Compiled, Job};
+use crate::passes::{self, Compiled, InnerLoop, Job};
 use crate::rustc::process;
 use offload_kernels::contract::kernel::Checks;
+use offload_kernels::contract::teams::{Serial, Teams};
 use offload_kernels::contract::tiling::Tiling;
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-/// Between the fields of an entry. No field holds it: LLVM and `Debug` escape it, and a path cannot.
+/// Between the fields of an entry. LLVM and `Debug` escape it, and a path cannot hold it. A label is several fields.
 const SEPARATOR: char = '\0';
+
+const SERIALS: [Option<Serial>; 4] = [None, Some(Serial::Nested), Some(Serial::Clause), Some(Serial::HiddenLocal)];
 
 const KERNELS: &str = "kernels";
 const FINGERPRINTS: &str = "fingerprints";
@@ -156,7 +159,19 @@ fn decode_fingerprints(text: &str) -> Option<Vec<Fingerprint>> {
 }
 
 fn encode(compiled: &Compiled, locations: &[Location]) -> String {
-    let Compiled { code, proven, used, panics, light, recursive, frame_bytes, prints, holds_locations } = compiled;
+    let Compiled {
+        code,
+        proven,
+        used,
+        panics,
+        light,
+        recursive,
+        frame_bytes,
+        prints,
+        holds_locations,
+        teams,
+        inner_loops,
+    } = compiled;
     let position = |Location { file, line, column }: &Location| format!("{line}:{column}:{file}");
     let mut fields = vec![proven.is_some().to_string()];
     for passes::Code { ptx, ir, tiling, checks, local_array, proof } in [code].into_iter().chain(proven) {
@@ -167,6 +182,13 @@ fn encode(compiled: &Compiled, locations: &[Location]) -> String {
     }
     fields.extend([used.iter().map(|&used| if used { '1' } else { '0' }).collect(), frame_bytes.to_string()]);
     fields.extend([light, recursive, prints, holds_locations].map(bool::to_string));
+    let Teams { per_block, shared_bytes, global_bytes, has_scratch } = teams.unwrap_or_default();
+    fields.extend([teams.is_some().to_string(), per_block.to_string(), shared_bytes.to_string()]);
+    fields.extend([global_bytes.to_string(), has_scratch.to_string(), inner_loops.len().to_string()]);
+    for InnerLoop { label, serial } in inner_loops {
+        let (parts, serial) = (label.split(SEPARATOR).count(), SERIALS.iter().position(|it| it == serial));
+        fields.extend([parts.to_string(), label.clone(), serial.expect("all are listed").to_string()]);
+    }
     fields.push(panics.len().to_string());
     for Site { location, pieces } in panics {
         fields.extend([location.as_ref().map(position).unwrap_or_default(), pieces.clone()]);
@@ -201,6 +223,22 @@ fn decode(text: &str) -> Option<(Compiled, Vec<Location>)> {
         recursive: next(fields)?,
         prints: next(fields)?,
         holds_locations: next(fields)?,
+        teams: {
+            let (has_teams, per_block, shared_bytes): (bool, _, _) = (next(fields)?, next(fields)?, next(fields)?);
+            has_teams.then_some(Teams {
+                per_block,
+                shared_bytes,
+                global_bytes: next(fields)?,
+                has_scratch: next(fields)?,
+            })
+        },
+        inner_loops: (0..next::<usize>(fields)?)
+            .map(|_| {
+                let parts = next(fields)?;
+                let label = fields.take(parts).collect::<Vec<_>>().join(&SEPARATOR.to_string());
+                Some(InnerLoop { label, serial: *SERIALS.get(next::<usize>(fields)?)? })
+            })
+            .collect::<Option<_>>()?,
         panics: (0..next::<usize>(fields)?)
             .map(|_| Some(Site { location: position(fields.next()?), pieces: next(fields)? }))
             .collect::<Option<_>>()?,
@@ -239,6 +277,8 @@ mod tests {
             frame_bytes: 128,
             prints: true,
             holds_locations,
+            teams: Some(Teams { per_block: 8, shared_bytes: 64, global_bytes: 256, has_scratch: true }),
+            inner_loops: SERIALS.map(|serial| InnerLoop { label: "a.rs:7\0\0k".into(), serial }).into(),
         }
     }
 

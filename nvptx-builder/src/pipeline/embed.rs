@@ -3,11 +3,11 @@
 use crate::describe::region::Region;
 use crate::known::locations::Location;
 use crate::passes::panics::Site;
-use crate::passes::{self, Code, Compiled};
+use crate::passes::{self, Code, Compiled, InnerLoop};
 
 /// An expression of type `Kernel`. `captures` is one of type `Captures`.
 pub fn source(region: &Region, compiled: &Compiled, captures: &str) -> String {
-    let Compiled { light, recursive, frame_bytes, prints, .. } = compiled;
+    let Compiled { light, recursive, frame_bytes, prints, teams, .. } = compiled;
     let site = |Site { location, pieces }: &Site| {
         let own = Location { file: region.source.file.clone(), line: region.source.line, column: 1 };
         let Location { file, line, column } = location.as_ref().unwrap_or(&own);
@@ -24,9 +24,16 @@ pub fn source(region: &Region, compiled: &Compiled, captures: &str) -> String {
     let proven = compiled.proven.as_ref().map_or("::core::option::Option::None".into(), |code| {
         format!("::core::option::Option::Some({})", source(code))
     });
+    let teams = teams.map_or("None".into(), |teams| format!("Some({teams:?})"));
+    let inner_loop = |InnerLoop { label, serial }: &InnerLoop| {
+        let serial = serial.map_or("None".into(), |serial| format!("Some(Serial::{serial:?})"));
+        format!("InnerLoop {{ label: {label:?}, serial: ::core::option::Option::{serial} }},")
+    };
+    let inner_loops = compiled.inner_loops.iter().map(inner_loop).collect::<String>();
     let (key, code) = (region.key, source(&compiled.code));
     format!(
         "Kernel {{ key: {key:?}, name: c\"{name}\", code: {code}, proven: {proven}, captures: {captures}, \
-         panics: &[{panics}], light: {light}, recursive: {recursive}, frame_bytes: {frame_bytes}, prints: {prints} }}"
+         panics: &[{panics}], light: {light}, recursive: {recursive}, frame_bytes: {frame_bytes}, prints: {prints}, \
+         teams: ::core::option::Option::{teams}, inner_loops: &[{inner_loops}] }}"
     )
 }

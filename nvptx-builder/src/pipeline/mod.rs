@@ -9,6 +9,8 @@ mod probe;
 pub mod progress;
 
 use crate::describe::problem::{self, Cause, Problem};
+use crate::describe::written;
+use crate::known::debug_info::DebugInfo;
 use crate::known::paths;
 use crate::link::symbols::Catalogue;
 use crate::link::{self, Reach};
@@ -105,6 +107,10 @@ fn explain(catalogue: &Catalogue, failed: Vec<(&Job, Vec<Problem>)>) -> Result<V
     let context = target::context();
     let module = context.parse("")?;
     link::complete(catalogue, &module, &passes::entries(&jobs), Reach::Everything, true)?;
+    written::annotate(
+        &module,
+        &DebugInfo::parse(&context.outline(&written::described_functions(&module))?.to_string()),
+    );
     let program = Program::linked(&module);
     let outcomes = parallel::map(&jobs, |job| compile(&program, job))?;
     let mut messages = Vec::new();

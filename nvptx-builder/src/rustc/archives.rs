@@ -113,6 +113,13 @@ pub fn bitcode(archives: &[Archive], member: &Member) -> Result<Option<Vec<u8>>,
     Ok(bitcode.filter(|bitcode| !bitcode.is_empty()))
 }
 
+impl Member {
+    /// That of its archive, which is one of `archives`.
+    pub fn crate_name<'a>(&self, archives: &'a [Archive]) -> &'a str {
+        archives[self.archive].crate_name()
+    }
+}
+
 impl Archive {
     fn crate_name(&self) -> &str {
         let stem = self.path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default();

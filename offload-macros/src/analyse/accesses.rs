@@ -7,7 +7,7 @@ use super::scope::Binding;
 use super::updates::is_pure;
 use super::walk::{Pass, Walker, walk};
 use super::writes::{indexed_array, writes_a_range};
-use super::{Alias, needed, order};
+use super::{Alias, Number, needed, order};
 use crate::parse::clauses::Clauses;
 use crate::parse::header::{Nest, bindings};
 use crate::syntax::place::Place;
@@ -81,7 +81,7 @@ pub fn rewrite(
     nest: &mut Nest,
     clauses: &Clauses,
     written: Vec<Place>,
-    runs_to_its_end: bool,
+    may_skip_uploads: bool,
     krate: &Crate,
 ) -> syn::Result<(Vec<WrittenArray>, Vec<Atomic>, Evaluator)> {
     let named = |place: &Place| {
@@ -94,14 +94,17 @@ pub fn rewrite(
     for place in &clauses.atomics {
         let is_used = named(place) > 0 || place.last_name().starts_with(|first: char| first.is_ascii_digit());
         if is_used && !atomics.iter().any(|atomic| atomic.place == *place) {
-            atomics.push(Atomic { place: place.clone(), alias: Alias::shadowing("atomic", atomics.len(), place) });
+            atomics.push(Atomic {
+                place: place.clone(),
+                alias: Alias::shadowing("atomic", Number(nest.depth, atomics.len()), place),
+            });
         }
     }
     let evaluator = Evaluator::new([&written[..], &clauses.atomics].concat());
-    let is_shared = |place: &Place| clauses.shared.iter().any(|(shared, _)| shared == place);
+    let is_shared = |place: &Place| clauses.sharing(place).is_some();
     let needed = needed::names(nest, &written.iter().filter(|place| !is_shared(place)).cloned().collect::<Vec<_>>())?;
     let arrays = written.into_iter().enumerate().map(|(number, place)| WrittenArray {
-        alias: Alias::shadowing("array", number, &place),
+        alias: Alias::shadowing("array", Number(nest.depth, number), &place),
         place,
         len: None,
         accesses: Vec::new(),
@@ -122,7 +125,7 @@ pub fn rewrite(
     }
     // Counting tokens also sees a use in a macro that could not be parsed.
     let may_skip = |(array, names): (&WrittenArray, usize)| {
-        runs_to_its_end && names == array.blind_uses && !is_shared(&array.place)
+        may_skip_uploads && names == array.blind_uses && !is_shared(&array.place)
     };
     let may_skip: Vec<_> = arrays.iter().zip(names_before).map(may_skip).collect();
     always_assigned::arrays(nest, &mut arrays, &tags, &may_skip);
@@ -240,7 +243,8 @@ impl Walker<Accesses<'_>> {
         let doubt = self.check_unshadowed(used).err()?;
         let array = &mut self.pass.arrays[number];
         array.doubt.get_or_insert(doubt);
-        let original = array.original.get_or_insert_with(|| local(format_args!("original_{number}")));
+        let original =
+            array.original.get_or_insert_with(|| local(format_args!("original_{}", Number(self.depth, number))));
         let (span, name) = (start_of(used), array.place.to_string());
         let confirm = self.pass.krate.confirm(span);
         Some(quote_spanned!(span=> #confirm::confirm_unshadowed(#original, &#used, #name);))
@@ -373,8 +377,9 @@ impl Pass for Accesses<'_> {
                     }
                     let check = walker.confirm_unshadowed(number, &call.receiver);
                     let array = &mut walker.pass.arrays[number];
-                    let len =
-                        array.len.get_or_insert_with(|| Alias::new("len", number, &array.place).at(call.method.span()));
+                    let len = array.len.get_or_insert_with(|| {
+                        Alias::new("len", Number(walker.depth, number), &array.place).at(call.method.span())
+                    });
                     let len = Alias(len.clone()).at(start_of(call));
                     array.blind_uses += 1;
                     *expr = match check {

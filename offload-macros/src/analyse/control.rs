@@ -1,8 +1,8 @@
 //! The ways out of an iteration: `continue` leaves a labelled block, and all others are errors.
 
-use crate::parse::advice::ATOMIC_STATEMENT;
 use crate::parse::header::Nest;
-use crate::syntax::{is_marker, same_variable};
+use crate::parse::stray;
+use crate::syntax::{is_marker, markers, peel_mut, same_variable};
 use proc_macro2::Span;
 use quote::{ToTokens, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
@@ -12,27 +12,69 @@ use syn::{Attribute, Expr, Label, Lifetime};
 ///
 /// The body becomes a block and not a loop, so a `break` or `continue` hidden in a macro fails to compile.
 pub fn rewrite(nest: &mut Nest) -> syn::Result<Option<Lifetime>> {
-    let exit = Lifetime::new("'iteration", Span::mixed_site());
-    let mut exits = Exits { exit, used: false, own: None, inner: Vec::new(), in_function: false, error: None };
+    let mut exits = Exits::new(if nest.depth == 0 { Marked::Region } else { Marked::InnerLoop });
     nest.levels.iter_mut().flat_map(|level| &mut level.lets).for_each(|stmt| exits.visit_stmt_mut(stmt));
     exits.own = Some(nest.label.clone());
     exits.visit_block_mut(&mut nest.body);
     exits.error.map_or(Ok(exits.used.then_some(exits.exit)), Err)
 }
 
+/// Refuses every way out of a marked block.
+pub fn refuse_exits(block: &mut syn::Block) -> syn::Result<()> {
+    let mut exits = Exits::new(Marked::Block);
+    exits.visit_block_mut(block);
+    exits.error.map_or(Ok(()), Err)
+}
+
+/// What must not be left.
+#[derive(Clone, Copy, PartialEq)]
+enum Marked {
+    Region,
+    InnerLoop,
+    Block,
+}
+
+impl Marked {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Region => "a region",
+            Self::InnerLoop => "an inner loop",
+            Self::Block => "a marked block",
+        }
+    }
+
+    /// The error for leaving it by `keyword`.
+    fn cannot_leave(self, keyword: &str) -> String {
+        let instead = match self {
+            Self::Block => "set a variable, and test that after the block",
+            _ => {
+                "iterations run at the same time, so none can stop the others; use `continue`, and a `reduction(..)` \
+                  to tell the code after the loop"
+            }
+        };
+        format!("`{keyword}` cannot leave {}: {instead}", self.name())
+    }
+}
+
 struct Exits {
+    marked: Marked,
     exit: Lifetime,
     used: bool,
     /// The innermost marked loop's label, once inside that loop.
     own: Option<Option<Label>>,
     /// The body's own loops and labelled blocks around this point, each with whether it is a loop.
     inner: Vec<(Option<Label>, bool)>,
-    /// Inside a closure or an item, whose exits are its own.
+    /// Inside a closure, whose exits are its own.
     in_function: bool,
     error: Option<syn::Error>,
 }
 
 impl Exits {
+    fn new(marked: Marked) -> Self {
+        let exit = Lifetime::new("'iteration", Span::mixed_site());
+        Self { marked, exit, used: false, own: None, inner: Vec::new(), in_function: false, error: None }
+    }
+
     fn refuse(&mut self, tokens: impl ToTokens, message: &str) {
         self.error.get_or_insert_with(|| syn::Error::new_spanned(tokens, message));
     }
@@ -61,9 +103,16 @@ fn names(label: &Option<Label>, target: Option<&Lifetime>) -> bool {
 
 impl VisitMut for Exits {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        let instead = "iterations run at the same time, so none can stop the others; use `continue`, and a \
-                       `reduction(..)` to tell the code after the loop";
+        // A marked loop's own analysis sees to its body.
+        if !markers::of_loop(expr).is_empty() {
+            let Expr::ForLoop(inner) = peel_mut(expr) else { unreachable!("it has a loop's markers") };
+            return self.visit_expr_mut(&mut inner.expr);
+        }
+        let marked = self.marked;
         match expr {
+            Expr::Continue(jump) if marked == Marked::Block && !self.stays_inside(jump.label.as_ref()) => {
+                self.refuse(jump.continue_token, &marked.cannot_leave("continue"));
+            }
             Expr::Continue(jump) if !self.stays_inside(jump.label.as_ref()) => {
                 if !self.own.as_ref().is_some_and(|own| jump.label.is_none() || names(own, jump.label.as_ref())) {
                     return self.refuse(
@@ -76,16 +125,16 @@ impl VisitMut for Exits {
                 self.used = true;
             }
             Expr::Break(jump) if !self.stays_inside(jump.label.as_ref()) => {
-                self.refuse(jump.break_token, &format!("`break` cannot leave a region: {instead}"));
+                self.refuse(jump.break_token, &marked.cannot_leave("break"));
             }
             Expr::Return(jump) if !self.in_function => {
-                self.refuse(jump.return_token, &format!("`return` cannot leave a region: {instead}"));
+                self.refuse(jump.return_token, &marked.cannot_leave("return"));
             }
             Expr::Try(question) if !self.in_function => {
-                self.refuse(question.question_token, &format!("`?` cannot leave a region: {instead}"));
+                self.refuse(question.question_token, &marked.cannot_leave("?"));
             }
             Expr::Await(wait) if !self.in_function => {
-                self.refuse(wait.await_token, "a region cannot `.await`; await the value before the loop");
+                self.refuse(wait.await_token, &format!("{} cannot `.await`; await the value before it", marked.name()));
             }
             Expr::ForLoop(inner) => {
                 self.visit_attributes_mut(&mut inner.attrs);
@@ -102,20 +151,25 @@ impl VisitMut for Exits {
         }
     }
 
-    fn visit_item_mut(&mut self, item: &mut syn::Item) {
-        self.within_function(|this| visit_mut::visit_item_mut(this, item));
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+    fn visit_expr_block_mut(&mut self, inner: &mut syn::ExprBlock) {
+        if let Some(marker) = inner.attrs.iter().find(|attribute| is_marker(attribute, "target")) {
+            let outer = self.marked.name();
+            self.refuse(
+                marker,
+                &format!("{outer} cannot hold a marked block, as its code runs once already; remove this"),
+            );
+        }
+        visit_mut::visit_expr_block_mut(self, inner);
     }
 
     fn visit_attribute_mut(&mut self, attribute: &mut Attribute) {
-        if is_marker(attribute, "target") {
-            self.refuse(
-                attribute,
-                "a region cannot hold another; remove this `#[target]`, or join the loops with `collapse(2)`",
-            );
-        } else if is_marker(attribute, "taskgroup") {
-            self.refuse(attribute, "a region cannot hold a `#[taskgroup]`; put it around the region");
-        } else if is_marker(attribute, "atomic") {
-            self.refuse(attribute, ATOMIC_STATEMENT);
+        if is_marker(attribute, "taskgroup") {
+            let outer = self.marked.name();
+            self.refuse(attribute, &format!("{outer} cannot hold a `#[taskgroup]`; put it around the region"));
+        } else if let Some(message) = stray::fault(attribute) {
+            self.refuse(attribute, message);
         }
     }
 }

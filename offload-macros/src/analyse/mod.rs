@@ -6,6 +6,7 @@ mod between;
 mod bounds;
 mod control;
 mod evaluate;
+pub mod inner;
 pub mod linear;
 mod needed;
 mod order;
@@ -20,6 +21,7 @@ mod writes;
 
 pub use accesses::{Atomic, Kind, WrittenArray};
 pub use bounds::Recheck;
+pub use control::refuse_exits;
 pub use evaluate::Evaluator;
 pub use portable::counter;
 pub use reductions::Reduction;
@@ -30,6 +32,7 @@ use crate::syntax::place::Place;
 use crate::syntax::{Crate, generated, macros, start_of};
 use proc_macro2::{Ident, Span};
 use spellings::Spellings;
+use std::fmt::{self, Display};
 use syn::{Expr, Lifetime, parse_quote_spanned};
 
 /// What the body writes, and what the rewritten body expects to be given.
@@ -55,14 +58,16 @@ pub struct Analysis {
 pub fn analyse(nest: &mut Nest, clauses: &Clauses, krate: &Crate) -> syn::Result<Analysis> {
     let exit = control::rewrite(nest)?;
     let runs_to_its_end = exit.is_none() && nest.filter.is_none();
-    let assigned_items = if runs_to_its_end { always_assigned::items(nest) } else { Vec::new() };
+    // An inner loop has no upload to skip.
+    let may_skip_uploads = runs_to_its_end && nest.depth == 0;
+    let assigned_items = if may_skip_uploads { always_assigned::items(nest) } else { Vec::new() };
     let (spellings, has_macros) = (Spellings::of(nest)?, macros::any_in_block(&nest.body));
     let reductions = reductions::rewrite(nest, clauses, krate)?;
     let written = writes::find(nest, clauses)?;
     let reduced = clauses.reductions.iter().map(|(_, place)| place);
     let rechecks = bounds::check(nest, &written, reduced.chain(&clauses.atomics).collect())?;
     between::check(nest, &clauses.atomics)?;
-    let (arrays, atomics, evaluator) = accesses::rewrite(nest, clauses, written, runs_to_its_end, krate)?;
+    let (arrays, atomics, evaluator) = accesses::rewrite(nest, clauses, written, may_skip_uploads, krate)?;
     let given = arrays.iter().map(|array| &array.alias).chain(atomics.iter().map(|atomic| &atomic.alias));
     let resolved = resolve::rewrite(nest, given.map(|alias| alias.0.clone()).collect(), runs_to_its_end, krate)?;
     let places = arrays.iter().map(|array| &array.place).chain(atomics.iter().map(|atomic| &atomic.place));
@@ -88,13 +93,24 @@ pub fn analyse(nest: &mut Nest, clauses: &Clauses, krate: &Crate) -> syn::Result
 #[derive(Clone)]
 pub struct Alias(pub Ident);
 
+/// What tells apart the variables of one kind: a `Nest::depth`, since an inner loop sees the outer's, and a number.
+#[derive(Clone, Copy)]
+struct Number(usize, usize);
+
+impl Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self(depth, number) = *self;
+        if depth == 0 { write!(f, "{number}") } else { write!(f, "inner{depth}_{number}") }
+    }
+}
+
 impl Alias {
-    fn new(kind: &str, number: usize, place: &Place) -> Self {
+    fn new(kind: &str, number: Number, place: &Place) -> Self {
         Self(Ident::new(&format!("__{kind}_{number}"), place.root.span()))
     }
 
     /// The same name as `place` if it is a variable, so that it also works inside macros that cannot be parsed.
-    fn shadowing(kind: &str, number: usize, place: &Place) -> Self {
+    fn shadowing(kind: &str, number: Number, place: &Place) -> Self {
         if place.is_variable() { Self(place.root.clone()) } else { Self::new(kind, number, place) }
     }
 

@@ -1,8 +1,8 @@
 //! Turns each update of a reduction's place into a call on its accumulator, and refuses every other use.
 
-use super::Alias;
 use super::updates::{self, Form, Update};
 use super::walk::{Pass, Walker, walk};
+use super::{Alias, Number};
 use crate::parse::clauses::{Clauses, Operator};
 use crate::parse::header::Nest;
 use crate::syntax::place::Place;
@@ -12,7 +12,7 @@ use quote::{quote, quote_spanned};
 use syn::{Expr, parse_quote_spanned};
 
 pub struct Reduction {
-    operator: Operator,
+    pub(super) operator: Operator,
     /// The place as its first update spells it, or else as the clause does.
     pub place: Place,
     pub alias: Alias,
@@ -32,7 +32,7 @@ pub struct Reduction {
 }
 
 impl Reduction {
-    fn new(operator: Operator, place: Place, number: usize) -> Self {
+    fn new(operator: Operator, place: Place, number: Number) -> Self {
         let (alias, forms, functions) = (Alias::new("reduction", number, &place), Vec::new(), Vec::new());
         Self {
             operator,
@@ -184,7 +184,7 @@ pub fn rewrite(nest: &mut Nest, clauses: &Clauses, krate: &Crate) -> syn::Result
     let mut reductions: Vec<Reduction> = Vec::new();
     for (operator, place) in &clauses.reductions {
         if !reductions.iter().any(|reduction| reduction.place == *place) {
-            reductions.push(Reduction::new(operator.clone(), place.clone(), reductions.len()));
+            reductions.push(Reduction::new(operator.clone(), place.clone(), Number(nest.depth, reductions.len())));
         }
     }
     if reductions.is_empty() {
@@ -348,7 +348,7 @@ impl Pass for Reductions<'_> {
             && let Some((number, place)) = walker.reduction_named(&call.receiver)
         {
             walker.scope.check_unshadowed(&place)?;
-            let new = || Alias::new("bins", number, &place).0;
+            let new = || Alias::new("bins", Number(walker.depth, number), &place).0;
             let len = walker.pass.reductions[number].len.get_or_insert_with(new);
             *expr = parse_quote_spanned!(len.span()=> #len);
             return Ok(true);

@@ -2,8 +2,8 @@
 //!
 //! This is only for speed, so it leaves alone whatever it cannot be sure of.
 
-use super::Alias;
 use super::walk::{Pass, Walker, walk};
+use super::{Alias, Number};
 use crate::parse::header::Nest;
 use crate::syntax::place::Place;
 use crate::syntax::{Crate, generated, occurrences, start_of, variable};
@@ -40,14 +40,14 @@ struct Indexed<'a> {
 impl Indexed<'_> {
     /// The variable that holds `place` once it is resolved. All its uses share one, since rustc takes quadratic time
     /// over a closure with a parameter for each.
-    fn alias(&mut self, place: Place) -> Alias {
+    fn alias(&mut self, place: Place, depth: usize) -> Alias {
         let known = self.aliases.entry(place.last_name()).or_default();
         if let Some((_, alias)) = known.iter().find(|(other, _)| other.is_spelt_as(&place)) {
             return Alias(alias.clone());
         }
         // rustc shows the name for a write through a method, such as `y[i].normalize()`, so that says what to add.
         let array = place.last_name().to_lowercase();
-        let name = format!("__{}_is_not_in_map_tofrom_{}", array.trim_matches('_'), self.resolved.len());
+        let name = format!("__{}_is_not_in_map_tofrom_{}", array.trim_matches('_'), Number(depth, self.resolved.len()));
         let (alias, span) = (Ident::new(&name, place.root.span()), generated(start_of(&place)));
         let private = self.krate.private(span);
         let value = quote_spanned! {span=> {
@@ -92,7 +92,7 @@ impl Pass for Indexed<'_> {
         };
         let Some(place) = walker.scope.outer_place(&element.expr).filter(is_plain) else { return Ok(false) };
         let at = place.root.span();
-        let alias = walker.pass.alias(place).at(at);
+        let alias = walker.pass.alias(place, walker.depth).at(at);
         *element.expr = parse_quote_spanned!(alias.span()=> #alias);
         walker.visit(&mut element.index);
         Ok(true)

@@ -90,6 +90,11 @@ impl Scope {
         !matches!(self.resolve(name), None | Some(Binding::FromMacro(_)))
     }
 
+    /// The names that the body has declared, or that a macro may have.
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        self.declarations.order.iter().cloned()
+    }
+
     pub fn is_mutable(&self, name: &Ident) -> bool {
         self.declaration(name).is_some_and(|it| it.how == Declared::Mutable)
     }

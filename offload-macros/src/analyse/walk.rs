@@ -32,13 +32,15 @@ pub struct Walker<P> {
     pub in_move: bool,
     /// Inside a `let` between collapsed loops.
     pub between_loops: bool,
+    /// As `Nest::depth`.
+    pub depth: usize,
     error: Option<syn::Error>,
 }
 
 /// Runs `pass` over the body and the `let`s between collapsed loops. It stops at the first error.
 pub fn walk<P: Pass>(nest: &mut Nest, pass: P) -> syn::Result<P> {
-    let scope = Scope::new(nest.outside.clone());
-    let mut walker = Walker { pass, scope, in_macro: false, in_move: false, between_loops: true, error: None };
+    let (scope, depth) = (Scope::new(nest.outside.clone()), nest.depth);
+    let mut walker = Walker { pass, scope, in_macro: false, in_move: false, between_loops: true, depth, error: None };
     let leaves = nest.leaves();
     for (depth, level) in nest.levels.iter_mut().enumerate() {
         walker.declare(&mut level.pattern);

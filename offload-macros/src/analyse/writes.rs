@@ -6,7 +6,8 @@ use super::walk::{Pass, Walker, walk};
 use crate::parse::clauses::Clauses;
 use crate::parse::header::Nest;
 use crate::syntax::place::Place;
-use crate::syntax::{assignees, error, is_compound_assignment, is_range, occurrences, peel};
+use crate::syntax::{assignees, error, identifiers, is_compound_assignment, is_range, markers, occurrences, peel};
+use quote::ToTokens;
 use syn::{Expr, UnOp};
 
 /// Whether `call` is a method of slices that writes, on a range: `y[a..b].fill(0.0)` says as much as `&mut` does.
@@ -41,7 +42,7 @@ pub fn find(nest: &mut Nest, clauses: &Clauses) -> syn::Result<Vec<Place>> {
     for place in nest.levels.iter().flat_map(|level| level.source.written()) {
         clauses.check_writable(&place)?;
     }
-    let mut written = walk(nest, Writes { clauses, written: Vec::new() })?.written;
+    let mut written = walk(nest, Writes { clauses, mapped: clauses.written.clone(), written: Vec::new() })?.written;
     // Its accesses may all be in a macro that cannot be parsed.
     for (place, _) in &clauses.shared {
         if place.is_variable() && !written.contains(place) && occurrences(&nest.body, &place.last_name()) > 0 {
@@ -53,6 +54,8 @@ pub fn find(nest: &mut Nest, clauses: &Clauses) -> syn::Result<Vec<Place>> {
 
 struct Writes<'a> {
     clauses: &'a Clauses,
+    /// What this loop's `map` says that it writes, and those of the inner loops so far.
+    mapped: Vec<Place>,
     written: Vec<Place>,
 }
 
@@ -108,6 +111,8 @@ impl Walker<Writes<'_>> {
 
 impl Pass for Writes<'_> {
     fn expression(walker: &mut Walker<Self>, expr: &mut Expr) -> syn::Result<bool> {
+        let inner_loop = Clauses::of(&markers::of_loop(expr))?;
+        walker.pass.mapped.extend(inner_loop.written.into_iter().filter(|place| !walker.scope.declares(&place.root)));
         match &*expr {
             Expr::Assign(assign) => {
                 assignees(&assign.left).into_iter().try_for_each(|left| walker.write(left, true))?
@@ -120,8 +125,12 @@ impl Pass for Writes<'_> {
             Expr::MethodCall(call) if writes_a_range(call) => walker.write(&call.receiver, false)?,
             Expr::MethodCall(call) => {
                 let Walker { pass, scope, .. } = walker;
-                let declared =
-                    |array: &Place| pass.clauses.written.contains(array) && !pass.clauses.atomics.contains(array);
+                let varies = || identifiers(call.receiver.to_token_stream()).iter().any(|(it, _)| scope.declares(it));
+                let declared = |array: &Place| {
+                    let is_mapped =
+                        pass.mapped.contains(array) || pass.clauses.outer_written.contains(array) && varies();
+                    is_mapped && !pass.clauses.atomics.contains(array)
+                };
                 if let Some(array) = indexed_array(scope, &call.receiver).filter(declared) {
                     pass.add(array)?;
                 }

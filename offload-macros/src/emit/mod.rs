@@ -2,51 +2,79 @@
 //!
 //! An expansion holds no `unsafe` of its own, so a mistake here ends in an error and never in a race.
 
+mod block;
+mod call;
 mod confirm;
 mod length;
 mod ownership;
 mod source;
 
+pub use block::block;
+
+use crate::analyse::inner::Outer;
 use crate::analyse::{self, Analysis, WrittenArray};
 use crate::parse::clauses::Clauses;
 use crate::parse::header::Nest;
-use crate::syntax::{Crate, generated, local, receiver, same_variable, start_of, text};
+use crate::parse::stray::Unmark;
+use crate::syntax::{Crate, generated, local, occurrences, same_variable, start_of};
+use call::Call;
 use confirm::InnerBounds;
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 use std::collections::HashSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use syn::ExprForLoop;
+use syn::visit_mut::VisitMut;
 
 /// The variable of the `Guard` that waits for `nowait` regions.
 pub fn guard() -> Ident {
     local("guard")
 }
 
-/// The block that replaces a marked loop in the function `function`. `outside` are the variables around it.
-pub fn region(
-    marked: &ExprForLoop,
-    clauses: &Clauses,
-    krate: &Crate,
-    function: &str,
-    outside: HashSet<String>,
-) -> syn::Result<TokenStream> {
-    let mut nest = Nest::parse(marked, clauses.collapse, outside)?;
+/// Where a marked loop stands.
+#[derive(Clone, Copy)]
+pub enum Position<'a> {
+    /// In no other mark. It has a kernel, which this hash of its tokens helps to find.
+    Outermost(u64),
+    InBlock,
+    InLoop(&'a Outer),
+}
+
+/// What is around a marked loop.
+pub struct Surroundings<'a> {
+    pub krate: &'a Crate,
+    /// The name of its function.
+    pub function: &'a str,
+    pub variables: HashSet<String>,
+    pub position: Position<'a>,
+}
+
+/// The block that replaces a marked loop.
+pub fn region(marked: &ExprForLoop, clauses: &Clauses, around: &Surroundings) -> syn::Result<TokenStream> {
+    let Surroundings { krate, function, position, .. } = *around;
+    let outer = if let Position::InLoop(outer) = position { outer } else { &Outer::default() };
+    let mut nest = Nest::parse(marked, clauses.collapse, around.variables.clone(), outer.depth)?;
+    nest.levels.iter_mut().for_each(|level| level.source.slice_views(&|name| outer.is_view(name)));
     let analysis = analyse::analyse(&mut nest, clauses, krate)?;
-    let same_places = confirm::same_places(&analysis.spellings, krate);
+    analyse::inner::rewrite(&mut nest, clauses, &analysis, outer, &|inner, clauses, outer| {
+        let variables = around.variables.union(&outer.locals).cloned().collect();
+        region(inner, &clauses, &Surroundings { variables, position: Position::InLoop(outer), ..*around })
+    })?;
+
+    let names = nest.leaves().into_iter().map(|(_, leaf)| leaf.name.map(|name| name.to_string()).unwrap_or_default());
+    let (at, same_places) = (marked.for_token.span, confirm::same_places(&analysis.spellings, krate));
+    let call = Call { krate, function, at, names: names.collect() };
     let is_long = !crate::image::in_device_pass() && length::is_long(&marked.body);
-    let region = Region { nest, analysis, clauses, krate, is_long, at: marked.for_token.span };
-    let mut hasher = DefaultHasher::new();
-    text(marked).hash(&mut hasher);
-    let block = region.emit(hasher.finish(), function)?;
+    let forwarded = outer.accumulators().filter(|name| occurrences(&marked.body, &name.to_string()) > 0).collect();
+    let block = Region { nest, analysis, clauses, krate, forwarded, is_long, at }.emit(&call, position)?;
     let Some(same_places) = same_places else { return Ok(block) };
-    let (confirm, site) = (krate.confirm(generated(region.at)), region.site(function));
+    let (confirm, site, mut plain) = (krate.confirm(generated(at)), call.site(), marked.clone());
+    Unmark.visit_expr_for_loop_mut(&mut plain);
     // Two places that are spelt alike are reached through one `Deref`, so no region could borrow them apart.
-    Ok(quote_spanned! {generated(region.at)=>
+    Ok(quote_spanned! {generated(at)=>
         if #same_places #block else {
             #confirm::announce_plain_loop(#site);
             #[allow(clippy::needless_range_loop)]
-            #marked
+            #plain
         }
     })
 }
@@ -56,6 +84,8 @@ struct Region<'a> {
     analysis: Analysis,
     clauses: &'a Clauses,
     krate: &'a Crate,
+    /// The accumulators of outer loops that the body updates.
+    forwarded: Vec<&'a Ident>,
     /// The body stays out of line, which it does only on the host.
     is_long: bool,
     /// The span of the loop's `for`.
@@ -82,26 +112,32 @@ impl Sinks {
 }
 
 impl Region<'_> {
-    fn emit(&self, hash: u64, function: &str) -> syn::Result<TokenStream> {
+    fn emit(&self, call: &Call, position: Position) -> syn::Result<TokenStream> {
         let span = generated(self.at);
         let (krate, private) = (self.krate.path(span), self.krate.private(span));
         let (source, settings, launched) = (local("source"), local("clauses"), local("region"));
         let Sinks { values, patterns, preparations, lifts, restores } = self.sinks(&source)?;
         let pairs = |items: Vec<TokenStream>| items.into_iter().rfold(quote!(()), |rest, item| quote!((#item, #rest)));
         let (sinks, body) = (pairs(values), self.body(pairs(patterns)));
-        let (names, clauses, site) = (self.name_checks(), self.clause_values(), self.site(function));
+        let (names, clauses, site) = (call::name_checks(self.clauses), call.clauses(self.clauses), call.site());
         let methods = confirm::slice_methods(&self.nest, &self.analysis, self.krate);
         let moved = confirm::moved_places(&self.analysis, self.krate);
         let (loops, InnerBounds { declarations: bounds, before, after }) = self.source();
         let preludes = self.analysis.reductions.iter().map(|reduction| reduction.prelude(self.krate));
 
-        let flags = [(self.clauses.fast_math, "FAST_MATH"), (!lifts.is_empty(), "PLACEHOLDERS")];
-        let flags = flags.iter().filter(|(set, _)| *set).map(|(_, name)| Ident::new(name, span));
-        let compilation = Ident::new(crate::image::compilation(), span);
-        let flags = quote_spanned!(span=> { 0 #(| #private::kernels::intrinsics::flags::#flags)* });
-        let key = quote_spanned! {span=>
-            #private::Key::<_, #hash, #flags, #private::compilation::#compilation>::new(|| {})
+        let flags = [(self.clauses.fast_math.is_some(), "FAST_MATH"), (!lifts.is_empty(), "PLACEHOLDERS")];
+        let (run, hash, image) = match position {
+            Position::Outermost(hash) => {
+                ("launch", hash, quote_spanned!(span=> const _: () = { #private::image!(#krate); };))
+            }
+            Position::InBlock => ("run_in_block", 0, TokenStream::new()),
+            Position::InLoop(_) => ("run_inner", 0, TokenStream::new()),
         };
+        let (run, key) = (Ident::new(run, self.at), call.key(hash, &flags));
+        // An inner loop that cannot be planned panics at this call.
+        let (user_private, arguments) =
+            (self.krate.private(self.at), quote!(#key, #site, #settings, #source, #sinks, #body));
+        let launch = quote_spanned!(self.at=> #user_private::#run(#arguments));
         let filter = self.nest.filter.as_ref().map(|predicate| {
             let name = local("predicate");
             quote_spanned!(span=> let #name = #source.predicate(#predicate); let #source = #source.filter(&#name);)
@@ -118,7 +154,7 @@ impl Region<'_> {
         // `match` keeps the header's temporaries alive, as `for` does.
         Ok(quote_spanned! {span=> {
             use #private::Place as _;
-            const _: () = { #private::image!(#krate); };
+            #image
             #names
             #methods
             #moved
@@ -133,42 +169,13 @@ impl Region<'_> {
                     #lifts
                     #[allow(clippy::assign_op_pattern)]
                     #(#lints)*
-                    let #launched = #private::launch(#key, #site, #settings, #source, #sinks, #body);
+                    let #launched = #launch;
                     #restores
                     #end
                     #after
                 }
             };
         }})
-    }
-
-    /// A misspelt name in a clause is an error, even if nothing else comes of that clause.
-    fn name_checks(&self) -> TokenStream {
-        let mapped = self.clauses.read_only.iter().chain(&self.clauses.written);
-        let places = mapped.chain(self.clauses.roles().map(|(place, _)| place));
-        quote!(if false { #(let _ = &#places;)* })
-    }
-
-    fn clause_values(&self) -> TokenStream {
-        let (private, nowait) = (self.krate.private(Span::call_site()), self.clauses.nowait.is_some());
-        let each = self.clauses.values.iter().map(|(name, value)| {
-            let method = format_ident!("with_{name}", span = name.span());
-            let borrowed = receiver(value);
-            let value = if name == "if" { quote!(#value) } else { quote_spanned!(start_of(value)=> &#borrowed) };
-            quote_spanned!(name.span()=> .#method(#value))
-        });
-        quote!(#private::Clauses::new(#nowait) #(#each)*)
-    }
-
-    fn site(&self, function: &str) -> TokenStream {
-        let private = self.krate.private(Span::call_site());
-        let position = quote_spanned!(self.at=> ::core::file!(), ::core::line!(), ::core::column!());
-        let names =
-            self.nest.leaves().into_iter().map(|(_, leaf)| leaf.name.map(|name| name.to_string()).unwrap_or_default());
-        quote!({
-            static SITE: #private::Site = #private::Site::new(#position, #function, &[#(#names),*]);
-            &SITE
-        })
     }
 
     /// The expression of the region's `Source`, and the checks of its inner loops' bounds.
@@ -234,18 +241,22 @@ impl Region<'_> {
                 add(&mut sinks, sink, quote!(ref mut #alias));
             }
         }
+        for accumulator in &self.forwarded {
+            let private = self.krate.private(Span::call_site());
+            add(&mut sinks, quote!(#private::Forwarded::new(&mut *#accumulator)), quote!(ref mut #accumulator));
+        }
         Ok(sinks)
     }
 
     fn rule(&self, array: &WrittenArray, source: &Ident) -> syn::Result<TokenStream> {
         let private = self.krate.private(Span::call_site());
-        Ok(match self.clauses.shared.iter().find(|(place, _)| *place == array.place) {
+        Ok(match self.clauses.sharing(&array.place) {
             None => ownership::rule(array, &self.nest, &self.analysis.evaluator, self.krate, source)?,
-            Some((_, None)) => quote!(#private::Tags::checked()),
+            Some(None) => quote!(#private::Tags::checked()),
             // The block is the user's own `unsafe`, so that `#![forbid(unsafe_code)]` sees it.
-            Some((_, Some(keyword))) => {
+            Some(Some(keyword)) => {
                 let call = quote!(#private::Tags::<{ ::core::cfg!(debug_assertions) }>::trusting());
-                quote_spanned!(*keyword=> unsafe { #call })
+                quote_spanned!(keyword=> unsafe { #call })
             }
         })
     }
@@ -255,7 +266,11 @@ impl Region<'_> {
     fn kept_aliases(&self) -> Vec<&Ident> {
         let reductions = self.analysis.reductions.iter().filter(|reduction| reduction.is_updated());
         let aliases = self.analysis.arrays.iter().map(|array| &array.alias).chain(reductions.map(|it| &it.alias));
-        aliases.map(|alias| &alias.0).filter(|_| self.analysis.has_macros).collect()
+        aliases
+            .map(|alias| &alias.0)
+            .chain(self.forwarded.iter().copied())
+            .filter(|_| self.analysis.has_macros)
+            .collect()
     }
 
     /// The two closures that `launch` takes: what a thread resolves once, and an iteration.

@@ -75,10 +75,9 @@ pub fn rule(
     );
     let shape = Ident::new(["ELEMENT", "ROW", "LANE"][shape as usize], span);
     let (rank, count) = (nest.levels.len(), indices.len());
-    let sample = Ident::new(if crate::image::in_device_pass() { "unsampled" } else { "sample" }, span);
     Ok(quote_spanned! {span=>
         #private::Affine::<{ #private::shape::#shape }, { #step }, #own_reads, #rank, #count>::new(
-            #private::Indices::#sample(&#source, #starts) #details
+            #private::Indices::sample(&#source, #starts) #details
         )
     })
 }

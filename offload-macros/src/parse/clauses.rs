@@ -8,7 +8,7 @@ use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
 use syn::visit_mut::VisitMut;
-use syn::{Expr, LitInt, Path, Token, parenthesized};
+use syn::{Attribute, Expr, LitInt, Meta, Path, Token, parenthesized};
 
 #[derive(Default)]
 pub struct Clauses {
@@ -23,9 +23,13 @@ pub struct Clauses {
     pub atomics: Vec<Place>,
     pub collapse: Option<(usize, Span)>,
     pub nowait: Option<Span>,
-    pub fast_math: bool,
+    pub fast_math: Option<Span>,
     /// `if`, `device`, `num_teams` and `thread_limit`, in the order written.
     pub values: Vec<(Ident, Expr)>,
+    /// The `shared(..)` of the loops around it. Such an array is shared here too, if this loop writes it.
+    pub outer_shared: Vec<(Place, Option<Span>)>,
+    /// What the loops around it let a method write. So does this one, where the index changes with its iterations.
+    pub outer_written: Vec<Place>,
 }
 
 #[derive(Clone)]
@@ -112,6 +116,62 @@ impl Parse for Clauses {
 }
 
 impl Clauses {
+    /// The clauses in the `#[target]`s of one loop or block.
+    pub fn of(markers: &[Attribute]) -> syn::Result<Self> {
+        let mut arguments = Vec::new();
+        for marker in markers {
+            match &marker.meta {
+                Meta::Path(_) => {}
+                Meta::List(list) if list.tokens.is_empty() => {}
+                Meta::List(list) if arguments.is_empty() => arguments.push(list),
+                Meta::List(_) => return error(marker, "put all of a loop's clauses in one `#[target(..)]`"),
+                Meta::NameValue(_) => return error(marker, "write `#[target]` or `#[target(clause, ..)]`"),
+            }
+        }
+        Ok(arguments.first().map(|list| list.parse_args()).transpose()?.unwrap_or_default())
+    }
+
+    /// Refuses what only the outermost mark can say. `what` is where these clauses stand.
+    pub fn refuse_inside(&self, what: &str) -> syn::Result<()> {
+        let values = self.values.iter().filter(|(name, _)| name != "thread_limit");
+        let flags = [("nowait", self.nowait), ("fast_math", self.fast_math)];
+        let flags = flags.into_iter().filter_map(|(name, span)| Some((name.to_string(), span?)));
+        let Some((name, span)) = flags.chain(values.map(|(name, _)| (name.to_string(), name.span()))).next() else {
+            return Ok(());
+        };
+        let advice = match &*name {
+            "nowait" => "it ends before the code after it starts, so remove the clause",
+            _ => "put the clause on the outermost `#[target]`, which decides for all",
+        };
+        Err(syn::Error::new(span, format!("{what} cannot have `{name}`: {advice}")))
+    }
+
+    /// Refuses what means nothing on a block.
+    pub fn refuse_on_block(&self) -> syn::Result<()> {
+        let loops = "it runs once, so put the clause on a loop inside it";
+        let refused = [
+            ("nowait", self.nowait, "it always waits, so remove the clause"),
+            ("collapse", self.collapse.map(|(_, span)| span), loops),
+            ("shared", self.shared.first().map(|(place, _)| place.root.span()), loops),
+        ];
+        let first = refused.into_iter().find_map(|(name, span, advice)| Some((name, span?, advice)));
+        first.map_or(Ok(()), |(name, span, advice)| {
+            Err(syn::Error::new(span, format!("a marked block cannot have `{name}`: {advice}")))
+        })
+    }
+
+    /// Whether a written array is shared, with the span of the `unsafe` if it has one.
+    pub fn sharing(&self, array: &Place) -> Option<Option<Span>> {
+        let mut all = self.shared.iter().chain(self.outer_shared.iter().rev());
+        all.find(|(place, _)| place == array).map(|(_, keyword)| *keyword)
+    }
+
+    pub fn places_mut(&mut self) -> impl Iterator<Item = &mut Place> {
+        let shared = self.shared.iter_mut().chain(&mut self.outer_shared).map(|(place, _)| place);
+        let lists = [&mut self.read_only, &mut self.written, &mut self.atomics, &mut self.outer_written];
+        lists.into_iter().flatten().chain(shared).chain(self.reductions.iter_mut().map(|(_, place)| place))
+    }
+
     fn parse_clause(&mut self, name: Ident, input: ParseStream) -> syn::Result<()> {
         let word = name.to_string();
         if word == "crate" {
@@ -127,7 +187,7 @@ impl Clauses {
             (true, true) => return error(&name, format!("`{word}` takes no arguments")),
             (false, false) => return error(&name, format!("write `{}`", usage(&word))),
             (true, false) if word == "nowait" => self.nowait = Some(name.span()),
-            (true, false) => self.fast_math = true,
+            (true, false) => self.fast_math = Some(name.span()),
             (false, true) => {
                 let arguments;
                 parenthesized!(arguments in input);

@@ -1,7 +1,8 @@
 //! Parses a marked loop's header, and those of the loops that `collapse` joins to it.
 
 use crate::syntax::place::Place;
-use crate::syntax::{error, identifiers, integer_literal, is_marker, is_range, macros, peel, same_variable, text};
+use crate::syntax::{error, identifiers, integer_literal, is_marker, is_range, macros, peel, same_variable};
+use crate::syntax::{start_of, text, variable};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 use std::collections::HashSet;
@@ -20,6 +21,8 @@ pub struct Nest {
     pub lints: Vec<Attribute>,
     /// The names of the variables around the region.
     pub outside: HashSet<String>,
+    /// How many marked loops it is written in.
+    pub depth: usize,
 }
 
 pub struct Level {
@@ -74,6 +77,7 @@ impl Nest {
         outermost: &ExprForLoop,
         collapse: Option<(usize, Span)>,
         outside: HashSet<String>,
+        enclosing: usize,
     ) -> syn::Result<Self> {
         let (depth, clause) = collapse.unwrap_or((1, Span::call_site()));
         let (mut levels, mut current, mut bound) = (Vec::new(), outermost, Vec::new());
@@ -101,7 +105,7 @@ impl Nest {
             levels.push(Level { pattern, source, header, lets: Vec::new() });
             if levels.len() == depth {
                 let (label, body) = (current.label.clone(), current.body.clone());
-                return Ok(Self { levels, filter, label, body, lints, outside });
+                return Ok(Self { levels, filter, label, body, lints, outside, depth: enclosing });
             }
             let (lets, inner) = split_outer_body(&current.body, depth, clause)?;
             bound.extend(possible_bindings(&current.pat));
@@ -365,6 +369,20 @@ impl Source {
             _ => return take(next),
         };
         quote!((#first, #second))
+    }
+
+    /// Takes the first range of each array that `is_view` for a part of the array's name. A view checks a whole range
+    /// when it is indexed, and gives a slice.
+    pub fn slice_views(&mut self, is_view: &dyn Fn(&Ident) -> bool) {
+        match self {
+            Self::Array(Array { base, ranges, .. }) if !ranges.is_empty() && variable(base).is_some_and(is_view) => {
+                let range = ranges.remove(0);
+                *base = syn::parse_quote_spanned!(start_of(base)=> #base[#range]);
+            }
+            Self::Value(_) | Self::Iterator(_) | Self::Array(_) => {}
+            Self::Zip(a, b, _) => [a, b].into_iter().for_each(|side| side.slice_views(is_view)),
+            Self::Adapted(inner, ..) => inner.slice_views(is_view),
+        }
     }
 
     /// The places that it hands out for writing.

@@ -3,3 +3,4 @@
 pub mod advice;
 pub mod clauses;
 pub mod header;
+pub mod stray;

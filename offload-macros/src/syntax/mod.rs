@@ -1,6 +1,7 @@
 //! Small helpers over tokens and expressions.
 
 pub mod macros;
+pub mod markers;
 pub mod place;
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};

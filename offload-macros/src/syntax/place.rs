@@ -87,9 +87,13 @@ impl Place {
         self.fields.is_empty() && self.root != "self"
     }
 
+    pub fn variable_name(&self) -> String {
+        self.root.unraw().to_string()
+    }
+
     /// The name of its last field, or else of its variable.
     pub fn last_name(&self) -> String {
-        self.fields.last().cloned().unwrap_or_else(|| self.root.unraw().to_string())
+        self.fields.last().cloned().unwrap_or_else(|| self.variable_name())
     }
 
     /// Its tokens, fit to be the receiver of a method.

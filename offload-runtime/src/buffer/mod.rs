@@ -44,7 +44,7 @@ use crate::process::Runtime;
 use crate::trace::Cause;
 use copies::Copies;
 use lazy_fill::LazyFill;
-use offload_kernels::contract::binding::{BufferHeader, Home, PLACEHOLDER};
+use offload_kernels::contract::binding::{BufferHeader, PLACEHOLDER};
 use offload_kernels::intrinsics;
 use state::Locked;
 use std::alloc::Layout;
@@ -91,10 +91,9 @@ use std::{ptr, slice, thread};
 /// Regions and host accesses are ordered by the `Buffer`s that they read and write. The next use or the drop of a
 /// `Buffer` raises the panic of a `nowait` region that wrote it, unless something else has. A `Buffer` that a failed
 /// region wrote is poisoned: every use of its elements panics until `fill` or `copy_from_slice`.
+#[repr(transparent)]
 pub struct Buffer<T> {
     header: BufferHeader<T>,
-    /// Of the host's memory, once that exists.
-    capacity: usize,
     elements: PhantomData<T>,
 }
 
@@ -138,12 +137,13 @@ impl<T> Buffer<T> {
         let mut this = ManuallyDrop::new(self);
         this.discard_state(data);
         // SAFETY: the host's memory is a `Vec`'s, and its elements are fresh.
-        unsafe { Vec::from_raw_parts(data, this.len(), this.capacity) }
+        unsafe { Vec::from_raw_parts(data, this.len(), this.header.capacity) }
     }
 
-    pub(crate) fn home(&mut self) -> Home {
+    #[inline]
+    pub(crate) fn header_to_write(&mut self) -> &mut BufferHeader<T> {
         self.refuse_placeholder();
-        Home::Buffer((&raw mut self.header).expose_provenance())
+        &mut self.header
     }
 
     /// Panics for a placeholder, which stays in its struct for good if a `DerefMut` on the way to it has panicked.
@@ -151,7 +151,7 @@ impl<T> Buffer<T> {
     #[track_caller]
     pub(crate) fn refuse_placeholder(&self) {
         if self.header.state == PLACEHOLDER {
-            Problem::Placeholder.raise();
+            if intrinsics::on_gpu() { touched_placeholder() } else { Problem::Placeholder.raise() }
         }
     }
 
@@ -174,7 +174,7 @@ impl<T> Buffer<T> {
 
     #[inline]
     fn with_state(state: *const (), len: usize) -> Self {
-        Self { header: BufferHeader { data: ptr::dangling_mut(), len, state }, capacity: len, elements: PhantomData }
+        Self { header: BufferHeader { data: ptr::dangling_mut(), len, state, capacity: len }, elements: PhantomData }
     }
 
     fn from_vec(elements: Vec<T>) -> Self {
@@ -184,7 +184,7 @@ impl<T> Buffer<T> {
             true => State::create(Copies::on_host(layout, data.cast()), false),
             false => ptr::null(),
         };
-        Self { header: BufferHeader { data, len, state }, capacity, elements: PhantomData }
+        Self { header: BufferHeader { data, len, state, capacity }, elements: PhantomData }
     }
 
     /// This is what a kernel calls. There `state` is null or a placeholder's, and the host's path is dead code.
@@ -209,6 +209,7 @@ impl<T> Buffer<T> {
     fn elements_mut(&mut self) -> &mut [T] {
         let data = match self.state() {
             None => self.header.data,
+            Some(_) if HAS_DRIVER && intrinsics::on_gpu() => touched_placeholder(),
             Some(state) => match state.writable() {
                 Some(data) => data.cast(),
                 None => or_raise(state.host_mut(Cause::caller())).cast(),
@@ -296,7 +297,9 @@ impl<T: Copy> Buffer<T> {
     /// ```
     #[track_caller]
     pub fn fill(&mut self, value: T) {
-        if let Some(mut record) = self.start_overwrite() {
+        if !intrinsics::on_gpu()
+            && let Some(mut record) = self.start_overwrite()
+        {
             return record.copies.fill(LazyFill::new(value));
         }
         self.elements_mut().fill(value);
@@ -316,7 +319,9 @@ impl<T: Copy> Buffer<T> {
     pub fn copy_from_slice(&mut self, source: &[T]) {
         let (given, len) = (source.len(), self.len());
         assert!(given == len, "source slice length ({given}) does not match destination Buffer length ({len})");
-        if let Some(mut record) = self.start_overwrite() {
+        if !intrinsics::on_gpu()
+            && let Some(mut record) = self.start_overwrite()
+        {
             // SAFETY: the host's memory has room for `len` elements, and `source` cannot borrow from it.
             return unsafe {
                 record.copies.keep_only_host().cast::<T>().copy_from_nonoverlapping(source.as_ptr(), len)
@@ -395,7 +400,7 @@ impl<T> Drop for Buffer<T> {
         }
         self.discard_state(ptr::dangling_mut());
         // SAFETY: the host's memory is a `Vec`'s, whose first `live` elements are valid.
-        drop(memory.map(|data| unsafe { Vec::from_raw_parts(data.cast::<T>(), live, self.capacity) }));
+        drop(memory.map(|data| unsafe { Vec::from_raw_parts(data.cast::<T>(), live, self.header.capacity) }));
         if let Some(unheard) = poison.filter(|fault| !fault.is_raised() && !thread::panicking()) {
             unheard.raise();
         }

@@ -93,7 +93,7 @@ impl Problem {
 
     #[cold]
     #[track_caller]
-    pub(super) fn raise(self) -> ! {
+    pub fn raise(self) -> ! {
         match self {
             Self::Poisoned { fault, .. } => fault.raise_as_poison(),
             Self::Placeholder => panic!("{LOST_ELEMENTS}"),
@@ -110,7 +110,7 @@ pub(crate) unsafe fn written_by(bindings: &[Binding]) -> impl Iterator<Item = &S
     bindings.iter().filter_map(|binding| match binding {
         Binding::Array(array @ ArrayBinding { home: Home::Buffer(header), .. }) => {
             // SAFETY: a valid binding names a `Buffer` that its region borrows exclusively.
-            Some(unsafe { State::attach(*header, array) })
+            Some(unsafe { State::attach(*header, array.size, array.align) })
         }
         _ => None,
     })
@@ -162,13 +162,14 @@ impl State {
     /// The state of a written `Buffer`, which gets one if it has none.
     ///
     /// # Safety
-    /// `header` is the exposed address of the header of the `Buffer` in `array`, which the caller borrows exclusively.
-    pub unsafe fn attach<'a>(header: usize, array: &ArrayBinding) -> &'a Self {
+    /// `header` is the exposed address of the header of a `Buffer`, which the caller borrows exclusively. Its elements
+    /// have this size and alignment.
+    pub unsafe fn attach<'a>(header: usize, size: usize, align: usize) -> &'a Self {
         // SAFETY: the header is borrowed exclusively, and an array's size and alignment make a layout.
         unsafe {
             let header = &mut *ptr::with_exposed_provenance_mut::<BufferHeader<u8>>(header);
             if header.state.is_null() {
-                let layout = Layout::from_size_align_unchecked(array.len * array.size, array.align);
+                let layout = Layout::from_size_align_unchecked(header.len * size, align);
                 header.state = Self::create(Copies::on_host(layout, header.data), true);
             }
             &*header.state.cast()

@@ -1,6 +1,6 @@
 //! Reads a value through its description.
 
-use offload_kernels::contract::captures::{Captures, Field};
+use offload_kernels::contract::captures::{Captures, Field, Kind};
 
 /// The `T` at offset `at` of `value`, which may be packed.
 ///
@@ -30,6 +30,12 @@ pub(super) unsafe fn is_live(field: &Field, value: *const u8) -> bool {
         };
         variant.values.contains(&tag) == variant.among
     })
+}
+
+/// The offset of the capacity, if the field is a `Vec`'s. No other has a word beside its pointer and its length.
+pub(super) fn capacity_at(field: &Field) -> Option<usize> {
+    let Kind::Pointer { len_at: Some(len_at), .. } = field.kind else { return None };
+    field.extent.clone().step_by(size_of::<usize>()).find(|&word| word != field.at && word != len_at)
 }
 
 /// The unsigned integer of so many `bytes` that will lie at `offset` in the inline bytes.

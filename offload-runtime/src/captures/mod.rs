@@ -5,12 +5,14 @@
 //! pointer has an address: [`DeepCopy::relocate`] gives them theirs, and then the [parameters](DeepCopy::parameters)
 //! can be read.
 
+mod changes;
 mod field;
 mod seen;
 mod slices;
 
+use changes::Changes;
 pub(crate) use field::inline_number;
-use field::{is_live, read};
+use field::{capacity_at, is_live, read};
 use offload_kernels::contract::binding::{BufferHeader, PLACEHOLDER};
 use offload_kernels::contract::captures::{Captures, Field, Kind, Type};
 use offload_kernels::contract::environment::Environment;
@@ -64,6 +66,30 @@ pub(crate) trait Placer {
         name: &'static str,
     ) -> Result<Pointer, Self::Error>;
 
+    /// The elements of a `Buffer` that a marked block has to itself, and so may write.
+    ///
+    /// # Safety
+    /// `header` is that of a live `Buffer`, which is borrowed exclusively, and whose elements have this layout.
+    unsafe fn changed_buffer(
+        &mut self,
+        header: *mut BufferHeader<u8>,
+        element: Layout,
+        has_cells: bool,
+        name: &'static str,
+    ) -> Result<Pointer, Self::Error>;
+
+    /// As [`Self::array`], for one that a marked block may change, and which comes home if that succeeds.
+    ///
+    /// # Safety
+    /// `host` is writable too, and holds whole values of `element_size` bytes.
+    unsafe fn changed_array(
+        &mut self,
+        host: *mut u8,
+        layout: Layout,
+        element_size: usize,
+        name: &'static str,
+    ) -> Result<Pointer, Self::Error>;
+
     /// Element 0 of the written array whose `ArrayBinding::pointer_at` this is.
     fn written_pointer(&mut self, pointer_at: *mut *mut u8) -> Result<Pointer, Self::Error>;
 
@@ -98,6 +124,16 @@ struct Pending {
     name: &'static str,
 }
 
+/// How a field has been reached.
+#[derive(Clone, Copy)]
+struct Way {
+    /// What the user calls it, or the variable that leads to it.
+    name: &'static str,
+    is_parameter: bool,
+    /// A marked block may change the value that it lies in.
+    is_exclusive: bool,
+}
+
 /// One launch's copy. Reusing it spares the next launch all allocation.
 #[derive(Default)]
 pub(crate) struct DeepCopy {
@@ -117,6 +153,7 @@ pub(crate) struct DeepCopy {
     deferred: Vec<Deferred>,
     runs: Runs,
     seen: Seen,
+    changes: Changes,
     parameters: Vec<*mut c_void>,
 }
 
@@ -144,6 +181,9 @@ impl DeepCopy {
                 let host: *const u8 = read(self.holders[value.holder], value.at);
                 host.copy_to_nonoverlapping(inline_bytes.add(value.offset), value.size);
                 self.holders.push(host);
+                value
+                    .changed
+                    .inspect(|&ty| self.changes.add(Key { host, ty, len: 0 }, value.name, false, value.offset));
             }
         }
         // Parameters come first, so that a value which is also reached deeper down has a parameter's alignment.
@@ -153,11 +193,14 @@ impl DeepCopy {
             // SAFETY: `field` describes `holder`. A `Buffer`'s holder is an inline value, whose copy is changed.
             unsafe {
                 if is_live(field, holder) {
-                    if let Kind::Buffer { .. } = field.kind {
-                        hide_state(inline_bytes.add(captures.inline_values[array.holder - 1].offset + field.at));
+                    let value = array.holder.checked_sub(1).map(|number| &captures.inline_values[number]);
+                    let is_exclusive = value.is_some_and(|value| value.changed.is_some());
+                    if let (Kind::Buffer { .. }, Some(value)) = (field.kind, value) {
+                        self.copy_header(holder.add(field.at), inline_bytes.add(value.offset + field.at), is_exclusive);
                     }
                     if array.used {
-                        target = self.follow(captures.types, field, holder, array.name, true, placer)?;
+                        let way = Way { name: array.name, is_parameter: true, is_exclusive };
+                        target = self.follow(captures.types, field, holder, way, placer)?;
                     }
                 }
             }
@@ -166,13 +209,10 @@ impl DeepCopy {
         while !self.pending.is_empty() {
             while let Some(Pending { key, offset, name }) = self.pending.pop() {
                 let ty = &captures.types[key.ty];
-                // SAFETY: `pack` has copied a value of this type and length from `key.host` to `offset`.
-                unsafe {
-                    self.patch(captures.types, ty.fields, key.host, offset, name, placer)?;
-                    if let Some(element) = ty.element {
-                        let all = Field { at: ty.size, kind: Kind::Repeat { element, count: key.len }, when: &[] };
-                        self.patch(captures.types, &[all], key.host, offset, name, placer)?;
-                    }
+                let way = Way { name, is_parameter: false, is_exclusive: ty.is_exclusive };
+                for fields in all_fields(ty, key.len).slices() {
+                    // SAFETY: `pack` has copied a value of this type and length from `key.host` to `offset`.
+                    unsafe { self.patch(captures.types, fields, key.host, offset, way, placer) }?;
                 }
             }
             // SAFETY: `patch` defers only live slices that take memory.
@@ -225,6 +265,7 @@ impl DeepCopy {
         self.deferred.clear();
         self.runs.clear();
         self.seen.clear();
+        self.changes.clear();
     }
 
     /// Where a pointer's target is on the device.
@@ -236,8 +277,7 @@ impl DeepCopy {
         types: &[Type],
         field: &Field,
         holder: *const u8,
-        name: &'static str,
-        is_parameter: bool,
+        Way { name, is_parameter, is_exclusive }: Way,
         placer: &mut P,
     ) -> Result<Target, P::Error> {
         // SAFETY: the field is what its kind says.
@@ -245,10 +285,24 @@ impl DeepCopy {
             match field.kind {
                 Kind::Pointer { target: ty, len_at, shared } => {
                     let len = len_at.map_or(0, |at| read(holder, at));
-                    let key = Key { host: read(holder, field.at), ty, len };
+                    let mut key = Key { host: read(holder, field.at), ty, len };
+                    // Safe code in a marked block can write a `Vec`'s spare capacity, so its copy needs that too.
+                    if types[ty].is_exclusive
+                        && let Some(at) = capacity_at(field)
+                    {
+                        let whole = Key { len: len.max(read(holder, at)), ..key };
+                        if whole.len > len && !is_plain(types, &types[ty]) {
+                            return Ok(self.pack_with_room(types, key, size_of_value(types, whole), name));
+                        }
+                        key = whole;
+                    }
                     return self.place(types, key, name, is_parameter, shared, placer);
                 }
-                Kind::Buffer { element_size } => placer.buffer(holder.add(field.at).cast(), element_size, name)?,
+                Kind::Buffer { element_size, element_align, has_cells } if is_exclusive => {
+                    let header = holder.add(field.at).cast_mut().cast();
+                    placer.changed_buffer(header, layout(element_size, element_align), has_cells, name)?
+                }
+                Kind::Buffer { element_size, .. } => placer.buffer(holder.add(field.at).cast(), element_size, name)?,
                 Kind::WrittenPointer => placer.written_pointer(holder.add(field.at).cast_mut().cast())?,
                 Kind::Repeat { .. } | Kind::Unused | Kind::Opaque => {
                     unreachable!("the description of `{name}` is not a pointer's")
@@ -272,8 +326,7 @@ impl DeepCopy {
         placer: &mut P,
     ) -> Result<Target, P::Error> {
         let ty = &types[key.ty];
-        let element = ty.element.map(|element| &types[element]);
-        let size = ty.size + element.map_or(0, |element| element.size * key.len);
+        let size = size_of_value(types, key);
         if size == 0 {
             return Ok(Target::Apart(Pointer::DANGLING));
         }
@@ -286,7 +339,13 @@ impl DeepCopy {
         let align = if is_parameter { ty.align.max(Captures::ALIGN) } else { ty.align };
         // An unsized struct ends in padding, which a kernel may read as a part of it.
         let size = size.next_multiple_of(ty.align);
-        let target = if large {
+        let target = if large && ty.is_exclusive {
+            let element_size = ty.element.filter(|_| ty.size == 0).map_or(size, |element| types[element].size);
+            // SAFETY: the value has `size` bytes, and the region borrows it exclusively.
+            Target::Apart(unsafe {
+                placer.changed_array(key.host.cast_mut(), layout(size, align), element_size, name)
+            }?)
+        } else if large {
             // SAFETY: the value has `size` bytes, and the region borrows it.
             Target::Apart(unsafe { placer.array(key.host, layout(size, align), name) }?)
         } else {
@@ -312,7 +371,38 @@ impl DeepCopy {
         if !is_plain(types, &types[key.ty]) {
             self.pending.push(Pending { key, offset, name });
         }
+        if types[key.ty].is_exclusive {
+            self.changes.add(key, name, true, offset);
+        }
         Target::Packed(offset)
+    }
+
+    /// As [`Self::pack`], for a slice that may grow to so many bytes.
+    ///
+    /// # Safety
+    /// `key` describes a live slice.
+    unsafe fn pack_with_room(&mut self, types: &[Type], key: Key, room: usize, name: &'static str) -> Target {
+        let (size, align) = (size_of_value(types, key), types[key.ty].align.max(Captures::ALIGN));
+        // SAFETY: the slice has `size` bytes.
+        let target = unsafe { self.pack(types, key, size, align, name) };
+        self.packed.resize(self.packed.len() + room - size, MaybeUninit::new(0));
+        target
+    }
+
+    /// Makes the `copy` of a `Buffer`'s header the device's. Its `state` is null there, unless it is a placeholder.
+    ///
+    /// # Safety
+    /// `copy` points to a writable copy of the `BufferHeader` at `header`.
+    unsafe fn copy_header(&mut self, header: *const u8, copy: *mut u8, is_exclusive: bool) {
+        // SAFETY: the field is inside the header.
+        unsafe {
+            if read::<*const ()>(copy, STATE) != PLACEHOLDER {
+                copy.add(STATE).cast::<usize>().write_unaligned(0);
+            }
+            if is_exclusive {
+                self.changes.add_buffer(header, copy);
+            }
+        }
     }
 
     /// Follows the pointers in a value, and notes where its copy needs their new addresses.
@@ -325,7 +415,7 @@ impl DeepCopy {
         fields: &[Field],
         host: *const u8,
         offset: usize,
-        name: &'static str,
+        way: Way,
         placer: &mut P,
     ) -> Result<(), P::Error> {
         for field in fields {
@@ -337,7 +427,7 @@ impl DeepCopy {
                 if let Kind::Repeat { element, count } = field.kind {
                     let Type { size, fields, .. } = types[element];
                     for at in (0..count).take_while(|_| !fields.is_empty()).map(|k| field.at + k * size) {
-                        self.patch(types, fields, host.add(at), offset + at, name, placer)?;
+                        self.patch(types, fields, host.add(at), offset + at, way, placer)?;
                     }
                     continue;
                 }
@@ -347,13 +437,14 @@ impl DeepCopy {
                     && key.len * types[element].size > 0
                     && align == types[element].align
                 {
-                    self.deferred.push(Deferred { key, at: offset + field.at, name });
+                    self.deferred.push(Deferred { key, at: offset + field.at, name: way.name });
                     continue;
                 }
-                let target = self.follow(types, field, host, name, false, placer)?;
+                let target = self.follow(types, field, host, way, placer)?;
                 self.relocations.push((offset + field.at, target));
                 if let Kind::Buffer { .. } = field.kind {
-                    hide_state(self.packed.as_mut_ptr().add(offset + field.at).cast());
+                    let copy = self.packed.as_mut_ptr().add(offset + field.at).cast();
+                    self.copy_header(host.add(field.at), copy, way.is_exclusive);
                 }
             }
         }
@@ -370,15 +461,21 @@ fn layout(size: usize, align: usize) -> Layout {
     Layout::from_size_align(size, align).expect("what fits in the host's memory has a layout")
 }
 
-/// Makes a header's `state` the device's: null, unless it is a placeholder.
-///
-/// # Safety
-/// `header` points to a writable copy of a `BufferHeader`.
-unsafe fn hide_state(header: *mut u8) {
-    // SAFETY: the field is inside the header.
-    unsafe {
-        if read::<*const ()>(header, STATE) != PLACEHOLDER {
-            header.add(STATE).cast::<usize>().write_unaligned(0);
-        }
+/// The bytes of a value, with no padding after its elements.
+fn size_of_value(types: &[Type], Key { ty, len, .. }: Key) -> usize {
+    types[ty].size + types[ty].element.map_or(0, |element| types[element].size * len)
+}
+
+/// The fields of a value with `len` elements: its type's own, and one for those.
+fn all_fields(ty: &Type, len: usize) -> AllFields {
+    let repeat = |element| Field { at: ty.size, extent: 0..0, kind: Kind::Repeat { element, count: len }, when: &[] };
+    AllFields(ty.fields, ty.element.map(repeat))
+}
+
+struct AllFields(&'static [Field], Option<Field>);
+
+impl AllFields {
+    fn slices(&self) -> [&[Field]; 2] {
+        [self.0, self.1.as_slice()]
     }
 }

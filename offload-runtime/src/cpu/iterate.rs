@@ -95,7 +95,19 @@ unsafe fn run_rows<S: Source, W: Sink, F: Body<S, W>>(
     block: Block<'_>,
     failed_at: &mut Option<Point>,
 ) -> W::Partial {
-    let block = Block { on_gpu: false, ..block };
+    // SAFETY: the conditions are the same.
+    unsafe { walk::<S, W, F>(region, iterations, Block { touches: None, on_gpu: false, ..block }, failed_at) }
+}
+
+/// # Safety
+/// As for [`iterate`].
+#[inline(always)]
+pub(super) unsafe fn walk<S: Source, W: Sink, F: Body<S, W>>(
+    region: &ThreadCopy<'_, S, W, F>,
+    iterations: &Range<usize>,
+    block: Block<'_>,
+    failed_at: &mut Option<Point>,
+) -> W::Partial {
     let extent = region.source.extent();
     let mut partial = region.sinks.start();
     let mut progress = Progress { at: point::<S>(extent, iterations.start), failed_at };

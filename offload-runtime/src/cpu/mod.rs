@@ -1,17 +1,22 @@
 //! The CPU back end: the same closure on the original data, a chunk of iterations at a time.
 
 mod bind;
+mod block;
 mod helpers;
 mod hints;
+mod inner;
 mod iterate;
 mod panics;
 mod schedule;
 
 pub(crate) use bind::{OnCpu, run_on_cpu};
+pub(crate) use block::{InBlock, is_in_block};
+pub(crate) use inner::run_inner;
 
-use crate::model::fault::Fault;
+use crate::model::fault::{Fault, Scene};
 use crate::model::request::{Numbering, Site};
 use hints::Division;
+use offload_kernels::contract::environment::Versions;
 use offload_kernels::contract::geometry::{Needs, Point};
 use offload_kernels::region::{Body, Region};
 use offload_kernels::sink::{BinBudget, Block, Sink};
@@ -44,10 +49,12 @@ pub(crate) unsafe fn run<S: Source, W: Sink, F: Body<S, W>>(
     let division = Division::of(region);
     let region = &*region;
 
-    let fault = |Caught { message, location }, at: Option<Point>| {
-        Fault::panicked(site, &message, location.as_deref(), at.map(|at| numbering.name(at)))
+    let fault = |Caught { message, location, inner }, at: Option<Point>| {
+        Fault::panicked(site, &message, Scene { location, inner, iteration: at.map(|at| numbering.name(at)) })
     };
+    let is_in_block = is_in_block();
     let run = |numbers| {
+        let _inherited = InBlock::set(is_in_block);
         // SAFETY: the schedule hands out each chunk once, and chunks do not overlap.
         unsafe { run_chunk(region, division.as_ref(), chunks.iterations(numbers)) }.map_err(|(c, at)| fault(c, at))
     };
@@ -80,9 +87,9 @@ unsafe fn run_chunk<S: Source, W: Sink, F: Body<S, W>>(
     division: Option<&Division>,
     iterations: Range<usize>,
 ) -> Result<W::Partial, (Caught, Option<Point>)> {
-    static VERSIONS: [AtomicU32; 62] = [const { AtomicU32::new(0) }; 62];
+    static VERSIONS: Versions = [const { AtomicU32::new(0) }; _];
     let mut bins = Vec::<Aligned>::with_capacity(region.bin_bytes.div_ceil(size_of::<Aligned>()));
-    let block = Block { bins: bins.as_mut_ptr().cast(), thread: 0, threads: 1, versions: &VERSIONS, on_gpu: false };
+    let block = Block { bins: bins.as_mut_ptr().cast(), versions: Some(&VERSIONS), ..Block::inner(None, false) };
     let (mut partial, mut failed_at) = (region.sinks.start(), None);
     let hints = division.and_then(|division| division.hints(&iterations));
     // SAFETY: the region is bound and the iterations are this call's alone. The steps are in the order of `Sink`.

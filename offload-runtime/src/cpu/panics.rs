@@ -9,11 +9,20 @@ use std::sync::{Mutex, PoisonError};
 pub(super) struct Caught {
     pub message: String,
     pub location: Option<String>,
+    /// The iteration of an inner loop that it has left, by name.
+    pub inner: Option<String>,
 }
 
 thread_local! {
     /// Where this thread last panicked.
     static LOCATION: Cell<Option<String>> = const { Cell::new(None) };
+    /// See [`leave_inner_iteration`].
+    static INNER: Cell<Option<String>> = const { Cell::new(None) };
+}
+
+/// Notes that the panic which is unwinding has left an inner iteration. The outermost one counts, as on a GPU.
+pub(super) fn leave_inner_iteration(name: String) {
+    let _ = INNER.try_with(|inner| inner.set(Some(name)));
 }
 
 /// Whether our hook exists. It may be the program's own that calls it.
@@ -36,14 +45,14 @@ pub(super) fn catch(work: &mut dyn FnMut()) -> Result<(), Caught> {
     }
     let _ = LOCATION.try_with(Cell::take);
     panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
-        let location = LOCATION.try_with(Cell::take).ok().flatten();
+        let [location, inner] = [&LOCATION, &INNER].map(|noted| noted.try_with(Cell::take).ok().flatten());
         let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
         let message = text.unwrap_or("a panic whose payload is not text").into();
         // The payload's destructor is the user's, and may panic too.
         if let Err(second) = panic::catch_unwind(AssertUnwindSafe(|| drop(payload))) {
             std::mem::forget(second);
         }
-        Caught { message, location }
+        Caught { message, location, inner }
     })
 }
 
@@ -60,6 +69,7 @@ fn install_hook() {
     panic::set_hook(Box::new(move |info| {
         let _owned = &installed;
         let _ = LOCATION.try_with(|location| location.set(info.location().map(ToString::to_string)));
+        let _ = INNER.try_with(Cell::take);
         previous(info);
     }));
 }

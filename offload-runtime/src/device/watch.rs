@@ -5,6 +5,7 @@ use crate::driver::{Ends, Pattern, Result, Stream};
 use crate::model::address::{DeviceAddress, PinnedAddress};
 use crate::trace::Facts;
 use offload_kernels::contract::environment::GiveUps;
+use offload_kernels::contract::teams::Teams;
 use std::alloc::Layout;
 
 /// Its owner drops it only after the launch's work has ended.
@@ -51,11 +52,13 @@ impl Watch {
     /// # Safety
     /// The stream has done the work of [`Self::fetch`].
     pub unsafe fn finish(self) -> Facts {
-        let groups = self.give_ups.as_ref().map_or(0, |(_, copy)| {
-            // SAFETY: the download has filled the pinned memory, which `self` owns.
-            unsafe { &*copy.address().pointer::<GiveUps>() }.0.as_flattened().iter().sum()
-        });
+        // SAFETY: the download has filled the pinned memory, which `self` owns.
+        let rows = self.give_ups.as_ref().map(|(_, copy)| unsafe { &(*copy.address().pointer::<GiveUps>()).0 });
+        let sum = |word: usize| rows.into_iter().flatten().map(|row| row[word]).sum::<u64>();
+        let (groups, mut facts) = (sum(0), self.facts);
+        let sizes = (0..=Teams::BLOCK_THREADS.ilog2()).map(|power| (1 << power, sum(1 + power as usize)));
+        facts.team_sizes.extend(sizes.filter(|&(_, iterations)| iterations > 0));
         // Jammed code takes partial groups for whole ones.
-        Facts { given_up: self.group.saturating_mul(groups).min(self.facts.iterations), ..self.facts }
+        Facts { given_up: self.group.saturating_mul(groups).min(facts.iterations), ..facts }
     }
 }

@@ -65,7 +65,8 @@ pub(crate) struct Event(pub usize);
 pub(crate) struct Function {
     #[cfg_attr(not(all(feature = "cuda", target_os = "linux")), expect(dead_code))]
     pub handle: usize,
-    /// The most threads in a block.
+    /// The most threads in a block, and the same within `Geometry::BLOCK_THREADS`.
+    pub most_threads: u32,
     pub block_threads: u32,
     /// How many of its threads a multiprocessor holds at once.
     pub resident_threads: u32,
@@ -171,6 +172,18 @@ pub(crate) trait Context: Send + Sync {
     /// # Safety
     /// `parameters` point to the function's parameters, and the memory that those name is valid until it ends.
     unsafe fn launch(
+        &self,
+        function: &Function,
+        geometry: &Geometry,
+        stream: Stream,
+        parameters: &mut [*mut c_void],
+    ) -> Result<()>;
+
+    /// As [`Self::launch`], but all blocks are on the GPU at once, so that they can wait for each other.
+    ///
+    /// # Safety
+    /// As for [`Self::launch`].
+    unsafe fn launch_cooperatively(
         &self,
         function: &Function,
         geometry: &Geometry,

@@ -8,7 +8,7 @@ use offload_kernels::contract::geometry::Geometry;
 
 impl Launch<'_> {
     #[cold]
-    pub(super) fn watch(&self) -> Box<Watch> {
+    pub(super) fn watch(&self, geometry: &Geometry) -> Box<Watch> {
         let Self { request, device, kernel, code, function } = *self;
         let multiprocessors = u64::from(device.properties.multiprocessors);
         let resident = multiprocessors * u64::from(function.resident_threads);
@@ -18,6 +18,7 @@ impl Launch<'_> {
             local_array: code.local_array,
             occupancy: 100 * resident / device.properties.resident_threads as u64,
             checks: code.checks,
+            shared_bytes: kernel.teams.map(|teams| teams.shared_bytes + geometry.shared_bytes),
         };
         // Only the tags of `shared` are zeroed, and they have no size if nothing is checked.
         let shared = request.bindings.iter().filter_map(|binding| match *binding {
@@ -28,8 +29,14 @@ impl Launch<'_> {
             figures,
             shared: shared.collect(),
             iterations: request.iterations as u64,
-            enough: multiprocessors * u64::from(Geometry::BLOCK_THREADS),
+            enough: match kernel.teams {
+                Some(_) if request.is_block => 0,
+                Some(_) => multiprocessors,
+                None => multiprocessors * u64::from(Geometry::BLOCK_THREADS),
+            },
             given_up: 0,
+            team_sizes: request.is_block.then(|| (geometry.threads(), 1)).into_iter().collect(),
+            inner_loops: kernel.inner_loops,
         };
         Box::new(Watch::new(device, facts, (code.tiling.group * code.tiling.columns).into()))
     }

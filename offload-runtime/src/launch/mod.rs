@@ -10,15 +10,17 @@ mod plan;
 mod route;
 mod shape;
 mod submit;
+mod teams;
 
 use crate::buffer::{self, Problem};
+use crate::captures::DeepCopy;
 use crate::device::Device;
 use crate::driver::Function;
 use crate::model::fault::Fault;
 use crate::model::request::Request;
-use crate::task::{self, Outcome, Task};
+use crate::task::{self, Outcome, RunningKernel, Task};
 use offload_kernels::contract::kernel::{Code, Kernel};
-use placement::BuffersRead;
+use placement::Buffers;
 use submit::Stopped;
 
 /// A region, and where it runs.
@@ -44,14 +46,14 @@ impl Launch<'_> {
             device.in_flight.make_room(device);
         }
         let refused = |error| Outcome::Refused(Fault::refused(request.site, device.explain(error)));
-        let mut buffers_read = BuffersRead::new();
+        let mut buffers = Buffers::default();
         let memory = match device.check().and_then(|()| device.launch_memory()) {
             Ok(memory) => memory,
             Err(error) => return refused(error),
         };
         let mut plan = self.blank_plan(memory);
         // SAFETY: the region and its bindings are valid.
-        match unsafe { self.plan(&mut plan, nowait, &mut buffers_read) } {
+        match unsafe { self.plan(&mut plan, nowait, &mut buffers) } {
             Ok(()) => {}
             Err(Problem::Driver(error)) => return refused(error),
             // SAFETY: the bindings are valid.
@@ -59,27 +61,55 @@ impl Launch<'_> {
         }
         // SAFETY: the region borrows what the plan names on the host, and the `Buffer`s that it writes.
         let (submitted, written) = unsafe { (plan.submit(), buffer::written_by(request.bindings)) };
+        let written = written.chain(buffers.changed);
+        let changes = request.is_block.then(|| std::mem::take(&mut plan.captures));
         let running = match submitted {
             Ok(submitted) => plan.into_running(submitted),
             Err(stopped) => Err(stopped),
         };
         let verdict = match running {
             Err(Stopped::Before(error)) => return refused(error),
-            Err(Stopped::After(error)) => Err(Fault::panicked(request.site, &error.text, None, None)),
+            Err(Stopped::After(error)) => Err(Fault::failed(request.site, error)),
             Ok((running, writers)) if nowait => {
                 let task = Task::new(running, writers);
                 written.for_each(|state| state.written_by_task(&task));
-                buffers_read.iter().for_each(|state| state.read_by_task(&task));
+                buffers.read.iter().for_each(|state| state.read_by_task(&task));
                 device.in_flight.add(task.clone());
                 return Outcome::Running(task);
             }
             Ok((mut running, writers)) => {
                 let ended = task::wait(device, |check| running.progress(check));
                 // SAFETY: the region has succeeded, and still borrows what it writes.
-                task::conclude(&mut running, ended, &writers).and_then(|()| unsafe { running.copy_back() })
+                task::conclude(&mut running, ended, &writers).and_then(|()| unsafe {
+                    changes.map_or(Ok(()), |mut captures| store_changes(&mut running, &mut captures))?;
+                    running.copy_back()
+                })
             }
         };
         written.for_each(|state| state.written_on(device, verdict.as_ref().err()));
         verdict.map_or_else(Outcome::Panicked, |()| Outcome::Done)
     }
+}
+
+/// Brings home a marked block's values, and leaves only its large arrays to be copied back.
+///
+/// # Safety
+/// The block has succeeded, and still borrows all that it did. `captures` is its launch's.
+unsafe fn store_changes(running: &mut RunningKernel, captures: &mut DeepCopy) -> Result<(), Fault> {
+    let (arrays, values) = running.copies_back.drain(..).partition(|copy| copy.name.is_some());
+    running.copies_back = values;
+    // SAFETY: what is left goes to the arrivals of `captures`, and fills them.
+    let stored = unsafe {
+        running.copy_back()?;
+        captures.store_changes(running.kernel.captures.types)
+    };
+    running.copies_back = arrays;
+    stored.map_err(|name| {
+        let place = if name.is_empty() { "a value outside it".into() } else { format!("`{name}`") };
+        let reason = format_args!(
+            "the block has changed a pointer in {place}; on a GPU a block can swap two `Buffer`s, but cannot move, \
+             resize or replace any other array"
+        );
+        Fault::failed(running.site, reason)
+    })
 }

@@ -16,8 +16,13 @@ use smallvec::SmallVec;
 use std::alloc::Layout;
 use std::ops::Range;
 
-/// The states of the `Buffer`s that a region reads.
-pub(super) type BuffersRead<'a> = SmallVec<[&'a State; 8]>;
+/// The states of the `Buffer`s that a region borrows, apart from those in its bindings.
+#[derive(Default)]
+pub(super) struct Buffers<'a> {
+    pub read: SmallVec<[&'a State; 8]>,
+    /// Those that a marked block may write.
+    pub changed: Vec<&'a State>,
+}
 
 /// An operation on the region's stream.
 pub(super) enum Step {
@@ -76,7 +81,7 @@ pub(super) struct Arrays<'a, 'r> {
     launch: &'a Launch<'r>,
     nowait: bool,
     transfers: &'a mut Transfers,
-    buffers_read: &'a mut BuffersRead<'r>,
+    buffers: &'a mut Buffers<'r>,
     /// Element 0 of the array for each `ArrayBinding::pointer_at`.
     written: SmallVec<[(*mut *mut u8, Pointer); 4]>,
     /// The launch memory's own room, and then the packs on the two routes through pinned memory.
@@ -95,7 +100,7 @@ impl<'a, 'r> Arrays<'a, 'r> {
         nowait: bool,
         memory: &LaunchMemory,
         transfers: &'a mut Transfers,
-        buffers_read: &'a mut BuffersRead<'r>,
+        buffers: &'a mut Buffers<'r>,
     ) -> Self {
         let pointer = transfers.allocations.borrow(memory.arrays().on_device());
         let tiny = Pack {
@@ -103,18 +108,7 @@ impl<'a, 'r> Arrays<'a, 'r> {
             free: 0..LaunchMemory::ARRAY_BYTES,
         };
         let (written, strips) = (SmallVec::new(), Vec::new());
-        Self {
-            launch,
-            nowait,
-            transfers,
-            buffers_read,
-            written,
-            tiny,
-            mapped: None,
-            staged: None,
-            pinned_bytes: 0,
-            strips,
-        }
+        Self { launch, nowait, transfers, buffers, written, tiny, mapped: None, staged: None, pinned_bytes: 0, strips }
     }
 
     /// Places all that the region writes.
@@ -132,7 +126,7 @@ impl<'a, 'r> Arrays<'a, 'r> {
                     let overwritten = array.overwritten.then(|| in_bytes(&array.touched, array));
                     let access = Access::Write { overwritten, atomic: array.atomic, nowait: self.nowait };
                     // SAFETY: the region borrows the `Buffer` exclusively.
-                    self.prepare(unsafe { State::attach(header, array) }, access, array.name)?
+                    self.prepare(unsafe { State::attach(header, array.size, array.align) }, access, array.name)?
                 }
             };
             self.written.push((array.pointer_at, pointer));
@@ -154,7 +148,9 @@ impl<'a, 'r> Arrays<'a, 'r> {
     /// Chooses a route, and plans the upload of a staged one. The caller fills the pinned memory, or else plans a
     /// chunked upload.
     pub fn find_place(&mut self, bytes: &HostBytes) -> Result<Placement> {
-        let mapped = bytes.suit_mapping(self.launch.kernel.light, self.launch.request.iterations);
+        let Launch { kernel, request, .. } = self.launch;
+        // The iterations say nothing of how often a team touches memory.
+        let mapped = kernel.teams.is_none() && bytes.suit_mapping(kernel.light, request.iterations);
         if let Some(placement) = self.place_in_pack(bytes, mapped)? {
             return Ok(placement);
         }
@@ -220,7 +216,7 @@ impl<'a, 'r> Arrays<'a, 'r> {
     }
 
     /// Where the host will find what the kernel leaves at a placement.
-    fn plan_download(
+    pub fn plan_download(
         &mut self,
         Placement { pointer, route }: Placement,
         bytes: usize,
@@ -320,8 +316,41 @@ impl Placer for Arrays<'_, '_> {
             // SAFETY: without a state, `data` holds the elements.
             return unsafe { self.array(header.data, array_layout(header.len * element_size, driver::ALIGN), name) };
         };
-        self.buffers_read.push(state);
+        self.buffers.read.push(state);
         self.prepare(state, Access::Read, name)
+    }
+
+    unsafe fn changed_buffer(
+        &mut self,
+        header: *mut BufferHeader<u8>,
+        element: Layout,
+        has_cells: bool,
+        name: &'static str,
+    ) -> std::result::Result<Pointer, Problem> {
+        // SAFETY: the block borrows the `Buffer` exclusively until the launch returns.
+        let state = unsafe {
+            if (*header).state == PLACEHOLDER {
+                return Err(Problem::Placeholder);
+            }
+            State::attach(header.expose_provenance(), element.size(), element.align())
+        };
+        self.buffers.changed.push(state);
+        self.prepare(state, Access::Write { overwritten: None, atomic: has_cells, nowait: false }, name)
+    }
+
+    unsafe fn changed_array(
+        &mut self,
+        host: *mut u8,
+        layout: Layout,
+        element_size: usize,
+        name: &'static str,
+    ) -> std::result::Result<Pointer, Problem> {
+        let (placement, bytes) = (self.find_place(&HostBytes::read(layout))?, layout.size());
+        // SAFETY: the block borrows the array, and the placement is for its layout.
+        unsafe { self.fill(name, placement, host, bytes) };
+        let from = self.plan_download(placement, bytes, element_size);
+        self.transfers.copies_back.push(CopyBack { name: Some(name), to: host, from, bytes });
+        Ok(placement.pointer)
     }
 
     fn written_pointer(&mut self, pointer_at: *mut *mut u8) -> std::result::Result<Pointer, Problem> {

@@ -5,7 +5,7 @@
 
 use super::Launch;
 use super::overlap::Pieces;
-use super::placement::{Arrays, BuffersRead, Step, Transfers};
+use super::placement::{Arrays, Buffers, Step, Transfers};
 use super::route::{HostBytes, Placement};
 use crate::buffer::Problem;
 use crate::captures::{DeepCopy, Pointer};
@@ -17,8 +17,10 @@ use offload_kernels::contract::binding::Binding;
 use offload_kernels::contract::environment::Output;
 use offload_kernels::contract::geometry::{Extent, Geometry};
 use offload_kernels::contract::kernel::Kernel;
+use offload_kernels::contract::teams::TeamLaunch;
 use std::alloc::Layout;
 use std::cell::Cell;
+use std::mem::MaybeUninit;
 
 /// Up to this many blocks, counting them as they end costs less than an event does.
 const MOST_SIGNALLING_BLOCKS: u64 = 1024;
@@ -45,11 +47,15 @@ pub(super) struct Plan {
     /// Where those small values go, if there are any.
     pub packed: Option<Placement>,
     pub memory: LaunchMemory,
-    /// These four are the `Environment`'s.
+    /// These six are the `Environment`'s.
     pub partials: Pointer,
     pub results: Pointer,
     pub output: Option<Pointer>,
     pub frames: Pointer,
+    pub teams: TeamLaunch,
+    pub team_memory: Pointer,
+    /// All of its grid must be on the GPU at once.
+    pub is_block: bool,
     /// The kernel raises its flag when it ends. Otherwise an event shows that.
     pub signals: bool,
     /// The launch holds its stream for only microseconds, so it may share an event with those around it.
@@ -82,6 +88,9 @@ impl<'r> Launch<'r> {
             results: Pointer::DANGLING,
             output: None,
             frames: Pointer::DANGLING,
+            teams: TeamLaunch::NONE,
+            team_memory: Pointer::DANGLING,
+            is_block: request.is_block,
             signals: false,
             is_brief: false,
             pieces: None,
@@ -89,7 +98,7 @@ impl<'r> Launch<'r> {
         }
     }
 
-    /// Completes a blank plan, and lists the `Buffer`s that the launch reads.
+    /// Completes a blank plan, and lists the `Buffer`s that the launch borrows.
     ///
     /// # Safety
     /// The request's region and bindings are valid, and `kernel` is that region's.
@@ -98,10 +107,10 @@ impl<'r> Launch<'r> {
         &self,
         plan: &mut Plan,
         nowait: bool,
-        buffers_read: &mut BuffersRead<'r>,
+        buffers: &mut Buffers<'r>,
     ) -> std::result::Result<(), Problem> {
         let Self { request, device, kernel, .. } = *self;
-        let mut arrays = Arrays::new(self, nowait, &plan.memory, &mut plan.transfers, buffers_read);
+        let mut arrays = Arrays::new(self, nowait, &plan.memory, &mut plan.transfers, buffers);
         // SAFETY: the bindings are valid, and the kernel's description is that of the live region.
         unsafe {
             arrays.place_written()?;
@@ -110,7 +119,12 @@ impl<'r> Launch<'r> {
         if let Some(layout) = plan.captures.packed_layout() {
             plan.packed = Some(arrays.find_place(&HostBytes::read(layout))?);
         }
+        let arrivals = request.is_block.then(|| plan.captures.arrivals());
+        let packed = arrivals.zip(plan.packed).filter(|([_, to], _)| !to.is_empty()).map(|([_, to], packed)| {
+            CopyBack { name: None, to: to.cast(), from: arrays.plan_download(packed, to.len(), 1), bytes: to.len() }
+        });
         let strips = arrays.finish();
+        plan.transfers.copies_back.extend(packed);
         if !strips.is_empty() {
             match Pieces::new(self, &plan.geometry, &plan.transfers.dependencies, strips) {
                 Ok(pieces) => plan.pieces = Some(pieces),
@@ -120,9 +134,10 @@ impl<'r> Launch<'r> {
         if kernel.frame_bytes > 0 {
             self.plan_frames(plan)?;
         }
-        self.plan_environment(plan)?;
+        kernel.teams.map_or(Ok(()), |teams| self.plan_teams(teams, plan))?;
+        self.plan_environment(plan, arrivals.map(|[inline_bytes, _]| inline_bytes))?;
         if device.tracer.is_some_and(|tracer| tracer.summarizes()) {
-            plan.watch = Some(self.watch());
+            plan.watch = Some(self.watch(&plan.geometry));
         }
         plan.signals = self.should_signal(plan, nowait);
         plan.is_brief =
@@ -134,14 +149,13 @@ impl<'r> Launch<'r> {
     #[cold]
     fn plan_frames(&self, plan: &mut Plan) -> Result<()> {
         let frame = self.kernel.frame_bytes;
+        // The bits of a reduction into a single value depend on the grid, and must repeat. An inner loop may have one.
+        let may_shrink = self.request.needs.partial_size == 0 && self.kernel.teams.is_none();
         loop {
             let threads = plan.geometry.threads();
             let layout = Layout::from_size_align(threads as usize * frame, 1 << frame.trailing_zeros());
             match self.device.allocate(layout.expect("the grid has been cut to a share of the GPU's memory")) {
-                // The bits of a reduction into a single value depend on the grid, and must repeat.
-                Err(error)
-                    if error.kind == ErrorKind::OutOfMemory && threads > 1 && self.request.needs.partial_size == 0 =>
-                {
+                Err(error) if error.kind == ErrorKind::OutOfMemory && threads > 1 && may_shrink => {
                     plan.geometry = self.geometry_within(threads / 2);
                 }
                 frames => break frames.map(|frames| plan.frames = plan.transfers.allocations.own(frames)),
@@ -149,10 +163,12 @@ impl<'r> Launch<'r> {
         }
     }
 
-    /// Finds memory for the reductions and for printed text.
-    fn plan_environment(&self, plan: &mut Plan) -> Result<()> {
+    /// Finds memory for the reductions and for printed text. A marked block's results are its inline bytes, which go
+    /// to `inline_bytes`.
+    fn plan_environment(&self, plan: &mut Plan, inline_bytes: Option<*mut [MaybeUninit<u8>]>) -> Result<()> {
         let Transfers { allocations, before, copies_back, .. } = &mut plan.transfers;
-        let (device, result_bytes) = (self.device, self.request.needs.result_bytes);
+        let (device, result_bytes) =
+            (self.device, inline_bytes.map_or(self.request.needs.result_bytes, <*mut [_]>::len));
         // A single block has no others to leave its result for.
         if plan.geometry.partial_bytes > 0 && plan.geometry.blocks() > 1 {
             plan.partials = allocations.own(device.allocate(bytes(plan.geometry.partial_bytes))?);
@@ -162,6 +178,9 @@ impl<'r> Launch<'r> {
             false => allocations.own_pinned(device.allocate(bytes(result_bytes))?),
         };
         plan.results = allocations.borrow(results.on_device());
+        if let Some(to) = inline_bytes {
+            copies_back.push(CopyBack { name: None, to: to.cast(), from: Origin::Pinned(results), bytes: to.len() });
+        }
         for binding in self.request.bindings {
             if let Binding::Result(result) = binding {
                 let from = Origin::Pinned(results + result.offset);
@@ -182,7 +201,7 @@ impl<'r> Launch<'r> {
         let is_cheap = self.request.needs.partial_size > 0 || plan.geometry.blocks() <= MOST_SIGNALLING_BLOCKS;
         let is_timed = self.device.tracer.is_some_and(|tracer| tracer.times());
         let is_last = plan.transfers.after.is_empty() && plan.pieces.is_none();
-        is_awaited && is_cheap && !is_timed && is_last
+        is_awaited && is_cheap && !is_timed && is_last && !plan.is_block
     }
 }
 

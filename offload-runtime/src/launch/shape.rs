@@ -5,10 +5,14 @@ use crate::device::Device;
 use crate::model::request::Request;
 use offload_kernels::contract::geometry::{Geometry, Limits, WARP};
 
-/// The frames of one launch take at most one part in so many of the GPU's memory.
-const FRAMES_SHARE: usize = 32;
+/// The frames of one launch take at most one part in so many of the GPU's memory, and so does its teams' memory.
+pub(super) const SHARE_OF_MEMORY: usize = 32;
 
-fn thread_limit(request: &Request, device: &Device) -> u64 {
+pub(super) fn num_teams(request: &Request, device: &Device) -> u64 {
+    least(request.clauses.num_teams, device.settings.num_teams)
+}
+
+pub(super) fn thread_limit(request: &Request, device: &Device) -> u64 {
     least(request.clauses.thread_limit, device.settings.thread_limit)
 }
 
@@ -19,7 +23,10 @@ fn least(clause: Option<i128>, setting: Option<u64>) -> u64 {
 impl Launch<'_> {
     pub(super) fn geometry(&self) -> Geometry {
         let Self { device, function, kernel, .. } = *self;
-        let Some(frames) = (device.properties.memory / FRAMES_SHARE).checked_div(kernel.frame_bytes) else {
+        if let Some(teams) = kernel.teams {
+            return self.team_geometry(teams);
+        }
+        let Some(frames) = (device.properties.memory / SHARE_OF_MEMORY).checked_div(kernel.frame_bytes) else {
             return self.cover(self.limits());
         };
         let resident = u64::from(device.properties.multiprocessors) * u64::from(function.resident_threads);
@@ -38,7 +45,7 @@ impl Launch<'_> {
         let Self { request, device, function, .. } = *self;
         Limits {
             threads: thread_limit(request, device).min(function.block_threads.into()) as u32,
-            blocks: least(request.clauses.num_teams, device.settings.num_teams),
+            blocks: num_teams(request, device),
             multiprocessors: device.properties.multiprocessors,
             resident_threads: function.resident_threads,
         }

@@ -10,6 +10,7 @@ use crate::driver::{Ends, Error, Pattern, Result, Stream};
 use crate::task::{CopyBack, Origin, RunningKernel, Tasks};
 use crate::trace::Cause;
 use offload_kernels::contract::environment::{BlockOffset, Environment};
+use offload_kernels::contract::teams::TeamLaunch;
 
 /// Why a kernel is not in flight. None of the launch's work is left on a stream.
 pub(super) enum Stopped {
@@ -76,6 +77,7 @@ impl Plan {
             output: self.output.map_or(std::ptr::null_mut(), |output| address(output).pointer()),
             frames: address(self.frames).pointer(),
             give_ups: self.watch.as_ref().map_or(std::ptr::null_mut(), |watch| watch.give_ups()),
+            teams: TeamLaunch { memory: address(self.team_memory).pointer(), ..self.teams },
             signal: self.signals.into(),
             offset: BlockOffset::none(&self.geometry, self.numbering.rank),
         }
@@ -128,7 +130,12 @@ impl Plan {
         let environment = self.environment();
         let parameters = self.captures.parameters(&environment);
         // SAFETY: the parameters follow the kernel's own description, and name only the plan's and `Buffer`s' memory.
-        unsafe { self.device.context.launch(self.function, &self.geometry, stream, parameters) }
+        unsafe {
+            match self.is_block {
+                true => self.device.context.launch_cooperatively(self.function, &self.geometry, stream, parameters),
+                false => self.device.context.launch(self.function, &self.geometry, stream, parameters),
+            }
+        }
     }
 
     /// # Safety

@@ -17,6 +17,17 @@ struct Record {
     origin: Option<Fault>,
 }
 
+/// What is known of where a panic happened.
+#[derive(Default)]
+pub(crate) struct Scene {
+    /// `file:line:column`.
+    pub location: Option<String>,
+    /// As `name_inner_iteration` gives it.
+    pub inner: Option<String>,
+    /// As `Numbering::name` gives it.
+    pub iteration: Option<String>,
+}
+
 impl Fault {
     /// A region stopped before it started.
     pub(crate) fn refused(site: &Site, reason: impl Display) -> Self {
@@ -24,10 +35,16 @@ impl Fault {
     }
 
     /// An iteration panicked, or the GPU failed while the region ran.
-    pub(crate) fn panicked(site: &Site, message: &str, location: Option<&str>, iteration: Option<String>) -> Self {
-        let location = location.map(|location| format!("at {location}, ")).unwrap_or_default();
-        let iteration = iteration.map(|iteration| format!("iteration {iteration} of ")).unwrap_or_default();
-        Self::new(format!("{message}\n  {location}in {iteration}the region at {site}"), None)
+    pub(crate) fn panicked(site: &Site, message: &str, scene: Scene) -> Self {
+        let location = scene.location.map(|location| format!("at {location}, ")).unwrap_or_default();
+        let inner = scene.inner.map(|inner| format!("in {inner}, ")).unwrap_or_default();
+        let iteration = scene.iteration.map(|iteration| format!("iteration {iteration} of ")).unwrap_or_default();
+        Self::new(format!("{message}\n  {location}{inner}in {iteration}the region at {site}"), None)
+    }
+
+    /// A region has failed in no iteration of its own.
+    pub(crate) fn failed(site: &Site, reason: impl Display) -> Self {
+        Self::panicked(site, &reason.to_string(), Scene::default())
     }
 
     /// The failure of the region at `site`, which uses a `Buffer` that this fault poisoned.

@@ -2,6 +2,7 @@
 
 use offload_kernels::contract::binding::Binding;
 use offload_kernels::contract::geometry::{Extent, MAX_RANK, Needs, Point};
+use offload_kernels::contract::teams::InnerIteration;
 use std::fmt::{self, Display};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
@@ -84,6 +85,19 @@ impl Numbering {
     }
 }
 
+/// Such as `iteration k = 7 of the inner loop at src/main.rs:12`. `label` is an `InnerLoop::label`.
+pub(crate) fn name_inner_iteration(label: &str, iteration: &InnerIteration) -> String {
+    let (place, names) = label.split_once('\0').unwrap_or((label, ""));
+    let loops = iteration.leaves.into_iter().zip(iteration.values).filter(|&(leaf, _)| leaf != 0);
+    let each = loops.rev().map(|(leaf, value)| {
+        let number = (leaf & !InnerIteration::NEGATIVE).checked_sub(InnerIteration::LEAF);
+        let name = number.and_then(|number| names.split('\0').nth(number.into())).filter(|name| !name.is_empty());
+        let value = if leaf & InnerIteration::NEGATIVE == 0 { i128::from(value) } else { (value as i64).into() };
+        name.map_or(value.to_string(), |name| format!("{name} = {value}"))
+    });
+    format!("iteration {} of the inner loop at {place}", each.collect::<Vec<_>>().join(", "))
+}
+
 /// A region that has passed its checks and has at least one iteration.
 pub(crate) struct Request<'a> {
     pub site: &'static Site,
@@ -91,6 +105,8 @@ pub(crate) struct Request<'a> {
     pub key: [u64; 2],
     /// Its kernel tests each `Buffer` for being a placeholder. No other kernel may be given one.
     pub has_placeholders: bool,
+    /// It is a marked block, which has one iteration and no bindings.
+    pub is_block: bool,
     /// The value that the kernel's `Captures` describe. It and all that it borrows live until the launch returns.
     pub region: *const u8,
     pub extent: Extent,

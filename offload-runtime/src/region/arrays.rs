@@ -135,9 +135,8 @@ impl<T> ArrayMut for Buffer<T> {
 
     #[inline]
     fn written<N>(&mut self, name: N) -> Written<'_, T, NoBorrow, N> {
-        let len = self.len();
-        // SAFETY: the result borrows `self`.
-        unsafe { Written::buffer(self.home(), len, name) }
+        // SAFETY: the header is this `Buffer`'s, and the result borrows it.
+        unsafe { Written::buffer(self.header_to_write(), name) }
     }
 }
 
@@ -344,7 +343,7 @@ impl<'a, A: Array<Read<'a>: Storage> + ?Sized, N> IntoSequence<N> for &'a A {
     }
 }
 
-impl<'a, A: ArrayMut<Element: Send + Sync> + ?Sized, N: Name> IntoSequence<N> for &'a mut A {
+impl<'a, A: ArrayMut<Element: Send + Sync> + ?Sized, N: Name + Fn() -> &'static str> IntoSequence<N> for &'a mut A {
     type Sequence = Elements<Exclusive<'a, A::Element, A::Borrows<'a>, N>>;
 
     #[inline]

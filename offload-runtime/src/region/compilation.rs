@@ -2,74 +2,97 @@
 //!
 //! A type chooses, and not a constant, because rustc walks all that an `if` names even where it is false.
 
-use super::Launched;
-use crate::model::request::{Clauses, Site};
-use offload_kernels::region::{Body, Region};
-use offload_kernels::sink::Sink;
-use offload_kernels::source::Source;
-use std::any::TypeId;
-use std::marker::PhantomData;
+use crate::model::request::Site;
+use offload_kernels::intrinsics::on_gpu;
 
 /// One of the types below, which the macro names.
 pub trait Compilation {
-    /// Starts the region whose key is `K`.
-    fn start<K: 'static, const FLAGS: u32, S: Source, W: Sink, F: Body<S, W>>(
-        site: &'static Site,
-        clauses: Clauses,
-        region: &mut Region<S, W, F>,
-    ) -> Launched<(S::Borrows, W::Borrows)>;
+    /// Does `work` in the way of the processor that this code runs on.
+    ///
+    /// `site` is no part of `work`, which may stay in a GPU's memory: a kernel cannot name a static that changes.
+    fn run<T: Work>(work: T, site: &'static Site) -> T::Output;
+
+    /// Has rustc instantiate the entry of `T`'s kernel, if the builder is to find it in this compilation's bitcode.
+    fn keep_entry<T: Launch>();
+}
+
+/// What the host and a GPU each do in their own way.
+pub trait Work: Sized {
+    /// What it gives.
+    type Output;
+
+    /// Does it on the host.
+    fn on_host(self, site: &'static Site) -> Self::Output;
+
+    /// Does it in a kernel.
+    ///
+    /// # Safety
+    /// This is a GPU.
+    unsafe fn on_device(self) -> Self::Output;
+}
+
+/// Work that may have a kernel of its own.
+pub trait Launch: Work {
+    /// The address of that kernel's entry.
+    fn entry() -> *const ();
 }
 
 /// The host's code, and no entry.
 pub enum Host {}
 
-/// The crate is compiled again for the GPU, which needs only the entry.
+/// The crate is compiled again for the GPU, which needs the entries, and regions as inner loops.
 pub enum Device {}
 
-/// Both, since a generic region is instantiated in the compilations of other crates too.
+/// Both, since other crates instantiate its generic regions, and call its functions from their kernels.
 pub enum Library {}
 
 impl Compilation for Host {
-    #[inline]
-    fn start<K: 'static, const FLAGS: u32, S: Source, W: Sink, F: Body<S, W>>(
-        site: &'static Site,
-        clauses: Clauses,
-        region: &mut Region<S, W, F>,
-    ) -> Launched<(S::Borrows, W::Borrows)> {
-        crate::process::keep_image::<K>();
-        // SAFETY: a `TypeId` is a 128-bit hash, and any bits are valid integers.
-        let key = unsafe { std::mem::transmute::<TypeId, [u64; 2]>(const { TypeId::of::<K>() }) };
-        Launched(super::start(key, FLAGS, site, clauses, region), PhantomData)
+    #[inline(always)]
+    #[track_caller]
+    fn run<T: Work>(work: T, site: &'static Site) -> T::Output {
+        work.on_host(site)
     }
+
+    #[inline(always)]
+    fn keep_entry<T: Launch>() {}
 }
 
 impl Compilation for Device {
-    #[inline]
-    fn start<K: 'static, const FLAGS: u32, S: Source, W: Sink, F: Body<S, W>>(
-        _: &'static Site,
-        _: Clauses,
-        _: &mut Region<S, W, F>,
-    ) -> Launched<(S::Borrows, W::Borrows)> {
-        keep(offload_kernels::entry::entry::<K, FLAGS, S, W, F> as *const ());
-        unreachable!("code that is compiled for the GPU is not linked")
+    #[inline(always)]
+    #[track_caller]
+    fn run<T: Work>(work: T, _: &'static Site) -> T::Output {
+        // SAFETY: what is compiled for the GPU runs nowhere else.
+        unsafe { work.on_device() }
+    }
+
+    #[inline(always)]
+    fn keep_entry<T: Launch>() {
+        if !on_gpu() {
+            keep::<T>();
+        }
     }
 }
 
 impl Compilation for Library {
-    #[inline]
-    fn start<K: 'static, const FLAGS: u32, S: Source, W: Sink, F: Body<S, W>>(
-        site: &'static Site,
-        clauses: Clauses,
-        region: &mut Region<S, W, F>,
-    ) -> Launched<(S::Borrows, W::Borrows)> {
-        #[cfg(target_os = "linux")]
-        keep(offload_kernels::entry::entry::<K, FLAGS, S, W, F> as *const ());
-        Host::start::<K, FLAGS, S, W, F>(site, clauses, region)
+    #[inline(always)]
+    #[track_caller]
+    fn run<T: Work>(work: T, site: &'static Site) -> T::Output {
+        if crate::driver::HAS_DRIVER && on_gpu() {
+            // SAFETY: it is a GPU.
+            unsafe { work.on_device() }
+        } else {
+            work.on_host(site)
+        }
+    }
+
+    #[inline(always)]
+    fn keep_entry<T: Launch>() {
+        Device::keep_entry::<T>();
     }
 }
 
-/// The builder finds the entry in the crate's bitcode, so rustc must instantiate it.
-#[inline(always)]
-fn keep(entry: *const ()) {
-    std::hint::black_box(entry);
+/// The builder knows this function by its path, and does not link it into a kernel that reaches the region.
+#[inline(never)]
+fn keep<T: Launch>() {
+    std::hint::black_box(T::entry());
 }

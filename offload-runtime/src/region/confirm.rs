@@ -210,8 +210,16 @@ pub fn confirm_unshadowed<A>(original: &A, used: &A, place: &'static str) {
 }
 
 /// Says once, where there is a GPU, that a loop whose spellings are different places runs as the plain loop.
-#[cold]
+/// In a kernel, that loop is outer code.
+#[inline]
 pub fn announce_plain_loop(site: &Site) {
+    if !offload_kernels::intrinsics::on_gpu() {
+        announce_on_host(site);
+    }
+}
+
+#[cold]
+fn announce_on_host(site: &Site) {
     if let Some(runtime) = Runtime::current().ok().filter(|runtime| !runtime.is_quietly_on_cpu) {
         runtime.announce(format!(
             "the loop at {site} changes one of two places that differ only by a `Deref`; borrow them into variables \

@@ -1,6 +1,6 @@
 //! Checks a region's clauses, and sends it to a GPU or to the CPU. Nothing here unwinds.
 
-use crate::cpu::{OnCpu, run_on_cpu};
+use crate::cpu::{self, OnCpu, run_on_cpu};
 use crate::driver::ErrorKind;
 use crate::launch::Launch;
 use crate::model::fault::Fault;
@@ -25,6 +25,20 @@ pub(crate) unsafe fn dispatch(request: &Request, on_cpu: OnCpu) -> Outcome {
     }
 }
 
+/// Runs a marked block on a GPU, or else gives the runtime under which the caller is to run it.
+///
+/// # Safety
+/// The request's region is valid, and what it borrows is borrowed until the call returns.
+pub(crate) unsafe fn dispatch_block(request: &Request) -> Result<Outcome, &'static Runtime> {
+    // SAFETY: the request's region is valid.
+    match Runtime::current().and_then(|runtime| Ok((runtime, unsafe { choose(runtime, request) }?))) {
+        // SAFETY: the region is valid, and borrowed throughout.
+        Ok((_, Some(launch))) => Ok(unsafe { launch.run() }),
+        Ok((runtime, None)) => Err(runtime),
+        Err(reason) => Ok(Outcome::Refused(Fault::refused(request.site, reason))),
+    }
+}
+
 /// A loop with no iterations. It is checked as any other, and moves nothing.
 pub(crate) fn skip(site: &'static Site, clauses: Clauses) -> Outcome {
     match Runtime::current().and_then(|runtime| place(runtime, clauses)) {
@@ -40,7 +54,8 @@ fn place(runtime: &'static Runtime, clauses: Clauses) -> Result<Backend, String>
             return Err(format!("`{name}({limit})` must be at least 1"));
         }
     }
-    if runtime.is_quietly_on_cpu || !clauses.offload { Ok(Backend::Cpu) } else { runtime.place(clauses.device) }
+    let stays = runtime.is_quietly_on_cpu || !clauses.offload || cpu::is_in_block();
+    if stays { Ok(Backend::Cpu) } else { runtime.place(clauses.device) }
 }
 
 /// `None` stands for the CPU. The error says why the region must panic.

@@ -1,77 +1,55 @@
 //! What an expansion calls: a region with its types, up to where they are erased.
 
 mod arrays;
+mod block;
+mod clauses;
 pub mod compilation;
 pub mod confirm;
 mod dispatch;
+mod inner;
 mod resolve;
 
 pub use arrays::{Place, read, sequence};
+pub use block::{run_block, share_atomics};
+pub use inner::{run_in_block, run_inner};
 pub use resolve::{Indexed, IndexedBuffer, IndexedValue};
 
 use crate::cpu;
 use crate::model::fault::Fault;
 use crate::model::request::{Clauses, Numbering, Request, Site, Variable};
 use crate::task::{Guard, Outcome};
-use compilation::Compilation;
+use compilation::{Compilation, Launch, Work};
 use offload_kernels::array::borrows::Borrows;
+use offload_kernels::array::written::Label;
 use offload_kernels::contract::geometry::{MAX_RANK, Needs};
 use offload_kernels::intrinsics::{SHARED_ALIGN, flags};
 use offload_kernels::region::{Body, Closures, Done, Region};
 use offload_kernels::sink::{BinBudget, Item, Sink};
 use offload_kernels::source::Source;
-use offload_kernels::source::integer::Term;
 use smallvec::SmallVec;
+use std::any::TypeId;
 use std::marker::PhantomData;
 
 /// The type whose `TypeId` finds a region's kernel.
 ///
-/// `K` is an empty closure beside the body: unlike the body it is `'static`, and it differs for each instantiation.
-/// `HASH`, of the loop's tokens, keeps apart regions that another macro puts in a different order each time it runs.
-/// `C` says what this compilation needs of the region, and is no part of the key.
-pub struct Key<K, const HASH: u64, const FLAGS: u32, C = ()>(PhantomData<(K, C)>);
+/// `K` is an empty closure beside the body, which gives an `InnerLoop::label`. Unlike the body it is `'static`, and it
+/// differs for each instantiation. `HASH`, of the loop's tokens, keeps apart regions that another macro puts in a
+/// different order each time it runs. `C` says what this compilation needs of the region, and is no part of the key.
+pub struct Key<K, const HASH: u64, const FLAGS: u32, C = ()>(K, PhantomData<C>);
 
 impl<K: 'static, const HASH: u64, const FLAGS: u32, C> Key<K, HASH, FLAGS, C> {
-    /// Takes the closure's type.
+    /// Takes the closure.
     #[inline(always)]
-    pub fn new(_: K) -> Self {
-        Self(PhantomData)
-    }
-}
-
-impl Clauses {
-    /// No clause but, perhaps, `nowait`.
-    #[inline]
-    pub const fn new(nowait: bool) -> Self {
-        Self { offload: true, device: None, num_teams: None, thread_limit: None, nowait }
+    pub fn new(label: K) -> Self {
+        Self(label, PhantomData)
     }
 
-    /// Adds `if(condition)`.
-    #[inline]
-    pub fn with_if(self, condition: bool) -> Self {
-        Self { offload: self.offload && condition, ..self }
-    }
-
-    /// Adds `device(number)`.
-    #[inline]
-    #[track_caller]
-    pub fn with_device(self, number: &impl Term) -> Self {
-        let number = number.widen();
-        let earlier = self.device.unwrap_or(number);
-        assert!(earlier == number, "the region has both `device({earlier})` and `device({number})`");
-        Self { device: Some(number), ..self }
-    }
-
-    /// Adds `num_teams(limit)`.
-    #[inline]
-    pub fn with_num_teams(self, limit: &impl Term) -> Self {
-        Self { num_teams: Some(limit.widen().min(self.num_teams.unwrap_or(i128::MAX))), ..self }
-    }
-
-    /// Adds `thread_limit(limit)`.
-    #[inline]
-    pub fn with_thread_limit(self, limit: &impl Term) -> Self {
-        Self { thread_limit: Some(limit.widen().min(self.thread_limit.unwrap_or(i128::MAX))), ..self }
+    /// `Kernel::key`. The kernel must be in the program by then.
+    #[inline(always)]
+    fn bits() -> [u64; 2] {
+        crate::process::keep_image::<Key<K, HASH, FLAGS>>();
+        // SAFETY: a `TypeId` is a 128-bit hash, and any bits are valid integers.
+        unsafe { std::mem::transmute::<TypeId, [u64; 2]>(const { TypeId::of::<Key<K, HASH, FLAGS>>() }) }
     }
 }
 
@@ -97,9 +75,12 @@ impl<'g> Guard<'g> {
     }
 }
 
-/// Starts a region. It never unwinds, because a lifted `Buffer` must be put back: a panic travels in the result.
-pub fn launch<K: 'static, const HASH: u64, const FLAGS: u32, C: Compilation, S: Source, W: Sink, A: Copy, L, I>(
-    _key: Key<K, HASH, FLAGS, C>,
+/// Starts a region; or in a kernel, runs it as an inner loop. On the host it never unwinds, because a lifted `Buffer`
+/// must be put back: a panic travels in the result.
+#[inline(always)]
+#[track_caller]
+pub fn launch<K, const HASH: u64, const FLAGS: u32, C: Compilation, S: Source, W: Sink, A: Copy, L, I>(
+    key: Key<K, HASH, FLAGS, C>,
     site: &'static Site,
     clauses: Clauses,
     source: S,
@@ -108,14 +89,67 @@ pub fn launch<K: 'static, const HASH: u64, const FLAGS: u32, C: Compilation, S: 
     iteration: I,
 ) -> Launched<(S::Borrows, W::Borrows)>
 where
+    K: Label + Copy + 'static,
     L: Fn() -> A + Sync,
     I: for<'i> Fn(A, S::Item, Item<'i, W>) -> Done + Sync,
 {
-    let mut region = Region { source, sinks, bin_bytes: 0, body: Closures { resolve, iteration } };
-    C::start::<Key<K, HASH, FLAGS>, FLAGS, _, _, _>(site, clauses, &mut region)
+    let region = Region { source, sinks, bin_bytes: 0, body: Closures { resolve, iteration } };
+    C::keep_entry::<Outermost<K, HASH, FLAGS, S, W, Closures<L, I>>>();
+    Launched(C::run(Outermost::<_, HASH, FLAGS, _, _, _>(Loop { label: key.0, clauses, region }), site), PhantomData)
 }
 
-#[inline]
+/// A marked loop that is about to run.
+struct Loop<K, S, W, F> {
+    label: K,
+    clauses: Clauses,
+    region: Region<S, W, F>,
+}
+
+impl<K: Label + Copy, S: Source, W: Sink, F: Body<S, W>> Loop<K, S, W, F> {
+    /// Has the team run it.
+    ///
+    /// # Safety
+    /// This is a GPU.
+    #[inline(always)]
+    #[track_caller]
+    unsafe fn share(mut self) -> Outcome {
+        // SAFETY: on a GPU, a written array has its pointer from the start.
+        unsafe { offload_kernels::inner::run(self.label, self.clauses.inner_limit(), &mut self.region) };
+        Outcome::Done
+    }
+}
+
+/// A loop that is not written inside another region.
+struct Outermost<K, const HASH: u64, const FLAGS: u32, S, W, F>(Loop<K, S, W, F>);
+
+impl<K: Label + Copy + 'static, const HASH: u64, const FLAGS: u32, S: Source, W: Sink, F: Body<S, W>> Work
+    for Outermost<K, HASH, FLAGS, S, W, F>
+{
+    type Output = Outcome;
+
+    #[inline(always)]
+    fn on_host(mut self, site: &'static Site) -> Outcome {
+        start(Key::<K, HASH, FLAGS>::bits(), FLAGS, site, self.0.clauses, &mut self.0.region)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    unsafe fn on_device(self) -> Outcome {
+        // SAFETY: it is a GPU.
+        unsafe { self.0.share() }
+    }
+}
+
+impl<K: Label + Copy + 'static, const HASH: u64, const FLAGS: u32, S: Source, W: Sink, F: Body<S, W>> Launch
+    for Outermost<K, HASH, FLAGS, S, W, F>
+{
+    fn entry() -> *const () {
+        offload_kernels::entry::entry::<Key<K, HASH, FLAGS>, FLAGS, S, W, F> as *const ()
+    }
+}
+
+/// The builder knows this function by its path, and does not link it into a kernel that reaches the region.
+#[inline(never)]
 fn start<S: Source, W: Sink, F: Body<S, W>>(
     key: [u64; 2],
     flags: u32,
@@ -153,6 +187,7 @@ fn start<S: Source, W: Sink, F: Body<S, W>>(
         site,
         key,
         has_placeholders: flags & flags::PLACEHOLDERS != 0,
+        is_block: false,
         region: region.cast_const().cast(),
         extent,
         iterations,
@@ -167,6 +202,7 @@ fn start<S: Source, W: Sink, F: Body<S, W>>(
 
 #[cold]
 fn refuse(site: &Site, array: &str, conflict: offload_kernels::sink::Conflict) -> Outcome {
+    let conflict = conflict.text();
     Outcome::Refused(Fault::refused(
         site,
         format_args!(

@@ -3,9 +3,11 @@
 use super::{Outcome, Task};
 use crate::device::{Pending, is_crowded};
 use crate::model::fault::Fault;
+use offload_kernels::intrinsics::on_gpu;
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::thread;
 
@@ -18,8 +20,11 @@ thread_local! {
 ///
 /// `'g` is invariant and covers the drop. Results reach a borrowed place only while the guard is in use, so one that
 /// leaks loses them and writes nothing.
+///
+/// In a kernel it does nothing, since an inner loop has ended when it returns.
 pub struct Guard<'g> {
-    regions: Regions,
+    /// It is dropped by hand, since a kernel cannot even hold code that frees.
+    regions: ManuallyDrop<Regions>,
     /// How many taskgroups are around it, if it is one.
     depth: Option<usize>,
     /// `panicking()` alone would swallow the panic of a region that runs inside a destructor.
@@ -32,12 +37,18 @@ impl Guard<'_> {
     #[inline]
     #[expect(clippy::new_without_default, reason = "only expansions call it")]
     pub fn new() -> Self {
-        Self { regions: Regions::default(), depth: None, was_panicking: thread::panicking(), held: PhantomData }
+        let regions = ManuallyDrop::new(Regions { running: VecDeque::new(), bytes: 0, faults: Vec::new() });
+        Self { regions, depth: None, was_panicking: !on_gpu() && thread::panicking(), held: PhantomData }
     }
 
     /// The guard of a `#[taskgroup]`. It also waits for the regions that write only `Buffer`s, which hold no borrow
     /// and may start in a callee.
+    #[inline]
     pub fn taskgroup() -> Self {
+        if on_gpu() { Self::new() } else { Self::taskgroup_on_host() }
+    }
+
+    fn taskgroup_on_host() -> Self {
         let open = |groups: &RefCell<Vec<Regions>>| {
             let mut groups = groups.borrow_mut();
             groups.push(Regions::default());
@@ -49,10 +60,18 @@ impl Guard<'_> {
     }
 
     /// Takes over a region that writes borrowed memory, `Buffer`s, both or neither.
+    #[inline]
     #[track_caller]
     pub(crate) fn keep_outcome(&mut self, outcome: Outcome, borrows: bool, buffers: bool) {
+        if !matches!(outcome, Outcome::Done) {
+            self.keep_on_host(outcome, borrows, buffers);
+        }
+    }
+
+    #[track_caller]
+    fn keep_on_host(&mut self, outcome: Outcome, borrows: bool, buffers: bool) {
         match outcome {
-            Outcome::Done | Outcome::Refused(_) => outcome.wait(),
+            Outcome::Refused(_) => outcome.wait(),
             _ if borrows || !buffers => self.regions.add(outcome),
             _ => {
                 let mut outcome = Some(outcome);
@@ -71,8 +90,17 @@ impl Guard<'_> {
 }
 
 impl Drop for Guard<'_> {
+    #[inline]
     fn drop(&mut self) {
-        let mut faults = self.regions.finish();
+        if !on_gpu() {
+            self.wait_for_all();
+        }
+    }
+}
+
+impl Guard<'_> {
+    fn wait_for_all(&mut self) {
+        let mut faults = std::mem::take(&mut *self.regions).finish();
         if let Some(depth) = self.depth {
             // There are deeper ones only if their guards have leaked.
             let close = |groups: &RefCell<Vec<Regions>>| {

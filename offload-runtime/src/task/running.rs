@@ -4,8 +4,8 @@ use super::printed;
 use crate::device::{AnyAllocation, CopyRange, Device, LaunchMemory, SharedEvent, Timer, Watch};
 use crate::driver::{Direction, Result, Stream};
 use crate::model::address::{DeviceAddress, HostAddress, PinnedAddress};
-use crate::model::fault::Fault;
-use crate::model::request::{Numbering, Site};
+use crate::model::fault::{Fault, Scene};
+use crate::model::request::{Numbering, Site, name_inner_iteration};
 use crate::trace::Cause;
 use offload_kernels::contract::environment::FaultRecord;
 use offload_kernels::contract::geometry::Extent;
@@ -142,8 +142,8 @@ impl RunningKernel {
         self.allocations.iter().map(AnyAllocation::size).sum()
     }
 
-    fn failure(&self, error: impl ToString) -> Fault {
-        Fault::panicked(self.site, &error.to_string(), None, None)
+    fn failure(&self, error: impl std::fmt::Display) -> Fault {
+        Fault::failed(self.site, error)
     }
 
     #[cold]
@@ -154,8 +154,10 @@ impl RunningKernel {
         let Some(panic) = self.kernel.panics.get(number as usize - 1) else {
             return self.failure("the kernel has overwritten its fault record");
         };
-        let location = format!("{}:{}:{}", panic.file, panic.line, panic.column);
-        Fault::panicked(self.site, &panic.message(&record.values).to_string(), Some(&location), iteration)
+        let location = Some(format!("{}:{}:{}", panic.file, panic.line, panic.column));
+        let inner_loop = (record.inner.number as usize).checked_sub(1).and_then(|it| self.kernel.inner_loops.get(it));
+        let inner = inner_loop.map(|inner_loop| name_inner_iteration(inner_loop.label, &record.inner));
+        Fault::panicked(self.site, &panic.message(&record.values).to_string(), Scene { location, inner, iteration })
     }
 }
 

@@ -1,6 +1,7 @@
-//! The lines below the summary's table: what is likely costing time, and what to do about it.
+//! The lines below the summary's table: a region's teams, what is likely costing time, and what to do about it.
 
 use super::row::{Launches, Row, milliseconds};
+use offload_kernels::contract::teams::Serial;
 use std::time::Duration;
 
 /// An array keeps travelling if one line moves it this often in one direction.
@@ -16,7 +17,31 @@ const NOTICEABLE: Duration = Duration::from_millis(1);
 
 pub(super) fn of(row: &Row) -> impl Iterator<Item = String> {
     let kernel = local_array(row).into_iter().chain(shared(row)).chain(gave_up(row)).chain(few_iterations(row));
-    kernel.chain(slow_copies(row)).chain(travelling(row))
+    teams(row).into_iter().chain(serial_loops(row)).chain(kernel).chain(slow_copies(row)).chain(travelling(row))
+}
+
+fn teams(row: &Row) -> Option<String> {
+    let (bytes, total) = (row.figures()?.shared_bytes?, row.team_sizes.values().sum::<u64>());
+    let share = |(size, count): (&u64, &u64)| match row.team_sizes.len() {
+        1 => size.to_string(),
+        _ => format!("{size} ({:.1}% of the iterations)", 100.0 * *count as f64 / total as f64),
+    };
+    let sizes: Vec<_> = row.team_sizes.iter().map(share).collect();
+    Some(format!("threads in a team: {}; shared memory in a block: {bytes} bytes", sizes.join(", ")))
+}
+
+fn serial_loops(row: &Row) -> impl Iterator<Item = String> {
+    row.serial_loops.iter().map(|(place, reason)| {
+        let reason = match reason {
+            Serial::Nested => "runs on one thread where it lies in another; `collapse` joins two loops over ranges",
+            Serial::Clause => "runs on one thread, since it checks a `shared` array, or reduces into an array or a large value",
+            Serial::HiddenLocal => {
+                "runs on one thread if it writes a local array, since it gets that through memory or a call that is not \
+                 inlined; name the array in the function that declares it"
+            }
+        };
+        format!("the inner loop at {place} {reason}")
+    })
 }
 
 fn local_array(row: &Row) -> Option<String> {

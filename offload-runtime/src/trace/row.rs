@@ -1,6 +1,7 @@
 //! What the summary keeps of one region, or of one line where the host uses a `Buffer`.
 
 use offload_kernels::contract::kernel::Checks;
+use offload_kernels::contract::teams::{InnerLoop, Serial};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -15,6 +16,8 @@ pub(crate) struct Figures {
     /// How many threads of it the GPU holds at once, in percent of the most.
     pub occupancy: u64,
     pub checks: Checks,
+    /// Of each block, if the kernel has teams.
+    pub shared_bytes: Option<usize>,
 }
 
 /// One launch.
@@ -27,6 +30,9 @@ pub(crate) struct Facts {
     pub enough: u64,
     /// The iterations that have left the speculated version because a precheck failed.
     pub given_up: u64,
+    /// Each size that teams have had, with the number of their iterations.
+    pub team_sizes: Vec<(u64, u64)>,
+    pub inner_loops: &'static [InnerLoop],
 }
 
 #[derive(Default)]
@@ -39,10 +45,13 @@ pub(super) struct Row {
     /// The launches that have been timed, and those of them that had too few iterations.
     pub launches: Launches,
     pub small_launches: Launches,
-    /// These three sum up the [`Facts`].
+    /// These five sum up the [`Facts`].
     pub shared: BTreeSet<&'static str>,
     pub enough: u64,
     pub given_up: u64,
+    pub team_sizes: BTreeMap<u64, u64>,
+    /// The `file:line` of each inner loop that a team does not share.
+    pub serial_loops: BTreeSet<(&'static str, Serial)>,
     /// The time in each code. A generic region has several kernels, and a kernel may have two codes.
     codes: BTreeMap<Figures, Duration>,
 }
@@ -65,7 +74,9 @@ pub(super) struct Traffic {
 
 impl Row {
     pub fn count_kernel(&mut self, time: Duration, facts: Facts) {
-        let Facts { figures, shared, iterations, enough, given_up } = facts;
+        let Facts { figures, shared, iterations, enough, given_up, team_sizes, inner_loops } = facts;
+        team_sizes.into_iter().for_each(|(size, count)| *self.team_sizes.entry(size).or_default() += count);
+        self.serial_loops.extend(inner_loops.iter().filter_map(|it| it.label.split('\0').next().zip(it.serial)));
         self.launches.add(iterations, time);
         if iterations < enough {
             self.small_launches.add(iterations, time);

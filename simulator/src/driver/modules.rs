@@ -4,7 +4,7 @@ use super::handle::Kind;
 use super::{Handle, Out, in_context, not_modelled, place};
 use crate::interface::Spec;
 use crate::interpreter::{Kernel, Module};
-use crate::machine::{Function, KernelRun, LoadedModule, Result, Status, misuse, require};
+use crate::machine::{Function, KernelRun, LoadedModule, Machine, Result, Status, misuse, require};
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::time::Duration;
 
@@ -167,19 +167,66 @@ pub unsafe extern "C" fn cuLaunchKernel(
     arguments: *const *const u8,
     extra: *const c_void,
 ) -> Status {
+    let shape = Shape { grid: [grid_x, grid_y, grid_z], block: [block_x, block_y, block_z], shared_bytes };
     in_context("cuLaunchKernel", |machine, gpu| {
-        let function = machine.functions[function.find_on(Kind::Function, machine, gpu)?].clone();
-        let stream = stream.find_on(Kind::Stream, machine, gpu)?;
         require(extra.is_null(), "the simulator does not model `extra`")?;
-        let (grid, block, shared_bytes) =
-            ([grid_x, grid_y, grid_z], [block_x, block_y, block_z], shared_bytes as usize);
-        let resident_blocks = resident_blocks(&machine.spec, &function.kernel, grid, block, shared_bytes)?;
         // SAFETY: the arguments are as this function requires.
-        let arguments = unsafe { gather(&function.kernel, arguments) }?;
-        let seed = machine.kernel_seeds.bits();
-        machine.launch(stream, KernelRun { function, grid, block, shared_bytes, resident_blocks, arguments, seed });
+        let run = unsafe { prepare(machine, gpu, function, shape, arguments) }?;
+        machine.launch(stream.find_on(Kind::Stream, machine, gpu)?, run);
         Ok(())
     })
+}
+
+/// Puts a kernel on a stream, if all its blocks can be on the GPU at once.
+///
+/// # Safety
+/// As for [`cuLaunchKernel`].
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuLaunchCooperativeKernel(
+    function: Handle,
+    grid_x: u32,
+    grid_y: u32,
+    grid_z: u32,
+    block_x: u32,
+    block_y: u32,
+    block_z: u32,
+    shared_bytes: u32,
+    stream: Handle,
+    arguments: *const *const u8,
+) -> Status {
+    let shape = Shape { grid: [grid_x, grid_y, grid_z], block: [block_x, block_y, block_z], shared_bytes };
+    in_context("cuLaunchCooperativeKernel", |machine, gpu| {
+        // SAFETY: the arguments are as this function requires.
+        let run = unsafe { prepare(machine, gpu, function, shape, arguments) }?;
+        let blocks = shape.grid.map(u128::from).into_iter().product::<u128>();
+        require(blocks <= run.resident_blocks as u128, format_args!("{blocks} blocks cannot all be resident"))?;
+        machine.launch(stream.find_on(Kind::Stream, machine, gpu)?, run);
+        Ok(())
+    })
+}
+
+#[derive(Clone, Copy)]
+struct Shape {
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
+}
+
+/// # Safety
+/// As for [`cuLaunchKernel`].
+unsafe fn prepare(
+    machine: &mut Machine,
+    gpu: usize,
+    function: Handle,
+    Shape { grid, block, shared_bytes }: Shape,
+    arguments: *const *const u8,
+) -> Result<KernelRun> {
+    let (function, shared_bytes) =
+        (machine.functions[function.find_on(Kind::Function, machine, gpu)?].clone(), shared_bytes as usize);
+    let resident_blocks = resident_blocks(&machine.spec, &function.kernel, grid, block, shared_bytes)?;
+    // SAFETY: there is a pointer for each parameter.
+    let arguments = unsafe { gather(&function.kernel, arguments) }?;
+    Ok(KernelRun { function, grid, block, shared_bytes, resident_blocks, arguments, seed: machine.kernel_seeds.bits() })
 }
 
 /// Checks a launch's shape, and gives how many of its blocks the GPU holds at once.

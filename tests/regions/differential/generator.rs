@@ -14,7 +14,7 @@ pub fn source() -> String {
     )
 }
 
-trait Choose {
+pub trait Choose {
     fn pick<T: Clone>(&mut self, choices: &[T]) -> T;
     fn shuffled<T>(&mut self, items: Vec<T>) -> Vec<T>;
 }
@@ -32,22 +32,22 @@ impl Choose for Random {
 
 /// A loop's header, and what its pattern gives the body.
 #[derive(Default)]
-struct Header {
-    pattern: String,
-    source: String,
+pub struct Header {
+    pub pattern: String,
+    pub source: String,
     /// Std can reverse it after any adaptor.
     is_exact: bool,
     /// The name of one loop variable, if it has any.
     variable: String,
     /// Loop variables, as indices below `BOUND`.
-    counters: Vec<String>,
+    pub counters: Vec<String>,
     /// Values of type `i64`.
-    values: Vec<String>,
+    pub values: Vec<String>,
     /// Places in `z`.
     places: Vec<String>,
 }
 
-fn range(name: &str, length: &str, random: &mut Random) -> Header {
+pub fn range(name: &str, length: &str, random: &mut Random) -> Header {
     let (source, counter, is_exact) = random.pick(&[
         ("(0..N)", "V", true),
         ("(1..N + 1)", "(V - 1)", true),
@@ -80,7 +80,7 @@ fn array(name: &str, writes: bool, random: &mut Random) -> Header {
 
 impl Header {
     /// Adds an adaptor that keeps the item.
-    fn select(&mut self, random: &mut Random) {
+    pub fn select(&mut self, random: &mut Random) {
         let choices = [".skip(a)", ".take(n - n / 4)", ".step_by(s)", ".step_by(2)", ".rev()", ".rev()"];
         self.source += random.pick(&choices[..if self.is_exact { 6 } else { 4 }]);
     }
@@ -150,7 +150,7 @@ const WRITES: [&[&str]; 13] = [
     &["for e in 1..=s { y[e * PITCH + C] = v + y[(e - 1) * PITCH + C]; }"],
 ];
 
-const REDUCTIONS: [(&str, &str); 8] = [
+pub const REDUCTIONS: [(&str, &str); 8] = [
     ("+: *total", "*total += v;"),
     ("+: *total", "if v > 0 { *total -= v; } else { *total = *total + 1; }"),
     ("^: *total", "*total ^= v;"),

@@ -50,12 +50,6 @@ impl<const RANK: usize, const N: usize> Indices<RANK, N> {
         this
     }
 
-    /// Stands for [`Self::sample`] where the crate is compiled again for the GPU, which needs only the types.
-    #[inline]
-    pub fn unsampled<S: Source>(_: &S, _: impl Fn(S::Counters) -> [Wrapping<isize>; N]) -> Self {
-        unreachable!("code that is compiled for the GPU is not linked")
-    }
-
     /// Sets a row's length or a lane's pitch to the smallest of `factors`, evaluated in the first iteration.
     #[inline]
     pub fn sized<S: Source, const M: usize>(
@@ -213,6 +207,7 @@ impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usiz
     }
 
     /// Checks the parts of different indices against each other, and counts the distinct ones.
+    #[inline]
     fn distinct_parts(&self) -> Result<usize, Conflict> {
         let firsts = self.firsts();
         let mut distinct = 0;
@@ -231,6 +226,7 @@ impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usiz
     }
 
     /// A lane runs through the whole array, so this moves each lane's start, by whole pitches, to before element 0.
+    #[inline]
     fn plan_lanes(&mut self) -> Result<(), Conflict> {
         let pitch = self.indices.size;
         if self.lattice.span > pitch {
@@ -247,6 +243,7 @@ impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usiz
 unsafe impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usize, const N: usize> Rule
     for Affine<SHAPE, STEP, OWN_READS, RANK, N>
 {
+    #[inline]
     fn plan(&mut self, extent: Extent, len: usize) -> Result<Reach, Conflict> {
         let Indices { firsts, strides, same_strides, size, .. } = &mut self.indices;
         if !*same_strides {

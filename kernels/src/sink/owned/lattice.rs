@@ -61,6 +61,7 @@ impl<const RANK: usize> Lattice<RANK> {
         Self { levels: [Level { stride: Divisor::new(1), count: 1, filled: 0 }; RANK], span: 0, lift: 0 };
 
     /// Checks that parts of `width` elements, which is not 0, do not overlap. No first part starts above `highest`.
+    #[inline]
     pub fn new(strides: [isize; RANK], counts: &[usize], width: usize, highest: usize) -> Result<Self, Conflict> {
         // The stride of a loop with one iteration does not matter, so it is the least that fits.
         let mut levels = [Level { stride: Divisor::new(width), count: 1, filled: 0 }; RANK];
@@ -71,7 +72,15 @@ impl<const RANK: usize> Lattice<RANK> {
                 stride => *level = Level { stride: Divisor::new(stride), count, filled: 0 },
             }
         }
-        levels.sort_unstable_by_key(|level| core::cmp::Reverse((level.stride.value, level.count)));
+        // With its fixed steps, this sort dissolves where an inner loop's strides are constants.
+        let key = |level: Level| (level.stride.value, level.count);
+        for _ in 1..RANK {
+            for slot in 1..RANK {
+                if key(levels[slot - 1]) < key(levels[slot]) {
+                    levels.swap(slot - 1, slot);
+                }
+            }
+        }
         let mut span = width;
         for Level { stride, count, filled } in levels.iter_mut().rev() {
             if stride.value < span {
@@ -100,16 +109,21 @@ impl<const RANK: usize> Lattice<RANK> {
     }
 
     /// Whether two of its points lie `distance` apart.
+    ///
+    /// What the inner levels can add or take away is less than one stride, so each level has two steps to try.
+    #[inline]
     pub fn has_distance(&self, distance: usize) -> bool {
-        has_distance(&self.levels, distance)
+        let mut found = false;
+        for overshoots in 0..1u32 << RANK {
+            let (mut rest, mut fits) = (distance, true);
+            for (number, Level { stride, count, .. }) in self.levels.iter().enumerate() {
+                let (steps, left) = (rest / stride.value, rest % stride.value);
+                let overshoots = overshoots >> number & 1 == 1;
+                fits &= steps < count - usize::from(overshoots);
+                rest = if overshoots { stride.value - left } else { left };
+            }
+            found |= fits && rest == 0;
+        }
+        found
     }
-}
-
-/// Whether two points of `levels` lie `distance` apart.
-///
-/// What the inner levels can add or take away is less than one stride, so each level has two steps to try.
-fn has_distance(levels: &[Level], distance: usize) -> bool {
-    let Some((Level { stride, count, .. }, inner)) = levels.split_first() else { return distance == 0 };
-    let (steps, rest) = stride.divide(distance);
-    (steps < *count && has_distance(inner, rest)) || (steps < count - 1 && has_distance(inner, stride.value - rest))
 }

@@ -7,12 +7,14 @@ mod affine;
 mod lattice;
 mod overwritten;
 mod shared;
+mod touches;
 mod view;
 
 pub use affine::{Affine, Indices, shape};
 pub use overwritten::{Overwritten, OverwrittenItem};
 pub use shared::Tags;
-pub use view::{Checked, View};
+pub use touches::Touches;
+pub use view::{Checked, View, Within};
 
 use super::Conflict;
 use crate::contract::binding::{Binding, Reach};
@@ -27,6 +29,14 @@ use core::ops::Range;
 pub unsafe trait Rule: Sync {
     /// Whether this is `shared(..)`, whose failures mean something else.
     const SHARED: bool = false;
+    /// Whether it has tags. An inner loop then asks its [`Touches`] in place of `allows`.
+    const HAS_TAGS: bool = false;
+
+    /// A number of the iteration's own, if it has tags.
+    #[inline(always)]
+    fn number(&self, _at: Point) -> usize {
+        0
+    }
 
     /// Checks the rule for an array of `len` elements.
     fn plan(&mut self, extent: Extent, len: usize) -> Result<Reach, Conflict>;

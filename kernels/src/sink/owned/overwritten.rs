@@ -7,7 +7,6 @@
 use super::affine::{Affine, shape};
 use super::view::View;
 use crate::array::range::bounds;
-use crate::array::written::Label;
 
 /// An item of `iter_mut` that every iteration assigns. The macro turns `*p = ..` into `*p.offload_assign = ..`.
 pub struct OverwrittenItem<P> {
@@ -35,7 +34,8 @@ impl<T> ElementIndex<T> for usize {
     }
 }
 
-impl<T, N: Label, const STEP: isize, const RANK: usize, const COUNT: usize>
+// Only a plain name will do: an assignment asks no outer loop's leave.
+impl<T, N: Fn() -> &'static str, const STEP: isize, const RANK: usize, const COUNT: usize>
     Overwritten<'_, View<'_, T, N, Affine<{ shape::ELEMENT }, STEP, true, RANK, COUNT>>>
 {
     /// The element at `index`. It panics unless that is what the array's written index `number` gives this iteration.

@@ -84,6 +84,15 @@ impl<const CHECKED: bool> Tags<CHECKED> {
 // SAFETY: a tag admits one writer or many readers, or else the user has promised as much.
 unsafe impl<const CHECKED: bool> Rule for Tags<CHECKED> {
     const SHARED: bool = true;
+    const HAS_TAGS: bool = CHECKED;
+
+    #[inline(always)]
+    fn number(&self, at: Point) -> usize {
+        let mut number = at[3];
+        number = number.wrapping_mul(self.extent.0[2]).wrapping_add(at[2]);
+        number = number.wrapping_mul(self.extent.0[1]).wrapping_add(at[1]);
+        number.wrapping_mul(self.extent.0[0]).wrapping_add(at[0])
+    }
 
     fn plan(&mut self, extent: Extent, len: usize) -> Result<Reach, Conflict> {
         let count = extent.count() as u64;
@@ -122,10 +131,7 @@ unsafe impl<const CHECKED: bool> Rule for Tags<CHECKED> {
     #[inline(always)]
     unsafe fn allows(&self, at: Point, index: usize, write: bool, _: bool) -> bool {
         // Before any branch, so that the optimiser shares it among all the accesses of an iteration.
-        let mut number = at[3];
-        number = number.wrapping_mul(self.extent.0[2]).wrapping_add(at[2]);
-        number = number.wrapping_mul(self.extent.0[1]).wrapping_add(at[1]);
-        let mine = mark(number.wrapping_mul(self.extent.0[0]).wrapping_add(at[0]) as u64);
+        let mine = mark(self.number(at) as u64);
         if !CHECKED || self.size == 0 {
             return true;
         }

@@ -1,6 +1,6 @@
 //! What stands for a written array inside the body: indexing that checks bounds and ownership.
 
-use super::Rule;
+use super::{Rule, Touches};
 use crate::array::borrows::Borrows;
 use crate::array::range::{RangeIndex, bounds};
 use crate::array::written::{Label, Name, Written};
@@ -32,17 +32,18 @@ impl<'i, T, B, N, R> Lend<'i> for Checked<'_, T, B, N, R> {
 unsafe impl<T: Send + Sync, B: Borrows, N: Name, R: Rule> Sink for Checked<'_, T, B, N, R> {
     type Borrows = B;
     type Partial = ();
+    const HAS_TAGS: bool = R::HAS_TAGS;
 
     #[inline]
     fn plan(&mut self, extent: Extent) -> Result<(), Refusal> {
-        self.reach = self.rule.plan(extent, self.array.len).map_err(|conflict| ((self.array.name)(), conflict))?;
+        self.reach = self.rule.plan(extent, self.array.len).map_err(|conflict| (self.array.name.text(), conflict))?;
         Ok(())
     }
 
     #[inline(always)]
     fn bind(&mut self, visit: &mut impl FnMut(Binding)) {
         visit(Binding::Array(self.array.binding(self.reach.clone())));
-        self.rule.bind((self.array.name)(), visit);
+        self.rule.bind(self.array.name.text(), visit);
     }
 
     #[inline(always)]
@@ -51,7 +52,8 @@ unsafe impl<T: Send + Sync, B: Borrows, N: Name, R: Rule> Sink for Checked<'_, T
     #[inline(always)]
     unsafe fn item<'i>(&'i self, at: Point, _: &mut (), block: Block<'i>) -> View<'i, T, N, R> {
         let Written { len, name, .. } = self.array;
-        View { data: self.array.element(0), len, name, rule: &self.rule, at, on_gpu: block.on_gpu }
+        let Block { touches, on_gpu, .. } = block;
+        View { data: self.array.element(0), len, name, rule: &self.rule, at, touches, on_gpu }
     }
 }
 
@@ -62,6 +64,7 @@ pub struct View<'i, T, N, R> {
     pub(super) name: N,
     pub(super) rule: &'i R,
     pub(super) at: Point,
+    touches: Option<&'i Touches>,
     on_gpu: bool,
 }
 
@@ -88,10 +91,18 @@ impl<T, N: Label, R: Rule> View<'_, T, N, R> {
     #[inline(always)]
     #[track_caller]
     pub(super) unsafe fn claim(&self, index: usize, write: bool) {
-        // SAFETY: a view is made only from a planned and bound rule.
-        let allowed = unsafe { self.rule.allows(self.at, index, write, self.on_gpu) };
+        // SAFETY: `index` is below the length.
+        unsafe { self.name.claim(index, write) };
+        let allowed = match self.touches {
+            Some(touches) if R::HAS_TAGS => {
+                let address = self.data.wrapping_add(index).addr();
+                size_of::<T>() == 0 || touches.admit(address, self.rule.number(self.at), write, self.on_gpu)
+            }
+            // SAFETY: a view is made only from a planned and bound rule.
+            _ => unsafe { self.rule.allows(self.at, index, write, self.on_gpu) },
+        };
         if self.is_refused(index, allowed) {
-            refuse::<R>((self.name)(), index, write)
+            refuse::<R>(self.name.text(), index, write)
         }
     }
 
@@ -102,6 +113,51 @@ impl<T, N: Label, R: Rule> View<'_, T, N, R> {
         // mostly stays the same along a row. So there a refusal moves the index beyond any array's length.
         let penalty = if allowed { 0 } else { 1 << (usize::BITS - 1) };
         if self.on_gpu || R::SHARED { !allowed } else { index.wrapping_add(penalty) >= self.len }
+    }
+}
+
+impl<'i, T, N: Label, R: Rule> View<'i, T, N, R> {
+    /// Lends the array to an inner loop, which may then use what this iteration may. It has the name of the runtime's
+    /// method for other arrays, and comes before that.
+    #[inline(always)]
+    pub fn offload_write(&mut self, _name: impl Label) -> Written<'_, T, &mut (), Within<'_, Self>> {
+        // SAFETY: the view is borrowed exclusively, and the name allows only what that does.
+        unsafe { Written::at(self.data, self.len, Within(self)) }
+    }
+
+    #[inline(always)]
+    fn surely_allows(&self, range: &Range<usize>, write: bool) -> bool {
+        self.rule.surely_allows(self.at, range, write) && self.name.surely_allows(range, write)
+    }
+}
+
+/// In an inner loop, the name of an array of which the outer iteration has the [`View`] `V`.
+pub struct Within<'v, V>(&'v V);
+
+impl<V> Clone for Within<'_, V> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<V> Copy for Within<'_, V> {}
+
+impl<T, N: Label, R: Rule> Label for Within<'_, View<'_, T, N, R>> {
+    #[inline(always)]
+    fn text(&self) -> &'static str {
+        self.0.name.text()
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    unsafe fn claim(&self, index: usize, write: bool) {
+        // SAFETY: the array has the view's length.
+        unsafe { self.0.claim(index, write) }
+    }
+
+    #[inline(always)]
+    fn surely_allows(&self, range: &Range<usize>, write: bool) -> bool {
+        self.0.surely_allows(range, write)
     }
 }
 
@@ -167,7 +223,7 @@ impl<T, N: Label, R: Rule> View<'_, T, N, R> {
         if range.is_empty() {
             return core::ptr::slice_from_raw_parts_mut(core::ptr::dangling_mut(), 0);
         }
-        if !self.rule.surely_allows(self.at, &range, write) {
+        if !self.surely_allows(&range, write) {
             for index in range.clone() {
                 // SAFETY: `index` is below the range's end, and so below `len`.
                 unsafe { self.claim(index, write) };

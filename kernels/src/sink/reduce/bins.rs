@@ -8,9 +8,10 @@ use super::number::Number;
 use super::shared::{Shared, operator};
 use crate::array::borrows::Borrows;
 use crate::array::range::bounds;
-use crate::array::written::{Name, Written};
+use crate::array::written::{Label, Name, Written};
 use crate::contract::binding::{AtomicPointer, Binding};
 use crate::contract::geometry::{Needs, Point};
+use crate::intrinsics::team;
 use crate::sink::{BinBudget, Block, Lend, Sink};
 use core::sync::atomic::AtomicU32;
 
@@ -31,15 +32,16 @@ impl<'a, T, B, N: Name, F: Fn(&mut T, T), const OPERATOR: u8> Bins<'a, T, B, N, 
 }
 
 /// One iteration's access to a reduced array.
-pub struct BinsView<'i, T, F, const OPERATOR: u8> {
-    elements: *mut T,
-    len: usize,
-    offset: Option<usize>,
-    combine: &'i F,
-    block: Block<'i>,
+pub struct BinsView<'i, T, N, F, const OPERATOR: u8> {
+    pub(super) elements: *mut T,
+    pub(super) len: usize,
+    pub(super) name: N,
+    pub(super) offset: Option<usize>,
+    pub(super) combine: &'i F,
+    pub(super) block: Block<'i>,
 }
 
-impl<T: Number, F: Fn(&mut T, T), const OPERATOR: u8> BinsView<'_, T, F, OPERATOR> {
+impl<T: Number, N: Label, F: Fn(&mut T, T), const OPERATOR: u8> BinsView<'_, T, N, F, OPERATOR> {
     /// The length of the array.
     #[inline(always)]
     pub fn len(&self) -> usize {
@@ -63,6 +65,38 @@ impl<T: Number, F: Fn(&mut T, T), const OPERATOR: u8> BinsView<'_, T, F, OPERATO
     #[track_caller]
     fn combine_at(&self, value: T, index: usize, combine: impl Fn(&mut T, T), subtracts: bool) {
         let () = bounds(self.len)[index];
+        if self.block.versions.is_none() {
+            // SAFETY: the element is in bounds, and an inner loop that reduces into an array has one thread.
+            return unsafe {
+                self.name.claim(index, true);
+                combine(&mut *self.elements.wrapping_add(index), value);
+            };
+        }
+        // The update takes the lanes beside it for its peers, so in outer code the builder could not have one make it.
+        if self.block.on_gpu && team::is_used() {
+            let size = team::size();
+            team::part();
+            self.update_if(team::member(size) == 0, value, index, combine, subtracts);
+            team::wait(size);
+            team::join(size);
+        } else {
+            self.update_atomically(value, index, combine, subtracts);
+        }
+    }
+
+    /// Inlined, its branch would let rustc give each side its own copy of the barrier that follows.
+    #[inline(never)]
+    #[track_caller]
+    fn update_if(&self, condition: bool, value: T, index: usize, combine: impl Fn(&mut T, T), subtracts: bool) {
+        if condition {
+            self.update_atomically(value, index, combine, subtracts);
+        }
+    }
+
+    /// `index` is in bounds.
+    #[inline(always)]
+    #[track_caller]
+    fn update_atomically(&self, value: T, index: usize, combine: impl Fn(&mut T, T), subtracts: bool) {
         let array = Shared::<T, OPERATOR>::array(self.elements, self.len, self.block);
         let Some(value) = array.merge_in_warp(index, value, subtracts) else { return };
         let (Some(offset), true) = (self.offset, Shared::<T, OPERATOR>::TAKES_BINS) else {
@@ -77,7 +111,7 @@ impl<T: Number, F: Fn(&mut T, T), const OPERATOR: u8> BinsView<'_, T, F, OPERATO
     }
 }
 
-impl<T: Number, F: Fn(&mut T, T)> BinsView<'_, T, F, { operator::ADD_AND_SUBTRACT }> {
+impl<T: Number, N: Label, F: Fn(&mut T, T)> BinsView<'_, T, N, F, { operator::ADD_AND_SUBTRACT }> {
     /// Takes `value` off an element, with `subtract`.
     #[inline(always)]
     #[track_caller]
@@ -87,7 +121,7 @@ impl<T: Number, F: Fn(&mut T, T)> BinsView<'_, T, F, { operator::ADD_AND_SUBTRAC
 }
 
 impl<'i, T, B, N, F, const OPERATOR: u8> Lend<'i> for Bins<'_, T, B, N, F, OPERATOR> {
-    type Item = BinsView<'i, T, F, OPERATOR>;
+    type Item = BinsView<'i, T, N, F, OPERATOR>;
 }
 
 // SAFETY: whatever threads share is reached atomically.
@@ -134,10 +168,11 @@ unsafe impl<T: Number, B: Borrows, N: Name, F: Combine<T>, const OPERATOR: u8> S
     }
 
     #[inline(always)]
-    unsafe fn item<'i>(&'i self, _: Point, _: &mut (), block: Block<'i>) -> BinsView<'i, T, F, OPERATOR> {
+    unsafe fn item<'i>(&'i self, _: Point, _: &mut (), block: Block<'i>) -> BinsView<'i, T, N, F, OPERATOR> {
         BinsView {
             elements: self.array.element(0),
             len: self.array.len,
+            name: self.array.name,
             offset: self.offset,
             combine: &self.combine,
             block,

@@ -2,12 +2,14 @@
 
 mod bins;
 mod element;
+mod forwarded;
 mod number;
 mod runs;
 mod shared;
 mod single;
 
 pub use bins::{Bins, BinsView};
+pub use forwarded::Forwarded;
 pub use number::Number;
 pub use shared::operator;
 pub use single::{Accumulator, Balance, Reduce, Subtracting};

@@ -64,7 +64,8 @@ impl<'a, T: Number, const OPERATOR: u8> Shared<'a, T, OPERATOR> {
     /// `index` is in bounds, the array is bound or the block open, and all threads reach the element through this.
     #[inline(always)]
     pub unsafe fn element(&self, index: usize) -> Element<'a, T::Bits> {
-        let versions = self.block.versions;
+        // SAFETY: only an inner loop has none, and that updates its array plainly.
+        let versions = unsafe { self.block.versions.unwrap_unchecked() };
         if const { align_of::<T>() < align_of::<<T::Bits as Word>::Atomic>() } {
             // On 32-bit x86, a `u64` need not be aligned as an `AtomicU64` must be.
             assert!(

@@ -3,6 +3,7 @@
 //! The body cannot read an accumulator, which can therefore start empty. So no operator needs an identity.
 
 use super::Combine;
+use super::forwarded::Accumulates;
 use crate::contract::binding::{Binding, PointerFree, ResultBinding};
 use crate::contract::geometry::{Needs, Point};
 use crate::sink::{BinBudget, Block, Lend, Sink};
@@ -38,9 +39,7 @@ impl<'a, T: Copy, F: Fn(&mut T, T), const SEEDED: bool> Reduce<'a, T, F, SEEDED>
 
     #[inline(always)]
     fn absorb(&self, into: &mut Option<T>, from: Option<T>) {
-        if let Some(value) = from {
-            Accumulator(into, &self.combine).update(value);
-        }
+        absorb(into, from, &self.combine);
     }
 
     #[inline(always)]
@@ -70,21 +69,61 @@ impl<'a, T: Copy, F: Fn(&mut T, T), const SEEDED: bool> Reduce<'a, T, F, SEEDED>
 }
 
 /// One thread's partial result.
-pub struct Accumulator<'i, T, F>(&'i mut Option<T>, &'i F);
+pub struct Accumulator<'i, T, F, const SEEDED: bool = false>(&'i mut Option<T>, &'i F);
 
-impl<T, F: Fn(&mut T, T)> Accumulator<'_, T, F> {
+impl<T, F: Fn(&mut T, T), const SEEDED: bool> Accumulator<'_, T, F, SEEDED> {
     /// Takes one more value.
     #[inline(always)]
     pub fn update(&mut self, value: T) {
-        match self.0 {
-            Some(partial) => (self.1)(partial, value),
-            None => *self.0 = Some(value),
+        absorb(self.0, Some(value), self.1);
+    }
+}
+
+#[inline(always)]
+fn absorb<T>(into: &mut Option<T>, from: Option<T>, combine: &impl Fn(&mut T, T)) {
+    if let Some(value) = from {
+        match into {
+            Some(partial) => combine(partial, value),
+            None => *into = Some(value),
         }
     }
 }
 
+impl<'i, T, F, const SEEDED: bool> Lend<'i> for Accumulator<'_, T, F, SEEDED> {
+    type Item = Accumulator<'i, T, F, SEEDED>;
+}
+
+impl<T: Copy + Send, F: Combine<T>, const SEEDED: bool> Accumulates for Accumulator<'_, T, F, SEEDED> {
+    type Partial = Option<T>;
+
+    #[inline(always)]
+    fn start(&self) -> Option<T> {
+        if SEEDED { *self.0 } else { None }
+    }
+
+    #[inline(always)]
+    fn is_primed(partial: &Option<T>) -> bool {
+        partial.is_some()
+    }
+
+    #[inline(always)]
+    fn with<'i>(&'i self, partial: &'i mut Option<T>) -> Accumulator<'i, T, F, SEEDED> {
+        Accumulator(partial, self.1)
+    }
+
+    #[inline(always)]
+    fn merge(&self, into: &mut Option<T>, from: Option<T>) {
+        absorb(into, from, self.1);
+    }
+
+    #[inline(always)]
+    fn take(&mut self, total: Option<T>) {
+        absorb(self.0, total, self.1);
+    }
+}
+
 impl<'i, T, F, const SEEDED: bool> Lend<'i> for Reduce<'_, T, F, SEEDED> {
-    type Item = Accumulator<'i, T, F>;
+    type Item = Accumulator<'i, T, F, SEEDED>;
 }
 
 // SAFETY: an item touches only its thread's partial result.
@@ -115,7 +154,7 @@ unsafe impl<'a, T: Copy + Send + Sync, F: Combine<T>, const SEEDED: bool> Sink f
     }
 
     #[inline(always)]
-    unsafe fn item<'i>(&'i self, _: Point, partial: &'i mut Option<T>, _: Block<'i>) -> Accumulator<'i, T, F> {
+    unsafe fn item<'i>(&'i self, _: Point, partial: &'i mut Option<T>, _: Block<'i>) -> Accumulator<'i, T, F, SEEDED> {
         Accumulator(partial, &self.combine)
     }
 
@@ -126,7 +165,7 @@ unsafe impl<'a, T: Copy + Send + Sync, F: Combine<T>, const SEEDED: bool> Sink f
 
     #[inline(always)]
     unsafe fn finish(&self, total: Option<T>, results: Option<*mut u8>) {
-        // SAFETY: `results` has the room that `lay_out` asked for, or else this is the host's only call.
+        // SAFETY: `results` has the room that `lay_out` asked for, or else this is the only call, and the place is here.
         unsafe { self.store(self.old_with(total), results) }
     }
 }
@@ -144,13 +183,47 @@ impl<T, F: Fn(&mut T, T)> Balance<'_, T, F> {
     /// Adds a value.
     #[inline(always)]
     pub fn update(&mut self, value: T) {
-        Accumulator(&mut self.0[0], self.1).update(value);
+        absorb(&mut self.0[0], Some(value), self.1);
     }
 
     /// Subtracts a value.
     #[inline(always)]
     pub fn subtract(&mut self, value: T) {
-        Accumulator(&mut self.0[1], self.1).update(value);
+        absorb(&mut self.0[1], Some(value), self.1);
+    }
+}
+
+impl<'i, T, F> Lend<'i> for Balance<'_, T, F> {
+    type Item = Balance<'i, T, F>;
+}
+
+impl<T: Copy + Send, F: Combine<T>> Accumulates for Balance<'_, T, F> {
+    type Partial = [Option<T>; 2];
+
+    #[inline(always)]
+    fn start(&self) -> Self::Partial {
+        [None; 2]
+    }
+
+    #[inline(always)]
+    fn is_primed([added, subtracted]: &Self::Partial) -> bool {
+        added.is_some() & subtracted.is_some()
+    }
+
+    #[inline(always)]
+    fn with<'i>(&'i self, partial: &'i mut Self::Partial) -> Balance<'i, T, F> {
+        Balance(partial, self.1)
+    }
+
+    #[inline(always)]
+    fn merge(&self, into: &mut Self::Partial, from: Self::Partial) {
+        self.with(into).take(from);
+    }
+
+    #[inline(always)]
+    fn take(&mut self, [added, subtracted]: Self::Partial) {
+        absorb(&mut self.0[0], added, self.1);
+        absorb(&mut self.0[1], subtracted, self.1);
     }
 }
 
@@ -195,7 +268,7 @@ unsafe impl<'a, T: Copy + Send + Sync, F: Combine<T>, G: Combine<T>> Sink for Su
         if let Some(subtracted) = subtracted {
             (self.subtract)(&mut value, subtracted);
         }
-        // SAFETY: `results` has the room that `lay_out` asked for, or else this is the host's only call.
+        // SAFETY: `results` has the room that `lay_out` asked for, or else this is the only call, and the place is here.
         unsafe { self.sum.store(value, results) }
     }
 }

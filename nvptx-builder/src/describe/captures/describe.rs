@@ -12,12 +12,14 @@ use std::ops::Range;
 /// An array held by value is described element by element if that gives no more fields than this.
 const UNROLLED_FIELDS: usize = 64;
 
-/// Describes `root`, which gets the index 0, and every type that it leads to.
-pub(super) fn describe(root: Node<'_>) -> Vec<Type> {
-    let mut describer = Describer { indices: HashMap::new(), found: Vec::new(), tail: None, numbers: Vec::new() };
+/// Describes `root`, which gets the index 0, and every type that it leads to. If it `is_exclusive`, so is what it owns
+/// or borrows mutably.
+pub(super) fn describe(root: Node<'_>, is_exclusive: bool) -> Vec<Type> {
+    let mut describer = Describer { is_exclusive, ..Describer::default() };
     describer.intern(root, Shape::Sized);
     let mut types = Vec::new();
-    while let Some(&(node, shape)) = describer.found.get(types.len()) {
+    while let Some(&(node, shape, is_exclusive)) = describer.found.get(types.len()) {
+        describer.is_exclusive = is_exclusive;
         types.push(describer.describe(node, shape));
     }
     types
@@ -42,12 +44,19 @@ struct Place {
 }
 
 impl Place {
-    fn field(&self, offset: usize, kind: Kind) -> Field {
-        Field { at: self.at + offset, kind, when: self.when.clone(), path: self.path.clone() }
+    /// A field at `offset` in a value of this `size`.
+    fn field(&self, offset: usize, size: usize, kind: Kind) -> Field {
+        Field {
+            at: self.at + offset,
+            extent: self.at..self.at + size,
+            kind,
+            when: self.when.clone(),
+            path: self.path.clone(),
+        }
     }
 
     fn obstacle(&self, size: usize, cause: Cause) -> Field {
-        self.field(0, Kind::Opaque(Obstacle { size, cause, owner: self.owner.clone() }))
+        self.field(0, size, Kind::Opaque(Obstacle { size, cause, owner: self.owner.clone() }))
     }
 
     /// The place of a member of the struct `parent`.
@@ -71,9 +80,13 @@ impl Place {
     }
 }
 
+#[derive(Default)]
 struct Describer<'a> {
-    indices: HashMap<(usize, Shape), usize>,
-    found: Vec<(Node<'a>, Shape)>,
+    /// Each is there twice if it is exclusive in some places.
+    indices: HashMap<(usize, Shape, bool), usize>,
+    found: Vec<(Node<'a>, Shape, bool)>,
+    /// Whether the type that is being described is.
+    is_exclusive: bool,
     /// The member that is the slice, while a struct that ends in one is being described.
     tail: Option<usize>,
     /// `Type::numbers` of the type that is being described.
@@ -83,14 +96,19 @@ struct Describer<'a> {
 impl<'a> Describer<'a> {
     /// The index that a type will have. It is described later, as it may be the one that leads to it.
     fn intern(&mut self, node: Node<'a>, shape: Shape) -> usize {
-        *self.indices.entry((node.id(), shape)).or_insert_with(|| {
-            self.found.push((node, shape));
+        self.intern_as(node, shape, self.is_exclusive)
+    }
+
+    fn intern_as(&mut self, node: Node<'a>, shape: Shape, is_exclusive: bool) -> usize {
+        *self.indices.entry((node.id(), shape, is_exclusive)).or_insert_with(|| {
+            self.found.push((node, shape, is_exclusive));
             self.found.len() - 1
         })
     }
 
     fn describe(&mut self, node: Node<'a>, shape: Shape) -> Type {
-        let mut ty = Type { name: node.name().into(), align: node.align(), ..Type::default() };
+        let mut ty =
+            Type { name: node.name().into(), align: node.align(), is_exclusive: self.is_exclusive, ..Type::default() };
         if shape == Shape::Slice {
             ty.element = Some(self.intern(node, Shape::Sized));
             return ty;
@@ -108,7 +126,10 @@ impl<'a> Describer<'a> {
                 ty.size = at;
                 ty.element = Some(self.intern(element, Shape::Sized));
                 // A cell around the elements alone has no size, so the walk has passed over it.
-                ty.fields.extend(in_cell.then(|| Place::default().obstacle(0, Cause::Cell { pointers: false })));
+                ty.fields.extend(
+                    (in_cell && !self.is_exclusive)
+                        .then(|| Place::default().obstacle(0, Cause::Cell { pointers: false })),
+                );
             }
         }
         ty
@@ -154,7 +175,7 @@ impl<'a> Describer<'a> {
                 let len_at = Some(place.at + node.member("len")?.offset());
                 len_at.inspect(|&at| self.note_number(place, at, size_of::<u64>()));
                 let target = self.intern(node.argument()?, Shape::Slice);
-                place.field(at, Kind::Pointer { target, len_at, ownership: Ownership::Owned })
+                place.field(at, node.size(), Kind::Pointer { target, len_at, ownership: Ownership::Owned })
             }
             paths::ARC => {
                 let (at, pointer) = node.only_pointer()?;
@@ -167,18 +188,24 @@ impl<'a> Describer<'a> {
             }
             paths::UNSAFE_CELL => {
                 let points = |kind: &Kind| !matches!(kind, Kind::Opaque(obstacle) if obstacle.is_plain_cell());
-                place.obstacle(node.size(), Cause::Cell { pointers: self.members_hold(node, place, points) })
+                let pointers = self.members_hold(node, place, points);
+                // A change to it comes home.
+                if self.is_exclusive && !pointers {
+                    return Some(());
+                }
+                place.obstacle(node.size(), Cause::Cell { pointers })
             }
             paths::POINTER_FREE if self.members_hold(node, place, |_| true) => {
                 place.obstacle(node.size(), Cause::Reduced(node.argument()?.name().into()))
             }
             paths::BUFFER_HEADER => {
                 self.note_number(place, place.at + offset_of!(BufferHeader<u8>, len), size_of::<u64>());
-                place.field(0, Kind::Buffer { element: self.intern(node.argument()?, Shape::Sized) })
+                let element = self.intern_as(node.argument()?, Shape::Sized, false);
+                place.field(0, node.size(), Kind::Buffer { element, is_exclusive: self.is_exclusive })
             }
             name @ (paths::OWNED_POINTER | paths::ATOMIC_POINTER) => {
                 let element = self.intern(node.argument()?, Shape::Sized);
-                place.field(0, Kind::WrittenPointer { element, atomic: name == paths::ATOMIC_POINTER })
+                place.field(0, node.size(), Kind::WrittenPointer { element, atomic: name == paths::ATOMIC_POINTER })
             }
             // A future may point into itself, and its debug info does not list all that it holds.
             _ if node.name().starts_with('{') && !node.name().starts_with("{closure_env") => return None,
@@ -240,7 +267,9 @@ impl<'a> Describer<'a> {
             Some(_) if points_to_slice(&node.name()) => Shape::Slice,
             Some(_) => Shape::EndsInSlice,
         };
-        Some(place.field(at, Kind::Pointer { target: self.intern(target, shape), len_at, ownership }))
+        let is_exclusive = self.is_exclusive && (ownership == Ownership::Owned || node.name().starts_with("&mut "));
+        let target = self.intern_as(target, shape, is_exclusive);
+        Some(place.field(at, node.size(), Kind::Pointer { target, len_at, ownership }))
     }
 
     fn array(&mut self, node: Node<'a>, place: &Place, fields: &mut Vec<Field>) -> Option<()> {
@@ -258,10 +287,18 @@ impl<'a> Describer<'a> {
             // written, so must that obstacle be.
             let is_cell = |field: &&Field| matches!(&field.kind, Kind::Opaque(obstacle) if obstacle.may_be_written());
             if let Kind::Opaque(obstacle) = &first.iter().find(is_cell).unwrap_or(&first[0]).kind {
-                fields.push(place.field(0, Kind::Opaque(Obstacle { size: node.size(), ..obstacle.clone() })));
+                fields.push(place.field(
+                    0,
+                    node.size(),
+                    Kind::Opaque(Obstacle { size: node.size(), ..obstacle.clone() }),
+                ));
             }
         } else if count * first.len() > UNROLLED_FIELDS {
-            fields.push(place.field(0, Kind::Repeat { element: self.intern(element, Shape::Sized), count }));
+            fields.push(place.field(
+                0,
+                node.size(),
+                Kind::Repeat { element: self.intern(element, Shape::Sized), count },
+            ));
         } else if !first.is_empty() {
             fields.append(&mut first);
             (1..count).for_each(|k| self.walk(element, &nth(k), fields));

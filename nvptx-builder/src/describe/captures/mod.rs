@@ -15,11 +15,12 @@ mod wrapper;
 
 pub use outline::outline;
 
-use crate::known::debug_info::DebugInfo;
+use crate::known::debug_info::{DebugInfo, Node};
 use offload_kernels::contract::captures::Captures;
 use offload_kernels::contract::environment::Environment;
+use offload_kernels::intrinsics::flags;
 use std::ops::Range;
-use types::{Field, Kind, Ownership, Type};
+use types::{Cause, Field, Kind, Ownership, Type};
 
 /// A larger value without pointers is read better from global memory, and costs nothing there if it is not used.
 const SMALL_VALUE: usize = 512;
@@ -33,7 +34,7 @@ pub struct Layout {
     inline_values: Vec<InlineValue>,
     arrays: Vec<Array>,
     inline_bytes: usize,
-    placeholders: bool,
+    flags: u32,
 }
 
 /// A value in the inline bytes. The reference to it lies at `at` in its *holder*: 0 stands for the pointer to the
@@ -43,6 +44,8 @@ struct InlineValue {
     at: usize,
     offset: usize,
     ty: usize,
+    /// How the user gets to it from the region.
+    path: String,
 }
 
 /// A field of an inline value, as a parameter of its own. Its path starts at the region.
@@ -54,16 +57,18 @@ struct Array {
 impl Layout {
     /// Describes what the first parameter of the function `entry_symbol` points to.
     ///
-    /// With `placeholders`, a captured `Buffer` may be the stand-in for one that the region writes, so the kernel must
-    /// keep the state that tells them apart.
-    pub fn new(info: &DebugInfo<'_>, entry_symbol: &str, placeholders: bool) -> Result<Self, String> {
+    /// `flags` are the region's.
+    pub fn new(info: &DebugInfo<'_>, entry_symbol: &str, flags: u32) -> Result<Self, String> {
         let region = (info.function(entry_symbol))
             .and_then(|entry| entry.child("type")?.items("types").nth(1)??.base())
             .ok_or_else(|| format!("the debug info of `{entry_symbol}` does not say what the region borrows"))?;
         let kind = Kind::Pointer { target: 0, len_at: None, ownership: Ownership::Borrowed };
-        let root = Array { holder: 0, field: Field { at: 0, kind, when: Vec::new(), path: String::new() } };
-        let types = describe::describe(region);
-        let mut this = Self { types, inline_values: Vec::new(), arrays: vec![root], inline_bytes: 0, placeholders };
+        let root = Array {
+            holder: 0,
+            field: Field { at: 0, extent: 0..POINTER_SIZE, kind, when: Vec::new(), path: String::new() },
+        };
+        let types = describe::describe(region, flags & flags::BLOCK != 0);
+        let mut this = Self { types, inline_values: Vec::new(), arrays: vec![root], inline_bytes: 0, flags };
         this.fill_inline_bytes();
         this.inline_bytes = this.inline_bytes.max(1).next_multiple_of(Captures::ALIGN);
         Ok(this)
@@ -116,7 +121,7 @@ impl Layout {
                 Array { holder, field: Field { path, ..field.clone() } }
             });
             self.arrays.splice(index..index, inner);
-            self.inline_values.push(InlineValue { holder: outer, at: reference.at, offset, ty });
+            self.inline_values.push(InlineValue { holder: outer, at: reference.at, offset, ty, path: reference.path });
             self.inline_bytes = offset + self.types[ty].size;
         }
     }
@@ -150,6 +155,19 @@ impl Layout {
         let Type { size, fields, .. } = &self.types[ty];
         self.next_offset(ty) + size + (self.arrays.len() - 1 + fields.len()) * POINTER_SIZE
     }
+}
+
+/// The name of a type with a pointer in it that `sinks`, which holds a source and sinks, writes or reduces.
+pub fn written_type_with_pointer(sinks: Node<'_>) -> Option<String> {
+    let types = describe::describe(sinks, false);
+    let is_cell = |field: &Field| matches!(&field.kind, Kind::Opaque(obstacle) if obstacle.is_plain_cell());
+    types[0].fields.iter().find_map(|field| match &field.kind {
+        Kind::WrittenPointer { element, .. } => {
+            Some(&types[*element]).filter(|element| !element.fields.iter().all(is_cell)).map(|it| it.name.clone())
+        }
+        Kind::Opaque(types::Obstacle { cause: Cause::Reduced(name), .. }) => Some(name.clone()),
+        _ => None,
+    })
 }
 
 /// In how many ways the region may lead to a value of each type: 0, 1, or 2 for more.

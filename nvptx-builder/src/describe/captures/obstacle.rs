@@ -97,7 +97,9 @@ fn own_refusal(types: &[Type], kind: &Kind, path: &str) -> Option<String> {
                 if let Cause::Reduced(_) = obstacle.cause { "a reduction's value".into() } else { subject(path) };
             return Some(format!("{subject} cannot be copied to the GPU: {}", obstacle.explain()));
         }
-        Kind::Buffer { element } => (&types[element], false, format!("the `Buffer` {}", subject(path))),
+        Kind::Buffer { element, is_exclusive } => {
+            (&types[element], is_exclusive, format!("the `Buffer` {}", subject(path)))
+        }
         Kind::WrittenPointer { element, atomic } => (&types[element], atomic, "an array that the region writes".into()),
     };
     let is_cell = |field: &Field| matches!(&field.kind, Kind::Opaque(obstacle) if obstacle.is_plain_cell());

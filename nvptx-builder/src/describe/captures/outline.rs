@@ -9,7 +9,7 @@ use crate::known::debug_info::Node;
 
 /// The fields of a type that does not lead to itself.
 pub fn outline(node: Node<'_>) -> String {
-    let types = describe(node);
+    let types = describe(node, false);
     fields(&types, &types[0])
 }
 

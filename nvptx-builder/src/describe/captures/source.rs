@@ -8,9 +8,14 @@ impl Layout {
     pub(super) fn source(&self, used: &[bool]) -> String {
         let mut printer = Printer { types: &self.types, order: Vec::new() };
         let inline_values = list(self.inline_values.iter().map(|value| {
-            let Type { size, align, .. } = self.types[value.ty];
+            let Type { size, align, is_exclusive, .. } = self.types[value.ty];
+            let changed = is_exclusive.then(|| printer.index(value.ty, false));
+            let name = expression(&value.path).filter(|_| is_exclusive).unwrap_or_default();
             let (holder, at, offset) = (value.holder, value.at, value.offset);
-            format!("InlineValue {{ holder: {holder}, at: {at}, offset: {offset}, size: {size}, align: {align} }}")
+            format!(
+                "InlineValue {{ holder: {holder}, at: {at}, offset: {offset}, size: {size}, align: {align}, \
+                 changed: {changed:?}, name: {name:?} }}"
+            )
         }));
         let arrays = list(self.arrays.iter().zip(used).map(|(array, &used)| {
             let name = expression(&array.field.path).unwrap_or("the loop's source");
@@ -18,11 +23,13 @@ impl Layout {
             format!("Array {{ name: {name:?}, holder: {holder}, field: {field}, used: {used} }}")
         }));
         let mut types = Vec::new();
-        while let Some(&index) = printer.order.get(types.len()) {
-            let Type { size, align, fields, element, .. } = &self.types[index];
-            let fields = list(fields.iter().map(|field| printer.field(field, true)));
-            let element = element.map(|element| printer.index(element));
-            types.push(format!("Type {{ size: {size}, align: {align}, fields: {fields}, element: {element:?} }}"));
+        while let Some(&(index, is_followed)) = printer.order.get(types.len()) {
+            let Type { size, align, fields, element, is_exclusive, .. } = &self.types[index];
+            let fields = list(fields.iter().map(|field| printer.field(field, is_followed)));
+            let element = element.map(|element| printer.index(element, true));
+            types.push(format!(
+                "Type {{ size: {size}, align: {align}, fields: {fields}, element: {element:?}, is_exclusive: {is_exclusive} }}"
+            ));
         }
         let (inline_bytes, types) = (self.inline_bytes, list(types.into_iter()));
         format!(
@@ -34,13 +41,14 @@ impl Layout {
 /// Numbers the types again, leaving out those that no copy reaches.
 struct Printer<'a> {
     types: &'a [Type],
-    order: Vec<usize>,
+    /// Each with whether its pointers are followed. Those of an inline value are arrays, or other inline values.
+    order: Vec<(usize, bool)>,
 }
 
 impl Printer<'_> {
-    fn index(&mut self, ty: usize) -> usize {
-        self.order.iter().position(|&known| known == ty).unwrap_or_else(|| {
-            self.order.push(ty);
+    fn index(&mut self, ty: usize, is_followed: bool) -> usize {
+        self.order.iter().position(|&known| known == (ty, is_followed)).unwrap_or_else(|| {
+            self.order.push((ty, is_followed));
             self.order.len() - 1
         })
     }
@@ -49,18 +57,24 @@ impl Printer<'_> {
         let kind = match field.kind {
             Kind::Pointer { .. } if !used => "Unused".into(),
             Kind::Pointer { target, len_at, ownership } => {
-                let (target, shared) = (self.index(target), ownership != Ownership::Owned);
+                let shared = ownership != Ownership::Owned && !self.types[target].is_exclusive;
+                let target = self.index(target, true);
                 format!("Pointer {{ target: {target}, len_at: {len_at:?}, shared: {shared} }}")
             }
-            Kind::Buffer { element } => format!("Buffer {{ element_size: {} }}", self.types[element].size),
+            Kind::Buffer { element, .. } => {
+                let Type { size, align, fields, .. } = &self.types[element];
+                format!("Buffer {{ element_size: {size}, element_align: {align}, has_cells: {} }}", !fields.is_empty())
+            }
             Kind::WrittenPointer { .. } => "WrittenPointer".into(),
-            Kind::Repeat { element, count } => format!("Repeat {{ element: {}, count: {count} }}", self.index(element)),
+            Kind::Repeat { element, count } => {
+                format!("Repeat {{ element: {}, count: {count} }}", self.index(element, true))
+            }
             Kind::Opaque(_) => "Opaque".into(),
         };
         let when = list(field.when.iter().map(|Variant { at, size, values, among }| {
             format!("Variant {{ at: {at}, size: {size}, values: &{values:?}, among: {among} }}")
         }));
-        format!("Field {{ at: {}, kind: Kind::{kind}, when: {when} }}", field.at)
+        format!("Field {{ at: {}, extent: {:?}, kind: Kind::{kind}, when: {when} }}", field.at, field.extent)
     }
 }
 

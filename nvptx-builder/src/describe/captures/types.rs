@@ -12,11 +12,15 @@ pub(super) struct Type {
     pub numbers: Vec<std::ops::Range<usize>>,
     /// For a slice, or a struct that ends in one, the elements' type.
     pub element: Option<usize>,
+    /// A marked block has such a value to itself.
+    pub is_exclusive: bool,
 }
 
 #[derive(Clone)]
 pub(super) struct Field {
     pub at: usize,
+    /// The bytes that belong with it, such as a `Vec`'s length and capacity.
+    pub extent: std::ops::Range<usize>,
     pub kind: Kind,
     /// The field exists only while the enums around it are in these variants.
     pub when: Vec<Variant>,
@@ -28,7 +32,7 @@ pub(super) struct Field {
 #[derive(Clone)]
 pub(super) enum Kind {
     Pointer { target: usize, len_at: Option<usize>, ownership: Ownership },
-    Buffer { element: usize },
+    Buffer { element: usize, is_exclusive: bool },
     WrittenPointer { element: usize, atomic: bool },
     Repeat { element: usize, count: usize },
     Opaque(Obstacle),

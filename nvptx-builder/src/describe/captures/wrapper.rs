@@ -4,13 +4,16 @@
 //! reads is an unused parameter. An obstacle's bytes are made of its parameter too, so that any use of them shows.
 
 use super::obstacle::refusal;
-use super::types::{Field, Kind, Obstacle, Variant};
+use super::types::{Field, Kind, Obstacle, Type, Variant};
 use super::{Array, Layout, POINTER_SIZE};
 use crate::nvptx::target::KERNEL_CONVENTION;
 use offload_kernels::contract::binding::BufferHeader;
 use offload_kernels::contract::captures::Captures;
 use offload_kernels::contract::environment::Environment;
+use offload_kernels::intrinsics::flags;
 use std::mem::offset_of;
+
+const TEAM_DECLARATIONS: &str = "declare i32 @offload_team_grid_threads()\ndeclare void @offload_team_form(i32)\n";
 
 impl Layout {
     /// The IR that defines the kernel.
@@ -18,23 +21,25 @@ impl Layout {
     /// It is a module of its own, which declares the entry.
     pub fn wrapper(&self, kernel_name: &str, entry_name: &str) -> String {
         let mut body = Body::default();
+        let is_block = self.flags & flags::BLOCK != 0;
         let mut holders = vec![body.value("alloca ptr, align 8".into())];
         let mut sources = vec![String::new()];
         for value in &self.inline_values {
             let ty = &self.types[value.ty];
             let source = body.offset("%inline_bytes", value.offset);
-            let needs_copy = !ty.fields.is_empty() || ty.align > Captures::ALIGN;
+            let needs_copy = !ty.fields.is_empty() || ty.align > Captures::ALIGN || ty.is_exclusive;
             let copy = needs_copy.then(|| body.value(format!("alloca [{} x i8], align {}", ty.size, ty.align.max(8))));
             holders.push(copy.unwrap_or_else(|| source.clone()));
             sources.push(source);
         }
+        if is_block {
+            // All that follows is outer code, since the copies may have to move to the team's memory.
+            let size = body.value("call i32 @offload_team_grid_threads()".into());
+            body.line(format!("call void @offload_team_form(i32 {size})"));
+        }
         for (value, (copy, source)) in self.inline_values.iter().zip(holders.iter().zip(&sources).skip(1)) {
-            let (size, align) = (self.types[value.ty].size, self.types[value.ty].align.min(Captures::ALIGN));
             if copy != source {
-                body.line(format!(
-                    "call void @llvm.memcpy.p0.p0.i64(ptr align {align} {copy}, ptr align {align} {source}, \
-                     i64 {size}, i1 false)"
-                ));
+                body.copy(copy, source, self.types[value.ty].size, self.types[value.ty].align);
             }
             body.store(&holders[value.holder], value.at, "ptr", copy, None);
         }
@@ -50,11 +55,13 @@ impl Layout {
                         let value = body.value(format!("{cast} ptr {parameter} to {ty}"));
                         body.store(copy, at, &ty, &value, live);
                     }
-                    watched.extend(obstacle.may_be_written().then_some((parameter, copy, field.at, obstacle)));
+                    let may_change = obstacle.may_be_written() || self.is_changed(*holder);
+                    watched.extend(may_change.then_some((parameter, copy, field.at, obstacle)));
                 }
                 Kind::Buffer { .. } => {
                     body.store(copy, field.at + offset_of!(BufferHeader<u8>, data), "ptr", &parameter, live);
-                    if !self.placeholders {
+                    // The stand-in for a `Buffer` that the region writes differs in its state.
+                    if self.flags & flags::PLACEHOLDERS == 0 {
                         body.store(copy, field.at + offset_of!(BufferHeader<u8>, state), "ptr", "null", live);
                     }
                 }
@@ -67,11 +74,59 @@ impl Layout {
         for ((parameter, ..), words) in watched.iter().zip(&before) {
             body.reveal_writes(parameter, words);
         }
+        if is_block {
+            self.send_home(&mut body, &holders, &sources);
+        }
         let (signature, body) = (self.signature(), body.text);
         format!(
             "define {KERNEL_CONVENTION} void @{kernel_name}({signature}) {{\n{body}  ret void\n}}\n\
-             declare void @\"{entry_name}\"(ptr, ptr)\n"
+             declare void @\"{entry_name}\"(ptr, ptr)\n{}",
+            if is_block { TEAM_DECLARATIONS } else { "" }
         )
+    }
+
+    /// Whether a marked block may change the value that is this holder.
+    fn is_changed(&self, holder: usize) -> bool {
+        holder.checked_sub(1).is_some_and(|number| self.types[self.inline_values[number].ty].is_exclusive)
+    }
+
+    /// Leaves the values that a marked block may have changed in the results, as `InlineValue::changed` says.
+    ///
+    /// No parameter's own bits go there, or every one would count as used.
+    fn send_home(&self, body: &mut Body, holders: &[String], sources: &[String]) {
+        let compare = |body: &mut Body, holder: usize, at, old: &str, live: Option<&str>| {
+            let place = body.offset(&holders[holder], at);
+            let now = body.value(format!("load ptr, ptr {place}, align 1"));
+            let differs = body.value(format!("icmp ne ptr {now}, {old}"));
+            let word = body.value(format!("zext i1 {differs} to i64"));
+            body.store(&holders[holder], at, "i64", &word, live);
+        };
+        for (value, copy) in self.inline_values.iter().zip(&holders[1..]).filter(|(it, _)| self.is_changed(it.holder)) {
+            compare(body, value.holder, value.at, copy, None);
+        }
+        for (index, Array { holder, field }) in
+            self.arrays.iter().enumerate().filter(|(_, it)| self.is_changed(it.holder))
+        {
+            let live = body.test(&sources[*holder], &field.when);
+            let (copy, live) = (&holders[*holder], live.as_deref());
+            match &field.kind {
+                Kind::Opaque(obstacle) => {
+                    words(field.at, obstacle).for_each(|(at, ty)| body.store(copy, at, &ty, "zeroinitializer", live));
+                }
+                Kind::Buffer { .. } => {
+                    body.store(copy, field.at + offset_of!(BufferHeader<u8>, data), "ptr", "null", live)
+                }
+                _ => compare(body, *holder, field.at, &format!("%array{index}"), live),
+            }
+        }
+        let results = body.offset("%environment", offset_of!(Environment, results));
+        let results = body.value(format!("load ptr, ptr {results}, align 8"));
+        for (value, copy) in
+            self.inline_values.iter().zip(&holders[1..]).filter(|(it, _)| self.types[it.ty].is_exclusive)
+        {
+            let (to, Type { size, align, .. }) = (body.offset(&results, value.offset), &self.types[value.ty]);
+            body.copy(&to, copy, *size, *align);
+        }
     }
 
     fn signature(&self) -> String {
@@ -92,7 +147,8 @@ impl Layout {
             Kind::Opaque(_) => "",
             // `readonly` would let the optimiser delete a write to a cell, and with it the evidence.
             _ if refusal(&self.types, field).is_some() => "nonnull ",
-            Kind::WrittenPointer { atomic: true, .. } => "nonnull align 16 ",
+            Kind::WrittenPointer { atomic: true, .. } | Kind::Buffer { is_exclusive: true, .. } => "nonnull align 16 ",
+            Kind::Pointer { target, .. } if self.types[target].is_exclusive => "nonnull align 16 ",
             Kind::WrittenPointer { atomic: false, .. } => "noalias nonnull align 16 ",
             _ => "noalias readonly nonnull align 16 ",
         }
@@ -135,6 +191,14 @@ impl Body {
 
     fn offset(&mut self, base: &str, offset: usize) -> String {
         self.value(format!("getelementptr inbounds i8, ptr {base}, i64 {offset}"))
+    }
+
+    /// Copies a value with this size and alignment. In the inline bytes it may have less.
+    fn copy(&mut self, to: &str, from: &str, size: usize, align: usize) {
+        let align = align.min(Captures::ALIGN);
+        self.line(format!(
+            "call void @llvm.memcpy.p0.p0.i64(ptr align {align} {to}, ptr align {align} {from}, i64 {size}, i1 false)"
+        ));
     }
 
     /// Whether the value at `source` is in all these variants, or `None` if there are none.

@@ -39,14 +39,17 @@ fn the_projects_functions_have_these_paths() {
     let barrier = type_name_of_val(&offload_kernels::intrinsics::barrier);
     assert_eq!(intrinsic_name(barrier), Some("barrier"));
     assert!(is_ours(barrier) && !is_standard(barrier) && !is_host_only(&symbol(barrier)));
-    assert!(is_host_only(&symbol(LAUNCH)) && starts_region(&format!("{LAUNCH}::<app::Key>")));
+    assert!(is_host_only(&symbol(STARTS[0])) && starts_region(&format!("{}::<app::Key>", STARTS[0])));
+    assert!(checks_written_types(&symbol(WRITTEN_TYPES)) && is_team_probe(PROBE) && is_share_of_loop(SHARE));
     assert!(is_entry(&symbol(ENTRY)) && !is_entry(&symbol(&format!("{ENTRY}::inner"))));
 
     // These are generic over a region, so their files stand in for them.
-    for (path, folder) in [(ENTRY, "kernels"), (LAUNCH, "offload-runtime")] {
-        let [_, module, function] = path.split("::").collect::<Vec<_>>()[..] else { panic!("{path}") };
-        let file = format!("{}/../{folder}/src/{module}/mod.rs", env!("CARGO_MANIFEST_DIR"));
-        assert!(std::fs::read_to_string(file).unwrap().contains(&format!(" fn {function}<")), "{path}");
+    for path in [ENTRY, PROBE, SHARE, WRITTEN_TYPES].into_iter().chain(STARTS) {
+        let [krate, modules @ .., function] = &path.split("::").collect::<Vec<_>>()[..] else { panic!("{path}") };
+        let folder = if *krate == KERNELS_CRATE { "kernels" } else { "offload-runtime" };
+        let module = format!("{}/../{folder}/src/{}", env!("CARGO_MANIFEST_DIR"), modules.join("/"));
+        let file = if modules.len() == 1 { format!("{module}/mod.rs") } else { format!("{module}.rs") };
+        assert!(std::fs::read_to_string(file).unwrap().contains(&format!("fn {function}<")), "{path}");
     }
 }
 

@@ -5,6 +5,7 @@ use crate::llvm::Value;
 use crate::nvptx::target::{EXIT_THREAD, FENCE_SYSTEM};
 use crate::nvptx::thread_state;
 use offload_kernels::contract::environment::{Environment, FaultRecord, Report, SyncWords};
+use offload_kernels::contract::teams::InnerIteration;
 use std::mem::offset_of;
 
 const LEN_SIZE: usize = size_of::<u64>();
@@ -85,13 +86,24 @@ impl<'c> Recorded<'c> {
 
     /// A function that takes the site and the values, from its parameters on. It follows the protocol in
     /// `offload_kernels::contract::environment`.
-    pub fn function(&self) -> String {
+    pub fn function(&self, has_teams: bool) -> String {
         let sync = thread_state::ENVIRONMENT + offset_of!(Environment, sync);
         let report = thread_state::ENVIRONMENT + offset_of!(Environment, report);
         let claimed = offset_of!(SyncWords, fault_claimed);
         let site = offset_of!(Report, fault) + offset_of!(FaultRecord, site);
         let iteration = offset_of!(Report, fault) + offset_of!(FaultRecord, iteration);
         let values = offset_of!(Report, fault) + offset_of!(FaultRecord, values);
+        let inner = offset_of!(Report, fault) + offset_of!(FaultRecord, inner);
+        let inner = has_teams.then(|| {
+            format!(
+                "%inner = getelementptr i8, ptr %state, i64 {}
+                 %inner_at = getelementptr i8, ptr %report, i64 {inner}
+                 call void @llvm.memcpy.p0.p0.i64(ptr align 8 %inner_at, ptr align 8 %inner, i64 {}, i1 false)",
+                thread_state::INNER,
+                size_of::<InnerIteration>()
+            )
+        });
+        let inner = inner.unwrap_or_default();
         let parameters = self.values.iter().enumerate().map(|(index, value)| format!(", {} %v{index}", value.ty()));
         let (parameters, instructions) = (parameters.collect::<String>(), &self.instructions);
         format!(
@@ -109,6 +121,7 @@ impl<'c> Recorded<'c> {
               %iteration = load [3 x i64], ptr %state, align 8
               %iteration_at = getelementptr i8, ptr %report, i64 {iteration}
               store [3 x i64] %iteration, ptr %iteration_at, align 8
+              {inner}
               %values = getelementptr i8, ptr %report, i64 {values}
               {instructions}
               {FENCE_SYSTEM}

@@ -222,6 +222,7 @@ impl<'a, 'c> Evolution<'a, 'c> {
             Opcode::Call if intrinsics::is(instruction, "position") && matches!(self.domain, Domain::Axis(_)) => {
                 Some(Affine { first: instruction.ty().zero(), step: Some(instruction.ty().constant(1)), premise: None })
             }
+            Opcode::Call if intrinsics::is(instruction, "team_position") => self.affine(instruction.operand(0), depth),
             Opcode::Select => self.choice(instruction.operands().try_into().ok()?, depth),
             Opcode::Call if intrinsics::is(instruction, "remainder") => self.remainder(instruction, depth),
             opcode @ (Opcode::Trunc | Opcode::ZExt | Opcode::SExt) => {

@@ -5,7 +5,7 @@ use super::checks::Check;
 use super::flow::{Flow, member_axis};
 use super::gathers::Gathers;
 use super::precheck::Prechecks;
-use crate::llvm::{Block, Builder, Opcode, Value};
+use crate::llvm::{Block, Builder, Instruction, Opcode, Value};
 use crate::nvptx::intrinsics;
 use crate::passes::control_flow::Loop;
 use std::collections::HashMap;
@@ -14,7 +14,8 @@ use std::collections::HashMap;
 /// `also_conditional`, it hoists even the checks that some iterations pass by.
 pub fn run(flow: &Flow, also_conditional: bool) -> Option<usize> {
     let (exits, checks): (Vec<_>, Vec<_>) = Check::all(flow).into_iter().partition(Check::gives_up);
-    let give_ups = flow.fallback.function().instructions().into_iter().filter(|&it| intrinsics::is(it, "give_up"));
+    let is_own = |it: &Instruction| intrinsics::is(*it, "give_up") && flow.dominates(flow.blocks[0], it.block());
+    let give_ups = flow.fallback.function().instructions().into_iter().filter(is_own);
     let is_covered = |block: Block| exits.iter().any(|exit| exit.failed == block);
     let starts_plainly = |exit: &Check| flow.is_undoable(exit.block) && exit.failed.phis().is_empty();
     if !give_ups.map(|call| call.block()).all(is_covered) || !exits.iter().all(starts_plainly) {

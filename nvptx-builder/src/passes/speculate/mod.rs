@@ -27,9 +27,9 @@ pub use proof::source;
 use super::budget::Body;
 use super::control_flow::ControlFlow;
 use super::job::{Walk, kernel_function};
-use super::unroll;
+use super::{long, unroll};
 use crate::llvm::{Builder, Instruction, Module, Unrolling};
-use crate::nvptx::{frames, intrinsics, opaque};
+use crate::nvptx::{frames, intrinsics, opaque, team};
 use flow::{Flow, member_axis};
 use offload_kernels::contract::proof::Step;
 use offload_kernels::contract::tiling::Tiling;
@@ -38,6 +38,8 @@ use survey::Survey;
 
 /// A larger kernel gains too little to be worth compiling twice.
 const SIZE_LIMIT: usize = 12_000;
+/// The same with teams, where a kernel does the work of several.
+const TEAM_SIZE_LIMIT: usize = 40_000;
 
 const TIDY: &str =
     "sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,correlated-propagation,simplifycfg";
@@ -91,11 +93,34 @@ pub fn run<'c>(prepared: Module<'c>, numbers: &[Range<usize>]) -> Result<Specula
     prepare(&module, tiling, is_nest)?;
     let general = match hoist(&module, tiling)? {
         Some(checks) if checks > 0 || tiling.group > 1 => {
-            Draft { module, tiling, proof: Vec::new(), body, walk: Walk(true) }
+            Draft { module, tiling, proof: Vec::new(), body, walk: Walk(1) }
         }
         _ => unspeculated(prepared, Tiling { group: 1, block_width: tiling.block_width.min(32), ..tiling }, body),
     };
     Ok(Speculated { general, proven, light })
+}
+
+/// The same for a kernel with teams, each of whose inner loops has two versions. No thread waits inside one.
+pub fn inner_loops(module: Module<'_>, walk: Walk) -> Result<Draft<'_>, String> {
+    let choices = intrinsics::calls(&module, "speculate");
+    if choices.iter().any(|choice| choice.function().instructions().len() > TEAM_SIZE_LIMIT) || long::is_any(&module) {
+        return Ok(Draft { walk, ..unspeculated(module, Tiling::PLAIN, Body::Unknown) });
+    }
+    module.run("always-inline,cgscc(inline,function-attrs),globaldce")?;
+    simplify(&module)?;
+    let flows = || intrinsics::calls(&module, "speculate").into_iter().filter_map(Flow::new);
+    if unroll::constant_loops(&module, || flows().flat_map(|flow| hoist::loops_to_keep(&flow)).collect())? {
+        simplify(&module)?;
+    }
+    let is_usable = |choice| Flow::new(choice).is_some_and(|flow| hoist::run(&flow, false).is_some());
+    let verdicts: Vec<_> = intrinsics::calls(&module, "speculate").into_iter().map(|it| (it, is_usable(it))).collect();
+    for (choice, is_usable) in verdicts {
+        choice.replace_with(choice.ty().constant(is_usable.into()));
+    }
+    team::hide_positions(&module);
+    unroll::release(&module);
+    module.verify()?;
+    Ok(Draft { module, tiling: Tiling::PLAIN, proof: Vec::new(), body: Body::Unknown, walk })
 }
 
 fn unspeculated(module: Module, tiling: Tiling, body: Body) -> Draft {
@@ -105,7 +130,7 @@ fn unspeculated(module: Module, tiling: Tiling, body: Body) -> Draft {
     intrinsics::resolve(&module, "rare", None);
     intrinsics::resolve(&module, "count_give_up", None);
     unroll::release(&module);
-    Draft { module, tiling, proof: Vec::new(), body, walk: Walk(true) }
+    Draft { module, tiling, proof: Vec::new(), body, walk: Walk(1) }
 }
 
 fn survey(module: &Module) -> Result<Survey, String> {
@@ -162,7 +187,7 @@ fn with_proof<'c>(module: Module<'c>, survey: Survey, numbers: &[Range<usize>]) 
     prepare(&module, tiling, is_nest)?;
     let flow = analyse(&module).filter(|flow| flow.fallback.function() == kernel_function(&module));
     let is_in_loop = |choice: &Instruction| ControlFlow::new(choice.function()).loop_around(choice.block()).is_some();
-    let walk = Walk(intrinsics::calls(&module, "speculate").iter().any(is_in_loop));
+    let walk = Walk(intrinsics::calls(&module, "speculate").iter().any(is_in_loop).into());
     let proved = flow.map(|flow| prove::run(&flow, numbers));
     let Some((proof, _)) = proved.filter(|&(_, checks)| is_nest || checks > 0) else { return Ok(None) };
     module.run("function(simplifycfg)")?;

@@ -295,6 +295,7 @@ impl Context for Gpu {
                 cu!(cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, function, threads, 0))?;
                 Ok(Function {
                     handle: function.expose_provenance(),
+                    most_threads: most.max(1) as u32,
                     block_threads: threads as u32,
                     resident_threads: (blocks.max(1) * threads) as u32,
                     registers: attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)? as u32,
@@ -339,6 +340,21 @@ impl Context for Gpu {
                 parameters.as_mut_ptr(),
                 ptr::null_mut(),
             ))
+        })
+    }
+
+    unsafe fn launch_cooperatively(
+        &self,
+        function: &Function,
+        geometry: &Geometry,
+        stream: Stream,
+        parameters: &mut [*mut c_void],
+    ) -> Result<()> {
+        let Geometry { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes, .. } = *geometry;
+        let (function, shared, parameters) = (raw(function.handle), shared_bytes as u32, parameters.as_mut_ptr());
+        // SAFETY: the parameters are the function's, and the memory that they name outlives the kernel.
+        self.enter(|| unsafe {
+            cu!(cuLaunchCooperativeKernel(function, gx, gy, gz, bx, by, bz, shared, raw(stream.0), parameters))
         })
     }
 

@@ -34,7 +34,7 @@ impl Folder {
         this.write("values.rs", include_str!("values.rs"));
         let module =
             |name| format!("#[path = {:?}] pub mod {name};", workspace.join(format!("kernels/src/contract/{name}.rs")));
-        let modules = ["binding", "captures", "environment", "geometry", "tiling"].map(module).concat();
+        let modules = ["binding", "captures", "environment", "geometry", "teams", "tiling"].map(module).concat();
         this.write("offload_kernels.rs", &format!("pub mod contract {{ {modules} }}"));
         this.rustc(&["--crate-type=lib", "-g", "offload_kernels.rs"]);
         this
@@ -100,7 +100,7 @@ fn copies_equal_their_originals() {
     let info = DebugInfo::parse(&ir);
     let mut descriptions = String::new();
     for entry in entries {
-        let layout = Layout::new(&info, &entry, false).unwrap();
+        let layout = Layout::new(&info, &entry, 0).unwrap();
         let before_inline_bytes = size_of::<Environment>().next_multiple_of(Captures::ALIGN);
         assert!(
             before_inline_bytes + layout.inline_bytes + 8 * layout.arrays.len() <= Captures::PARAMETER_LIMIT,
@@ -116,7 +116,7 @@ fn copies_equal_their_originals() {
 fn refusals_name_the_field_and_the_remedy() {
     let ir = Folder::new("refusals").ir("fn generated_trips() {}");
     let info = DebugInfo::parse(&ir);
-    let layout = |entry| Layout::new(&info, entry, false).unwrap();
+    let layout = |entry| Layout::new(&info, entry, 0).unwrap();
     let expect = |entry, expected: &[&[&str]]| {
         let messages = finish_using_all(&layout(entry)).unwrap_err();
         assert_eq!(messages.len(), expected.len(), "{messages:#?}");
@@ -148,5 +148,5 @@ fn refusals_name_the_field_and_the_remedy() {
     let fields = layout("refused_fields");
     let only_prices: Vec<_> = fields.arrays.iter().map(|array| array.field.path == ".prices").collect();
     assert_eq!(fields.finish(&only_prices).unwrap().matches("used: true").count(), 1);
-    assert!(Layout::new(&info, "missing", false).is_err_and(|message| message.contains("`missing`")));
+    assert!(Layout::new(&info, "missing", 0).is_err_and(|message| message.contains("`missing`")));
 }

@@ -83,6 +83,14 @@ impl Placer for Device {
         unsafe { self.upload((*header).data, (*header).len * size, 16) }
     }
 
+    unsafe fn changed_buffer(&mut self, _: *mut BufferHeader<u8>, _: Layout, _: bool, _: &str) -> Result<Pointer, Infallible> {
+        unreachable!("no entry is a marked block")
+    }
+
+    unsafe fn changed_array(&mut self, _: *mut u8, _: Layout, _: usize, _: &str) -> Result<Pointer, Infallible> {
+        unreachable!("no entry is a marked block")
+    }
+
     fn written_pointer(&mut self, pointer_at: *mut *mut u8) -> Result<Pointer, Infallible> {
         unsafe { self.upload(*pointer_at, 4, 16) }
     }

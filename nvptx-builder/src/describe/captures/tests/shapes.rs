@@ -5,7 +5,7 @@ use super::{DebugInfo, Folder, Layout, finish_using_all, generate};
 use std::fmt::Write;
 
 fn description(ir: &str, entry: &str) -> Result<String, Vec<String>> {
-    finish_using_all(&Layout::new(&DebugInfo::parse(ir), entry, false).unwrap())
+    finish_using_all(&Layout::new(&DebugInfo::parse(ir), entry, 0).unwrap())
 }
 
 const TAILS: &str = "
@@ -33,7 +33,7 @@ fn a_slice_may_be_an_array_of_no_count() {
     let old = Folder::new("slices").ir(&source);
     let new = with_slice_types(&old);
     let (old, new) = (DebugInfo::parse(&old), DebugInfo::parse(&new));
-    let description = |info, entry| finish_using_all(&Layout::new(info, entry, false).unwrap());
+    let description = |info, entry| finish_using_all(&Layout::new(info, entry, 0).unwrap());
     for entry in TAIL_ENTRIES {
         assert!(description(&new, entry).unwrap().contains("element: Some("), "{entry}");
     }

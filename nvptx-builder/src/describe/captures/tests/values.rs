@@ -118,7 +118,8 @@ make! {
     [T: Make] Twice<T>, |random| { let one = Arc::make(random); Self(Arc::clone(&one), one) };
     [T: Make] Buffer<T>, |random| {
         let elements = Vec::make(random).leak();
-        Self(BufferHeader { data: elements.as_mut_ptr(), len: elements.len(), state: std::ptr::without_provenance(64) })
+        let (data, len) = (elements.as_mut_ptr(), elements.len());
+        Self(BufferHeader { data, len, state: std::ptr::without_provenance(64), capacity: len })
     };
 }
 

@@ -123,10 +123,6 @@ fn host(x: &[f32], y: &mut [f32]) {
     }
     #[target]
     for i in 0..y.len() {
-        y[i] = total(x); // error: reaches another region
-    }
-    #[target]
-    for i in 0..y.len() {
         y[i] = helpers::outlined(x[i]); // error: needs `helpers::outlined`, which is in another crate and was compiled without bitcode
     }
     #[target]
@@ -254,12 +250,98 @@ fn captures(model: &Model, y: &mut [f32]) {
     }
 }
 
+#[offload::target]
+fn point_at<'a>(x: &'a [f32], places: &mut [&'a f32]) {
+    for k in 0..places.len() { // error: the region writes
+        places[k] = &x[k];
+    }
+}
+
+#[offload]
+fn inner_loops(x: &[f32], y: &mut [f32]) {
+    #[target]
+    for i in 0..y.len() {
+        let mut places = [&x[0]; 4];
+        #[target]
+        for k in 0..4 { // error: writes or reduces values of type `&f32`
+            places[k] = &x[k];
+        }
+        y[i] = *places[i % 4];
+    }
+    #[target]
+    for i in 0..y.len() {
+        let mut least = (1, "one");
+        #[target(reduction(min: least))]
+        for k in 0..i { // error: writes or reduces values of type `(usize, &str)`
+            least = least.min((k, "other"));
+        }
+        y[i] = least.1.len() as f32;
+    }
+    #[target]
+    for i in 0..y.len() {
+        let mut places = [&x[0]; 4];
+        point_at(x, &mut places); // error: writes or reduces values of type `&f32`
+        y[i] = *places[i % 4];
+    }
+    #[target]
+    for i in 0..y.len() {
+        let tally = AtomicU32::new(0);
+        #[target]
+        for k in 0..i {
+            tally.fetch_add(k as u32, Relaxed); // error: changes a local atomic in an inner loop
+        }
+        y[i] = tally.into_inner() as f32;
+    }
+    #[target]
+    for row in y.chunks_mut(8) {
+        scatter(row);
+    }
+}
+
+#[offload]
+fn scatter(y: &mut [f32]) {
+    #[target(shared(y))]
+    for k in 0..y.len() { // error: has `shared(..)` on an inner loop in a function that recurses
+        y[k * 7 % y.len()] = 1.0;
+    }
+    if y.len() > 1 {
+        let (left, right) = y.split_at_mut(y.len() / 2);
+        scatter(left);
+        scatter(right);
+    }
+}
+
+#[offload]
+fn blocks(mut values: Vec<f32>, mut maybe: Option<Box<f32>>, hits: &AtomicU32) {
+    #[target]
+    {
+        values.push(1.0); // error: allocates on the heap
+    }
+    #[target]
+    {
+        values = Vec::new(); // error: allocates on the heap
+    }
+    #[target]
+    {
+        maybe = None; // error: allocates on the heap
+    }
+    #[target]
+    { // error: `hits` cannot be copied
+        hits.fetch_add(1, Relaxed);
+    }
+    #[target]
+    {
+        drop(values); // error: allocates on the heap
+    }
+    assert!(maybe.is_none());
+}
+
 /// What cannot run does no harm where it is dead on the GPU.
 #[offload]
 fn harmless(y: &mut [f32]) {
     #[target]
     for i in 0..y.len() {
-        y[i] = if offload::on_gpu() { 1.0 } else { outer_helper(i) + LOCAL.get() };
+        y[i] = if offload::on_gpu() { total(&[1.0]) } else { outer_helper(i) + LOCAL.get() };
     }
 }
 
@@ -271,5 +353,7 @@ fn main() {
     processor(y);
     calls(y);
     captures(&Model { weights: [(0, 1.0)].into(), hits: 0.into(), total: 0.0.into() }, y);
+    inner_loops(x, y);
+    blocks(vec![1.0], None, &AtomicU32::new(0));
     harmless(y);
 }

@@ -61,6 +61,26 @@ pub fn generic<T: Copy + Send + Sync>(x: &mut [T], function: impl Fn(T) -> T + S
     }
 }
 
+/// Subtracts the largest of the first few elements from all, through a tile, and gives their old sum.
+#[offload]
+pub fn lower(x: &mut [u32]) -> u32 {
+    let (mut sum, mut tile) = (0, [0; 4]);
+    #[target(reduction(+: sum))]
+    for k in 0..x.len() {
+        sum += x[k];
+        if k < 4 {
+            tile[k] = x[k];
+        }
+    }
+    let top = tile.into_iter().fold(0, u32::max);
+    #[target]
+    for k in 0..x.len() {
+        x[k] = x[k].saturating_sub(top);
+    }
+    x[0] += 1;
+    sum
+}
+
 /// Calls into a crate that cargo may still be compiling when it starts this one.
 #[cfg(with_bitcode)]
 #[offload::target]

@@ -3,6 +3,8 @@
 //! The builder finds these functions by path and gives them their device bodies. The bodies here only let the
 //! host link; apart from [`on_gpu`] and [`rare`], the host never calls them.
 
+pub mod team;
+
 use core::any::TypeId;
 use core::hint::black_box;
 
@@ -12,6 +14,8 @@ pub mod flags {
     pub const FAST_MATH: u32 = 1;
     /// A `Buffer` that the body can reach may be a placeholder, because the region writes the real one.
     pub const PLACEHOLDERS: u32 = 2;
+    /// The region is a marked block: one iteration, whose team is the whole grid.
+    pub const BLOCK: u32 = 4;
 }
 
 /// Says that the calling function is a kernel's entry. Both arguments are constants.

@@ -1,0 +1,58 @@
+//! Emits the arguments that the runtime takes of every marked loop and block.
+
+use crate::parse::clauses::Clauses;
+use crate::syntax::{Crate, generated, receiver, start_of};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+
+pub struct Call<'a> {
+    pub krate: &'a Crate,
+    /// The name of the function that it stands in.
+    pub function: &'a str,
+    /// The span of a loop's `for`, or of a block's brace.
+    pub at: Span,
+    /// The name of each leaf of a loop's items, which may be empty.
+    pub names: Vec<String>,
+}
+
+impl Call<'_> {
+    /// The `Key`, with those of the `flags` that are set.
+    pub fn key(&self, hash: u64, flags: &[(bool, &str)]) -> TokenStream {
+        let (span, names) = (generated(self.at), &self.names);
+        let private = self.krate.private(span);
+        let flags = flags.iter().filter(|(set, _)| *set).map(|(_, name)| Ident::new(name, span));
+        let flags = quote_spanned!(span=> { 0 #(| #private::kernels::intrinsics::flags::#flags)* });
+        let compilation = Ident::new(crate::image::compilation(), span);
+        let label = quote_spanned!(self.at=> ::core::concat!(::core::file!(), ":", ::core::line!() #(, "\0", #names)*));
+        quote_spanned!(span=> #private::Key::<_, #hash, #flags, #private::compilation::#compilation>::new(|| #label))
+    }
+
+    pub fn site(&self) -> TokenStream {
+        let Self { function, names, .. } = self;
+        let private = self.krate.private(Span::call_site());
+        let position = quote_spanned!(self.at=> ::core::file!(), ::core::line!(), ::core::column!());
+        quote!({
+            static SITE: #private::Site = #private::Site::new(#position, #function, &[#(#names),*]);
+            &SITE
+        })
+    }
+
+    /// The runtime's `Clauses`.
+    pub fn clauses(&self, clauses: &Clauses) -> TokenStream {
+        let (private, nowait) = (self.krate.private(Span::call_site()), clauses.nowait.is_some());
+        let each = clauses.values.iter().map(|(name, value)| {
+            let method = format_ident!("with_{name}", span = name.span());
+            let borrowed = receiver(value);
+            let value = if name == "if" { quote!(#value) } else { quote_spanned!(start_of(value)=> &#borrowed) };
+            quote_spanned!(name.span()=> .#method(#value))
+        });
+        quote!(#private::Clauses::new(#nowait) #(#each)*)
+    }
+}
+
+/// A misspelt name in a clause is an error, even if nothing else comes of that clause.
+pub fn name_checks(clauses: &Clauses) -> TokenStream {
+    let mapped = clauses.read_only.iter().chain(&clauses.written);
+    let places = mapped.chain(clauses.roles().map(|(place, _)| place));
+    quote!(if false { #(let _ = &#places;)* })
+}
