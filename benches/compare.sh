@@ -23,9 +23,9 @@ fail() {
 }
 
 basic=(startup stream launch map-small reduce-small threads concurrent map-large
-  black-scholes mandelbrot jacobi nbody histogram matmul spmv cpu growth)
+  black-scholes mandelbrot jacobi nbody histogram matmul spmv cpu cpu-inner growth)
 natural=(md5 lbm3d conv sor lud gemm transpose conv5x5 stencil7 gravity
-  stencil25 csr coo kmeans floyd blur separable lennard-jones)
+  stencil25 csr coo kmeans floyd blur separable lennard-jones softmax gemv ragged pairs tiles cg paths)
 all=("${basic[@]}" "${natural[@]}")
 out=$here/results saved='' openmp='' workloads=()
 export PEERS_BRIEF=1
@@ -129,10 +129,10 @@ machine >"$out/ours.tsv"
 
 run_all_programs() {
   case $workload in
-  cpu) OFFLOAD_TARGET=cpu run ours ;;
+  cpu | cpu-inner) OFFLOAD_TARGET=cpu run ours ;;
   *) run ours ;;
   esac >>"$out/ours.tsv"
-  if [ -z "$saved" ] && [ "$workload" != cpu ] && [ "$workload" != growth ]; then
+  if [ -z "$saved" ] && [[ $workload != cpu* ]] && [ "$workload" != growth ]; then
     run cuda >>"$peers"
     is_natural || run_openmp >>"$peers"
   fi
@@ -142,7 +142,7 @@ for workload in "${workloads[@]}"; do
   choose_programs
   started=$SECONDS rounds=1
   # Times that the host bounds drift from one second to the next, so the programs take turns and the median counts.
-  case $workload in startup | launch | map-small | reduce-small | cpu) rounds=5 ;; esac
+  case $workload in startup | launch | map-small | reduce-small | cpu | cpu-inner) rounds=5 ;; esac
   for _ in $(seq $rounds); do run_all_programs; done
   echo "$workload: $((SECONDS - started)) s" >&2
 done

@@ -12,6 +12,7 @@ Figure = namedtuple("Figure", "program workload variant value unit")
 Row = namedtuple("Row", "workload ours baseline openmp limit against", defaults=["cuda"])
 
 STREAM = ["copy", "mul", "add", "triad", "dot"]
+ROW_LENGTHS = ["short rows", "middling rows", "long rows"]
 
 ROWS = [
     Row("startup", "spawn to first region done", "spawn", "spawn", 1.1),
@@ -44,6 +45,11 @@ ROWS = [
         for loop in [*STREAM, "jacobi", "mandelbrot", "integer sum", "tiny"]
         for array in ["slices", "Vec", "Buffer"]
     ),
+    *(
+        Row("cpu-inner", f"{loop}, rows of {width}, marked", f"{loop}, rows of {width}, unmarked", None, 1.1, "ours")
+        for loop in ["gemv", "scale", "softmax"]
+        for width in [32, 1024]
+    ),
     # Ten times the work may cost a fifth more than ten times as much.
     *(
         Row("growth", f"{loop}, {large}, {cost}", f"{loop}, {small}, {cost}", None, 12, "ours")
@@ -69,6 +75,14 @@ ROWS = [
     *(Row(name, "plain", "plain", None, None) for name in ["stencil25", "csr", "coo", "kmeans"]),
     *(Row("floyd", ours, ours, None, None) for ours in ["in place", "two arrays"]),
     *(Row(name, "plain", "plain", None, None) for name in ["blur", "separable", "lennard-jones"]),
+    *(Row("softmax", rows, rows, None, 1.2) for rows in ROW_LENGTHS),
+    *(Row("gemv", rows, rows, None, 1.15) for rows in ROW_LENGTHS),
+    Row("ragged", "100 a row", "100 a row", None, 1.15),
+    Row("ragged", "power law", "power law", None, 1.2),
+    Row("pairs", "plain", "a warp", None, 1.15),
+    Row("tiles", "plain", "shared tiles", None, 1.15),
+    *(Row("cg", size, size, None, 1.4) for size in ["small", "large"]),
+    Row("paths", "plain", "plain", None, 1.15),
 ]
 
 

@@ -5,7 +5,7 @@ use crate::inputs::{filled, noise, sampled};
 use crate::measure::{size, time};
 use offload::{Buffer, offload};
 
-const SOFTENING: f32 = 1e-3;
+pub const SOFTENING: f32 = 1e-3;
 
 struct Body {
     x: f32,
@@ -86,7 +86,7 @@ fn with_arrays(bodies: &Buffer<[f32; 4]>, out: &mut Buffer<[f32; 3]>) {
     }
 }
 
-fn acceleration(bodies: &[[f32; 4]], i: usize, axis: usize) -> f64 {
+pub fn acceleration(bodies: &[[f32; 4]], i: usize, axis: usize) -> f64 {
     let pull = |other: &[f32; 4]| {
         let apart = [0, 1, 2].map(|k| f64::from(other[k] - bodies[i][k]));
         let square = apart.iter().map(|d| d * d).sum::<f64>() + f64::from(SOFTENING);
@@ -95,12 +95,17 @@ fn acceleration(bodies: &[[f32; 4]], i: usize, axis: usize) -> f64 {
     bodies.iter().map(pull).sum()
 }
 
-pub fn run(report: &mut Report) {
-    let n = size(65_536, 300);
-    let arrays: Buffer<[f32; 4]> = filled(n, |i| {
+/// Each one's position, and then its mass.
+pub fn bodies(n: usize) -> Buffer<[f32; 4]> {
+    filled(n, |i| {
         let random = |salt| noise(i, salt) as f32;
         [random(0), random(1), random(2), (1.0 + random(3)) / n as f32]
-    });
+    })
+}
+
+pub fn run(report: &mut Report) {
+    let n = size(65_536, 300);
+    let arrays = bodies(n);
     let structs: Buffer<Body> = arrays.iter().map(|&[x, y, z, mass]| Body { x, y, z, mass }).collect();
     let [x, y, z, mass]: [Buffer<f32>; 4] = std::array::from_fn(|k| arrays.iter().map(|body| body[k]).collect());
     let mut variant = |name, accelerate: &dyn Fn(&mut Buffer<[f32; 3]>)| {

@@ -32,6 +32,7 @@ mod sor;
 mod sparse;
 mod stencil25;
 mod stencil7;
+mod teams;
 mod transpose;
 
 use harness::Workload;
@@ -56,6 +57,13 @@ const WORKLOADS: &[Workload] = &[
     ("blur", blur::run),
     ("separable", separable::run),
     ("lennard-jones", lennard_jones::run),
+    ("softmax", teams::softmax::run),
+    ("gemv", teams::gemv::run),
+    ("ragged", teams::ragged::run),
+    ("pairs", teams::pairs::run),
+    ("tiles", teams::tiles::run),
+    ("cg", teams::cg::run),
+    ("paths", teams::paths::run),
 ];
 
 fn main() -> ExitCode {

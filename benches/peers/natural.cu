@@ -2,6 +2,7 @@
 // Build: build-cuda.sh natural-cuda natural
 #include "natural/flat.cuh"
 #include "natural/suites.cuh"
+#include "natural/teams.cuh"
 #include "natural/tuned.cuh"
 
 int main(int argc, char **argv) {
@@ -24,6 +25,13 @@ int main(int argc, char **argv) {
       {"blur", blur::run},
       {"separable", separable::run},
       {"lennard-jones", lennard_jones::run},
+      {"softmax", softmax::run},
+      {"gemv", gemv::run},
+      {"ragged", ragged::run},
+      {"pairs", pairs::run},
+      {"tiles", gemm::run},
+      {"cg", cg::run},
+      {"paths", paths::run},
   };
   return run_workloads(argc, argv, all);
 }

@@ -13,6 +13,7 @@ mod cpu;
 mod growth;
 mod harness;
 mod histogram;
+mod inner_marks;
 mod inputs;
 mod jacobi;
 mod latency;
@@ -43,6 +44,7 @@ const WORKLOADS: &[Workload] = &[
     ("matmul", matrices::matmul),
     ("spmv", matrices::spmv),
     ("cpu", cpu::run),
+    ("cpu-inner", inner_marks::run),
     ("growth", growth::run),
 ];
 
