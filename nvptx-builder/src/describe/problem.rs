@@ -120,7 +120,7 @@ impl Cause {
             ),
             Self::PrivateAtomic => (
                 "changes a local atomic in an inner loop, whose threads each have a copy of it".into(),
-                "name it in `atomic(..)` on that loop; if the loop's own iteration declares it, use a plain variable",
+                "name it in `atomic(..)` on that loop",
             ),
             Self::WrittenPointer(name) => (
                 format!("has an inner loop that writes or reduces values of type `{name}`, which hold a pointer"),

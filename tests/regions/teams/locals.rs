@@ -225,3 +225,24 @@ fn local_atomics_under_their_clause() {
         out
     });
 }
+
+#[test]
+fn an_inner_iterations_atomics_on_the_third_level() {
+    agrees!(|t| {
+        let (_, mut out) = t.outputs();
+        #[target]
+        for (pair, out) in out.chunks_mut(2).enumerate() {
+            #[target]
+            for (half, out) in out.iter_mut().enumerate() {
+                let (mut sum, mut bins) = (AtomicI64::new(1), [const { AtomicU32::new(0) }; 4]);
+                #[target(atomic(sum, bins))]
+                for &v in t.row(2 * pair + half) {
+                    sum.fetch_add(v, Relaxed);
+                    bins[(v & 3) as usize].fetch_add(1, Relaxed);
+                }
+                *out = sum.into_inner() * 1000 + i64::from(bins[pair % 4].load(Relaxed));
+            }
+        }
+        out
+    });
+}

@@ -4,6 +4,7 @@
 //! loads and stores take turns, and nowhere else.
 
 use super::fills::Fill;
+use super::locals::is_only_apart;
 use super::provenance::{self, Memory, Provenance};
 use super::zones::{Zone, Zones};
 use crate::describe::problem::{Cause, Problem};
@@ -89,12 +90,17 @@ pub fn run<'c>(module: &Module<'c>, zones: &Zones<'c>) -> Result<(), String> {
 pub fn watch_atomics<'c>(module: &Module<'c>, zones: &Zones<'c>) -> Vec<Problem> {
     let (provenance, context) = (Provenance::new(module, zones), module.context());
     let (truth, half, mut problems) = (context.integer(1), context.integer(32), Vec::new());
+    // An inner iteration's variable has no other copy, also where a loop of the third level updates it.
+    let is_own = |origin: Value<'c>| {
+        origin.as_instruction().is_some_and(|it| it.opcode() == Opcode::Alloca && is_only_apart(it, zones))
+    };
     for call in team::calls(module, "update") {
         let (address, at) = (call.operand(0), Builder::before(call));
-        if zones.of(call) == Zone::Outer || !provenance.of(address).private {
+        let may_have_copies = |origin| provenance.of(origin).private && !is_own(origin);
+        if zones.of(call) == Zone::Outer || !local_atomics::origins(address).any(may_have_copies) {
             continue;
         }
-        let is_outer = |variable: Instruction<'c>| variable.function() == zones.kernel;
+        let is_outer = |variable: Instruction<'c>| variable.function() == zones.kernel && !is_own(variable.value());
         if zones.of(call) == Zone::Apart && provenance::variables(address).into_iter().any(is_outer) {
             problems.push(Problem::at(call, Cause::PrivateAtomic));
         }

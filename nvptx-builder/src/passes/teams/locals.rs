@@ -49,7 +49,7 @@ pub fn place<'c>(module: &Module<'c>, zones: &Zones<'c>) -> Teams {
     let large: Vec<_> = frames::choose(module, zones.kernel, |variable| !is_moved(variable));
     for (variable, _) in large {
         // A frame is private, but no test of an address can tell. So outer code must not use one.
-        if uses(variable).into_iter().all(|user| is_address(user) || zones.of(user) == Zone::Apart) {
+        if is_only_apart(variable, zones) {
             frames::mark_chosen(variable);
         } else if variable.function() == zones.kernel && !may_change_apart(variable, zones) {
             global.extend(Movable::new(variable, zones, &flow));
@@ -67,6 +67,11 @@ pub fn place<'c>(module: &Module<'c>, zones: &Zones<'c>) -> Teams {
     let (shared_bytes, global_bytes) = (to_shared(module, zones, shared, places), to_global(module, zones, global));
     let shared_bytes = (shared_bytes + make_slots(module) + team::OWN_SHARED_BYTES) as usize;
     Teams { per_block: places as u32, shared_bytes, global_bytes: global_bytes as usize, has_scratch }
+}
+
+/// Whether outer code never touches it, so that the threads' copies need not be equal.
+pub fn is_only_apart<'c>(variable: Instruction<'c>, zones: &Zones<'c>) -> bool {
+    uses(variable).into_iter().all(|user| is_address(user) || zones.of(user) == Zone::Apart)
 }
 
 /// Whether threads may each write a value of their own to it, as they do to a loop's partial result, which outer code
