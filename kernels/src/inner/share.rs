@@ -74,7 +74,8 @@ pub(super) unsafe fn run<S: Source, W: Sink, F: Body<S, W>>(
         team::leave_iteration();
         assert!(
             !team::has_updated_private(),
-            "an inner loop has changed a local atomic, of which each thread has a copy; name it in `atomic(..)` on that loop"
+            "an inner loop has changed a local atomic, of which each thread has a copy; name it in `atomic(..)` on that \
+             loop, or, if it is named there, declare it in the region's body and outside any recursion"
         );
     }
     partial
