@@ -75,12 +75,6 @@ fn recursion() {
             for k in 0..y.len().min(4) {
                 tile[k] += y[k];
             }
-            let mut counts = [const { std::sync::atomic::AtomicI64::new(0) }; 4];
-            #[target(atomic(counts))]
-            for k in 0..y.len() {
-                counts[y[k].rem_euclid(4) as usize].fetch_add(1, std::sync::atomic::Ordering::Relaxed);
-            }
-            sum += *counts[1].get_mut();
             if depth > 0 && y.len() > 1 {
                 let (left, right) = y.split_at_mut(y.len() / 2);
                 left[0] += sum % 10;
@@ -95,6 +89,34 @@ fn recursion() {
         }
         (y, out)
     });
+}
+
+/// Each thread of a team has its own stack, and so its own copy of the atomic.
+#[test]
+#[offload::offload]
+fn a_recursive_functions_local_atomic_is_right_or_refused() {
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+    fn count(len: usize) -> usize {
+        let mut counted = AtomicUsize::new(0);
+        #[target(atomic(counted))]
+        for _ in 0..len {
+            counted.fetch_add(1, Relaxed);
+        }
+        let counted = counted.into_inner();
+        if len > 20 { counted * count(len / 2) + count(len / 3) } else { counted }
+    }
+    let result = std::panic::catch_unwind(|| {
+        let mut out = [0; 2];
+        #[target]
+        for i in 0..2 {
+            out[i] = count(40 + 2 * i);
+        }
+        out
+    });
+    match result.map_err(|payload| payload.downcast::<String>().unwrap()) {
+        Ok(out) => assert_eq!(out, [40 * 20 + 13, 42 * (21 * 10 + 7) + 14]),
+        Err(message) => assert!(offload::gpu_count() > 0 && message.contains("outside any recursion"), "{message}"),
+    }
 }
 
 #[test]
