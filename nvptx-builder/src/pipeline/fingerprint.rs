@@ -64,13 +64,15 @@ impl Code {
 }
 
 fn fingerprint(bitcode: &[u8], entry: &str) -> Result<Fingerprint, String> {
-    // A context numbers the types whose names it has seen before, so each module has its own.
     let context = target::context();
     let module = extract(&context, bitcode, &[entry])?;
     let locations = module.variables().into_iter().filter(|variable| variable.is_opaque());
     let locations = locations.filter_map(|variable| variable.name().strip_prefix(LOCATION)?.parse().ok()).collect();
     linkage::settle_names(&module, &[entry]);
-    Ok(Fingerprint { hash: hash(module.to_bitcode()), locations })
+    // The linker numbers the types whose names it meets twice. LLVM takes their names out only with those of symbols.
+    let names: Vec<_> = module.symbols().into_iter().map(|symbol| symbol.name()).collect();
+    module.run_without_target("strip-nondebug")?;
+    Ok(Fingerprint { hash: hash((names, module.to_bitcode())), locations })
 }
 
 /// What `entries` reach in `bitcode`.
