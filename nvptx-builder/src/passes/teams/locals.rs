@@ -6,7 +6,6 @@ use super::fills::Fill;
 use super::provenance;
 use super::zones::{Zone, Zones};
 use crate::describe::problem::{Cause, Problem};
-use crate::known::paths;
 use crate::llvm::{Builder, Instruction, Module, Opcode, Value, graph};
 use crate::nvptx::{frames, team, thread_state};
 use crate::passes::control_flow::ControlFlow;
@@ -88,11 +87,10 @@ fn may_change_apart<'c>(variable: Instruction<'c>, zones: &Zones<'c>) -> bool {
 
 /// A problem for each inner loop whose `Teams::NESTED_SCRATCH` is left on the stack by [`place`].
 pub fn oversized(module: &Module) -> Vec<Problem> {
-    let is_left = |it: &Instruction| frames::size(*it) == Some(Teams::NESTED_SCRATCH as u64) && !frames::is_chosen(*it);
-    let is_in_loop = |it: &Instruction| it.frames().iter().any(|frame| paths::is_share_of_loop(&frame.function));
-    let variables = module.functions().into_iter().flat_map(|function| function.instructions()).filter(is_left);
-    let users = variables.filter_map(|variable| uses(variable).into_iter().find(is_in_loop));
-    users.map(|user| Problem::at_caller(user, Cause::SharedInRecursion)).collect()
+    let is_left = |it: Instruction| frames::size(it) == Some(Teams::NESTED_SCRATCH as u64) && !frames::is_chosen(it);
+    let loops = team::calls(module, "scratch").into_iter();
+    let in_recursion = loops.filter(|call| call.function().instructions().into_iter().any(is_left));
+    in_recursion.map(|call| Problem::at_caller(call, Cause::SharedInRecursion)).collect()
 }
 
 /// The arrays that outer code only fills and copies, as rustc does where several start as `[x; N]`. Left private, each
