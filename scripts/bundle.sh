@@ -7,7 +7,7 @@ usage() {
 Usage: $0 [option...] [tests] [examples] [benches]    (default: all three)
   --out DIR      the folder to make, replacing an earlier bundle (default: bundle)
   --profile P    how tests and examples are built: dev, release (default) or both
-  --test NAME    only this test binary; may be repeated (default: regions and conformance, where they exist)
+  --test NAME    only this test binary; may be repeated (default: regions, conformance and axes, where they exist)
   --cuda FILE    include this build of the CUDA peer (benches/peers/build-cuda.sh), to save building it there
   --natural-cuda FILE
                  the same for the CUDA peer of benches/natural
@@ -43,7 +43,7 @@ both) profiles=(dev release) ;;
 esac
 [ ${#parts[@]} -gt 0 ] || parts=(tests examples benches)
 if [ ${#tests[@]} -eq 0 ]; then
-  for name in regions conformance; do
+  for name in regions conformance axes; do
     [ ! -f "tests/$name/main.rs" ] || tests+=("$name")
   done
 fi
@@ -76,7 +76,7 @@ for part in "${parts[@]}"; do
     for profile in "${profiles[@]}"; do build "examples/$profile" --profile "$profile" --examples; done
     ;;
   benches)
-    build benches --release --bench workloads --bench natural
+    build benches --release --bench workloads --bench natural --bench axes
     cp --parents benches/{compare.sh,table.py} benches/peers/{build-cuda.sh,common.h,*.cu,*.cuh,natural/*} "$new"
     [ -z "$cuda" ] || strip -o "$new/benches/peers/cuda" "$cuda"
     [ -z "$natural_cuda" ] || strip -o "$new/benches/peers/natural-cuda" "$natural_cuda"

@@ -50,7 +50,7 @@ measure() { # WORKLOAD
     for dump in "$work/dump/natural-$kernel"-*.ptx; do
       cmp -s "$dump" "$ran/$module.ptx" || continue
       echo "$dump" >>"$work/used"
-      [[ $dump == *-proven.ptx ]] && code=proven || code=general
+      [[ $dump == *-proven*.ptx ]] && code=proven || code=general
     done
     [ -n "$code" ] || fail "$1 ran a code of $kernel that the build has not dumped"
     report=$(ptxas --verbose --gpu-name "$gpu" -o /dev/null "$ran/$module.ptx" 2>&1) || fail "$kernel: $report"

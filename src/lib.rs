@@ -36,6 +36,11 @@
 //! - It writes arrays, of which each iteration owns a part such as `y[i]` or a row. Touching another's part panics.
 //! - A slice is copied for each region. A [`Buffer`] stays on the GPU.
 //!
+//! # Several axes
+//! A [`Grid`] is a `Buffer` with a shape, indexed as `u[[j, i]]`, of which an iteration may own an element, a row, a
+//! column or a tile. The features `ndarray`, `nalgebra` and `image` let a region write those crates' arrays in the same
+//! way, and [`Strided`] a type of your own.
+//!
 //! # Inner loops and blocks
 //! A marked loop that an iteration reaches, in its own text or through a call, is an *inner loop*. A team of threads
 //! shares it, and the local arrays that it writes lie in shared memory. `#[target]` on a block runs that once, as one
@@ -62,7 +67,7 @@
 //! The manual is in the package's `docs` folder; its `README.md` lists the pages.
 
 pub use offload_macros::{offload, target};
-pub use offload_runtime::{Buffer, gpu_count};
+pub use offload_runtime::{Buffer, Grid, Strided, gpu_count};
 
 /// Whether this code runs on a GPU: `true` only inside a region that does.
 ///
@@ -112,6 +117,8 @@ mod manual {
     mod language {}
     #[doc = include_str!("../docs/inner-loops.md")]
     mod inner_loops {}
+    #[doc = include_str!("../docs/axes.md")]
+    mod axes {}
     #[doc = include_str!("../docs/data.md")]
     mod data {}
 }
@@ -120,11 +127,16 @@ mod manual {
 #[doc(hidden)]
 pub mod __private {
     pub use offload_kernels as kernels;
+    pub use offload_kernels::array::components::Chain;
+    pub use offload_kernels::array::shaped::{deepen, expect_axes, expect_shape};
     pub use offload_kernels::region::Done;
-    pub use offload_kernels::sink::owned::{Affine, Checked, Indices, Overwritten, OverwrittenItem, Tags, shape};
-    pub use offload_kernels::sink::reduce::{Bins, Forwarded, Operand, Reduce, operator};
+    pub use offload_kernels::sink::owned::{
+        Affine, Along, ByAxis, Cut, Indices, Overwritten, OverwrittenItem, Tags, shape,
+    };
+    pub use offload_kernels::sink::reduce::{Forwarded, Operand, Reduce, operator};
     pub use offload_kernels::source::integer::term;
-    pub use offload_kernels::source::{Exclusive, Sequence, Single, Storage};
+    pub use offload_kernels::source::spaced::Elementwise;
+    pub use offload_kernels::source::{Sequence, Single, Storage};
     pub use offload_macros::image;
     pub use offload_runtime::region::*;
     pub use offload_runtime::*;

@@ -7,6 +7,8 @@
 //! | Module | Its job |
 //! |---|---|
 //! | [`region`] | What an expansion calls, and the choice of a back end. |
+//! | `grid` | `Grid`, a `Buffer` with a shape. |
+//! | `strided` | The trait for a user's own array of several axes. |
 //! | `launch` | The GPU back end: it plans a launch, and then submits the plan. |
 //! | `cpu` | The CPU back end. |
 //! | `buffer` | `Buffer`, its copies and its order of use. |
@@ -23,16 +25,20 @@ mod captures;
 mod cpu;
 mod device;
 mod driver;
+mod grid;
 mod launch;
 mod model;
 mod process;
 pub mod region;
+mod strided;
 mod task;
 mod trace;
 
 pub use buffer::Buffer;
+pub use grid::Grid;
 pub use model::request::{Clauses, Site};
 #[cfg(feature = "isolation")]
 pub use process::Isolated;
 pub use process::{Embedded, Image, embedded_kernels, gpu_count, register};
+pub use strided::Strided;
 pub use task::Guard;

@@ -64,6 +64,8 @@ pub struct Spec {
     pub device_memory: usize,
     /// The bytes that can be pinned.
     pub pinned_memory: usize,
+    /// The most bytes from one row of a strided copy to the next.
+    pub max_pitch: u32,
     /// Streams run only when the host waits for them.
     pub lazy: bool,
     /// Another library is capturing a graph throughout, so a thread may allocate, query and wait only in relaxed mode.
@@ -84,6 +86,7 @@ impl Default for Spec {
             resident_threads: 256,
             device_memory: 4 << 30,
             pinned_memory: usize::MAX,
+            max_pitch: i32::MAX as u32,
             lazy: false,
             is_capturing: false,
             kernel_nanoseconds: 0,

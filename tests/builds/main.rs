@@ -22,3 +22,5 @@ mod series;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod toolchains;
 mod ui;
+#[cfg(all(feature = "cuda", target_os = "linux"))]
+mod views;

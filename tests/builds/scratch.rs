@@ -34,6 +34,7 @@ impl Scratch {
         scratch.add("program", "2021", &format!("{offload}\nlibrary = {{ path = \"../library\" }}"));
         scratch.add("errors", "2024", &format!("{offload}\n{helpers}"));
         scratch.add("edits", "2024", &format!("{offload}\n{helpers}"));
+        scratch.add("views", "2024", &format!("{offload}\n{helpers}\nndarray = \"0.17\""));
         scratch.add("cpu_only", "2024", &format!("offload-rs = {{ path = {PROJECT:?}, default-features = false }}"));
         scratch.write("Cargo.toml", include_str!("crates/workspace.toml"));
         fs::copy(Path::new(PROJECT).join("Cargo.lock"), scratch.path("Cargo.lock")).unwrap();

@@ -9,6 +9,10 @@ use std::process::Command;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
+/// The lock file picks their versions.
+const ARRAY_CRATES: &str = "image = { version = '*', default-features = false }\nndarray = '*'\n\
+                            nalgebra = { version = '*', default-features = false, features = ['std'] }";
+
 fn case(name: &str, extension: &str) -> PathBuf {
     Path::new(ROOT).join("tests/ui").join(name).with_extension(extension)
 }
@@ -22,9 +26,15 @@ pub fn library(name: &str, edition: u32, source: &str) -> (PathBuf, PathBuf) {
     let scratch = Path::new(env!("CARGO_TARGET_TMPDIR")).join("ui");
     let folder = scratch.join(format!("{name}-{edition}"));
     fs::create_dir_all(&folder).unwrap();
+    let (features, dependencies) = match name {
+        "axes" => ("", ARRAY_CRATES),
+        "axes_features" => ("'image', 'nalgebra', 'ndarray'", ARRAY_CRATES),
+        _ => ("", ""),
+    };
     let manifest = format!(
         "[package]\nname = 'ui-{name}-{edition}'\nedition = '{edition}'\n[lib]\npath = 'lib.rs'\n[workspace]\n\
-         [dependencies]\noffload-rs = {{ path = '{ROOT}', default-features = false }}\n[profile.dev]\ndebug = false\n\
+         [dependencies]\noffload-rs = {{ path = '{ROOT}', default-features = false, features = [{features}] }}\n\
+         {dependencies}\n[profile.dev]\ndebug = false\n\
          [profile.dev.package.ui-{name}-{edition}]\nincremental = false\n"
     );
     fs::write(folder.join("Cargo.toml"), manifest).unwrap();
@@ -98,6 +108,11 @@ fn inner_loops_and_blocks() {
 #[test]
 fn types_that_a_region_cannot_take() {
     matches_snapshot("types");
+}
+
+#[test]
+fn arrays_of_several_axes() {
+    ["axes", "axes_features"].into_iter().for_each(matches_snapshot);
 }
 
 #[test]

@@ -51,6 +51,11 @@ impl Config {
         Self { spec: Spec { pinned_memory, ..self.spec }, ..self }
     }
 
+    /// The most bytes from one row of a strided copy to the next.
+    pub fn max_pitch(self, max_pitch: u32) -> Self {
+        Self { spec: Spec { max_pitch, ..self.spec }, ..self }
+    }
+
     /// Streams run only when the host waits.
     pub fn lazy(self) -> Self {
         Self { spec: Spec { lazy: true, ..self.spec }, ..self }

@@ -6,6 +6,7 @@ mod contention;
 mod devices;
 mod environment;
 mod failures;
+mod grids;
 mod hints;
 #[allow(dead_code)]
 #[path = "../../simulator/src/interface.rs"]
@@ -26,6 +27,7 @@ mod routes;
 mod simulator;
 mod stacks;
 mod stand_in;
+mod strides;
 mod tracing;
 mod transfers;
 

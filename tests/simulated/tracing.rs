@@ -27,6 +27,21 @@ fn row(summary: &str, function: &str) -> Vec<f64> {
 }
 
 #[test]
+#[offload::offload]
+fn a_blocks_small_arrays_count_on_their_way_home() {
+    Config::new(1).set("OFFLOAD_INFO", "1").run(|gpu| {
+        let mut y = vec![0u64; 100];
+        #[target]
+        {
+            y[99] = 7;
+        }
+        assert_eq!(y[99], 7);
+        let log = gpu.take_log();
+        assert!(log.contains("800 bytes, GPU 0 to host"), "{log}");
+    });
+}
+
+#[test]
 fn info_prints_each_launch_and_copy_with_its_line() {
     Config::new(1).set("OFFLOAD_INFO", "1").run(|gpu| {
         let mut x = Buffer::from(vec![0; 100]);

@@ -1,5 +1,5 @@
 //! Expansions raise no warning.
-#![forbid(unsafe_code)]
+#![forbid(unsafe_code, unused_must_use)]
 #![warn(clippy::pedantic, clippy::nursery, clippy::undocumented_unsafe_blocks, missing_docs)]
 #![warn(rust_2018_idioms, trivial_casts, trivial_numeric_casts, unused_qualifications, unused_results)]
 
@@ -128,3 +128,47 @@ pub fn halve(y: &mut [u64], rounds: &mut u32) {
 /// The function is left as it is.
 #[offload]
 pub const fn no_region() {}
+
+/// A field that no reference may point to.
+#[repr(C, packed)]
+pub struct Packed(u8, [u32; 9]);
+
+trait Check: Sized {
+    fn check(self, _: &mut u32) {}
+}
+
+impl<T> Check for T {}
+
+/// Methods that are called for their effect, and change nothing outside their iteration.
+#[offload]
+pub fn effects(y: &mut [u32], names: &[&str], packed: &Packed, seen: &[AtomicU32]) {
+    #[target(nowait)]
+    for i in 0..9 {
+        let name = |k: usize| names[k].trim();
+        if i > 2 {
+            packed.1[i].check(&mut y[i]);
+        }
+        seen[i].store(names[i].parse().unwrap_or_default(), Relaxed);
+        let mut seen = [name(i), names.first().map_or("", |first| first)];
+        seen.reverse();
+        seen.check(&mut y[i]);
+    }
+}
+
+/// The same in loops that clippy would have advice on.
+#[offload]
+pub fn effects_in_nests(y: &mut [[u32; 9]], seen: &[AtomicU32], mut total: u32) -> u32 {
+    #[target(collapse(2), reduction(+: total))]
+    for j in 0..9 {
+        for i in 0..9 {
+            total = total + y[j][i];
+            y[j][i] = 0;
+            seen[j].store(0, Relaxed);
+        }
+    }
+    #[target]
+    for flag in seen.iter() {
+        seen[0].store(flag.load(Relaxed), Relaxed);
+    }
+    total
+}

@@ -25,6 +25,13 @@ pub trait Label {
     #[inline(always)]
     unsafe fn claim(&self, _index: usize, _write: bool) {}
 
+    /// The same for an array of several axes, of which those loops may know only the first few.
+    ///
+    /// # Safety
+    /// Each component lies inside its axis.
+    #[inline(always)]
+    unsafe fn claim_components(&self, _components: &[usize], _write: bool) {}
+
     /// A quick test that `claim` passes for all of `range`, which is not empty. `false` says nothing.
     #[inline(always)]
     fn surely_allows(&self, _range: &Range<usize>, _write: bool) -> bool {
@@ -62,7 +69,7 @@ impl<'a, T, N> Written<'a, T, &'a mut (), N> {
     /// # Safety
     /// For this value's lifetime, it alone may use those of the `len` elements at `start` that `name` allows.
     #[inline(always)]
-    pub(crate) unsafe fn at(start: *mut T, len: usize, name: N) -> Self {
+    pub unsafe fn at(start: *mut T, len: usize, name: N) -> Self {
         Self { pointer: OwnedPointer(start), len, home: Home::Slice, name, borrow: PhantomData }
     }
 }
@@ -86,6 +93,12 @@ impl<T, N> Written<'_, T, NoBorrow, N> {
 }
 
 impl<'a, T, B, N> Written<'a, T, B, N> {
+    /// The number of elements.
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.len
+    }
+
     pub(crate) fn into_atomic(self) -> Written<'a, T, B, N, AtomicPointer<T>> {
         let Self { pointer, len, home, name, borrow } = self;
         Written { pointer: AtomicPointer(pointer.0), len, home, name, borrow }
@@ -141,6 +154,7 @@ impl<T, B, N: Name, P: Pointer<T>> Written<'_, T, B, N, P> {
             overwritten: overwritten && !core::mem::needs_drop::<T>(),
             outer_stride,
             atomic: P::ATOMIC,
+            gaps: None,
         }
     }
 

@@ -1,5 +1,6 @@
 //! How a region shows the runtime what it writes, and the types that the builder knows by name.
 
+use super::strided::Gaps;
 use core::ops::Range;
 
 /// The address of an array whose elements iterations own.
@@ -71,6 +72,8 @@ pub struct ArrayBinding {
     pub outer_stride: usize,
     /// It is updated atomically, which needs device memory.
     pub atomic: bool,
+    /// Which of the `len` are elements, if not all are. Its home is then a slice, and its `outer_stride` 0.
+    pub gaps: Option<Gaps>,
 }
 
 /// The elements of a written array that a loop can reach.

@@ -109,6 +109,8 @@ pub enum Kind {
         /// The elements can change behind a shared reference.
         has_cells: bool,
     },
+    /// The pointer of a strided view, to its element whose components are all 0.
+    View(View),
     /// An `OwnedPointer` or `AtomicPointer`.
     WrittenPointer,
     /// A long array, held by value, whose elements have fields. An [`Array`] never has this kind.
@@ -122,6 +124,39 @@ pub enum Kind {
     Unused,
     /// Something that cannot be copied. Only an unused [`Array`] or a changed [`InlineValue`] has one.
     Opaque,
+}
+
+/// Elements without pointers, which lie at fixed steps along each axis. What lies between them is not the view's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct View {
+    /// An element's size.
+    pub element_size: usize,
+    /// An element's alignment.
+    pub element_align: usize,
+    /// Where the elements are.
+    pub axes: &'static [Axis],
+    /// The offset of a second pointer, to the memory that holds the elements. It keeps its distance from the first.
+    pub owner_at: Option<usize>,
+    /// A marked block has the elements to itself, and may change them.
+    pub is_exclusive: bool,
+}
+
+/// One axis of a [`View`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Axis {
+    /// Its length.
+    pub len: Number,
+    /// How many elements apart its neighbours lie, as the bits of an `isize`.
+    pub stride: Number,
+}
+
+/// A length or a stride.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Number {
+    /// It is the word at this offset in the value that has the [`Field`].
+    At(usize),
+    /// It is a part of the type.
+    Fixed(usize),
 }
 
 /// A test of an enum's tag.

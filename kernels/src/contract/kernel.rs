@@ -18,8 +18,9 @@ pub struct Kernel {
     pub name: &'static CStr,
     /// It serves any launch.
     pub code: Code,
-    /// It is faster, but serves only a launch for which its proof holds, and whose trip counts fit in 32 bits.
-    pub proven: Option<Code>,
+    /// Each is faster, but serves only a launch that has its unit strides, for which its proof holds, and whose trip
+    /// counts fit in 32 bits. A launch considers only the first whose unit strides it has.
+    pub proven: &'static [Code],
     /// What the region borrows.
     pub captures: Captures,
     /// Where it can panic.
@@ -40,6 +41,11 @@ pub struct Kernel {
     pub inner_loops: &'static [InnerLoop],
 }
 
+impl Kernel {
+    /// The greatest length of [`Self::proven`].
+    pub const MOST_PROVEN: usize = 6;
+}
+
 /// One way to run a kernel.
 #[derive(Debug)]
 pub struct Code {
@@ -54,6 +60,8 @@ pub struct Code {
     pub local_array: bool,
     /// What stands for the checks that it lacks. It is empty in [`Kernel::code`].
     pub proof: &'static [Step],
+    /// The offsets of the words in the inline bytes that it takes to be 1. They are always initialised.
+    pub unit_strides: &'static [usize],
 }
 
 /// How often a kernel tests for a panic, at most.

@@ -10,5 +10,6 @@ pub mod kernel;
 pub mod panic_site;
 mod panic_value;
 pub mod proof;
+pub mod strided;
 pub mod teams;
 pub mod tiling;

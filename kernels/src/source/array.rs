@@ -59,6 +59,13 @@ pub unsafe trait Storage: Sync + Sized {
         Chunks { storage: self, size, count }
     }
 
+    /// The first `count` chunks of `size`, which may be 0.
+    #[inline]
+    fn rows(self, size: usize, count: usize) -> Chunks<Self, true> {
+        assert!(size.checked_mul(count).is_some_and(|all| all <= self.size()));
+        Chunks { storage: self, size, count }
+    }
+
     /// As `windows`.
     #[track_caller]
     fn windows(self, size: usize) -> Windows<Self>

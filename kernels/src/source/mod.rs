@@ -5,6 +5,7 @@ mod array;
 pub mod integer;
 mod nest;
 mod range;
+pub mod spaced;
 
 pub use adaptors::{Cloned, Enumerate, Rev, Skip, StepBy, Take, Zip, Zipped};
 pub use array::{Chunks, Deferred, Elements, Exclusive, SharedStorage, Storage, Windows};

@@ -185,7 +185,7 @@ impl Problem {
     /// As [`Self::at`], for an instruction of our own code. The chain ends where the user's code calls that.
     pub fn at_caller(instruction: Instruction, cause: Cause) -> Self {
         let mut this = Self::at(instruction, cause);
-        while this.chain.pop_if(|frame| paths::is_ours(&frame.function)).is_some() {}
+        while this.chain.pop_if(|frame| paths::is_ours(&frame.function) || is_standard(frame)).is_some() {}
         this
     }
 

@@ -57,6 +57,7 @@ pub fn constant_text(path: &str) -> Option<&'static str> {
         "cannot_unwind" => "panic in a function that cannot unwind",
         "in_cleanup" => "panic in a destructor during cleanup",
         "llvm.trap" | "std::process::abort" => "the region aborted",
+        "ndarray::arraytraits::array_out_of_bounds" => "ndarray: index out of bounds",
         _ => return None,
     })
 }
@@ -74,6 +75,13 @@ pub fn takes_payload(path: &str) -> bool {
 /// Whether it is an instantiation of the function that `assert_eq!` and `assert_ne!` call.
 pub fn is_assertion(function: Function) -> bool {
     function.has_attribute("noreturn") && paths::is_instance_of(&function.path(), "core::panicking::assert_failed")
+}
+
+/// Whether a function that linking has left without a body is another crate's way to panic, such as its cold path for
+/// a bad index. Calling it a panic spares the user the flag for bitcode.
+pub fn is_unseen_panic(function: Function, path: &str) -> bool {
+    let is_rust = function.name() != path;
+    function.has_attribute("noreturn") && is_rust && !paths::is_standard(path) && !paths::is_ours(path)
 }
 
 /// Whether a call of this function is a panic. Such a function's body is not linked.

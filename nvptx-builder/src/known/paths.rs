@@ -17,6 +17,23 @@ pub const POINTER_FREE: &str = "offload_kernels::contract::binding::PointerFree"
 pub const BUFFER_HEADER: &str = "offload_kernels::contract::binding::BufferHeader";
 pub const OWNED_POINTER: &str = "offload_kernels::contract::binding::OwnedPointer";
 pub const ATOMIC_POINTER: &str = "offload_kernels::contract::binding::AtomicPointer";
+pub const AXES: &str = "offload_kernels::contract::strided::Axes";
+pub const DENSE: &str = "offload_kernels::array::layout::Dense";
+pub const GRID: &str = "offload_runtime::grid::Grid";
+pub const SHARED_ELEMENTS: &str = "offload_kernels::contract::strided::SharedElements";
+
+pub const NDARRAY_BASE: &str = "ndarray::ArrayBase";
+pub const NDARRAY_REF: &str = "ndarray::ArrayRef";
+pub const NDARRAY_RAW_REF: &str = "ndarray::RawRef";
+pub const NDARRAY_LAYOUT_REF: &str = "ndarray::LayoutRef";
+pub const NDARRAY_OWNED: &str = "ndarray::data_repr::OwnedRepr";
+pub const NDARRAY_VIEW: &str = "ndarray::ViewRepr";
+pub const NDARRAY_RAW_VIEW: &str = "ndarray::RawViewRepr";
+pub const NDARRAY_DYNAMIC: &str = "ndarray::dimension::dynindeximpl::IxDynImpl";
+pub const NALGEBRA_VIEW: &str = "nalgebra::base::matrix_view::ViewStorage";
+pub const NALGEBRA_VIEW_MUT: &str = "nalgebra::base::matrix_view::ViewStorageMut";
+pub const NALGEBRA_CONST: &str = "nalgebra::base::dimension::Const";
+pub const NALGEBRA_DYN: &str = "nalgebra::base::dimension::Dyn";
 
 /// What `print!` calls.
 pub const PRINT: &str = "std::io::stdio::_print";

@@ -2,6 +2,7 @@
 
 use super::control_flow::ControlFlow;
 use super::panics::Site;
+use crate::describe::captures::Strides;
 use crate::describe::region::Region;
 use crate::llvm::{Block, Function, Module};
 use offload_kernels::contract::kernel::Checks;
@@ -24,6 +25,8 @@ pub struct Job {
     pub obstacles: Vec<bool>,
     /// The inline bytes that are integers whatever the values are, so that the host may read them.
     pub numbers: Vec<Range<usize>>,
+    /// Those of each array in the inline bytes that has axes. They are among the `numbers`.
+    pub strides: Vec<Strides>,
     /// The folder for the IR after each pass, if that is asked for.
     pub dump: Option<PathBuf>,
 }
@@ -32,7 +35,7 @@ pub struct Job {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Compiled {
     pub code: Code,
-    pub proven: Option<Code>,
+    pub proven: Vec<Code>,
     /// For each array parameter, whether the kernel uses it.
     pub used: Vec<bool>,
     pub panics: Vec<Site>,
@@ -64,6 +67,7 @@ pub struct Code {
     pub local_array: bool,
     /// The source of an array of `Step`s.
     pub proof: String,
+    pub unit_strides: Vec<usize>,
 }
 
 impl Compiled {
@@ -75,6 +79,11 @@ impl Compiled {
 }
 
 impl Job {
+    /// Whether it has arrays with axes, whose addresses take more arithmetic than flat ones.
+    pub fn has_strides(&self) -> bool {
+        !self.strides.is_empty()
+    }
+
     /// Whether its first passes can run on a module that other kernels share. `fast_math` would relax their code too,
     /// and a dump would show it.
     pub fn can_share(&self) -> bool {

@@ -91,16 +91,16 @@ fn finish(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Re
         let compiled = generate(passes, draft, job, Kind::WithTeams)?;
         return Ok(compiled.map(|it| Compiled { panics, teams: Some(teams), inner_loops, frame_bytes, ..it }));
     }
-    let speculate::Speculated { general, proven, light } = speculate::run(module, &job.numbers)?;
+    let speculate::Speculated { general, proven, light } = speculate::run(module, job)?;
     let kind = if light { Kind::Light } else { Kind::Heavy };
     let mut compiled = match generate(passes, general, job, kind)? {
         Ok(compiled) => Compiled { panics, ..compiled },
         problems => return Ok(problems),
     };
-    if let Some(proven) = proven {
-        // The launch is prepared in the same way for both.
+    for proven in proven {
+        // The launch is prepared in the same way for all.
         let proven = generate(passes, proven, job, kind)?.ok().filter(|it| it.needs_at_most(&compiled));
-        compiled.proven = proven.map(|it| it.code);
+        compiled.proven.extend(proven.map(|it| it.code));
     }
     Ok(Ok(compiled))
 }
@@ -116,14 +116,17 @@ enum Kind {
 
 /// The last passes run on each code of a kernel.
 fn generate(passes: &Runner, draft: Draft, job: &Job, kind: Kind) -> Result<Outcome, String> {
-    let (Draft { module, tiling, proof, body, walk }, light) = (draft, kind == Kind::Light);
+    let (Draft { module, tiling, proof, unit_strides, body, walk }, light) = (draft, kind == Kind::Light);
     passes.record(if proof.is_empty() { "speculate" } else { "prove" }, &module)?;
-    let checks = passes.run("unroll", &module, |module| optimise::unroll(module, light, walk))?;
+    let checks = passes.run("unroll", &module, |module| optimise::unroll(module, light, job.has_strides(), walk))?;
     passes.run("unroll_partly", &module, |module| match kind {
         Kind::WithTeams => unroll::shared_loops(module, walk),
         _ => unroll::long_loops(module, walk),
     })?;
     passes.run("optimise", &module, |module| optimise::run(module, job.region.has_fast_math()))?;
+    if job.has_strides() && tiling.jammed {
+        passes.run("sink", &module, optimise::sink)?;
+    }
 
     // Only what the optimiser has left is validated, so dead code does no harm.
     let kernel = kernel_function(&module);
@@ -167,8 +170,15 @@ fn generate(passes: &Runner, draft: Draft, job: &Job, kind: Kind) -> Result<Outc
     long::withhold(&module);
     module.verify()?;
     let ir = module.to_string();
-    let code =
-        Code { ptx: target::generate(module)?, ir, tiling, checks, local_array, proof: speculate::source(&proof) };
+    let code = Code {
+        ptx: target::generate(module)?,
+        ir,
+        tiling,
+        checks,
+        local_array,
+        proof: speculate::source(&proof),
+        unit_strides,
+    };
     Ok(Ok(Compiled { code, used, light, recursive, frame_bytes, prints, holds_locations, ..Compiled::default() }))
 }
 

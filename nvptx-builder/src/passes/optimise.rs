@@ -14,8 +14,13 @@ pub fn hoist_invariants(module: &Module) -> Result<(), String> {
     long::optimise(module, "function(sroa<modify-cfg>,loop-mssa(loop-rotate,licm))")
 }
 
+/// Computes the addresses of jammed members' results after their loop. Before it, they would take its registers.
+pub fn sink(module: &Module) -> Result<(), String> {
+    long::optimise(module, "function(sink)")
+}
+
 /// Unrolls what speculation has left whole, and tells which checks are then left.
-pub fn unroll(module: &Module, light: bool, walk: Walk) -> Result<Checks, String> {
+pub fn unroll(module: &Module, light: bool, has_strides: bool, walk: Walk) -> Result<Checks, String> {
     intrinsics::resolve(module, "has_block_offset", Some(module.context().integer(1).constant(light.into())));
     intrinsics::resolve(module, "member", None);
     intrinsics::define_remainder(module)?;
@@ -24,7 +29,7 @@ pub fn unroll(module: &Module, light: bool, walk: Walk) -> Result<Checks, String
     unroll::constant_loops(module, Vec::new)?;
     long::optimise(module, "function(simplifycfg)")?;
     let checks = remaining_checks(module, walk);
-    share_addresses::run(module);
+    share_addresses::run(module, has_strides);
     Ok(checks)
 }
 

@@ -58,6 +58,11 @@ impl Polynomial {
         (self, constant)
     }
 
+    /// Its atoms and its factor, if it is one product.
+    pub fn as_product(&self) -> Option<(&[Atom], u64)> {
+        self.0.first_key_value().filter(|_| self.0.len() == 1).map(|(atoms, &factor)| (&atoms[..], factor))
+    }
+
     pub fn as_constant(&self) -> Option<i64> {
         self.atoms().next().is_none().then(|| self.0.values().next().map_or(0, |&value| value as i64))
     }

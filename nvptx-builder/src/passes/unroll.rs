@@ -29,7 +29,9 @@ const TIDY: &str = "sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fix
 /// Keeps LLVM from unrolling the loops that have checks, until [`release`]. Speculation hoists those from whole loops.
 pub fn hold(module: &Module) -> Result<(), String> {
     for flow in long::others(module).map(ControlFlow::new) {
-        let checked = flow.loops.iter().filter(|body| body.order.iter().any(|&block| flow.may_panic(block)));
+        // One on the way to a panic has nothing to hoist, and would keep in memory whatever it indexes.
+        let usual = flow.loops.iter().filter(|body| !flow.is_doomed(body.header));
+        let checked = usual.filter(|body| body.order.iter().any(|&block| flow.may_panic(block)));
         checked.filter_map(|body| body.latch).try_for_each(|latch| latch.ask_for(Unrolling::Never))?;
     }
     Ok(())

@@ -106,7 +106,15 @@ fn describe(
             Ok(layout) => {
                 let wrapper = layout.wrapper(passes::NAME, &region.symbol);
                 let (arrays, obstacles, numbers) = (layout.array_parameters(), layout.obstacles(), layout.numbers());
-                jobs.push(Job { dump: dump.passes_folder(&region), region, wrapper, arrays, obstacles, numbers });
+                jobs.push(Job {
+                    dump: dump.passes_folder(&region),
+                    region,
+                    wrapper,
+                    arrays,
+                    obstacles,
+                    numbers,
+                    strides: layout.strides(),
+                });
                 layouts.push(layout);
             }
             Err(error) => failures.push((region, error)),

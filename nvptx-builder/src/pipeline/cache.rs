@@ -74,9 +74,9 @@ impl Cache {
     fn key(&self, code: &Code, job: &Job, fingerprint: Fingerprint) -> Key {
         // Every field is named, so that a new one cannot be forgotten. The region's others are in the IR, or are its
         // position.
-        let Job { region, wrapper, arrays, obstacles, numbers, dump: _ } = job;
+        let Job { region, wrapper, arrays, obstacles, numbers, strides, dump: _ } = job;
         let Region { flags, symbol: _, key: _, closures: _, source: _ } = region;
-        let hash = hash((self.tools, fingerprint.hash, wrapper, arrays, obstacles, numbers, flags));
+        let hash = hash((self.tools, fingerprint.hash, wrapper, arrays, obstacles, numbers, strides, flags));
         Key { hash, locations: fingerprint.locations.iter().map(|&number| code.locations[number].clone()).collect() }
     }
 
@@ -173,12 +173,13 @@ fn encode(compiled: &Compiled, locations: &[Location]) -> String {
         inner_loops,
     } = compiled;
     let position = |Location { file, line, column }: &Location| format!("{line}:{column}:{file}");
-    let mut fields = vec![proven.is_some().to_string()];
-    for passes::Code { ptx, ir, tiling, checks, local_array, proof } in [code].into_iter().chain(proven) {
+    let mut fields = vec![proven.len().to_string()];
+    for passes::Code { ptx, ir, tiling, checks, local_array, proof, unit_strides } in [code].into_iter().chain(proven) {
         let Tiling { group, columns, jammed, lead, block_width, once } = *tiling;
         fields.extend([ptx.clone(), ir.clone(), proof.clone(), jammed.to_string(), once.to_string()]);
         fields.extend([group, columns, lead as u32, block_width, *checks as u32].map(|number| number.to_string()));
-        fields.push(local_array.to_string());
+        fields.extend([local_array.to_string(), unit_strides.len().to_string()]);
+        fields.extend(unit_strides.iter().map(usize::to_string));
     }
     fields.extend([used.iter().map(|&used| if used { '1' } else { '0' }).collect(), frame_bytes.to_string()]);
     fields.extend([light, recursive, prints, holds_locations].map(bool::to_string));
@@ -206,17 +207,19 @@ fn decode(text: &str) -> Option<(Compiled, Vec<Location>)> {
         Some(Location { line: next(parts)?, column: next(parts)?, file: next(parts)? })
     };
     let fields = &mut text.split(SEPARATOR);
-    let is_proven = next(fields)?;
+    let proven: usize = next(fields)?;
     let mut code = || {
         let (ptx, ir, proof) = (next(fields)?, next(fields)?, next(fields)?);
         let (jammed, once, group, columns) = (next(fields)?, next(fields)?, next(fields)?, next(fields)?);
         let tiling = Tiling { group, columns, jammed, lead: next(fields)?, block_width: next(fields)?, once };
         let checks = *[Checks::None, Checks::InBody, Checks::InInnerLoop].get(next::<usize>(fields)?)?;
-        Some(passes::Code { ptx, ir, tiling, checks, local_array: next(fields)?, proof })
+        let local_array = next(fields)?;
+        let unit_strides = (0..next::<usize>(fields)?).map(|_| next(fields)).collect::<Option<_>>()?;
+        Some(passes::Code { ptx, ir, tiling, checks, local_array, proof, unit_strides })
     };
     let compiled = Compiled {
         code: code()?,
-        proven: if is_proven { Some(code()?) } else { None },
+        proven: (0..proven).map(|_| code()).collect::<Option<_>>()?,
         used: fields.next()?.chars().map(|used| used == '1').collect(),
         frame_bytes: next(fields)?,
         light: next(fields)?,
@@ -256,20 +259,19 @@ mod tests {
 
     fn kernel(lines: &[u32], holds_locations: bool) -> Compiled {
         let site = |&line| Site { location: (line > 0).then(|| at(line)), pieces: "Piece::Text(\"\")".into() };
-        let code = |tiling, checks| passes::Code {
+        let code = |tiling, checks, unit_strides| passes::Code {
             ptx: "ptx\n".into(),
             ir: "ir".into(),
             tiling,
             checks,
             local_array: checks == Checks::InBody,
             proof: "[]".into(),
+            unit_strides,
         };
+        let jammed = Tiling { group: 8, columns: 4, jammed: true, lead: 2, block_width: 16, once: true };
         Compiled {
-            code: code(Tiling::PLAIN, Checks::InInnerLoop),
-            proven: Some(code(
-                Tiling { group: 8, columns: 4, jammed: true, lead: 2, block_width: 16, once: true },
-                Checks::InBody,
-            )),
+            code: code(Tiling::PLAIN, Checks::InInnerLoop, vec![]),
+            proven: vec![code(jammed, Checks::InBody, vec![40, 88]), code(jammed, Checks::None, vec![])],
             used: vec![true, false],
             panics: lines.iter().map(site).collect(),
             light: true,

@@ -2,7 +2,7 @@
 
 use crate::describe::region::Region;
 use crate::llvm;
-use crate::passes::{self, Compiled};
+use crate::passes::{self, Code, Compiled};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -41,10 +41,19 @@ impl Dump {
     /// Writes the PTX, and the IR that it was generated from.
     pub fn write(&self, region: &Region, compiled: &Compiled) -> Result<(), String> {
         let Some(folder) = &self.folder else { return Ok(()) };
-        for code in [&compiled.code].into_iter().chain(&compiled.proven) {
-            let ir = format!("; Compiled by LLVM {}\n; {:?}\n{}", llvm::version(), code.tiling, code.ir);
+        for (number, code) in [&compiled.code].into_iter().chain(&compiled.proven).enumerate() {
+            let Code { tiling, unit_strides, ir, .. } = code;
+            let units = match unit_strides[..] {
+                [] => String::new(),
+                _ => format!("; The strides at {unit_strides:?} in the inline bytes are 1.\n"),
+            };
+            let ir = format!("; Compiled by LLVM {}\n; {tiling:?}\n{units}{ir}", llvm::version());
+            let kind = match number {
+                0 => String::new(),
+                1 => "-proven".into(),
+                _ => format!("-proven-{number}"),
+            };
             for (extension, text) in [("ptx", &code.ptx), ("ll", &ir)] {
-                let kind = if code.tiling.once { "-proven" } else { "" };
                 let file = folder.join(format!("{}{kind}.{extension}", self.stem(region)));
                 fs::write(file, text.replace(passes::NAME, &region.name()))
                     .map_err(|error| unwritable(folder, &error))?;

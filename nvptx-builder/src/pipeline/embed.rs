@@ -14,16 +14,14 @@ pub fn source(region: &Region, compiled: &Compiled, captures: &str) -> String {
         format!("PanicSite {{ file: {file:?}, line: {line}, column: {column}, pieces: &[{pieces}] }},")
     };
     let (name, panics) = (region.name(), compiled.panics.iter().map(site).collect::<String>());
-    let source = |Code { ptx, tiling, checks, local_array, proof, .. }: &Code| {
+    let source = |Code { ptx, tiling, checks, local_array, proof, unit_strides, .. }: &Code| {
         let ptx = ptx.replace(passes::NAME, &name);
         format!(
             "Code {{ ptx: cr###\"{ptx}\"###, tiling: {tiling:?}, checks: Checks::{checks:?}, \
-             local_array: {local_array}, proof: &{proof} }}"
+             local_array: {local_array}, proof: &{proof}, unit_strides: &{unit_strides:?} }}"
         )
     };
-    let proven = compiled.proven.as_ref().map_or("::core::option::Option::None".into(), |code| {
-        format!("::core::option::Option::Some({})", source(code))
-    });
+    let proven = compiled.proven.iter().map(|code| source(code) + ",").collect::<String>();
     let teams = teams.map_or("None".into(), |teams| format!("Some({teams:?})"));
     let inner_loop = |InnerLoop { label, serial }: &InnerLoop| {
         let serial = serial.map_or("None".into(), |serial| format!("Some(Serial::{serial:?})"));
@@ -32,7 +30,7 @@ pub fn source(region: &Region, compiled: &Compiled, captures: &str) -> String {
     let inner_loops = compiled.inner_loops.iter().map(inner_loop).collect::<String>();
     let (key, code) = (region.key, source(&compiled.code));
     format!(
-        "Kernel {{ key: {key:?}, name: c\"{name}\", code: {code}, proven: {proven}, captures: {captures}, \
+        "Kernel {{ key: {key:?}, name: c\"{name}\", code: {code}, proven: &[{proven}], captures: {captures}, \
          panics: &[{panics}], light: {light}, recursive: {recursive}, frame_bytes: {frame_bytes}, prints: {prints}, \
          teams: ::core::option::Option::{teams}, inner_loops: &[{inner_loops}] }}"
     )

@@ -2,12 +2,13 @@
 
 use super::always_assigned::{self, Tag};
 use super::evaluate::Evaluator;
-use super::linear::Linear;
+use super::index::{self, Index};
+use super::queries::{Queries, is_query};
 use super::scope::Binding;
 use super::updates::is_pure;
 use super::walk::{Pass, Walker, walk};
 use super::writes::{indexed_array, writes_a_range};
-use super::{Alias, Number, needed, order};
+use super::{Alias, Number, needed, nesting, order};
 use crate::parse::clauses::Clauses;
 use crate::parse::header::{Nest, bindings};
 use crate::syntax::place::Place;
@@ -24,6 +25,10 @@ pub struct WrittenArray {
     pub alias: Alias,
     /// The variable that holds its length, if the body asks for that.
     pub len: Option<Ident>,
+    pub queries: Queries,
+    /// How many brackets after the first hold components, and if any do, how many the first has.
+    pub later_brackets: usize,
+    pub first_components: usize,
     pub accesses: Vec<Access>,
     /// The body also uses a struct that holds it, whole.
     pub lifted: bool,
@@ -43,7 +48,7 @@ pub struct WrittenArray {
 
 pub struct Access {
     pub kind: Kind,
-    pub index: Linear,
+    pub index: Index,
     pub written_as: Expr,
     /// No cast that may truncate, and no macro that may declare a name again, casts doubt on `index`.
     pub is_exact: bool,
@@ -103,10 +108,14 @@ pub fn rewrite(
     let evaluator = Evaluator::new([&written[..], &clauses.atomics].concat());
     let is_shared = |place: &Place| clauses.sharing(place).is_some();
     let needed = needed::names(nest, &written.iter().filter(|place| !is_shared(place)).cloned().collect::<Vec<_>>())?;
+    let later_brackets = nesting::later_brackets(nest, &written, clauses)?;
     let arrays = written.into_iter().enumerate().map(|(number, place)| WrittenArray {
         alias: Alias::shadowing("array", Number(nest.depth, number), &place),
         place,
         len: None,
+        queries: Queries::default(),
+        later_brackets: later_brackets[number],
+        first_components: 1,
         accesses: Vec::new(),
         lifted: false,
         has_hidden_accesses: false,
@@ -165,12 +174,13 @@ impl Walker<Accesses<'_>> {
         }
         let place = peel_mut(place);
         let part = if kind == Kind::Assign { Kind::Update } else { kind };
-        let joined = self.join_ranges(place);
+        self.join_ranges(place);
+        self.join_brackets(place);
         match place {
             Expr::Index(index) => match self.array_named(&index.expr) {
                 Some(array) => {
-                    let linear = joined.unwrap_or_else(|| self.pass.evaluator.linear(&self.scope, &index.index));
-                    self.access(array, place, kind, linear);
+                    let form = self.pass.evaluator.index(&self.scope, &index.index);
+                    self.access(array, place, kind, form);
                     Some(array)
                 }
                 None => {
@@ -188,25 +198,48 @@ impl Walker<Accesses<'_>> {
         }
     }
 
-    /// Turns `y[a..][..n]` into the one access `y[(a.., ..n)]`, which claims only what it keeps, and returns its form.
-    fn join_ranges(&mut self, place: &mut Expr) -> Option<Linear> {
-        let Expr::Index(second) = place else { return None };
-        let Expr::Index(first) = peel(&second.expr) else { return None };
-        self.array_named(&first.expr).filter(|_| is_range(&first.index) && is_range(&second.index))?;
-        let (array, outer, inner) = (first.expr.clone(), &first.index, &second.index);
-        let linear =
-            self.pass.evaluator.linear(&self.scope, outer).plus(self.pass.evaluator.linear(&self.scope, inner));
-        *second.index = parse_quote_spanned!(start_of(outer)=> (#outer, #inner));
-        second.expr = array;
-        Some(linear)
+    /// Turns `y[a..][..n]` into the one access `y[(a.., ..n)]`, which claims only what it keeps.
+    fn join_ranges(&mut self, place: &mut Expr) {
+        if let Expr::Index(second) = place
+            && let Expr::Index(first) = peel(&second.expr)
+            && self.array_named(&first.expr).is_some()
+            && is_range(&first.index)
+            && is_range(&second.index)
+        {
+            let (array, outer, inner) = (first.expr.clone(), &first.index, &second.index);
+            *second.index = parse_quote_spanned!(start_of(outer)=> (#outer, #inner));
+            second.expr = array;
+        }
     }
 
-    fn access(&mut self, number: usize, access: &mut Expr, kind: Kind, linear: Linear) {
+    /// Turns `y[j][i]` into one access, where the later brackets hold components.
+    fn join_brackets(&mut self, place: &mut Expr) {
+        let (base, indices) = index::brackets(place);
+        let Some(number) = self.array_named(base) else { return };
+        let array = &self.pass.arrays[number];
+        let (name, needed) = (&array.place, array.later_brackets + 1);
+        if needed == 1 || indices.len() > needed {
+            return;
+        }
+        if indices.len() < needed || indices.iter().any(|index| is_range(index)) {
+            let message = format!(
+                "iterations own parts of the elements of `{name}`, so each use of it needs {needed} brackets, and no range"
+            );
+            return self.fail(syn::Error::new_spanned(place, message));
+        }
+        let (base, joined) = (base.clone(), index::joined(place, self.pass.krate));
+        self.pass.arrays[number].first_components = index::spelt_components(indices[0]);
+        if let (Expr::Index(element), Some(joined)) = (place, joined) {
+            (*element.expr, *element.index) = (base, joined);
+        }
+    }
+
+    fn access(&mut self, number: usize, access: &mut Expr, kind: Kind, form: Index) {
         let Expr::Index(syn::ExprIndex { expr: base, index, .. }) = access else { return };
         let check = self.confirm_unshadowed(number, base);
         let is_exact = !self.pass.evaluator.may_truncate && !self.scope.hides_names;
         let array = &mut self.pass.arrays[number];
-        array.accesses.push(Access { kind, index: linear, written_as: (**index).clone(), is_exact });
+        array.accesses.push(Access { kind, index: form, written_as: (**index).clone(), is_exact });
         let writes = matches!(kind, Kind::Update | Kind::Assign);
         array.moved.extend(Place::of(base).filter(|_| writes && self.in_move));
         let (mut alias, recorded) = (array.alias.at(start_of(base)), array.accesses.len());
@@ -333,8 +366,8 @@ impl Walker<Accesses<'_>> {
             if array.place.contains(place) {
                 let name = &array.place;
                 let message = format!(
-                    "the region writes `{name}`, so its body can use it only as `{name}[index]`, `{name}[range]` or \
-                     `{name}.len()`; to read all of it, read a copy"
+                    "the region writes `{name}`, so its body can use it only under an index, or to ask for its length \
+                     or shape; to read all of it, read a copy"
                 );
                 return error(expr, message);
             }
@@ -387,6 +420,12 @@ impl Pass for Accesses<'_> {
                         None => parse_quote_spanned!(len.span()=> #len),
                     };
                 }
+                Some(number) if is_query(call) => {
+                    walker.scope.check_unshadowed(&Place::of(&call.receiver).expect("it named an array"))?;
+                    let array = &mut walker.pass.arrays[number];
+                    array.blind_uses += 1;
+                    *expr = array.queries.answer(call, "array", Number(walker.depth, number), &array.place);
+                }
                 _ => walker.visit_method_call(expr),
             },
             Expr::Closure(syn::ExprClosure { capture: Some(_), .. })
@@ -402,6 +441,11 @@ impl Pass for Accesses<'_> {
             return Vec::new();
         }
         walker.pass.evaluator.define(&walker.scope, pattern, value, None)
+    }
+
+    fn plain_loop(walker: &mut Walker<Self>, pattern: &Pat, start: &Expr) -> Vec<(Ident, Binding)> {
+        let names = bindings(pattern).into_iter().filter(|name| walker.pass.needed.contains(&name.unraw().to_string()));
+        names.map(|name| (name, walker.pass.evaluator.define_stepping(&walker.scope, start))).collect()
     }
 
     fn unparsed(walker: &mut Walker<Self>, call: &syn::Macro) {

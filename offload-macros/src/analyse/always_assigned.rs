@@ -117,7 +117,8 @@ pub fn arrays(nest: &mut Nest, arrays: &mut [WrittenArray], tags: &HashMap<Strin
         let is_plain = |varying: &Varying| matches!(varying, Varying::Counter(..));
         array.assigned = may_skip[number]
             && array.accesses.iter().zip(&numbers[number]).all(|(access, &index)| {
-                let is_exact = access.is_exact && access.index.terms.keys().all(is_plain);
+                let is_exact =
+                    access.is_exact && matches!(&access.index.0[..], [flat] if flat.terms.keys().all(is_plain));
                 access.kind == Kind::Assign
                     && access.index.is_fixed()
                     && certain.contains(&(number, index))

@@ -1,5 +1,6 @@
 //! Checks the bounds of the inner loops under `collapse`, which a region does not evaluate in each outer iteration.
 
+use super::queries::is_query;
 use super::updates::is_pure;
 use crate::parse::header::{Nest, Source};
 use crate::syntax::error;
@@ -38,12 +39,14 @@ fn has_call(source: &Source) -> bool {
     match source {
         Source::Value(value) | Source::Iterator(value) => !is_pure(value),
         Source::Adapted(inner, _, argument) => has_call(inner) || !argument.iter().all(is_pure),
-        Source::Array(_) | Source::Zip(..) => unreachable!("`collapse` joins only loops over ranges"),
+        Source::Array(_) | Source::Listing(_) | Source::Zip(..) => {
+            unreachable!("`collapse` joins only loops over ranges")
+        }
     }
 }
 
 struct Uses<'a> {
-    /// The written arrays, whose lengths stay the same.
+    /// The written arrays, whose shapes stay the same.
     arrays: &'a [Place],
     /// The places of reductions and atomics.
     others: &'a [&'a Place],
@@ -60,8 +63,8 @@ impl Uses<'_> {
 impl Visit<'_> for Uses<'_> {
     fn visit_expr(&mut self, expr: &Expr) {
         if let Expr::MethodCall(call) = expr
-            && call.method == "len"
             && let Some(measured) = Place::of(&call.receiver)
+            && (call.method == "len" || (is_query(call) && self.changing().any(|place| *place == measured)))
         {
             let may_change = self.changing().any(|place| place.overlaps(&measured));
             self.indirect |= may_change && !self.arrays.contains(&measured);

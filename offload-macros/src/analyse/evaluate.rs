@@ -1,11 +1,12 @@
 //! Reads an index into its normal form, through immutable `let`s and casts, and keeps what the host must evaluate.
 
-use super::linear::{Linear, Polynomial, Varying};
+use super::index::{Index, as_chain};
+use super::linear::{Linear, Loops, Polynomial, Varying};
 use super::portable::{Portable, definition_name};
 use super::scope::{Binding, Scope};
 use crate::parse::header::{bindings, plain_binding};
 use crate::syntax::place::Place;
-use crate::syntax::{integer_literal, peel, same_expression, same_variable, text, variable};
+use crate::syntax::{integer_literal, is_range, peel, same_expression, same_variable, text, variable};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use std::collections::{BTreeSet, HashMap};
@@ -14,6 +15,8 @@ use syn::{BinOp, Expr, Pat, Type, UnOp};
 
 struct Definition {
     value: Linear,
+    /// Its components, if it is an array or a tuple.
+    components: Option<Index>,
     /// The `let` as the host runs it: its value, and a pattern that binds this variable alone.
     portable: Option<(Portable, TokenStream)>,
 }
@@ -25,6 +28,8 @@ pub struct Evaluator {
     atoms: Vec<Portable>,
     atoms_by_text: HashMap<String, Vec<usize>>,
     definitions: Vec<Definition>,
+    /// Where each plain loop over a range starts.
+    starts: Vec<Linear>,
     computed: usize,
     /// A normal form has seen through a cast that can change a value.
     pub may_truncate: bool,
@@ -95,8 +100,9 @@ impl Evaluator {
         }
         let ty = ty.iter();
         let portable = self.portable(scope, value).map(|portable| (portable, quote!(#alone #(: #ty)*)));
-        self.definitions.push(Definition { value: Linear::default(), portable });
+        self.definitions.push(Definition { value: Linear::default(), components: None, portable });
         let whole = plain_binding(pattern).map(|_| value);
+        self.definitions[number].components = whole.and_then(|value| self.components(scope, value));
         self.definitions[number].value = match whole.and_then(|value| self.arithmetic(scope, value)) {
             Some(linear) => linear,
             // The variable itself is the atom, so that its type annotation counts.
@@ -112,7 +118,58 @@ impl Evaluator {
         Some(Portable { expr: syn::parse_quote!(#name), definitions: [number].into(), loops: portable.loops })
     }
 
-    pub fn linear(&mut self, scope: &Scope, expr: &Expr) -> Linear {
+    /// Records the variable of a plain loop over a range that begins at `start`.
+    pub fn define_stepping(&mut self, scope: &Scope, start: &Expr) -> Binding {
+        let (may_truncate, start) = (self.may_truncate, self.linear(scope, start));
+        // An index with this variable is not fixed, and so needs no exactness.
+        self.may_truncate = may_truncate;
+        let value = Linear::varying(Varying::Stepping(self.starts.len()));
+        self.starts.push(start);
+        self.definitions.push(Definition { value, components: None, portable: None });
+        Binding::Definition(self.definitions.len() - 1)
+    }
+
+    /// The normal form of an index. The variable of a plain loop counts as that loop's start plus an offset, where the
+    /// start has a loop variable that the index lacks otherwise.
+    pub fn index(&mut self, scope: &Scope, expr: &Expr) -> Index {
+        let index = self.components(scope, expr).unwrap_or_else(|| Index(vec![self.linear(scope, expr)]));
+        let held = index.loops();
+        Index(index.0.iter().map(|component| self.with_starts(component, held)).collect())
+    }
+
+    fn with_starts(&self, component: &Linear, held: Loops) -> Linear {
+        component.with_starts(&|number| {
+            let start = self.with_starts(&self.starts[number], held);
+            let is_plain = start.placing().all(|(varying, _)| matches!(varying, Varying::Counter(..)));
+            (is_plain && start.loops() & !held != 0).then_some(start)
+        })
+    }
+
+    /// `None` unless `expr` is spelt as components.
+    fn components(&mut self, scope: &Scope, expr: &Expr) -> Option<Index> {
+        if let Some((first, later)) = as_chain(expr) {
+            let mut index = self.components(scope, first).unwrap_or_else(|| Index(vec![self.linear(scope, first)]));
+            index.0.extend(later.into_iter().map(|component| self.linear(scope, component)));
+            return Some(index);
+        }
+        match peel(expr) {
+            // What `y[a..][..n]` has become.
+            Expr::Tuple(pair) if pair.elems.len() == 2 && pair.elems.iter().all(is_range) => {
+                Some(Index(vec![self.linear(scope, &pair.elems[0]).plus(self.linear(scope, &pair.elems[1]))]))
+            }
+            Expr::Array(syn::ExprArray { elems, .. }) | Expr::Tuple(syn::ExprTuple { elems, .. })
+                if !elems.is_empty() =>
+            {
+                Some(Index(elems.iter().map(|component| self.linear(scope, component)).collect()))
+            }
+            _ => match scope.resolve(variable(expr)?)? {
+                Binding::Definition(number) => self.definitions[number].components.clone(),
+                _ => None,
+            },
+        }
+    }
+
+    fn linear(&mut self, scope: &Scope, expr: &Expr) -> Linear {
         self.arithmetic(scope, expr)
             .unwrap_or_else(|| self.indivisible(may_be_affine(expr), self.portable(scope, expr)))
     }

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 /// The largest `weight` of a normal form. Without a bound, each `let b = a * a` would square the size of the next.
 /// An index of five dimensions with halos stays below it.
 const MOST_WEIGHT: usize = 1024;
+/// A tile of four loops has three.
+const MOST_CUTS: usize = 6;
 
 /// A sum of products of atoms, which are the same in every iteration. The keys are sorted lists of atoms' numbers.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,6 +35,14 @@ impl Polynomial {
     /// Whether a term is subtracted, as far as the spelling tells.
     pub fn is_negative(&self) -> bool {
         self.0.iter().max_by_key(|(atoms, _)| atoms.len()).is_some_and(|(_, &coefficient)| coefficient < 0)
+    }
+
+    /// Whether each of its products has all the atoms of `divisor`, which is one product of some.
+    fn has_atoms_of(&self, divisor: &Self) -> bool {
+        let [wanted] = Vec::from_iter(divisor.0.keys())[..] else { return false };
+        let count = |atoms: &[usize], atom| atoms.iter().filter(|&it| it == atom).count();
+        let has_all = |atoms: &Vec<usize>| wanted.iter().all(|atom| count(atoms, atom) >= count(wanted, atom));
+        !wanted.is_empty() && self.0.keys().all(has_all)
     }
 
     /// The number of its products and of their factors, if each has `more` factors besides its atoms.
@@ -74,6 +84,8 @@ pub enum Varying {
     Call(usize, Loops),
     /// A variable of the body whose value cannot be followed, by its number.
     Local(usize),
+    /// The variable of a plain loop over a range, by the number of its start in the `Evaluator`.
+    Stepping(usize),
     /// Any other expression that is computed inside the iteration, by a number of its own.
     Computed(usize),
     Product(Box<Varying>, Box<Varying>),
@@ -92,6 +104,16 @@ pub struct Linear {
     pub terms: BTreeMap<Varying, Polynomial>,
     /// The value is a range, and this is its start.
     pub is_range: bool,
+    /// Where it is spelt `(..) * n + ..`, the innermost product first.
+    pub cuts: Vec<Cut>,
+}
+
+/// A product `(..) * pitch` in an index, whose first factor moves inside an iteration.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cut {
+    /// The whole product.
+    pub high: Linear,
+    pub pitch: Polynomial,
 }
 
 impl Linear {
@@ -123,12 +145,48 @@ impl Linear {
 
     /// The product, unless it may be too large to keep.
     pub fn checked_times(&self, other: &Self) -> Option<Self> {
-        (self.weight() * other.weight() <= MOST_WEIGHT).then(|| self.times(other))
+        let mut product = (self.weight() * other.weight() <= MOST_WEIGHT).then(|| self.times(other))?;
+        let (moving, factor) = if other.terms.is_empty() { (self, other) } else { (other, self) };
+        if factor.terms.is_empty() && moving.inner_factors().next().is_some() {
+            let scaled = |cut: &Cut| Cut { high: cut.high.times(factor), pitch: cut.pitch.times(&factor.offset) };
+            let own = Cut { high: product.clone(), pitch: factor.offset.clone() };
+            product.cuts = moving.cuts.iter().map(scaled).chain([own]).take(MOST_CUTS).collect();
+        }
+        Some(product)
+    }
+
+    /// Whether it has all the varying values of `part`.
+    pub fn holds(&self, part: &Self) -> bool {
+        part.terms.iter().all(|(varying, factor)| self.terms.get(varying) == Some(factor))
+    }
+
+    /// Its terms that lie above `cut`: the product, and any other whose factor has the pitch, as `b * m * n` has `n`.
+    pub fn above(&self, cut: &Cut) -> Self {
+        let mut others = self.without(&cut.high).terms;
+        others.retain(|_, factor| factor.has_atoms_of(&cut.pitch));
+        cut.high.clone().plus(Self { terms: others, ..Self::default() })
+    }
+
+    /// The difference, with no cuts.
+    pub fn without(&self, part: &Self) -> Self {
+        Self { cuts: Vec::new(), ..self.clone() }.plus(part.negated())
+    }
+
+    /// The same with the variable of each plain loop as that loop's start, if `start` gives one, plus the variable.
+    pub fn with_starts(&self, start: &dyn Fn(usize) -> Option<Self>) -> Self {
+        let cuts = self.cuts.iter().map(|cut| Cut { high: cut.high.with_starts(start), pitch: cut.pitch.clone() });
+        let starts = self.terms.iter().filter_map(|(varying, factor)| match varying {
+            Varying::Stepping(number) => Some(start(*number)?.times(&Self::invariant(factor.clone()))),
+            _ => None,
+        });
+        starts.fold(Self { cuts: cuts.collect(), ..self.clone() }, Self::plus)
     }
 
     pub fn plus(mut self, other: Self) -> Self {
         self.offset.add(other.offset);
         other.terms.into_iter().for_each(|(varying, factor)| self.add_term(varying, factor));
+        self.cuts.extend(other.cuts);
+        self.cuts.truncate(MOST_CUTS);
         self
     }
 
@@ -165,6 +223,14 @@ impl Linear {
     /// The terms that say where the iteration's part is.
     pub fn placing(&self) -> impl Iterator<Item = (&Varying, &Polynomial)> {
         self.terms.iter().filter(|(varying, _)| self.places(varying))
+    }
+
+    /// The loops that say where the iteration's part is.
+    pub fn loops(&self) -> Loops {
+        self.placing().fold(0, |loops, (varying, _)| match varying {
+            Varying::Counter(_, own) | Varying::Call(_, own) => loops | own,
+            _ => loops,
+        })
     }
 
     /// The factors of the terms that move inside the part.

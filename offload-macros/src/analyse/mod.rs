@@ -6,11 +6,16 @@ mod between;
 mod bounds;
 mod control;
 mod evaluate;
+pub mod index;
 pub mod inner;
 pub mod linear;
+pub mod methods;
 mod needed;
+mod nesting;
 mod order;
+mod pixels;
 mod portable;
+mod queries;
 mod reductions;
 mod resolve;
 mod scope;
@@ -23,6 +28,7 @@ pub use accesses::{Atomic, Kind, WrittenArray};
 pub use bounds::Recheck;
 pub use control::refuse_exits;
 pub use evaluate::Evaluator;
+pub use pixels::Images;
 pub use portable::counter;
 pub use reductions::Reduction;
 
@@ -42,6 +48,7 @@ pub struct Analysis {
     pub reductions: Vec<Reduction>,
     pub arrays: Vec<WrittenArray>,
     pub atomics: Vec<Atomic>,
+    pub images: Images,
     pub evaluator: Evaluator,
     /// The items of the source that every iteration assigns, and does not otherwise use.
     pub assigned_items: Vec<Ident>,
@@ -64,6 +71,7 @@ pub fn analyse(nest: &mut Nest, clauses: &Clauses, krate: &Crate) -> syn::Result
     let (spellings, has_macros) = (Spellings::of(nest)?, macros::any_in_block(&nest.body));
     let reductions = reductions::rewrite(nest, clauses, krate)?;
     let written = writes::find(nest, clauses)?;
+    let images = pixels::rewrite(nest, &written)?;
     let reduced = clauses.reductions.iter().map(|(_, place)| place);
     let rechecks = bounds::check(nest, &written, reduced.chain(&clauses.atomics).collect())?;
     between::check(nest, &clauses.atomics)?;
@@ -78,6 +86,7 @@ pub fn analyse(nest: &mut Nest, clauses: &Clauses, krate: &Crate) -> syn::Result
         reductions,
         arrays,
         atomics,
+        images,
         evaluator,
         assigned_items,
         resolved,

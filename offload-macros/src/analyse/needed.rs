@@ -52,4 +52,8 @@ impl Pass for Needs<'_> {
         }
         Vec::new()
     }
+
+    fn plain_loop(walker: &mut Walker<Self>, pattern: &Pat, start: &Expr) -> Vec<(Ident, Binding)> {
+        Self::definition(walker, pattern, start)
+    }
 }

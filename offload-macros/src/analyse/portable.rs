@@ -2,6 +2,7 @@
 
 use super::evaluate::Evaluator;
 use super::linear::Loops;
+use super::queries::is_query;
 use super::scope::{Binding, Scope};
 use crate::syntax::{identifiers, is_compound_assignment, local, macros, peel, variable};
 use proc_macro2::Ident;
@@ -84,7 +85,7 @@ impl Renamer<'_> {
 impl VisitMut for Renamer<'_> {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         match expr {
-            Expr::MethodCall(call) if call.method == "len" && self.is_changing(&call.receiver) => {}
+            Expr::MethodCall(call) if is_query(call) && self.is_changing(&call.receiver) => {}
             _ if self.is_changing(expr) => self.possible = false,
             Expr::Path(path) => {
                 let lone = path.path.get_ident().is_some();

@@ -1,5 +1,7 @@
 //! Turns each update of a reduction's place into a call on its accumulator, and refuses every other use.
 
+use super::index;
+use super::queries::{Queries, is_query};
 use super::updates::{self, Form, Update};
 use super::walk::{Pass, Walker, walk};
 use super::{Alias, Number};
@@ -21,6 +23,9 @@ pub struct Reduction {
     /// The form and span of the first update that subtracts.
     subtraction: Option<(Form, Span)>,
     is_array: bool,
+    /// How many components its first update has in the first bracket, and how many brackets follow.
+    brackets: (usize, usize),
+    queries: Queries,
     /// The variable that holds an array's length, if the body asks for that.
     pub len: Option<Ident>,
     /// The variables that hold the body's functions as they are named before the loop, with those names.
@@ -41,6 +46,8 @@ impl Reduction {
             forms,
             subtraction: None,
             is_array: false,
+            brackets: (1, 0),
+            queries: Queries::default(),
             len: None,
             functions,
             updates: 0,
@@ -63,7 +70,7 @@ impl Reduction {
             quote_spanned!(span=> #check let #len = #place.len();)
         });
         let functions = self.functions.iter().map(|(variable, function)| quote!(let #variable = &#function;));
-        len.chain(functions).collect()
+        len.chain(functions).chain([self.queries.ask(&self.place, krate)]).collect()
     }
 
     /// The closure that combines two values. Where the updates call different functions, it checks that all agree.
@@ -103,10 +110,11 @@ impl Reduction {
                 _ => "IDEMPOTENT",
             };
             let (array, name, operator) = (place.receiver(), place.to_string(), Ident::new(operator, span));
-            let bins = quote_spanned!(span=> #private::Bins::<_, _, _, _, { #private::operator::#operator }>);
-            return Some(quote_spanned! {span=>
-                #bins::new(#array.offload_write(|| #name), #combine)
-            });
+            let array = quote_spanned!(span=> #array.offload_write(|| #name));
+            let array = index::with_axes(array, self.brackets, !self.queries.is_empty(), krate, span);
+            let sink = quote_spanned!(span=> #array.reduced_by::<{ #private::operator::#operator }, _>(#combine));
+            // rustc would blame the attribute for the type of an expression that is not the user's.
+            return Some(quote_spanned!(start_of(place)=> ::core::convert::identity(#sink)));
         }
         let seeded = matches!(self.operator, Operator::Min | Operator::Max);
         let subtract = self.subtraction.iter().map(|(form, span)| form.closure(&self.operator, true, *span));
@@ -115,7 +123,7 @@ impl Reduction {
         })
     }
 
-    fn misuse<T>(&self, tokens: &Expr, is_array: bool) -> syn::Result<T> {
+    fn misuse<T>(&self, tokens: &impl quote::ToTokens, is_array: bool) -> syn::Result<T> {
         let Self { operator, place, .. } = self;
         let allowed = updates::allowed(operator, &if is_array { format!("{place}[k]") } else { place.to_string() });
         let message = format!(
@@ -190,19 +198,17 @@ pub fn rewrite(nest: &mut Nest, clauses: &Clauses, krate: &Crate) -> syn::Result
     if reductions.is_empty() {
         return Ok(reductions);
     }
-    Ok(walk(nest, Reductions { reductions, krate })?.reductions)
+    let reductions = walk(nest, Reductions { reductions, krate })?.reductions;
+    // Only an array's shape stays the same while the region updates it.
+    match reductions.iter().find(|it| it.is_updated() && !it.is_array && !it.queries.is_empty()) {
+        Some(whole) => whole.misuse(&whole.place, false),
+        None => Ok(reductions),
+    }
 }
 
 struct Reductions<'a> {
     reductions: Vec<Reduction>,
     krate: &'a Crate,
-}
-
-fn split(target: &Expr) -> (&Expr, Option<&Expr>) {
-    match peel(target) {
-        Expr::Index(element) => (&element.expr, Some(&element.index)),
-        whole => (whole, None),
-    }
 }
 
 impl Walker<Reductions<'_>> {
@@ -213,9 +219,10 @@ impl Walker<Reductions<'_>> {
 
     /// Rewrites `expr` if it is an update. The result is a syntax tree, so that later passes see into it.
     fn rewrite_update(&mut self, expr: &mut Expr) -> syn::Result<bool> {
-        let Some((array, index)) = updates::target(expr).map(split) else { return Ok(false) };
+        let Some((array, indices)) = updates::target(expr).map(index::brackets) else { return Ok(false) };
         let Some((number, _)) = self.reduction_named(array) else { return Ok(false) };
-        let (is_array, mut statement) = (index.is_some(), expr.clone());
+        let (is_array, mut statement) = (!indices.is_empty(), expr.clone());
+        let brackets = indices.first().map(|first| (index::spelt_components(first), indices.len() - 1));
         let attributes = match &mut statement {
             Expr::Assign(assign) => updates::take_attributes(&mut assign.attrs, &mut assign.left),
             Expr::Binary(binary) => updates::take_attributes(&mut binary.attrs, &mut binary.left),
@@ -227,7 +234,8 @@ impl Walker<Reductions<'_>> {
             // An ordinary `if` around an update.
             return if matches!(expr, Expr::If(_)) { Ok(false) } else { reduction.misuse(expr, is_array) };
         };
-        let place = Place::of(split(&update.targets[0]).0).expect("it named a reduction");
+        let place = Place::of(index::brackets(&update.targets[0]).0).expect("it named a reduction");
+        reduction.brackets = brackets.filter(|_| !reduction.is_updated()).unwrap_or(reduction.brackets);
         reduction.record(&update, place.clone(), is_array)?;
         reduction.moved.extend(self.in_move.then(|| place.clone()));
         let updates = reduction.updates;
@@ -241,8 +249,9 @@ impl Walker<Reductions<'_>> {
             return error(function, format!("`{name}` also combines partial results, so declare it before the loop"));
         }
 
-        let mut indices: Vec<Expr> = update.targets.iter().filter_map(|target| split(target).1.cloned()).collect();
-        if indices.iter().chain(update.operands.iter().map(|(operand, _)| operand)).all(updates::is_pure) {
+        let mut indices: Vec<Expr> =
+            update.targets.iter().filter_map(|it| index::joined(it, self.pass.krate)).collect();
+        if update.targets.iter().chain(update.operands.iter().map(|(operand, _)| operand)).all(updates::is_pure) {
             indices.truncate(1);
         }
         indices
@@ -318,7 +327,7 @@ impl Walker<Reductions<'_>> {
             each.push(call(quote!(#name), *subtracts, indices.first().map(|_| quote_spanned!(span=> #at))));
         }
         if let Some(index) = indices.last() {
-            steps.insert(update.before_read, quote_spanned!(generated(span)=> let #at: usize = #index;));
+            steps.insert(update.before_read, quote_spanned!(generated(span)=> let #at = #index;));
         }
         let again = indices.first().filter(|_| indices.len() > 1).map(|index| {
             let message = format!(
@@ -351,6 +360,14 @@ impl Pass for Reductions<'_> {
             let new = || Alias::new("bins", Number(walker.depth, number), &place).0;
             let len = walker.pass.reductions[number].len.get_or_insert_with(new);
             *expr = parse_quote_spanned!(len.span()=> #len);
+            return Ok(true);
+        }
+        if let Expr::MethodCall(call) = expr
+            && is_query(call)
+            && let Some((number, place)) = walker.reduction_named(&call.receiver)
+        {
+            walker.scope.check_unshadowed(&place)?;
+            *expr = walker.pass.reductions[number].queries.answer(call, "bins", Number(walker.depth, number), &place);
             return Ok(true);
         }
         if let Expr::Index(element) = expr

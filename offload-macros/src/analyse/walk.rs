@@ -1,7 +1,7 @@
 //! Walks a region's body, and knows at each point which names it has declared itself.
 
 use super::scope::{Binding, Declared, Scope};
-use crate::parse::header::{Nest, bindings, is_immutable};
+use crate::parse::header::{Nest, bindings, is_immutable, plain_binding};
 use crate::syntax::{is_conditional, macros, peel, text, variable};
 use proc_macro2::Ident;
 use quote::{ToTokens, quote};
@@ -16,6 +16,11 @@ pub trait Pass: Sized {
 
     /// Sees `let pattern = value` before `value` is visited, and returns the names whose meaning it has recorded.
     fn definition(_walker: &mut Walker<Self>, _pattern: &Pat, _value: &Expr) -> Vec<(Ident, Binding)> {
+        Vec::new()
+    }
+
+    /// The same for `for pattern in start..`, with `rev` or `step_by` or neither.
+    fn plain_loop(_walker: &mut Walker<Self>, _pattern: &Pat, _start: &Expr) -> Vec<(Ident, Binding)> {
         Vec::new()
     }
 
@@ -59,6 +64,11 @@ pub fn walk<P: Pass>(nest: &mut Nest, pass: P) -> syn::Result<P> {
 impl<P: Pass> Walker<P> {
     pub fn visit(&mut self, expr: &mut Expr) {
         self.visit_expr_mut(expr);
+    }
+
+    /// Ends the walk with `error`, unless it has one.
+    pub fn fail(&mut self, error: syn::Error) {
+        self.error.get_or_insert(error);
     }
 
     fn scoped(&mut self, visit: impl FnOnce(&mut Self)) {
@@ -202,6 +212,14 @@ impl<P: Pass> Walker<P> {
     }
 }
 
+fn start_of_range(header: &Expr) -> Option<&Expr> {
+    match peel(header) {
+        Expr::Range(range) => range.start.as_deref(),
+        Expr::MethodCall(call) if call.method == "rev" || call.method == "step_by" => start_of_range(&call.receiver),
+        _ => None,
+    }
+}
+
 impl<P: Pass> VisitMut for Walker<P> {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         if self.error.is_some() {
@@ -210,7 +228,7 @@ impl<P: Pass> VisitMut for Walker<P> {
         match P::expression(self, expr) {
             Ok(true) => {}
             Ok(false) => visit_mut::visit_expr_mut(self, expr),
-            Err(error) => drop(self.error.get_or_insert(error)),
+            Err(error) => self.fail(error),
         }
     }
 
@@ -267,9 +285,12 @@ impl<P: Pass> VisitMut for Walker<P> {
     }
 
     fn visit_expr_for_loop_mut(&mut self, repeat: &mut syn::ExprForLoop) {
+        let start = start_of_range(&repeat.expr).filter(|_| plain_binding(&repeat.pat).is_some());
+        let defined = start.map(|start| P::plain_loop(self, &repeat.pat, start)).unwrap_or_default();
         self.visit_expr_mut(&mut repeat.expr);
         self.scoped(|this| {
             this.declare(&mut repeat.pat);
+            defined.into_iter().for_each(|(name, binding)| this.scope.declare(name, binding, Declared::Variable));
             this.visit_block_mut(&mut repeat.body);
         });
     }

@@ -1,6 +1,7 @@
 //! Finds the arrays that the body writes.
 
 use super::between;
+use super::pixels::writes_a_pixel;
 use super::scope::Scope;
 use super::walk::{Pass, Walker, walk};
 use crate::parse::clauses::Clauses;
@@ -35,6 +36,18 @@ pub fn indexed_array(scope: &Scope, place: &Expr) -> Option<Place> {
         Expr::Index(index) => scope.outer_place(&index.expr),
         _ => None,
     })
+}
+
+/// The places that `expr` itself assigns, or borrows mutably.
+pub fn written_by(expr: &Expr) -> Vec<&Expr> {
+    match expr {
+        Expr::Assign(assign) => assignees(&assign.left),
+        Expr::Binary(binary) if is_compound_assignment(&binary.op) => vec![&binary.left],
+        Expr::Reference(borrow) if borrow.mutability.is_some() => vec![&borrow.expr],
+        Expr::RawAddr(borrow) if matches!(borrow.mutability, syn::PointerMutability::Mut(_)) => vec![&borrow.expr],
+        Expr::MethodCall(call) if writes_a_range(call) => vec![&call.receiver],
+        _ => Vec::new(),
+    }
 }
 
 /// The arrays that the body writes, or that a clause says it does, each as the body first spells it.
@@ -113,16 +126,9 @@ impl Pass for Writes<'_> {
     fn expression(walker: &mut Walker<Self>, expr: &mut Expr) -> syn::Result<bool> {
         let inner_loop = Clauses::of(&markers::of_loop(expr))?;
         walker.pass.mapped.extend(inner_loop.written.into_iter().filter(|place| !walker.scope.declares(&place.root)));
+        let assigns = matches!(expr, Expr::Assign(_) | Expr::Binary(_));
+        written_by(expr).into_iter().try_for_each(|place| walker.write(place, assigns))?;
         match &*expr {
-            Expr::Assign(assign) => {
-                assignees(&assign.left).into_iter().try_for_each(|left| walker.write(left, true))?
-            }
-            Expr::Binary(binary) if is_compound_assignment(&binary.op) => walker.write(&binary.left, true)?,
-            Expr::Reference(borrow) if borrow.mutability.is_some() => walker.write(&borrow.expr, false)?,
-            Expr::RawAddr(borrow) if matches!(borrow.mutability, syn::PointerMutability::Mut(_)) => {
-                walker.write(&borrow.expr, false)?;
-            }
-            Expr::MethodCall(call) if writes_a_range(call) => walker.write(&call.receiver, false)?,
             Expr::MethodCall(call) => {
                 let Walker { pass, scope, .. } = walker;
                 let varies = || identifiers(call.receiver.to_token_stream()).iter().any(|(it, _)| scope.declares(it));
@@ -131,7 +137,9 @@ impl Pass for Writes<'_> {
                         pass.mapped.contains(array) || pass.clauses.outer_written.contains(array) && varies();
                     is_mapped && !pass.clauses.atomics.contains(array)
                 };
-                if let Some(array) = indexed_array(scope, &call.receiver).filter(declared) {
+                let is_image = |image: &Place| declared(image) || pass.clauses.sharing(image).is_some();
+                let image = scope.outer_place(&call.receiver).filter(|image| writes_a_pixel(call) && is_image(image));
+                if let Some(array) = image.or_else(|| indexed_array(scope, &call.receiver).filter(declared)) {
                     pass.add(array)?;
                 }
             }

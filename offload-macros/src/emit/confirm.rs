@@ -1,5 +1,6 @@
 //! Emits the checks by which rustc, or the program as it runs, confirms what the analysis has read from spelling.
 
+use crate::analyse::methods::verdicts;
 use crate::analyse::{Analysis, Recheck};
 use crate::parse::header::{Nest, Source, bindings, macro_bindings, mutable_bindings};
 use crate::syntax::place::Place;
@@ -7,7 +8,7 @@ use crate::syntax::{Crate, generated, identifiers, is_conditional, local, receiv
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::visit::Visit;
-use syn::{Pat, Stmt};
+use syn::{ExprForLoop, Pat, Stmt};
 
 /// The condition under which each pair of spellings is one place, if there are any.
 pub fn same_places(spellings: &[(Place, Place)], krate: &Crate) -> Option<TokenStream> {
@@ -63,6 +64,42 @@ pub fn moved_places(analysis: &Analysis, krate: &Crate) -> TokenStream {
     unreached(quote!(CapturedCopy as _, CapturedOwner as _, CapturedPointer as _), checks.collect(), krate)
 }
 
+/// Dead code that compiles only if what `put_pixel` and its kin are called on is an image just where a clause says so.
+pub fn images(analysis: &Analysis, krate: &Crate) -> TokenStream {
+    let pixels = |place: &Place| {
+        let (span, private) = (generated(start_of(place)), krate.private(generated(start_of(place))));
+        (span, quote_spanned!(span=> #private::pixels))
+    };
+    let indexed = analysis.images.indexed.iter().map(|image| {
+        let (span, pixels) = pixels(image);
+        quote_spanned!(span=> #pixels::expect_image(&#image))
+    });
+    let unmapped = analysis.images.unmapped.iter().map(|receiver| {
+        let (span, pixels) = pixels(receiver);
+        quote_spanned! {span=> {
+            use #pixels::{UnmappedImage as _, UnmappedOther as _};
+            #pixels::expect_mapped(#pixels::Unmapped(&#receiver).offload_verdict())
+        }}
+    });
+    unreached(TokenStream::new(), indexed.chain(unmapped).collect(), krate)
+}
+
+/// Dead code that compiles only if no method in the `watched` loop changes what the region only reads.
+pub fn unchanged_receivers(watched: &ExprForLoop, krate: &Crate) -> TokenStream {
+    let (span, [on_element, on_whole]) = (Span::mixed_site(), verdicts());
+    let (private, marker) = (krate.private(span), quote_spanned!(span=> ::core::marker::PhantomData));
+    quote_spanned! {span=>
+        #[allow(unreachable_code, clippy::empty_loop, clippy::assign_op_pattern)]
+        if false {
+            loop {}
+            let (#on_element, #on_whole) = (#marker, #marker);
+            #watched
+            let _: #marker<#private::methods::OnElement> = #on_element;
+            let _: #marker<#private::methods::OnWhole> = #on_whole;
+        }
+    }
+}
+
 /// Has rustc check the types of `values`, with the `traits` of the runtime's `confirm` in scope.
 fn unreached(traits: TokenStream, values: Vec<TokenStream>, krate: &Crate) -> TokenStream {
     if values.is_empty() {
@@ -87,7 +124,7 @@ fn header_calls(source: &Source, calls: &mut Vec<TokenStream>) {
             let (base, size) = (receiver(&array.written_as), array.slices.as_ref().map(|_| quote!(1)));
             calls.extend(array.method.iter().map(|name| quote_spanned!(generated(name.span())=> #base.#name(#size))));
         }
-        Source::Array(_) | Source::Value(_) | Source::Iterator(_) => {}
+        Source::Array(_) | Source::Value(_) | Source::Iterator(_) | Source::Listing(_) => {}
         Source::Adapted(inner, ..) => header_calls(inner, calls),
         Source::Zip(first, second, _) => {
             header_calls(first, calls);

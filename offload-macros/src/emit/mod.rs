@@ -2,6 +2,7 @@
 //!
 //! An expansion holds no `unsafe` of its own, so a mistake here ends in an error and never in a race.
 
+mod axes;
 mod block;
 mod call;
 mod confirm;
@@ -11,6 +12,7 @@ mod source;
 
 pub use block::block;
 
+use crate::analyse::index::with_axes;
 use crate::analyse::inner::Outer;
 use crate::analyse::{self, Analysis, WrittenArray};
 use crate::parse::clauses::Clauses;
@@ -54,7 +56,15 @@ pub fn region(marked: &ExprForLoop, clauses: &Clauses, around: &Surroundings) ->
     let outer = if let Position::InLoop(outer) = position { outer } else { &Outer::default() };
     let mut nest = Nest::parse(marked, clauses.collapse, around.variables.clone(), outer.depth)?;
     nest.levels.iter_mut().for_each(|level| level.source.slice_views(&|name| outer.is_view(name)));
-    let analysis = analyse::analyse(&mut nest, clauses, krate)?;
+    let mut analysis = analyse::analyse(&mut nest, clauses, krate)?;
+    // Any other loop lies in a closure of ours, whose captures a copy would change.
+    let watched = matches!(position, Position::Outermost(_))
+        .then(|| analyse::methods::watched_loop(marked, &around.variables, clauses, &analysis, krate))
+        .flatten();
+    if watched.is_some() {
+        // One error is enough.
+        analysis.images.unmapped.clear();
+    }
     analyse::inner::rewrite(&mut nest, clauses, &analysis, outer, &|inner, clauses, outer| {
         let variables = around.variables.union(&outer.locals).cloned().collect();
         region(inner, &clauses, &Surroundings { variables, position: Position::InLoop(outer), ..*around })
@@ -65,7 +75,7 @@ pub fn region(marked: &ExprForLoop, clauses: &Clauses, around: &Surroundings) ->
     let call = Call { krate, function, at, names: names.collect() };
     let is_long = !crate::image::in_device_pass() && length::is_long(&marked.body);
     let forwarded = outer.accumulators().filter(|name| occurrences(&marked.body, &name.to_string()) > 0).collect();
-    let block = Region { nest, analysis, clauses, krate, forwarded, is_long, at }.emit(&call, position)?;
+    let block = Region { nest, analysis, clauses, krate, watched, forwarded, is_long, at }.emit(&call, position)?;
     let Some(same_places) = same_places else { return Ok(block) };
     let (confirm, site, mut plain) = (krate.confirm(generated(at)), call.site(), marked.clone());
     Unmark.visit_expr_for_loop_mut(&mut plain);
@@ -84,6 +94,8 @@ struct Region<'a> {
     analysis: Analysis,
     clauses: &'a Clauses,
     krate: &'a Crate,
+    /// See `methods::watched_loop`.
+    watched: Option<ExprForLoop>,
     /// The accumulators of outer loops that the body updates.
     forwarded: Vec<&'a Ident>,
     /// The body stays out of line, which it does only on the host.
@@ -122,7 +134,8 @@ impl Region<'_> {
         let (names, clauses, site) = (call::name_checks(self.clauses), call.clauses(self.clauses), call.site());
         let methods = confirm::slice_methods(&self.nest, &self.analysis, self.krate);
         let moved = confirm::moved_places(&self.analysis, self.krate);
-        let (loops, InnerBounds { declarations: bounds, before, after }) = self.source();
+        let (images, mut receivers) = (confirm::images(&self.analysis, self.krate), Vec::new());
+        let (loops, InnerBounds { declarations: bounds, before, after }) = self.source(&mut receivers);
         let preludes = self.analysis.reductions.iter().map(|reduction| reduction.prelude(self.krate));
 
         let flags = [(self.clauses.fast_math.is_some(), "FAST_MATH"), (!lifts.is_empty(), "PLACEHOLDERS")];
@@ -151,6 +164,7 @@ impl Region<'_> {
             None => quote_spanned!(self.at=> #launched.wait();),
         };
         let lints = &self.nest.lints;
+        let watched = self.watched.as_ref().map(|watched| confirm::unchanged_receivers(watched, self.krate));
         // `match` keeps the header's temporaries alive, as `for` does.
         Ok(quote_spanned! {span=> {
             use #private::Place as _;
@@ -158,6 +172,8 @@ impl Region<'_> {
             #names
             #methods
             #moved
+            #images
+            #(#[allow(unused_mut, clippy::needless_late_init)] let mut #receivers;)*
             let #settings = #clauses;
             #bounds
             match #loops {
@@ -175,15 +191,16 @@ impl Region<'_> {
                     #after
                 }
             };
+            #watched
         }})
     }
 
     /// The expression of the region's `Source`, and the checks of its inner loops' bounds.
-    fn source(&self) -> (TokenStream, InnerBounds) {
+    fn source(&self, receivers: &mut Vec<Ident>) -> (TokenStream, InnerBounds) {
         let (private, mut bounds) = (self.krate.private(Span::call_site()), InnerBounds::default());
         let assigns = |item: &Ident| self.analysis.assigned_items.iter().any(|assigned| same_variable(assigned, item));
         let mut each = self.nest.levels.iter().enumerate().map(|(depth, level)| {
-            let header = level.source.emit(self.krate, Some(&level.pattern), &assigns);
+            let header = level.source.emit(self.krate, Some(&level.pattern), &assigns, receivers);
             bounds.add(depth, header, self.analysis.rechecks[depth], start_of(&level.header), self.krate)
         });
         let outermost = each.next();
@@ -217,8 +234,22 @@ impl Region<'_> {
         };
         for (number, (array, rule)) in self.analysis.arrays.iter().zip(rules).enumerate() {
             let span = generated(start_of(&array.place));
-            let (private, name, place) = (self.krate.private(span), array.place.to_string(), array.place.receiver());
-            let checked = |place| quote_spanned!(span=> #private::Checked::new(#place.offload_write(|| #name), #rule));
+            let (name, place) = (array.place.to_string(), array.place.receiver());
+            let len = array.len.as_ref().map(|_| local(format_args!("length_{number}")));
+            sinks.preparations.extend(len.iter().map(|len| quote_spanned!(span=> let #len = #place.len();)));
+            sinks.preparations.extend(array.queries.ask(&array.place, self.krate));
+            let components =
+                if self.clauses.sharing(&array.place).is_none() { ownership::components(array)? } else { 1 };
+            let checked = |place| {
+                let (len, brackets) = (len.iter(), (array.first_components, array.later_brackets));
+                let written = quote_spanned!(span=> #place.offload_write(|| #name) #(.with_len(#len))*);
+                let mut written = with_axes(written, brackets, !array.queries.is_empty(), self.krate, span);
+                if components > 1 {
+                    let private = self.krate.private(span);
+                    written = quote_spanned!(span=> #private::expect_axes::<#components, _>(#written));
+                }
+                quote_spanned!(span=> #written.shared_by(#rule))
+            };
             let alias = &array.alias.0;
             if !array.lifted {
                 add(&mut sinks, checked(place), quote!(ref mut #alias));

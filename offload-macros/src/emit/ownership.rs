@@ -2,6 +2,7 @@
 //!
 //! Only the proposal is made here. The runtime checks it, so a wrong one cannot cause a race.
 
+use crate::analyse::index::Index;
 use crate::analyse::linear::{Linear, Polynomial, Varying};
 use crate::analyse::{Evaluator, Kind, WrittenArray, counter};
 use crate::parse::header::Nest;
@@ -11,14 +12,14 @@ use quote::{quote, quote_spanned};
 use std::collections::BTreeSet;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Shape {
+pub(super) enum Shape {
     Element,
     Row,
     Lane,
 }
 
 impl Shape {
-    fn of(indices: &[&Linear]) -> Self {
+    pub fn of(indices: &[&Linear]) -> Self {
         if indices.iter().all(|index| index.is_fixed()) {
             return Self::Element;
         }
@@ -37,53 +38,29 @@ pub fn rule(
     source: &Ident,
 ) -> syn::Result<TokenStream> {
     let indices = written_indices(array)?;
-    let shape = Shape::of(&indices);
-    let span = generated(start_of(&array.place));
-    let private = krate.private(span);
-    let host = Host { nest, evaluator, krate, span };
-
-    let starts = host.closure(indices.iter().map(|index| (&index.offset, index.placing().collect())));
-    let placing = || indices.iter().flat_map(|index| index.placing());
-    let inner_factors = || indices.iter().flat_map(|index| index.inner_factors());
-    let sized = |factors: Vec<&Polynomial>| {
-        let factors = host.closure(factors.into_iter().map(|factor| (factor, Vec::new())));
-        quote_spanned!(span=> .sized(&#source, #factors))
-    };
-    // In `y[first + e]`, where `first` comes from `step_by`, the step is the row's length.
-    let hides_its_stride = |(varying, factor): (&Varying, &Polynomial)| match varying {
-        Varying::Counter(leaf, _) => factor.is_unit() && !matches!(nest.leaves()[*leaf].1.step, Some(1 | -1)),
-        _ => true,
-    };
-    let mut details = match shape {
-        Shape::Element if array.assigned => quote_spanned!(span=> .assigned()),
-        Shape::Element => TokenStream::new(),
-        Shape::Lane => sized(inner_factors().collect()),
-        Shape::Row if placing().any(hides_its_stride) => quote_spanned!(span=> .sized_by_strides()),
-        Shape::Row => sized(placing().map(|(_, factor)| factor).collect()),
-    };
-    if shape == Shape::Row && inner_factors().any(Polynomial::is_negative) {
-        let offsets = host.closure(indices.iter().map(|index| (&index.offset, Vec::new())));
-        details.extend(quote_spanned!(span=> .rounded_down(&#source, #offsets)));
+    let proposer = Proposer { nest, evaluator, krate, source, span: generated(start_of(&array.place)) };
+    let reads = array.accesses.iter().filter(|access| matches!(access.kind, Kind::Read | Kind::Receiver));
+    let reads = (!array.has_hidden_accesses).then(|| reads.map(|access| &access.index).collect::<Vec<_>>());
+    if indices[0].0.len() > 1 {
+        return Ok(proposer.by_axis(&indices, reads, array.assigned));
     }
+    let flat: Vec<_> = indices.iter().map(|index| &index.0[0]).collect();
+    let (shape, distinct) = (Shape::of(&flat), BTreeSet::from_iter(indices));
+    let own_reads =
+        reads.is_some_and(|reads| reads.iter().all(|read| shape == Shape::Element && distinct.contains(read)));
+    // In `y[first + e]`, where `first` comes from `step_by`, the step is the row's length.
+    let by_strides = proposer.hides_a_stride(&flat, Polynomial::is_unit);
+    let whole = proposer.affine(&flat, shape, by_strides, own_reads, array.assigned);
+    Ok((shape == Shape::Row).then(|| proposer.tiles(&flat, &whole)).flatten().unwrap_or(whole))
+}
 
-    let distinct: BTreeSet<_> = indices.iter().copied().collect();
-    let is_own = |index: &Linear| index.is_fixed() && distinct.contains(index) && shape == Shape::Element;
-    let mut reads = array.accesses.iter().filter(|access| matches!(access.kind, Kind::Read | Kind::Receiver));
-    let own_reads = !array.has_hidden_accesses && reads.all(|access| is_own(&access.index));
-    let step = Literal::i64_unsuffixed(
-        constant_step(indices[0], nest).and_then(|step| i32::try_from(step).ok()).unwrap_or(0).into(),
-    );
-    let shape = Ident::new(["ELEMENT", "ROW", "LANE"][shape as usize], span);
-    let (rank, count) = (nest.levels.len(), indices.len());
-    Ok(quote_spanned! {span=>
-        #private::Affine::<{ #private::shape::#shape }, { #step }, #own_reads, #rank, #count>::new(
-            #private::Indices::sample(&#source, #starts) #details
-        )
-    })
+/// How many components its written indices have.
+pub fn components(array: &WrittenArray) -> syn::Result<usize> {
+    Ok(written_indices(array)?[0].0.len())
 }
 
 /// The distinct indices that the body writes at, or else those of the receivers of its methods, in order.
-fn written_indices(array: &WrittenArray) -> syn::Result<Vec<&Linear>> {
+fn written_indices(array: &WrittenArray) -> syn::Result<Vec<&Index>> {
     let writes = |kind| matches!(kind, Kind::Update | Kind::Assign);
     let sees_writes = array.accesses.iter().any(|access| writes(access.kind));
     let (mut indices, mut seen) = (Vec::new(), BTreeSet::new());
@@ -92,13 +69,22 @@ fn written_indices(array: &WrittenArray) -> syn::Result<Vec<&Linear>> {
         .iter()
         .filter(|access| if sees_writes { writes(access.kind) } else { access.kind == Kind::Receiver })
     {
-        if access.index.placing().next().is_none() {
+        if access.index.loops() == 0 {
             let name = &array.place;
+            // Only a flat array can be in `atomic(..)`.
+            let (what, or_atomic) = match access.index.0.len() {
+                1 => ("this index is not", format!(" or `atomic({name})`")),
+                _ => ("no component of this index is", String::new()),
+            };
             let message = format!(
-                "two iterations may write the same element of `{name}`: this index is not `offset + stride * i` for \
-                 a loop variable `i`; use `shared({name})` if they never do, or `reduction(+: {name})` or \
-                 `atomic({name})` to combine their updates"
+                "two iterations may write the same element of `{name}`: {what} `offset + stride * i` for \
+                 a loop variable `i`; use `shared({name})` if they never do, or `reduction(+: {name})`\
+                 {or_atomic} to combine their updates"
             );
+            return error(&access.written_as, message);
+        }
+        if indices.first().is_some_and(|first: &&Index| first.0.len() != access.index.0.len()) {
+            let message = format!("each written index of `{}` needs the same number of components", array.place);
             return error(&access.written_as, message);
         }
         if seen.insert(&access.index) {
@@ -118,15 +104,80 @@ fn constant_step(index: &Linear, nest: &Nest) -> Option<i128> {
     })
 }
 
-/// Writes the closures with which the host evaluates the terms of indices.
-struct Host<'a> {
+/// Writes rules, and the closures with which the host evaluates the terms of their indices.
+pub(super) struct Proposer<'a> {
     nest: &'a Nest,
     evaluator: &'a Evaluator,
     krate: &'a Crate,
-    span: Span,
+    /// The variable that holds the loop's `Source`.
+    pub source: &'a Ident,
+    pub span: Span,
 }
 
-impl Host<'_> {
+impl Proposer<'_> {
+    pub fn private(&self) -> TokenStream {
+        self.krate.private(self.span)
+    }
+
+    pub fn rank(&self) -> usize {
+        self.nest.levels.len()
+    }
+
+    /// The rule for the `components` of one axis.
+    pub fn along_axis(&self, components: &[&Linear], shape: Shape) -> TokenStream {
+        self.affine(components, shape, self.hides_a_stride(components, |_| true), true, false)
+    }
+
+    /// Whether a call, or a loop with a step whose variable's factor `counts`, makes some stride differ from its factor.
+    fn hides_a_stride(&self, indices: &[&Linear], counts: fn(&Polynomial) -> bool) -> bool {
+        indices.iter().flat_map(|index| index.placing()).any(|(varying, factor)| match varying {
+            Varying::Counter(leaf, _) => counts(factor) && !matches!(self.nest.leaves()[*leaf].1.step, Some(1 | -1)),
+            _ => true,
+        })
+    }
+
+    /// The `Affine` rule. With `by_strides`, a row is as long as the smallest stride, and not the smallest factor.
+    fn affine(
+        &self,
+        indices: &[&Linear],
+        shape: Shape,
+        by_strides: bool,
+        own_reads: bool,
+        assigned: bool,
+    ) -> TokenStream {
+        let (span, source, private) = (self.span, self.source, self.private());
+        let starts = self.closure(indices.iter().map(|index| (&index.offset, index.placing().collect())));
+        let inner_factors = || indices.iter().flat_map(|index| index.inner_factors());
+        let sized = |factors: TokenStream| quote_spanned!(span=> .sized(&#source, #factors));
+        let mut details = match shape {
+            Shape::Element if assigned => quote_spanned!(span=> .assigned()),
+            Shape::Element => TokenStream::new(),
+            Shape::Lane => sized(self.values(inner_factors())),
+            Shape::Row if by_strides => quote_spanned!(span=> .sized_by_strides()),
+            Shape::Row => {
+                sized(self.values(indices.iter().flat_map(|index| index.placing()).map(|(_, factor)| factor)))
+            }
+        };
+        if shape == Shape::Row && inner_factors().any(Polynomial::is_negative) {
+            let offsets = self.values(indices.iter().map(|index| &index.offset));
+            details.extend(quote_spanned!(span=> .rounded_down(&#source, #offsets)));
+        }
+        let step = constant_step(indices[0], self.nest).and_then(|step| i32::try_from(step).ok()).unwrap_or(0);
+        let (step, shape) =
+            (Literal::i64_unsuffixed(step.into()), Ident::new(["ELEMENT", "ROW", "LANE"][shape as usize], span));
+        let (rank, count) = (self.rank(), indices.len());
+        quote_spanned! {span=>
+            #private::Affine::<{ #private::shape::#shape }, { #step }, #own_reads, #rank, #count>::new(
+                #private::Indices::sample(&#source, #starts) #details
+            )
+        }
+    }
+
+    /// A closure from the loop variables to an array, with each of these values.
+    pub fn values<'p>(&self, values: impl Iterator<Item = &'p Polynomial>) -> TokenStream {
+        self.closure(values.map(|value| (value, Vec::new())))
+    }
+
     /// A closure from the loop variables to an array, with each sum of an offset and some terms.
     fn closure<'p>(
         &self,

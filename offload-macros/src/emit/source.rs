@@ -1,15 +1,22 @@
 //! Emits what a loop runs over.
 
-use crate::parse::header::{Array, Source, halves, plain_binding};
+use crate::parse::header::{Array, Listing, Source, halves, plain_binding};
 use crate::syntax::place::Place;
-use crate::syntax::{Crate, generated, local, receiver, start_of, text};
+use crate::syntax::{Crate, generated, local, peel_mut, receiver, start_of, text};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::{Expr, Pat};
 
 impl Source {
     /// The expression of the loop's `Sequence`. `assigns` tells whether every iteration assigns an item unread.
-    pub(super) fn emit(&self, krate: &Crate, pattern: Option<&Pat>, assigns: &dyn Fn(&Ident) -> bool) -> TokenStream {
+    /// It adds the variables that it needs to `receivers`.
+    pub(super) fn emit(
+        &self,
+        krate: &Crate,
+        pattern: Option<&Pat>,
+        assigns: &dyn Fn(&Ident) -> bool,
+        receivers: &mut Vec<Ident>,
+    ) -> TokenStream {
         let (first, second) = halves(pattern);
         match self {
             Self::Value(value) => {
@@ -23,15 +30,16 @@ impl Source {
                 quote_spanned!(span=> #private::sequence(#confirm::expect_iterator(#value), #name))
             }
             Self::Array(array) => array.emit(krate, pattern.and_then(plain_binding).is_some_and(assigns)),
+            Self::Listing(listing) => listing.emit(krate, receivers),
             Self::Zip(a, b, function) => {
                 let private = krate.private(Span::call_site());
-                let (a, b) = (a.emit(krate, first, assigns), b.emit(krate, second, assigns));
+                let (a, b) = (a.emit(krate, first, assigns, receivers), b.emit(krate, second, assigns, receivers));
                 let check = function.iter();
                 quote!(#private::Sequence::zip(#a, (#b, #(#private::confirm::expect_std_zip(#check))*).0))
             }
             Self::Adapted(inner, name, argument) => {
                 let private = krate.private(name.span());
-                let inner = inner.emit(krate, if name == "enumerate" { second } else { pattern }, assigns);
+                let inner = inner.emit(krate, if name == "enumerate" { second } else { pattern }, assigns, receivers);
                 quote_spanned!(name.span()=> #private::Sequence::#name(#inner, #argument))
             }
         }
@@ -51,7 +59,7 @@ impl Array {
         let private = krate.private(span);
         let (array, name) = (receiver(base), name_of(base));
         let whole = match mutable {
-            true => quote_spanned!(span=> #private::Exclusive::new(#array.offload_write(#name), #overwritten)),
+            true => quote_spanned!(span=> #array.offload_source(#name, #overwritten)),
             false if ranges.is_empty() && method.as_ref().is_some_and(|name| name == "iter") => {
                 let (confirm, lent, array) = (krate.confirm(span), local("array"), receiver(written_as));
                 quote_spanned!(span=> #confirm::read_by_iter(&#array, |#lent| (*#lent).#method()))
@@ -63,12 +71,56 @@ impl Array {
             quote_spanned!(start_of(range)=> #private::Storage::narrow(#storage, #range))
         });
         let (Some(method), Some(size)) = (method, slices) else {
-            return quote_spanned!(span=> #private::Storage::elements(#storage));
+            return quote_spanned!(span=> #private::Elementwise::elements(#storage));
         };
         let (private, exact) = (krate.private(method.span()), method.to_string().contains("exact"));
         match method == "windows" {
             true => quote_spanned!(method.span()=> #private::Storage::windows(#storage, #size)),
             false => quote_spanned!(method.span()=> #private::Storage::chunks::<#exact>(#storage, #size)),
         }
+    }
+}
+
+impl Listing {
+    /// Both meanings of the call, of which the receiver's type picks one.
+    fn emit(&self, krate: &Crate, receivers: &mut Vec<Ident>) -> TokenStream {
+        let (mut call, span) = (self.call.clone(), generated(start_of(&self.call)));
+        let (names, private) =
+            ([name_of(&call.receiver), name_of(&Expr::MethodCall(call.clone()))], krate.private(span));
+        // A temporary would end with its branch.
+        let kept = temporary_in(&mut call.receiver).map(|temporary| {
+            let variable = receivers.push_mut(local(format_args!("receiver_{}", receivers.len())));
+            let value = std::mem::replace(temporary, syn::parse_quote!(#variable));
+            quote_spanned!(span=> #variable = #value)
+        });
+        let ([name, whole_name], array, method) = (names, receiver(&call.receiver), &call.method);
+        let (meaning, arguments) = (local("meaning"), call.args.iter());
+        let listed = match self.is_mutable() {
+            true => quote_spanned!(span=> list_mut((#(#arguments,)*), #array.offload_borrow(), #name)),
+            false => quote_spanned!(span=> list(&#array, (#(#arguments,)*))),
+        };
+        let confirm = krate.confirm(span);
+        let called =
+            if self.is_iterator { quote_spanned!(span=> #confirm::expect_iterator(#call)) } else { quote!(#call) };
+        let either = quote_spanned! {span=> {
+            use #private::listing::{KnownType as _, OtherType as _};
+            let #meaning = match false {
+                true => #private::listing::Asked(&#array, #private::listing::method::#method).offload_meaning(),
+                false => ::core::default::Default::default(),
+            };
+            if #meaning.is_known() { #meaning.#listed } else { #meaning.call(#called, #whole_name) }
+        }};
+        kept.map_or(either.clone(), |kept| quote_spanned!(span=> (#kept, #either).1))
+    }
+}
+
+/// The value that `place` lies in, unless that is a variable.
+fn temporary_in(place: &mut Expr) -> Option<&mut Expr> {
+    match peel_mut(place) {
+        Expr::Path(_) => None,
+        Expr::Field(syn::ExprField { base, .. })
+        | Expr::Index(syn::ExprIndex { expr: base, .. })
+        | Expr::Unary(syn::ExprUnary { op: syn::UnOp::Deref(_), expr: base, .. }) => temporary_in(base),
+        value => Some(value),
     }
 }

@@ -40,10 +40,35 @@ pub enum Source {
     /// A value to which an adaptor is applied, and which must therefore be an iterator.
     Iterator(Expr),
     Array(Array),
+    Listing(Listing),
     /// The two sides, and the path of `zip` if it is called as a function.
     Zip(Box<Source>, Box<Source>, Option<Expr>),
     /// Any other adaptor, with its argument.
     Adapted(Box<Source>, Ident, Option<Expr>),
+}
+
+/// A call such as `a.rows()`: a source of an array of several axes, or on another type, a value.
+pub struct Listing {
+    pub call: ExprMethodCall,
+    /// An adaptor is applied to it.
+    pub is_iterator: bool,
+}
+
+/// The methods of a [`Listing`], each of which also has a `_mut` form.
+const LISTINGS: [&str; 8] =
+    ["axis_iter", "column_iter", "columns", "enumerate_pixels", "indexed_iter", "outer_iter", "pixels", "rows"];
+
+impl Listing {
+    /// A call with other arguments is another type's, and they may compile only in their own place.
+    fn may_be(call: &ExprMethodCall) -> bool {
+        let name = call.method.to_string();
+        let name = name.strip_suffix("_mut").unwrap_or(&name);
+        LISTINGS.contains(&name) && call.args.len() == usize::from(name == "axis_iter")
+    }
+
+    pub fn is_mutable(&self) -> bool {
+        self.call.method.to_string().ends_with("_mut")
+    }
 }
 
 pub struct Array {
@@ -92,12 +117,15 @@ impl Nest {
                 );
                 return error(name, message);
             }
-            let (source, filter) = match peel(&current.expr) {
+            let (mut source, filter) = match peel(&current.expr) {
                 Expr::MethodCall(call) if call.method == "filter" && call.args.len() == 1 && depth == 1 => {
                     (Source::parse_receiver(call)?, Some(call.args[0].clone()))
                 }
                 expr => (Source::parse(expr)?, None),
             };
+            if depth > 1 {
+                source.drop_listings();
+            }
             if depth > 1 && !source.is_range() {
                 return error(&current.expr, "`collapse` joins only loops over ranges; index the array in the body");
             }
@@ -303,6 +331,7 @@ impl Source {
                      `enumerate`, `skip`, `take`, `step_by`, `rev`, `copied`, `cloned`, and `filter` last"
                 ),
             ),
+            _ if Listing::may_be(call) => Ok(Self::Listing(Listing { call: call.clone(), is_iterator: false })),
             _ => Ok(Self::Value(Expr::MethodCall(call.clone()))),
         }
     }
@@ -316,7 +345,20 @@ impl Source {
             }
             (Expr::MethodCall(call), source) if call.method == "into_iter" => Ok(source),
             (receiver, Self::Value(value)) if !is_range(receiver) => Ok(Self::Iterator(value)),
+            (_, Self::Listing(listing)) => Ok(Self::Listing(Listing { is_iterator: true, ..listing })),
             (_, source) => Ok(source),
+        }
+    }
+
+    /// Under `collapse` such a call can only give a range.
+    fn drop_listings(&mut self) {
+        match self {
+            Self::Listing(Listing { call, is_iterator }) => {
+                let value = Expr::MethodCall(call.clone());
+                *self = if *is_iterator { Self::Iterator(value) } else { Self::Value(value) };
+            }
+            Self::Adapted(inner, ..) => inner.drop_listings(),
+            _ => {}
         }
     }
 
@@ -324,7 +366,7 @@ impl Source {
         match self {
             Self::Value(_) | Self::Iterator(_) => true,
             Self::Adapted(inner, ..) => inner.is_range(),
-            Self::Array(_) | Self::Zip(..) => false,
+            Self::Array(_) | Self::Listing(_) | Self::Zip(..) => false,
         }
     }
 
@@ -337,7 +379,7 @@ impl Source {
         };
         let (first, second) = halves(pattern);
         match self {
-            Self::Value(_) | Self::Iterator(_) => vec![leaf(pattern, true)],
+            Self::Value(_) | Self::Iterator(_) | Self::Listing(_) => vec![leaf(pattern, true)],
             Self::Array(array) => {
                 vec![Leaf { is_written_element: array.mutable && array.slices.is_none(), ..leaf(pattern, false) }]
             }
@@ -379,7 +421,7 @@ impl Source {
                 let range = ranges.remove(0);
                 *base = syn::parse_quote_spanned!(start_of(base)=> #base[#range]);
             }
-            Self::Value(_) | Self::Iterator(_) | Self::Array(_) => {}
+            Self::Value(_) | Self::Iterator(_) | Self::Array(_) | Self::Listing(_) => {}
             Self::Zip(a, b, _) => [a, b].into_iter().for_each(|side| side.slice_views(is_view)),
             Self::Adapted(inner, ..) => inner.slice_views(is_view),
         }
@@ -389,7 +431,8 @@ impl Source {
     pub fn written(&self) -> Vec<Place> {
         match self {
             Self::Array(array) if array.mutable => Place::of(&array.base).into_iter().collect(),
-            Self::Value(_) | Self::Iterator(_) | Self::Array(_) => Vec::new(),
+            Self::Listing(listing) if listing.is_mutable() => Place::of(&listing.call.receiver).into_iter().collect(),
+            Self::Value(_) | Self::Iterator(_) | Self::Array(_) | Self::Listing(_) => Vec::new(),
             Self::Zip(a, b, _) => [a.written(), b.written()].concat(),
             Self::Adapted(inner, ..) => inner.written(),
         }

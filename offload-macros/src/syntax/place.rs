@@ -48,6 +48,10 @@ impl Place {
         self == other && self.stars == other.stars && same_hygiene(&self.root, &other.root)
     }
 
+    pub fn has_stars(&self) -> bool {
+        self.stars.iter().any(|&count| count > 0)
+    }
+
     /// The place without the `*`s that apply to all of it, and their number.
     pub fn without_stars(&self) -> (Self, usize) {
         let mut inner = &self.written_as;

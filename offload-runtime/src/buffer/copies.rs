@@ -6,6 +6,7 @@ use super::lazy_fill::LazyFill;
 use crate::device::{Allocation, Device};
 use crate::driver::{Ends, Result};
 use crate::model::address::DeviceAddress;
+use crate::model::part::Part;
 use crate::trace::Cause;
 use std::alloc::{self, Layout};
 use std::ops::Range;
@@ -75,7 +76,7 @@ impl Copies {
         let host = self.allocate_host();
         if !self.host_is_fresh {
             // SAFETY: the host's copy is stale, so nothing refers to it.
-            unsafe { self.read(0..self.size(), host, cause) }?;
+            unsafe { self.read(&Part::from(0..self.size()), host, cause) }?;
             self.host_is_fresh = true;
         }
         Ok(host)
@@ -131,33 +132,33 @@ impl Copies {
         self.lazy_fill = Some(lazy_fill);
     }
 
-    /// Copies `span` from where that is cheapest.
+    /// Packs `part` at `to`, from where that is cheapest.
     ///
     /// # Safety
-    /// `span` is whole elements of the array, `to` has room for them, and no work in flight writes them.
-    pub unsafe fn read(&self, span: Range<usize>, to: *mut u8, cause: Cause) -> Result<()> {
-        // SAFETY: the span lies inside each copy, no work in flight writes it, and `to` has room for it.
+    /// `part` is whole elements of the array, `to` has room for them, and no work in flight writes them.
+    pub unsafe fn read(&self, part: &Part, to: *mut u8, cause: Cause) -> Result<()> {
+        // SAFETY: the part lies inside each copy, no work in flight writes it, and `to` has room for it.
         unsafe {
             if let Some(host) = self.fresh_host() {
-                to.copy_from_nonoverlapping(host.add(span.start), span.len());
+                part.gather(host, to);
             } else if let Some(lazy_fill) = &self.lazy_fill {
-                lazy_fill.make_on_host(span, to);
+                lazy_fill.make_on_host(part, to);
             } else if let Some(copy) = self.fresh_device() {
-                copy.device.download(to, copy.allocation.address() + span.start, span.len(), cause)?;
+                copy.device.download_part(to, copy.allocation.address(), part, cause)?;
             }
         }
         Ok(())
     }
 
-    /// Changes `span` wherever the array is fresh.
+    /// Changes `part` wherever the array is fresh.
     ///
     /// # Safety
-    /// `span` is whole elements of the array, `from` holds as many, and no work in flight uses the array.
-    pub unsafe fn write(&mut self, span: Range<usize>, from: *const u8, cause: Cause) -> Result<()> {
+    /// `part` is whole elements of the array, `from` holds as many, and no work in flight uses the array.
+    pub unsafe fn write(&mut self, part: &Part, from: *const u8, cause: Cause) -> Result<()> {
         let only_lazy_fill = !self.host_is_fresh && self.fresh_device().is_none();
         if let Some(lazy_fill) = self.lazy_fill.as_mut().filter(|lazy_fill| only_lazy_fill && lazy_fill.has_room()) {
-            // SAFETY: `from` holds the span's bytes.
-            unsafe { lazy_fill.patch(span, from) };
+            // SAFETY: `from` holds the part's bytes.
+            unsafe { lazy_fill.patch(part, from) };
             return Ok(());
         }
         if only_lazy_fill {
@@ -165,13 +166,16 @@ impl Copies {
         }
         self.lazy_fill = None;
         let (host, mut result) = (self.fresh_host(), Ok(()));
-        // SAFETY: the span lies inside each copy, no work in flight uses one, and `from` holds the span's bytes.
+        let mut fresh = usize::from(host.is_some()) + self.devices.iter().filter(|copy| copy.is_fresh).count();
+        // SAFETY: the part lies inside each copy, no work in flight uses one, and `from` holds the part's bytes.
         unsafe {
-            host.inspect(|host| host.add(span.start).copy_from_nonoverlapping(from, span.len()));
+            host.inspect(|&host| part.scatter(host, from));
             for copy in self.devices.iter_mut().filter(|copy| copy.is_fresh) {
-                let sent = copy.device.upload(copy.allocation.address() + span.start, from, span.len(), cause);
+                let sent = copy.device.upload_part(copy.allocation.address(), part, from, cause);
                 // A copy that has missed the change must not pass for fresh beside one that has it.
-                copy.is_fresh = sent.is_ok() || host.is_none();
+                if sent.is_err() && fresh > 1 {
+                    (copy.is_fresh, fresh) = (false, fresh - 1);
+                }
                 result = result.and(sent);
             }
         }

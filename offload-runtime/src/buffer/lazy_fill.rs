@@ -3,6 +3,7 @@
 use crate::device::Device;
 use crate::driver::{Ends, Pattern, Result};
 use crate::model::address::{DeviceAddress, HostAddress};
+use crate::model::part::Part;
 use crate::trace::Cause;
 use std::any::TypeId;
 use std::marker::PhantomData;
@@ -21,8 +22,8 @@ pub(super) struct LazyFill {
     element: Bytes,
     /// The element is a primitive number, and so has no padding. Only then may its bytes be looked at.
     is_number: bool,
-    /// Offsets and bytes, the oldest first.
-    patches: Vec<(usize, Bytes)>,
+    /// Parts and their packed bytes, the oldest first.
+    patches: Vec<(Part, Bytes)>,
 }
 
 impl LazyFill {
@@ -37,30 +38,31 @@ impl LazyFill {
     }
 
     /// # Safety
-    /// `from` is readable for the length of `span`.
-    pub unsafe fn patch(&mut self, span: Range<usize>, from: *const u8) {
-        // SAFETY: `from` is readable for the span's length.
-        self.patches.push((span.start, unsafe { snapshot(from, span.len()) }));
+    /// `from` holds the bytes of `part`.
+    pub unsafe fn patch(&mut self, part: &Part, from: *const u8) {
+        // SAFETY: `from` is readable for that many bytes.
+        self.patches.push((part.clone(), unsafe { snapshot(from, part.bytes()) }));
     }
 
-    /// Writes the bytes in `span`, which is whole elements, to `to`.
+    /// Packs the bytes of `part`, which is whole elements, at `to`.
     ///
     /// # Safety
     /// `to` has room for them.
-    pub unsafe fn make_on_host(&self, span: Range<usize>, to: *mut u8) {
-        if span.is_empty() {
+    pub unsafe fn make_on_host(&self, part: &Part, to: *mut u8) {
+        if part.bytes() == 0 {
             return;
         }
-        // SAFETY: every copy stays inside the span.
+        // SAFETY: every copy stays among the part's packed bytes.
         unsafe {
             to.copy_from_nonoverlapping(self.element.as_ptr().cast(), self.element.len());
-            doublings(self.element.len(), span.len())
+            doublings(self.element.len(), part.bytes())
                 .for_each(|(at, len)| to.add(at).copy_from_nonoverlapping(to, len));
-            for (at, bytes) in &self.patches {
-                let (start, end) = (span.start.max(*at), span.end.min(at + bytes.len()));
-                if start < end {
-                    to.add(start - span.start)
-                        .copy_from_nonoverlapping(bytes[start - at..].as_ptr().cast(), end - start);
+            for (patch, bytes) in &self.patches {
+                for (packed, run) in part.runs() {
+                    for (in_patch, shared) in patch.runs_within(run.clone()) {
+                        to.add(packed + (shared.start - run.start))
+                            .copy_from_nonoverlapping(bytes[in_patch..].as_ptr().cast(), shared.len());
+                    }
                 }
             }
         }
@@ -95,9 +97,7 @@ impl LazyFill {
                     context.copy(Ends::WithinDevice { to: to + at, from: to }, len, copy_stream.stream)
                 })
             })?;
-            self.patches
-                .iter()
-                .try_for_each(|(at, bytes)| device.upload(to + *at, bytes.as_ptr().cast(), bytes.len(), cause))
+            self.patches.iter().try_for_each(|(part, bytes)| device.upload_part(to, part, bytes.as_ptr().cast(), cause))
         }
     }
 

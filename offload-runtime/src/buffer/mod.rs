@@ -40,6 +40,7 @@ mod traits;
 pub(crate) use state::{Access, Problem, State, bring_home, fail, written_by};
 
 use crate::driver::HAS_DRIVER;
+use crate::model::part::Part;
 use crate::process::Runtime;
 use crate::trace::Cause;
 use copies::Copies;
@@ -256,8 +257,8 @@ impl<T> Buffer<T> {
         Some(self.state()?.lock_when_idle())
     }
 
-    fn in_bytes(elements: Range<usize>) -> Range<usize> {
-        elements.start * size_of::<T>()..elements.end * size_of::<T>()
+    fn in_bytes(elements: Range<usize>) -> Part {
+        Part::from(elements.start * size_of::<T>()..elements.end * size_of::<T>())
     }
 
     /// Panics exactly as slicing would.
@@ -342,16 +343,27 @@ impl<T: Copy> Buffer<T> {
     #[track_caller]
     pub fn read(&self, range: impl RangeBounds<usize>) -> Vec<T> {
         let range = self.check_range(range);
-        let Some(state) = self.state() else { return self.elements()[range].to_vec() };
-        let (len, cause) = (range.len(), Cause::caller());
-        let mut part = Vec::<T>::with_capacity(len);
-        let to = part.as_mut_ptr().cast();
-        // SAFETY: the range is in bounds, the writer has ended, and the copy initialises the whole part.
+        // SAFETY: the range is in bounds.
+        unsafe { self.read_part(&Self::in_bytes(range.clone()), range.len()) }
+    }
+
+    /// # Safety
+    /// `part` is `len` whole elements of the array.
+    #[track_caller]
+    pub(crate) unsafe fn read_part(&self, part: &Part, len: usize) -> Vec<T> {
+        let (mut values, cause) = (Vec::<T>::with_capacity(len), Cause::caller());
+        let to = values.as_mut_ptr().cast();
+        // SAFETY: the part is in bounds, the writer has ended, and the copy initialises all the values.
         unsafe {
-            or_raise(state.lock_to_read().and_then(|record| Ok(record.copies.read(Self::in_bytes(range), to, cause)?)));
-            part.set_len(len);
+            match self.state() {
+                None => part.gather(self.header.data.cast(), to),
+                Some(state) => {
+                    or_raise(state.lock_to_read().and_then(|record| Ok(record.copies.read(part, to, cause)?)))
+                }
+            }
+            values.set_len(len);
         }
-        part
+        values
     }
 
     /// Replaces the elements from `at` on with `values`. Only they move, and the GPU's copy stays fresh.
@@ -367,10 +379,22 @@ impl<T: Copy> Buffer<T> {
     #[track_caller]
     pub fn write(&mut self, at: usize, values: &[T]) {
         let range = self.check_range(at..at.saturating_add(values.len()));
-        let Some(state) = self.state() else { return self.elements_mut()[range].copy_from_slice(values) };
-        let (span, cause) = (Self::in_bytes(range), Cause::caller());
-        // SAFETY: the range is in bounds, and no region uses the array.
-        let write = |mut record: Locked| Ok(unsafe { record.copies.write(span, values.as_ptr().cast(), cause) }?);
+        if self.state().is_none() {
+            return self.elements_mut()[range].copy_from_slice(values);
+        }
+        // SAFETY: the range is in bounds, and as long as `values`.
+        unsafe { self.write_part(&Self::in_bytes(range), values) }
+    }
+
+    /// # Safety
+    /// `part` is whole elements of the array, as many as `values` has.
+    #[track_caller]
+    pub(crate) unsafe fn write_part(&mut self, part: &Part, values: &[T]) {
+        let (from, cause) = (values.as_ptr().cast(), Cause::caller());
+        // SAFETY: the part is in bounds, and `values` cannot borrow from the array.
+        let Some(state) = self.state() else { return unsafe { part.scatter(self.header.data.cast(), from) } };
+        // SAFETY: the part is in bounds, and no region uses the array.
+        let write = |mut record: Locked| Ok(unsafe { record.copies.write(part, from, cause) }?);
         or_raise(state.lock_to_write().and_then(write));
     }
 

@@ -5,9 +5,9 @@
 
 use super::field::{is_live, read};
 use super::seen::Key;
-use super::{DeepCopy, all_fields, size_of_value};
+use super::{DeepCopy, Elements, all_fields, size_of_value};
 use offload_kernels::contract::binding::BufferHeader;
-use offload_kernels::contract::captures::{Field, Kind, Type};
+use offload_kernels::contract::captures::{Field, Kind, Type, View};
 use std::mem::{MaybeUninit, offset_of};
 
 type Header = BufferHeader<u8>;
@@ -18,6 +18,8 @@ const TICKET: usize = offset_of!(Header, capacity);
 #[derive(Default)]
 pub(super) struct Changes {
     values: Vec<Value>,
+    /// The views whose hulls are in the packed bytes, with their offsets.
+    views: Vec<(Elements, usize)>,
     /// The `Buffer`s in them, by ticket.
     buffers: Vec<*const Header>,
     /// Where the inline bytes and the packed bytes arrive.
@@ -37,6 +39,10 @@ impl Changes {
         self.values.push(Value { key, name, is_packed, offset });
     }
 
+    pub fn add_view(&mut self, elements: Elements, offset: usize) {
+        self.views.push((elements, offset));
+    }
+
     /// Gives the `copy` of a `Buffer`'s header a ticket.
     ///
     /// # Safety
@@ -49,6 +55,7 @@ impl Changes {
 
     pub fn clear(&mut self) {
         self.values.clear();
+        self.views.clear();
         self.buffers.clear();
     }
 }
@@ -56,7 +63,9 @@ impl Changes {
 impl DeepCopy {
     /// Room for the inline bytes as the kernel leaves them, and for the packed bytes if it may change any.
     pub fn arrivals(&mut self) -> [*mut [MaybeUninit<u8>]; 2] {
-        let packed = if self.changes.values.iter().any(|value| value.is_packed) { self.packed.len() } else { 0 };
+        let Changes { values, views, .. } = &self.changes;
+        let packed =
+            if !views.is_empty() || values.iter().any(|value| value.is_packed) { self.packed.len() } else { 0 };
         self.changes.arrived = [size_of_val(&*self.inline_bytes), packed].map(|len| vec![MaybeUninit::uninit(); len]);
         self.changes.arrived.each_mut().map(|bytes| &raw mut **bytes)
     }
@@ -68,7 +77,7 @@ impl DeepCopy {
     /// The [`arrivals`](Self::arrivals) are filled, by a kernel that has succeeded. `types` are those of the walk, and
     /// the region still borrows all that it did.
     pub unsafe fn store_changes(&mut self, types: &[Type]) -> Result<(), &'static str> {
-        let Changes { values, buffers, arrived } = &mut self.changes;
+        let Changes { values, views, buffers, arrived } = &mut self.changes;
         // SAFETY: each is the header of a live `Buffer`.
         let headers = buffers.iter().map(|&header| Some(unsafe { header.read_unaligned() })).collect();
         let (mut restorer, arrived) = (Restorer { types, headers }, arrived.each_mut().map(|it| it.as_mut_ptr()));
@@ -86,6 +95,10 @@ impl DeepCopy {
             unsafe {
                 value.key.host.cast_mut().copy_from_nonoverlapping(place(value), size_of_value(types, value.key))
             };
+        }
+        for (Elements { host, footprint, .. }, offset) in &*views {
+            // SAFETY: the block borrows the elements exclusively, and their hull has arrived at that offset.
+            unsafe { footprint.copy(arrived[1].add(*offset).cast(), host.cast_mut(), footprint.hull()) };
         }
         Ok(())
     }
@@ -131,9 +144,12 @@ impl Restorer<'_> {
                     }
                     // A kernel that changes it does not build.
                     Kind::Opaque => new.add(extent.start).copy_from_nonoverlapping(old.add(extent.start), extent.len()),
-                    Kind::Pointer { .. } | Kind::Unused | Kind::WrittenPointer => {
-                        (read::<u64>(new, *at) == sent.map_or(0, |sent| read(sent, *at))).then_some(())?;
-                        new.add(*at).cast::<*const u8>().write_unaligned(read(old, *at));
+                    Kind::Pointer { .. } | Kind::View(_) | Kind::Unused | Kind::WrittenPointer => {
+                        let owner_at = if let Kind::View(View { owner_at, .. }) = *kind { owner_at } else { None };
+                        for at in owner_at.into_iter().chain([*at]) {
+                            (read::<u64>(new, at) == sent.map_or(0, |sent| read(sent, at))).then_some(())?;
+                            new.add(at).cast::<*const u8>().write_unaligned(read(old, at));
+                        }
                         (bytes(new) == bytes(old)).then_some(())?;
                     }
                 }

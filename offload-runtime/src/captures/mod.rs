@@ -7,20 +7,25 @@
 
 mod changes;
 mod field;
+mod footprint;
 mod seen;
 mod slices;
+mod views;
 
 use changes::Changes;
 pub(crate) use field::inline_number;
 use field::{capacity_at, is_live, read};
+pub(crate) use footprint::Footprint;
 use offload_kernels::contract::binding::{BufferHeader, PLACEHOLDER};
-use offload_kernels::contract::captures::{Captures, Field, Kind, Type};
+use offload_kernels::contract::captures::{Captures, Field, Kind, Type, View};
 use offload_kernels::contract::environment::Environment;
 use seen::{Key, Seen};
 use slices::{Deferred, Runs};
 use std::alloc::Layout;
+use std::collections::HashMap;
 use std::ffi::c_void;
 use std::mem::{MaybeUninit, offset_of};
+pub(crate) use views::Elements;
 
 /// From this size an array parameter without pointers is worth a transfer of its own.
 const LARGE_PARAMETER: usize = 8 << 10;
@@ -98,6 +103,12 @@ pub(crate) trait Placer {
     /// # Safety
     /// `host` is readable for `layout.size()` bytes for as long as the region is borrowed.
     unsafe fn array(&mut self, host: *const u8, layout: Layout, name: &'static str) -> Result<Pointer, Self::Error>;
+
+    /// The start of a copy of a large view's hull, at the view's [phase](Elements::phase).
+    ///
+    /// # Safety
+    /// The region borrows the elements, exclusively if they say so.
+    unsafe fn view(&mut self, elements: &Elements, name: &'static str) -> Result<Pointer, Self::Error>;
 }
 
 /// Where a value's copy is.
@@ -112,7 +123,7 @@ impl Target {
     fn offset(self, bytes: usize) -> Self {
         match self {
             Self::Apart(pointer) => Self::Apart(pointer.offset(bytes)),
-            Self::Packed(offset) => Self::Packed(offset + bytes),
+            Self::Packed(offset) => Self::Packed(offset.wrapping_add(bytes)),
         }
     }
 }
@@ -153,6 +164,8 @@ pub(crate) struct DeepCopy {
     deferred: Vec<Deferred>,
     runs: Runs,
     seen: Seen,
+    /// Where the first element of each view is.
+    views: HashMap<Elements, Target>,
     changes: Changes,
     parameters: Vec<*mut c_void>,
 }
@@ -265,6 +278,7 @@ impl DeepCopy {
         self.deferred.clear();
         self.runs.clear();
         self.seen.clear();
+        self.views.clear();
         self.changes.clear();
     }
 
@@ -277,7 +291,7 @@ impl DeepCopy {
         types: &[Type],
         field: &Field,
         holder: *const u8,
-        Way { name, is_parameter, is_exclusive }: Way,
+        way @ Way { name, is_parameter, is_exclusive }: Way,
         placer: &mut P,
     ) -> Result<Target, P::Error> {
         // SAFETY: the field is what its kind says.
@@ -303,6 +317,7 @@ impl DeepCopy {
                     placer.changed_buffer(header, layout(element_size, element_align), has_cells, name)?
                 }
                 Kind::Buffer { element_size, .. } => placer.buffer(holder.add(field.at).cast(), element_size, name)?,
+                Kind::View(view) => return self.place_view(view, holder, field.at, way, placer),
                 Kind::WrittenPointer => placer.written_pointer(holder.add(field.at).cast_mut().cast())?,
                 Kind::Repeat { .. } | Kind::Unused | Kind::Opaque => {
                     unreachable!("the description of `{name}` is not a pointer's")
@@ -442,6 +457,10 @@ impl DeepCopy {
                 }
                 let target = self.follow(types, field, host, way, placer)?;
                 self.relocations.push((offset + field.at, target));
+                if let Kind::View(View { owner_at: Some(at), .. }) = field.kind {
+                    let distance = read::<usize>(host, at).wrapping_sub(read(host, field.at));
+                    self.relocations.push((offset + at, target.offset(distance)));
+                }
                 if let Kind::Buffer { .. } = field.kind {
                     let copy = self.packed.as_mut_ptr().add(offset + field.at).cast();
                     self.copy_header(host.add(field.at), copy, way.is_exclusive);

@@ -14,8 +14,8 @@ const STACK_SIZES: (usize, usize) = (2 << 10, 32 << 10);
 type Entry = OnceLock<Result<Function>>;
 
 pub(super) struct Functions {
-    /// For each of the runtime's kernels: its general code, and its proven code.
-    loaded: Box<[[Entry; 2]]>,
+    /// For each of the runtime's kernels: its general code, and its proven codes.
+    loaded: Box<[[Entry; 1 + Kernel::MOST_PROVEN]]>,
     loading: Mutex<()>,
     /// Set with the first kernel that recurses.
     pub stack_size: OnceLock<usize>,
@@ -29,10 +29,11 @@ impl Functions {
 }
 
 impl Device {
-    /// `index` is the kernel's place in the runtime's list.
+    /// `index` is the kernel's place in the runtime's list, and `code` is one of its own.
     #[inline]
     pub fn function(&self, index: usize, kernel: &'static Kernel, code: &Code) -> Result<&Function> {
-        let entry = &self.functions.loaded[index][usize::from(!code.proof.is_empty())];
+        let proven = kernel.proven.iter().position(|proven| std::ptr::eq(proven, code));
+        let entry = &self.functions.loaded[index][proven.map_or(0, |number| number + 1)];
         let known = entry.get().map_or_else(|| self.load(entry, kernel, code), Ok)?;
         known.as_ref().map_err(Error::clone)
     }

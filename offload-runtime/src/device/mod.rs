@@ -1,17 +1,20 @@
 //! One GPU, and the resources that regions share on it. All of them are made on first use.
 
 mod chunked;
+mod gapped;
 mod in_flight;
 mod kernels;
 mod launch_memory;
 mod memory;
 mod pool;
 mod shared_event;
+mod strided;
 mod timer;
 mod transfer;
 mod watch;
 
 pub(crate) use chunked::{Chunk, ChunkedTransfer, chunk_bytes};
+pub(crate) use gapped::Gapped;
 pub(crate) use in_flight::{Pending, is_crowded};
 pub(crate) use launch_memory::LaunchMemory;
 pub(crate) use memory::{Allocation, AnyAllocation, bytes};

@@ -28,18 +28,24 @@ impl CopyRange {
     /// # Safety
     /// Both ranges, and as much of the chunk's pinned memory, are valid and otherwise untouched until it has ended.
     pub unsafe fn start_copy(self, device: &Device, direction: Direction, chunk: Chunk) -> Result<()> {
-        let host = chunk.pinned.map_or(self.host, |pinned| pinned.on_host());
-        let ends = match direction {
-            Direction::Up => Ends::Up { to: self.device, from: host },
-            Direction::Down => Ends::Down { to: host, from: self.device },
-        };
         // SAFETY: both ranges and the pinned memory are valid, and this copy's alone until it has ended.
         unsafe {
-            if let Some(pinned) = chunk.pinned.filter(|_| direction == Direction::Up) {
-                pinned.pointer::<u8>().copy_from_nonoverlapping(self.host.pointer(), self.bytes);
-            }
+            let ends = Ends::between(direction, self.stage(direction, chunk), self.device);
             device.context.copy(ends, self.bytes, chunk.stream)
         }
+    }
+
+    /// The host's end of the copy: the chunk's pinned memory if it has any, into which this puts an upload's bytes.
+    ///
+    /// # Safety
+    /// The host's range, and as much of the chunk's pinned memory, are valid and otherwise untouched.
+    pub(super) unsafe fn stage(self, direction: Direction, chunk: Chunk) -> HostAddress {
+        let Some(pinned) = chunk.pinned else { return self.host };
+        if direction == Direction::Up {
+            // SAFETY: both are valid for that many bytes.
+            unsafe { pinned.pointer::<u8>().copy_from_nonoverlapping(self.host.pointer(), self.bytes) };
+        }
+        pinned.on_host()
     }
 
     /// Takes the bytes of a download out of pinned memory, if they went there.
@@ -92,12 +98,7 @@ struct Transfer {
 
 impl Transfer {
     fn run(&self, cause: Cause) -> Result<()> {
-        let Self { device, direction, whole, .. } = *self;
-        if whole.bytes == 0 {
-            return Ok(());
-        }
-        let _span = device.tracer.map(|tracer| tracer.copy(device.number, direction, whole.bytes, cause));
-        device.run_chunked(self)
+        self.device.run_traced(self, self.direction, cause)
     }
 
     /// The bytes in a chunk: whole elements, and at least one.
@@ -154,6 +155,20 @@ unsafe impl ChunkedTransfer for Transfer {
 }
 
 impl Device {
+    /// Runs a transfer, which the reports count as one copy unless it is empty.
+    pub(super) fn run_traced(
+        &'static self,
+        transfer: &impl ChunkedTransfer,
+        direction: Direction,
+        cause: Cause,
+    ) -> Result<()> {
+        if transfer.bytes() == 0 {
+            return Ok(());
+        }
+        let _span = self.tracer.map(|tracer| tracer.copy(self.number, direction, transfer.bytes(), cause));
+        self.run_chunked(transfer)
+    }
+
     /// Copies from pageable memory to the device, and waits for that.
     ///
     /// # Safety

@@ -92,6 +92,39 @@ pub(crate) enum Ends {
     WithinDevice { to: DeviceAddress, from: DeviceAddress },
 }
 
+impl Ends {
+    pub fn between(direction: Direction, host: HostAddress, device: DeviceAddress) -> Self {
+        match direction {
+            Direction::Up => Self::Up { to: device, from: host },
+            Direction::Down => Self::Down { to: host, from: device },
+        }
+    }
+}
+
+/// A copy of rows of `width` bytes, which may lie in several planes.
+///
+/// No count is 0, and no stride is above [`Properties::max_pitch`]. At each end, the rows' stride is at least `width`,
+/// and the planes' is a whole number of the rows', at least their count.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(all(feature = "cuda", target_os = "linux")), expect(dead_code))]
+pub(crate) struct StridedCopy {
+    pub direction: Direction,
+    /// The first byte at each end.
+    pub host: HostAddress,
+    pub device: DeviceAddress,
+    pub width: usize,
+    pub rows: Repeat,
+    pub planes: Option<Repeat>,
+}
+
+/// How many rows or planes there are, and the bytes from the start of one to that of the next.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Repeat {
+    pub count: usize,
+    pub host_stride: usize,
+    pub device_stride: usize,
+}
+
 /// What to set memory to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Pattern {
@@ -106,6 +139,8 @@ pub(crate) struct Properties {
     /// How many threads the whole GPU holds at once.
     pub resident_threads: usize,
     pub memory: usize,
+    /// The largest stride of a [`StridedCopy`].
+    pub max_pitch: usize,
 }
 
 /// A machine's GPUs.
@@ -159,6 +194,10 @@ pub(crate) trait Context: Send + Sync {
     /// # Safety
     /// Both ranges are valid, and otherwise untouched, until the stream has done the copy.
     unsafe fn copy(&self, ends: Ends, bytes: usize, stream: Stream) -> Result<()>;
+
+    /// # Safety
+    /// As for [`Self::copy`], for each row. All rows of one end lie in one allocation.
+    unsafe fn copy_strided(&self, copy: StridedCopy, stream: Stream) -> Result<()>;
 
     /// # Safety
     /// As for [`Self::copy`]. The range is in device memory.

@@ -11,7 +11,8 @@ use offload_kernels::contract::kernel::{Code, Kernel};
 impl<'a> Launch<'a> {
     /// `index` is the kernel's place in the runtime's list.
     ///
-    /// The first launch always loads the proven code, since a small one is often the warm-up for a large one.
+    /// The first launch always loads the proven code for its strides, since a small one is often the warm-up for a
+    /// large one.
     ///
     /// # Safety
     /// The request's region is valid, and `kernel` is that region's.
@@ -23,7 +24,9 @@ impl<'a> Launch<'a> {
         kernel: &'static Kernel,
     ) -> Result<Self> {
         let with = |code| Ok(Self { request, device, kernel, code, function: device.function(index, kernel, code)? });
-        if let Some(code) = &kernel.proven {
+        // SAFETY: the captures describe the region, and a stride is always initialised.
+        let is_unit = |&offset: &usize| unsafe { inline_number(&kernel.captures, request.region, offset, 8) } == 1;
+        if let Some(code) = kernel.proven.iter().find(|code| code.unit_strides.iter().all(is_unit)) {
             let (launch, needs): (Self, _) = (with(code)?, request.needs);
             // A grid with frames may still shrink, if memory is short.
             let covers = || {

@@ -91,12 +91,15 @@ impl Launch<'_> {
     }
 }
 
+/// What reports call the packed bytes. No variable can have this name.
+const PACKED: &str = "captured values";
+
 /// Brings home a marked block's values, and leaves only its large arrays to be copied back.
 ///
 /// # Safety
 /// The block has succeeded, and still borrows all that it did. `captures` is its launch's.
 unsafe fn store_changes(running: &mut RunningKernel, captures: &mut DeepCopy) -> Result<(), Fault> {
-    let (arrays, values) = running.copies_back.drain(..).partition(|copy| copy.name.is_some());
+    let (arrays, values) = running.copies_back.drain(..).partition(|copy| copy.name.is_some_and(|name| name != PACKED));
     running.copies_back = values;
     // SAFETY: what is left goes to the arrivals of `captures`, and fills them.
     let stored = unsafe {

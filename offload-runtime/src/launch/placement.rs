@@ -4,7 +4,7 @@ use super::Launch;
 use super::allocations::Allocations;
 use super::route::{self, HostBytes, MOST_STAGED, PINNED_BUDGET, Pack, Placement, Route, Strip};
 use crate::buffer::{Access, Problem, State};
-use crate::captures::{Placer, Pointer};
+use crate::captures::{Elements, Footprint, Placer, Pointer};
 use crate::device::LaunchMemory;
 use crate::driver::{self, Result};
 use crate::model::address::{HostAddress, PinnedAddress};
@@ -37,6 +37,8 @@ pub(super) struct ChunkedUpload {
     pub to: Pointer,
     pub from: HostAddress,
     pub bytes: usize,
+    /// Which of the bytes, if not all.
+    pub gaps: Option<Box<Footprint>>,
 }
 
 /// A launch's memory, and all that must happen before and after its kernel, in this order.
@@ -65,12 +67,13 @@ impl Transfers {
     /// Has strips travel whole, before and after the kernel.
     pub fn add_whole(&mut self, strips: Vec<Strip>) {
         for Strip { name, host, device, bytes, element_size, upload, .. } in strips {
-            self.chunked.extend(upload.then_some(ChunkedUpload { name, to: device, from: host, bytes }));
+            self.chunked.extend(upload.then_some(ChunkedUpload { name, to: device, from: host, bytes, gaps: None }));
             self.copies_back.push(CopyBack {
                 name: Some(name),
                 to: host.pointer(),
                 from: Origin::Device { start: device, element_size },
                 bytes,
+                gaps: None,
             });
         }
     }
@@ -203,14 +206,19 @@ impl<'a, 'r> Arrays<'a, 'r> {
             self.strips.push(Strip { name, host, device, bytes: len, element_size, outer_stride, upload });
             return Ok(first_element);
         }
+        // SAFETY: a valid binding's `gaps` point into the live region.
+        let footprint = array.gaps.and_then(|gaps| unsafe {
+            Footprint::new(array.size, (*gaps.shape).iter().copied().zip((*gaps.strides).iter().copied()))
+        });
+        let gaps_from = |start| footprint.as_ref().and_then(|footprint| gaps(footprint, start));
         if upload {
             // SAFETY: the touched elements lie inside the array, and the placement is theirs.
-            unsafe { self.fill(name, placement, first_touched, len) };
+            unsafe { self.fill(name, placement, first_touched, len, gaps_from(touched.start)) };
         }
         if !written.is_empty() {
             let from = self.plan_download(placement.offset(written.start - touched.start), written.len(), array.size);
-            let to = host.wrapping_add(written.start);
-            self.transfers.copies_back.push(CopyBack { name: Some(name), to, from, bytes: written.len() });
+            let (to, gaps) = (host.wrapping_add(written.start), gaps_from(written.start));
+            self.transfers.copies_back.push(CopyBack { name: Some(name), to, from, bytes: written.len(), gaps });
         }
         Ok(first_element)
     }
@@ -274,15 +282,24 @@ impl<'a, 'r> Arrays<'a, 'r> {
     /// Starts an array's values on their route.
     ///
     /// # Safety
-    /// `from` is readable for `bytes`, for as long as the region is borrowed, and `find_place` gave `to` for as many.
-    unsafe fn fill(&mut self, name: &'static str, to: Placement, from: *const u8, bytes: usize) {
+    /// `from` is readable for `bytes` but for the `gaps`, for as long as the region is borrowed, and `find_place` gave
+    /// `to` for as many.
+    unsafe fn fill(
+        &mut self,
+        name: &'static str,
+        to: Placement,
+        from: *const u8,
+        bytes: usize,
+        gaps: Option<Box<Footprint>>,
+    ) {
         match to.route {
             // SAFETY: both ranges are valid, and the pinned one has just been allocated.
             Route::Mapped(to) | Route::Staged(to) => unsafe {
-                route::stage(self.launch.device, to, from, bytes, self.cause(name));
+                route::stage(self.launch.device, to, from, bytes, gaps.as_deref(), self.cause(name));
             },
             Route::Chunked => {
-                self.transfers.chunked.push(ChunkedUpload { name, to: to.pointer, from: HostAddress::of(from), bytes });
+                let (to, from) = (to.pointer, HostAddress::of(from));
+                self.transfers.chunked.push(ChunkedUpload { name, to, from, bytes, gaps });
             }
         }
     }
@@ -347,9 +364,9 @@ impl Placer for Arrays<'_, '_> {
     ) -> std::result::Result<Pointer, Problem> {
         let (placement, bytes) = (self.find_place(&HostBytes::read(layout))?, layout.size());
         // SAFETY: the block borrows the array, and the placement is for its layout.
-        unsafe { self.fill(name, placement, host, bytes) };
+        unsafe { self.fill(name, placement, host, bytes, None) };
         let from = self.plan_download(placement, bytes, element_size);
-        self.transfers.copies_back.push(CopyBack { name: Some(name), to: host, from, bytes });
+        self.transfers.copies_back.push(CopyBack { name: Some(name), to: host, from, bytes, gaps: None });
         Ok(placement.pointer)
     }
 
@@ -370,9 +387,28 @@ impl Placer for Arrays<'_, '_> {
     ) -> std::result::Result<Pointer, Problem> {
         let placement = self.find_place(&HostBytes::read(layout))?;
         // SAFETY: the region borrows the array, and the placement is for its layout.
-        unsafe { self.fill(name, placement, host, layout.size()) };
+        unsafe { self.fill(name, placement, host, layout.size(), None) };
         Ok(placement.pointer)
     }
+
+    unsafe fn view(&mut self, elements: &Elements, name: &'static str) -> std::result::Result<Pointer, Problem> {
+        let &Elements { host, ref footprint, element_size, align, is_exclusive } = elements;
+        let bytes = footprint.hull();
+        let placement =
+            self.find_place(&HostBytes { phase: elements.phase(), ..HostBytes::read(array_layout(bytes, align)) })?;
+        // SAFETY: the region borrows the elements, and the placement is for their hull.
+        unsafe { self.fill(name, placement, host, bytes, gaps(footprint, 0)) };
+        if is_exclusive {
+            let (to, from) = (host.cast_mut(), self.plan_download(placement, bytes, element_size));
+            self.transfers.copies_back.push(CopyBack { name: Some(name), to, from, bytes, gaps: gaps(footprint, 0) });
+        }
+        Ok(placement.pointer)
+    }
+}
+
+/// What a copy from the byte `start` on must keep to, unless it may move every byte.
+fn gaps(footprint: &Footprint, start: usize) -> Option<Box<Footprint>> {
+    footprint.has_gaps().then(|| Box::new(footprint.skip(start)))
 }
 
 fn in_bytes(elements: &Range<usize>, array: &ArrayBinding) -> Range<usize> {

@@ -120,9 +120,11 @@ impl<'r> Launch<'r> {
             plan.packed = Some(arrays.find_place(&HostBytes::read(layout))?);
         }
         let arrivals = request.is_block.then(|| plan.captures.arrivals());
-        let packed = arrivals.zip(plan.packed).filter(|([_, to], _)| !to.is_empty()).map(|([_, to], packed)| {
-            CopyBack { name: None, to: to.cast(), from: arrays.plan_download(packed, to.len(), 1), bytes: to.len() }
-        });
+        let packed =
+            arrivals.zip(plan.packed).filter(|([_, to], _)| !to.is_empty()).map(|([_, to], packed)| CopyBack {
+                name: Some(super::PACKED),
+                ..CopyBack::value(to.cast(), arrays.plan_download(packed, to.len(), 1), to.len())
+            });
         let strips = arrays.finish();
         plan.transfers.copies_back.extend(packed);
         if !strips.is_empty() {
@@ -179,12 +181,12 @@ impl<'r> Launch<'r> {
         };
         plan.results = allocations.borrow(results.on_device());
         if let Some(to) = inline_bytes {
-            copies_back.push(CopyBack { name: None, to: to.cast(), from: Origin::Pinned(results), bytes: to.len() });
+            copies_back.push(CopyBack::value(to.cast(), Origin::Pinned(results), to.len()));
         }
         for binding in self.request.bindings {
             if let Binding::Result(result) = binding {
                 let from = Origin::Pinned(results + result.offset);
-                copies_back.push(CopyBack { name: None, to: result.place, from, bytes: result.size });
+                copies_back.push(CopyBack::value(result.place, from, result.size));
             }
         }
         if self.kernel.prints {

@@ -1,6 +1,6 @@
 //! The ways in which the host's bytes reach a kernel and come back, and the sizes that decide among them.
 
-use crate::captures::Pointer;
+use crate::captures::{Footprint, Pointer};
 use crate::device::Device;
 use crate::driver::Direction;
 use crate::model::address::{HostAddress, PinnedAddress};
@@ -114,17 +114,32 @@ pub(super) struct Strip {
 
 impl Strip {
     pub fn suits(array: &ArrayBinding) -> bool {
-        matches!(array.home, Home::Slice) && array.outer_stride > 0 && array.touched.len() * array.size > MOST_STAGED
+        matches!(array.home, Home::Slice)
+            && array.gaps.is_none()
+            && array.outer_stride > 0
+            && array.touched.len() * array.size > MOST_STAGED
     }
 }
 
 /// Copies bytes to the pinned memory of their route. Reports count that as their upload.
 ///
 /// # Safety
-/// Both ranges are valid, and no work in flight uses the pinned one.
+/// Both ranges are valid but for the `gaps`, and no work in flight uses the pinned one.
 #[inline]
-pub(super) unsafe fn stage(device: &Device, to: PinnedAddress, from: *const u8, bytes: usize, cause: Cause) {
+pub(super) unsafe fn stage(
+    device: &Device,
+    to: PinnedAddress,
+    from: *const u8,
+    bytes: usize,
+    gaps: Option<&Footprint>,
+    cause: Cause,
+) {
     let _span = device.tracer.map(|tracer| tracer.copy(device.number, Direction::Up, bytes, cause));
     // SAFETY: both ranges are valid, and the pinned one is idle and the launch's own.
-    unsafe { from.copy_to_nonoverlapping(to.pointer(), bytes) };
+    unsafe {
+        match gaps {
+            Some(footprint) => footprint.copy(from, to.pointer(), bytes),
+            None => from.copy_to_nonoverlapping(to.pointer(), bytes),
+        }
+    }
 }

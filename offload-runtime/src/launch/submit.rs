@@ -5,8 +5,8 @@ use super::placement::{ChunkedUpload, Step};
 use super::plan::{self, Plan};
 use super::route::{self, Route};
 use crate::captures::Pointer;
-use crate::device::{Device, Timer};
-use crate::driver::{Ends, Error, Pattern, Result, Stream};
+use crate::device::{CopyRange, Device, Gapped, Timer};
+use crate::driver::{Direction, Ends, Error, Pattern, Result, Stream};
 use crate::task::{CopyBack, Origin, RunningKernel, Tasks};
 use crate::trace::Cause;
 use offload_kernels::contract::environment::{BlockOffset, Environment};
@@ -90,18 +90,27 @@ impl Plan {
     unsafe fn upload_from_host(&mut self) -> Result<()> {
         let Self { device, site, .. } = *self;
         let address = |pointer| self.transfers.allocations.address(pointer);
-        for &ChunkedUpload { name, to, from, bytes } in &self.transfers.chunked {
+        for &ChunkedUpload { name, to, from, bytes, ref gaps } in &self.transfers.chunked {
+            let (whole, cause) = (CopyRange { host: from, device: address(to), bytes }, Cause::Region(site, name));
             // SAFETY: the region borrows the source, and the destination was allocated for it.
-            unsafe { device.upload(address(to), from.pointer(), bytes, Cause::Region(site, name)) }?;
+            unsafe {
+                match gaps {
+                    // Only a download needs chunks of whole elements.
+                    Some(footprint) => {
+                        device.copy_gapped(Gapped { whole, footprint, element_size: 1 }, Direction::Up, cause)
+                    }
+                    None => device.upload(whole.device, from.pointer(), bytes, cause),
+                }
+            }?;
         }
         let start = self.packed.map_or(Pointer::DANGLING, |packed| packed.pointer);
         let bytes = self.captures.relocate(start, |pointer| address(pointer).0);
         let Some(packed) = self.packed else { return Ok(()) };
-        let (from, cause) = (bytes.as_ptr().cast(), Cause::Region(site, "captured values"));
+        let (from, cause) = (bytes.as_ptr().cast(), Cause::Region(site, super::PACKED));
         // SAFETY: the placement was found for the packed bytes' layout.
         unsafe {
             match packed.route {
-                Route::Mapped(to) | Route::Staged(to) => route::stage(device, to, from, bytes.len(), cause),
+                Route::Mapped(to) | Route::Staged(to) => route::stage(device, to, from, bytes.len(), None, cause),
                 Route::Chunked => device.upload(address(start), from, bytes.len(), cause)?,
             }
         }
@@ -201,12 +210,12 @@ impl Plan {
         let Self { device, kernel, site, extent, numbering, ref transfers, signals, .. } = self;
         plan::recycle(self.captures);
         let address = |pointer| transfers.allocations.address(pointer);
-        let copies_back = transfers.copies_back.iter().map(|&CopyBack { name, to, from, bytes }| {
+        let copies_back = transfers.copies_back.iter().map(|&CopyBack { name, to, from, bytes, ref gaps }| {
             let from = match from {
                 Origin::Pinned(pinned) => Origin::Pinned(pinned),
                 Origin::Device { start, element_size } => Origin::Device { start: address(start), element_size },
             };
-            CopyBack { name, to, from, bytes }
+            CopyBack { name, to, from, bytes, gaps: gaps.clone() }
         });
         let mut running = Box::new(RunningKernel {
             device,

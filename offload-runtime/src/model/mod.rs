@@ -5,6 +5,7 @@ pub(crate) mod fault;
 pub(crate) mod fork;
 pub(crate) mod hooks;
 mod lock;
+pub(crate) mod part;
 pub(crate) mod request;
 pub(crate) mod settings;
 

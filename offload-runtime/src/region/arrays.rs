@@ -2,26 +2,28 @@
 //!
 //! The traits list exactly the array types. Another type that derefs to a slice may index or iterate in its own way.
 
+use super::listing::PlainName;
+use super::pointers::{each_exclusive_pointer, each_pointer};
 use crate::buffer::Buffer;
 use offload_kernels::array::borrows::{Borrows, NoBorrow};
-use offload_kernels::array::written::{Label, Name, Written};
+use offload_kernels::array::written::Written;
 use offload_kernels::sink::atomics::{Atomic, Atomics, LoneAtomic};
 use offload_kernels::source::integer::Integer;
-use offload_kernels::source::{Counter, Deferred, Elements, Exclusive, Sequence, Storage};
+use offload_kernels::source::spaced::Elementwise;
+use offload_kernels::source::{Counter, Deferred, Exclusive, Sequence};
 use std::borrow::Cow;
-use std::cell::{Ref, RefMut};
 use std::ops::{Range, RangeInclusive};
-use std::rc::Rc;
-use std::sync::{Arc, LazyLock, MutexGuard, RwLockReadGuard, RwLockWriteGuard, atomic};
+use std::sync::{LazyLock, atomic};
 
 /// An array that a loop can run over.
 #[diagnostic::on_unimplemented(
     message = "a `#[target]` loop cannot run over `{Self}`",
-    label = "this is not a slice, `Vec`, array or `Buffer`",
-    note = "loop over a slice of it, or over a range of indices"
+    label = "this is not a slice, `Vec`, array, `Buffer` or `Grid`; an array of ndarray, nalgebra or image \
+             needs that feature of `offload-rs`",
+    note = "otherwise loop over a slice of it, or over a range of indices"
 )]
 pub trait Array {
-    /// Its `Storage`.
+    /// Its `Storage`, or for a view, its elements.
     type Read<'a>
     where
         Self: 'a;
@@ -30,12 +32,25 @@ pub trait Array {
     fn storage(&self) -> Self::Read<'_>;
 }
 
-/// An array that a region can write.
+/// An array whose elements a loop can hand out for writing.
 #[diagnostic::on_unimplemented(
-    message = "a region cannot write to `{Self}`",
-    label = "this is not a mutable slice, `Vec`, array or `Buffer`",
-    note = "write through a `&mut` slice of it, taken before the loop"
+    message = "a `#[target]` loop cannot run over `{Self}` mutably",
+    label = "this is not a mutable slice, `Vec`, array, `Buffer` or `Grid`; an array of ndarray, nalgebra or image \
+             needs that feature of `offload-rs`",
+    note = "otherwise loop over a `&mut` slice of it, or over a range of indices"
 )]
+pub trait SourceMut {
+    /// As [`Array::Read`].
+    type Write<'a, N>
+    where
+        Self: 'a;
+
+    /// Borrows it, and moves no data. `overwritten` is as for `Exclusive::new`.
+    fn storage_mut<N: PlainName>(&mut self, name: N, overwritten: bool) -> Self::Write<'_, N>;
+}
+
+/// An array whose elements are one run, which a region can borrow whole.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a slice, `Vec`, array or `Buffer`")]
 pub trait ArrayMut {
     /// The type of its elements.
     type Element;
@@ -68,14 +83,24 @@ pub trait AtomicPlace {
 #[diagnostic::on_unimplemented(
     message = "a region cannot write this `{Self}` while it also uses the whole of what holds it",
     label = "the body writes this field, and uses its struct whole",
-    note = "make the field an `offload::Buffer`, or name only the other fields in the body"
+    note = "make the field an `offload::Buffer` or `Grid`, or name only the other fields in the body"
 )]
 pub trait Liftable {
     /// The type of its elements.
     type Element;
 
-    /// The `Buffer` itself.
+    /// The `Buffer` itself, or the `Grid` around it.
+    type Whole;
+
+    /// Its `Buffer`.
     fn buffer(&mut self) -> &mut Buffer<Self::Element>;
+
+    /// Takes it, and leaves a placeholder of the same shape.
+    fn lifted(&mut self) -> Self::Whole;
+
+    /// Undoes [`Self::lifted`].
+    #[track_caller]
+    fn restored(&mut self, whole: Self::Whole);
 }
 
 macro_rules! slices {
@@ -142,25 +167,51 @@ impl<T> ArrayMut for Buffer<T> {
 
 impl<T> Liftable for Buffer<T> {
     type Element = T;
+    type Whole = Self;
 
     fn buffer(&mut self) -> &mut Self {
         self
     }
+
+    fn lifted(&mut self) -> Self {
+        self.lift()
+    }
+
+    fn restored(&mut self, whole: Self) {
+        self.restore(whole);
+    }
 }
 
-macro_rules! shared_pointers {
-    ($($ty:ty),*) => {$(
+macro_rules! sources {
+    ($([$($generics:tt)*] $ty:ty;)*) => {$(
+        impl<T, $($generics)*> SourceMut for $ty {
+            type Write<'a, N> = Exclusive<'a, T, <Self as ArrayMut>::Borrows<'a>, N> where Self: 'a;
+
+            #[inline]
+            fn storage_mut<N: PlainName>(&mut self, name: N, overwritten: bool) -> Self::Write<'_, N> {
+                Exclusive::new(self.written(name), overwritten)
+            }
+        }
+    )*};
+}
+sources!([] [T]; [] Vec<T>; [const LEN: usize] [T; LEN]; [] Buffer<T>;);
+
+macro_rules! shared {
+    ($ty:ty) => {
         impl<A: Array + ?Sized> Array for $ty {
-            type Read<'a> = A::Read<'a> where Self: 'a;
+            type Read<'a>
+                = A::Read<'a>
+            where
+                Self: 'a;
 
             #[inline]
             fn storage(&self) -> A::Read<'_> {
                 A::storage(self)
             }
         }
-    )*};
+    };
 }
-shared_pointers!(&A, Arc<A>, Rc<A>, Ref<'_, A>, RwLockReadGuard<'_, A>);
+each_pointer!(shared);
 
 impl<A: Array> Array for LazyLock<A> {
     type Read<'a>
@@ -173,13 +224,26 @@ impl<A: Array> Array for LazyLock<A> {
     }
 }
 
-macro_rules! exclusive_pointers {
-    ($($ty:ty),*) => {$(
-        shared_pointers!($ty);
+macro_rules! exclusive {
+    ($ty:ty) => {
+        impl<A: SourceMut + ?Sized> SourceMut for $ty {
+            type Write<'a, N>
+                = A::Write<'a, N>
+            where
+                Self: 'a;
+
+            #[inline]
+            fn storage_mut<N: PlainName>(&mut self, name: N, overwritten: bool) -> A::Write<'_, N> {
+                A::storage_mut(self, name, overwritten)
+            }
+        }
 
         impl<A: ArrayMut + ?Sized> ArrayMut for $ty {
             type Element = A::Element;
-            type Borrows<'a> = A::Borrows<'a> where Self: 'a;
+            type Borrows<'a>
+                = A::Borrows<'a>
+            where
+                Self: 'a;
 
             #[inline]
             fn written<N>(&mut self, name: N) -> Written<'_, A::Element, A::Borrows<'_>, N> {
@@ -188,7 +252,10 @@ macro_rules! exclusive_pointers {
         }
 
         impl<A: AtomicPlace + ?Sized> AtomicPlace for $ty {
-            type Sink<'a, N> = A::Sink<'a, N> where Self: 'a;
+            type Sink<'a, N>
+                = A::Sink<'a, N>
+            where
+                Self: 'a;
 
             #[inline]
             fn sink<N>(&mut self, name: N) -> A::Sink<'_, N> {
@@ -199,14 +266,23 @@ macro_rules! exclusive_pointers {
         #[diagnostic::do_not_recommend]
         impl<A: Liftable + ?Sized> Liftable for $ty {
             type Element = A::Element;
+            type Whole = A::Whole;
 
             fn buffer(&mut self) -> &mut Buffer<A::Element> {
                 A::buffer(self)
             }
+
+            fn lifted(&mut self) -> A::Whole {
+                A::lifted(self)
+            }
+
+            fn restored(&mut self, whole: A::Whole) {
+                A::restored(self, whole);
+            }
         }
-    )*};
+    };
 }
-exclusive_pointers!(&mut A, Box<A>, RefMut<'_, A>, MutexGuard<'_, A>, RwLockWriteGuard<'_, A>);
+each_exclusive_pointer!(exclusive);
 
 macro_rules! atomic_arrays {
     ($([$($generics:tt)*] $ty:ty;)*) => {$(
@@ -237,63 +313,6 @@ macro_rules! lone_atomics {
 lone_atomics!(AtomicBool AtomicU8 AtomicU16 AtomicU32 AtomicU64 AtomicUsize);
 lone_atomics!(AtomicI8 AtomicI16 AtomicI32 AtomicI64 AtomicIsize);
 
-/// Methods, so that a `&mut` variable is reborrowed without being `mut` itself. Every type has them, so that the
-/// search never goes on through a `Deref`, and a wrong type gets its trait's message.
-pub trait Place {
-    /// See `ArrayMut::written`.
-    #[inline]
-    fn offload_write<N: Label>(&mut self, name: N) -> Written<'_, Self::Element, Self::Borrows<'_>, N>
-    where
-        Self: ArrayMut,
-    {
-        self.written(name)
-    }
-
-    /// See `AtomicPlace::sink`.
-    #[inline]
-    fn offload_atomic<N>(&mut self, name: N) -> Self::Sink<'_, N>
-    where
-        Self: AtomicPlace,
-    {
-        self.sink(name)
-    }
-
-    /// Reaches the `Buffer` as [`Self::offload_lift`] will, so that whatever panics on the way does so before any
-    /// `Buffer` has left its struct.
-    #[inline]
-    #[track_caller]
-    fn offload_prepare_lift(&mut self)
-    where
-        Self: Liftable,
-    {
-        self.buffer().refuse_placeholder();
-    }
-
-    /// Takes the `Buffer`, and leaves a placeholder of the same length.
-    #[inline]
-    fn offload_lift(&mut self) -> Lifted<Self::Element>
-    where
-        Self: Liftable,
-    {
-        Lifted(self.buffer().lift())
-    }
-
-    /// Undoes [`Self::offload_lift`].
-    #[inline]
-    #[track_caller]
-    fn offload_restore(&mut self, lifted: Lifted<Self::Element>)
-    where
-        Self: Liftable,
-    {
-        self.buffer().restore(lifted.0);
-    }
-}
-
-impl<T: ?Sized> Place for T {}
-
-/// A `Buffer` that has left its struct.
-pub struct Lifted<T>(pub Buffer<T>);
-
 /// An array as a loop's source.
 #[inline]
 pub fn read<A: Array + ?Sized>(array: &A) -> A::Read<'_> {
@@ -303,7 +322,8 @@ pub fn read<A: Array + ?Sized>(array: &A) -> A::Read<'_> {
 /// A source whose kind only its type tells.
 #[diagnostic::on_unimplemented(
     message = "a `#[target]` loop cannot run over `{Self}`",
-    label = "this is not a range, or a reference to a slice, `Vec`, array or `Buffer`",
+    label = "this is not a range, or a reference to a slice, `Vec`, array, `Buffer` or `Grid`; a source of \
+             ndarray, nalgebra or image needs that feature of `offload-rs`",
     note = "borrow an array with `&`; write an iterator's adaptors in the loop's header, not in a variable"
 )]
 pub trait IntoSequence<N> {
@@ -334,8 +354,8 @@ impl<T: Integer, N> IntoSequence<N> for RangeInclusive<T> {
     }
 }
 
-impl<'a, A: Array<Read<'a>: Storage> + ?Sized, N> IntoSequence<N> for &'a A {
-    type Sequence = Elements<A::Read<'a>>;
+impl<'a, A: Array<Read<'a>: Elementwise> + ?Sized, N> IntoSequence<N> for &'a A {
+    type Sequence = <A::Read<'a> as Elementwise>::Sequence;
 
     #[inline]
     fn into_sequence(self, _: N) -> Self::Sequence {
@@ -343,12 +363,12 @@ impl<'a, A: Array<Read<'a>: Storage> + ?Sized, N> IntoSequence<N> for &'a A {
     }
 }
 
-impl<'a, A: ArrayMut<Element: Send + Sync> + ?Sized, N: Name + Fn() -> &'static str> IntoSequence<N> for &'a mut A {
-    type Sequence = Elements<Exclusive<'a, A::Element, A::Borrows<'a>, N>>;
+impl<'a, A: SourceMut<Write<'a, N>: Elementwise> + ?Sized, N: PlainName> IntoSequence<N> for &'a mut A {
+    type Sequence = <A::Write<'a, N> as Elementwise>::Sequence;
 
     #[inline]
     fn into_sequence(self, name: N) -> Self::Sequence {
-        Exclusive::new(self.written(name), false).elements()
+        self.storage_mut(name, false).elements()
     }
 }
 

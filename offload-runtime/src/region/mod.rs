@@ -7,11 +7,21 @@ pub mod compilation;
 pub mod confirm;
 mod dispatch;
 mod inner;
+pub mod listing;
+pub mod methods;
+pub mod pixels;
+mod place;
+mod pointers;
+mod queries;
 mod resolve;
+mod types;
+mod writable;
 
-pub use arrays::{Place, read, sequence};
+pub use arrays::{read, sequence};
 pub use block::{run_block, share_atomics};
 pub use inner::{run_in_block, run_inner};
+pub use place::Place;
+pub use queries::Answer;
 pub use resolve::{Indexed, IndexedBuffer, IndexedValue};
 
 use crate::cpu;

@@ -1,4 +1,5 @@
-//! Resolves, once for each thread, a `Buffer` that the body indexes, so that the loop can vectorise on the CPU.
+//! Resolves, once for each thread, a `Buffer` or an array of several axes that the body indexes, so that the loop
+//! can vectorise on the CPU.
 //!
 //! The macro cannot tell it from any other indexed value, so it writes `Indexed(&x).offload_resolve()`. Method
 //! resolution tries [`IndexedBuffer`] first, and needs one more `&` for [`IndexedValue`].
@@ -8,7 +9,7 @@ use crate::buffer::Buffer;
 /// A borrow of something that the body indexes.
 pub struct Indexed<'a, X: ?Sized>(pub &'a X);
 
-/// For a `Buffer`, or a reference to one.
+/// For such an array, or a reference to one.
 pub trait IndexedBuffer {
     /// What the body indexes instead.
     type Resolved;

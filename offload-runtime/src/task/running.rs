@@ -1,7 +1,8 @@
 //! A kernel on its stream: what it keeps alive, how its end is seen, and what it brings back.
 
 use super::printed;
-use crate::device::{AnyAllocation, CopyRange, Device, LaunchMemory, SharedEvent, Timer, Watch};
+use crate::captures::Footprint;
+use crate::device::{AnyAllocation, CopyRange, Device, Gapped, LaunchMemory, SharedEvent, Timer, Watch};
 use crate::driver::{Direction, Result, Stream};
 use crate::model::address::{DeviceAddress, HostAddress, PinnedAddress};
 use crate::model::fault::{Fault, Scene};
@@ -21,6 +22,15 @@ pub(crate) struct CopyBack<D> {
     pub to: *mut u8,
     pub from: Origin<D>,
     pub bytes: usize,
+    /// Which of the bytes, if not all.
+    pub gaps: Option<Box<Footprint>>,
+}
+
+impl<D> CopyBack<D> {
+    /// Bytes that are no array.
+    pub fn value(to: *mut u8, from: Origin<D>, bytes: usize) -> Self {
+        Self { name: None, to, from, bytes, gaps: None }
+    }
 }
 
 /// Where the bytes are once the stream has done the launch's work.
@@ -119,19 +129,32 @@ impl RunningKernel {
     pub unsafe fn copy_back(&self) -> std::result::Result<(), Fault> {
         let device = self.device;
         device.check_process().map_err(|error| self.failure(error))?;
-        for &CopyBack { name, to, from, bytes } in &self.copies_back {
+        for &CopyBack { name, to, from, bytes, ref gaps } in &self.copies_back {
             let cause = Cause::Region(self.site, name.unwrap_or_default());
             match from {
                 Origin::Pinned(from) => {
                     let tracer = device.tracer.filter(|_| name.is_some());
                     let _span = tracer.map(|tracer| tracer.copy(device.number, Direction::Down, bytes, cause));
                     // SAFETY: the destination is still borrowed, and `self` keeps the pinned memory.
-                    unsafe { to.copy_from_nonoverlapping(from.pointer(), bytes) };
+                    unsafe {
+                        match gaps {
+                            Some(footprint) => footprint.copy(from.pointer(), to, bytes),
+                            None => to.copy_from_nonoverlapping(from.pointer(), bytes),
+                        }
+                    }
                 }
                 Origin::Device { start, element_size } => {
                     let whole = CopyRange { host: HostAddress::of(to), device: start, bytes };
                     // SAFETY: the destination is still borrowed, `self` keeps the source, and the kernel has ended.
-                    unsafe { device.download_elements(whole, element_size, cause) }.map_err(|e| self.failure(e))?
+                    let copied = unsafe {
+                        match gaps {
+                            Some(footprint) => {
+                                device.copy_gapped(Gapped { whole, footprint, element_size }, Direction::Down, cause)
+                            }
+                            None => device.download_elements(whole, element_size, cause),
+                        }
+                    };
+                    copied.map_err(|error| self.failure(error))?
                 }
             }
         }

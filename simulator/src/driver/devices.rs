@@ -5,7 +5,7 @@ use super::{
     CAPTURE_MODE, CAPTURE_MODE_RELAXED, CURRENT, HAS_SHUT_DOWN, Handle, Out, check_flags, in_context, not_modelled,
     on_machine, place,
 };
-use crate::machine::{Machine, Result, Status, misuse, registry};
+use crate::machine::{Machine, Result, Status, misuse, record, registry};
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::Once;
 use std::sync::atomic::Ordering::Relaxed;
@@ -15,6 +15,7 @@ const VERSION: c_int = 13_000;
 /// The oldest that kernels are compiled for.
 const COMPUTE_CAPABILITY: (u32, u32) = (7, 5);
 
+const ATTRIBUTE_MAX_PITCH: u32 = 11;
 const ATTRIBUTE_MULTIPROCESSOR_COUNT: u32 = 16;
 const ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: u32 = 39;
 const ATTRIBUTE_UNIFIED_ADDRESSING: u32 = 41;
@@ -47,6 +48,7 @@ pub extern "C" fn cuInit(flags: u32) -> Status {
     }
     extern "C" fn shut_down() {
         HAS_SHUT_DOWN.store(true, Relaxed);
+        drop(record::hold_off_exit());
     }
     static STARTED: Once = Once::new();
     STARTED.call_once(|| assert_eq!(atexit(shut_down), 0));
@@ -86,6 +88,7 @@ pub extern "C" fn cuDeviceTotalMem_v2(bytes: Out<usize>, device: c_int) -> Statu
 pub extern "C" fn cuDeviceGetAttribute(value: Out<c_int>, attribute: u32, device: c_int) -> Status {
     on_device("cuDeviceGetAttribute", device, |machine, _| {
         *place(value)? = match attribute {
+            ATTRIBUTE_MAX_PITCH => machine.spec.max_pitch,
             ATTRIBUTE_MULTIPROCESSOR_COUNT => machine.spec.multiprocessors,
             ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR => machine.spec.resident_threads,
             ATTRIBUTE_UNIFIED_ADDRESSING => 1,

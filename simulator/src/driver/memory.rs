@@ -128,14 +128,14 @@ fn fill(machine: &mut Machine, gpu: usize, stream: Handle, to: u64, pattern: [u8
     Ok(())
 }
 
-fn on_gpu(machine: &Machine, gpu: usize, address: u64, bytes: usize) -> Result<Place> {
+pub(super) fn on_gpu(machine: &Machine, gpu: usize, address: u64, bytes: usize) -> Result<Place> {
     require(bytes > 0, "a range of 0 bytes")?;
     let extent = machine.memory.find(address, bytes).map_err(|error| misuse(Status::InvalidValue, error))?;
     require(extent.owner == Owner::Gpu(gpu), format_args!("{address:#x} is not in the memory of GPU {gpu}"))?;
     Ok(Place::Allocated(address))
 }
 
-fn on_host(machine: &Machine, pointer: *const c_void, bytes: usize) -> Result<Place> {
+pub(super) fn on_host(machine: &Machine, pointer: *const c_void, bytes: usize) -> Result<Place> {
     require(!pointer.is_null(), "the host's address is null")?;
     let address = pointer.expose_provenance();
     match machine.memory.find(address as u64, bytes) {

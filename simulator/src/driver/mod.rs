@@ -12,12 +12,14 @@ mod handle;
 mod memory;
 mod modules;
 mod streams;
+mod strided;
 
 pub use devices::*;
 pub use handle::Handle;
 pub use memory::*;
 pub use modules::*;
 pub use streams::*;
+pub use strided::*;
 
 use crate::machine::registry::{self, Shared};
 use crate::machine::{Error, Machine, Result, Status, misuse};

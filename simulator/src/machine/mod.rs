@@ -4,7 +4,7 @@
 //! pieces each call does first, and from which streams; a wait does only what it depends on. So a missing wait or an
 //! early reuse of memory gives a wrong result.
 
-mod record;
+pub(crate) mod record;
 pub(crate) mod registry;
 mod status;
 mod streams;
@@ -14,7 +14,7 @@ mod work;
 pub use status::Status;
 pub(crate) use status::{Error, Result, misuse, require};
 pub(crate) use streams::Mark;
-pub(crate) use work::{KernelRun, Place, Work};
+pub(crate) use work::{KernelRun, Pitched, Place, Work};
 
 use crate::interface::{Counts, Failure, MESSAGE_PREFIX, Observer, Spec};
 use crate::interpreter::{Globals, Kernel, Module};

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) enum Work {
     Copy { to: Place, from: Place, bytes: usize },
+    CopyBox { to: Pitched, from: Pitched, extent: [usize; 3] },
     Fill { to: u64, pattern: [u8; 4], bytes: usize },
     Kernel(Box<KernelRun>),
     Record { event: usize },
@@ -23,6 +24,25 @@ pub(crate) enum Place {
     Allocated(u64),
     /// An exposed address of other host memory. Whoever asks for the copy keeps it valid until the stream has done it.
     Pageable(usize),
+}
+
+/// Where a copy of a box starts or ends.
+#[derive(Clone, Copy)]
+pub(crate) struct Pitched {
+    pub start: Place,
+    /// The distance between rows in bytes, and between planes in rows.
+    pub pitch: usize,
+    pub height: usize,
+}
+
+impl Pitched {
+    fn row(self, plane: usize, row: usize) -> Place {
+        let offset = (plane * self.height + row) * self.pitch;
+        match self.start {
+            Place::Allocated(address) => Place::Allocated(address + offset as u64),
+            Place::Pageable(address) => Place::Pageable(address + offset),
+        }
+    }
 }
 
 /// A launch, with its own copy of the arguments.
@@ -42,6 +62,7 @@ impl Machine {
         let (stream, work) = self.streams.take(stream);
         let (what, done) = match work {
             Work::Copy { to, from, bytes } => ("a copy", self.copy(to, from, bytes)),
+            Work::CopyBox { to, from, extent } => ("a copy", self.copy_box(to, from, extent)),
             Work::Fill { to, pattern, bytes } => ("a fill", self.fill(to, pattern, bytes)),
             Work::Kernel(run) => return self.run_kernel(stream, &run),
             Work::Record { event } => return self.stamp(event, stream),
@@ -66,6 +87,11 @@ impl Machine {
             }
             (Place::Pageable(_), Place::Pageable(_)) => unreachable!("each copy has an end on a GPU"),
         }
+    }
+
+    fn copy_box(&self, to: Pitched, from: Pitched, [width, rows, planes]: [usize; 3]) -> Result<(), MemoryError> {
+        let copy_row = |plane, row| self.copy(to.row(plane, row), from.row(plane, row), width);
+        (0..planes).try_for_each(|plane| (0..rows).try_for_each(|row| copy_row(plane, row)))
     }
 
     fn fill(&self, to: u64, pattern: [u8; 4], bytes: usize) -> Result<(), MemoryError> {
@@ -108,6 +134,7 @@ impl Machine {
             resident_blocks: run.resident_blocks,
             seed: run.seed,
         };
+        let _recording = self.record.is_some().then(super::record::hold_off_exit);
         match interpreter::run(&launch, &self.memory) {
             Ok(statistics) => {
                 self.counts.swaps += statistics.swaps;

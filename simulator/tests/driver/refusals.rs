@@ -78,6 +78,40 @@ fn a_range_must_lie_in_one_allocation_of_the_right_owner() {
 }
 
 #[test]
+fn a_box_must_keep_to_its_pitches_and_its_allocations() {
+    let machine = Machine::new(Spec { max_pitch: 64, ..Spec::default() });
+    assert_eq!((size_of::<Memcpy3D>(), get(|pitch| cuDeviceGetAttribute(pitch, 11, 0))), (200, 64));
+    // Two planes of three rows of four bytes, which end with both allocations.
+    let (stream, device, pinned) = (new_stream(), allocate(52), get(|address| cuMemHostAlloc(address, 24, 3)));
+    let upload = Memcpy3D {
+        from: Memcpy3DEnd { memory_type: 1, host: pinned as *const _, pitch: 4, height: 3, ..Default::default() },
+        to: Memcpy3DEnd { memory_type: 2, device, pitch: 8, height: 4, ..Default::default() },
+        extent: [4, 3, 2],
+    };
+    let changed = |change: fn(&mut Memcpy3D)| {
+        let mut copy = upload;
+        change(&mut copy);
+        // SAFETY: the pinned memory is never freed.
+        unsafe { cuMemcpy3DAsync_v2(Some(&copy), stream) }
+    };
+    ok(changed(|_| ()));
+    ok(changed(|copy| (copy.to.height, copy.extent[2]) = (0, 1)));
+    let invalid = |change, part| machine.assert_refused(changed(change), InvalidValue, part);
+    invalid(|copy| copy.extent[1] = 0, "0 bytes");
+    invalid(|copy| copy.from.pitch = 3, "less than the width");
+    invalid(|copy| copy.to.pitch = 65, "above the maximum");
+    invalid(|copy| copy.to.height = 2, "the height 2 is less");
+    invalid(|copy| copy.to.height = 0, "the height 0 is less");
+    invalid(|copy| copy.to.device += 1, "outside the 52 bytes");
+    invalid(|copy| copy.from.height = 4, "outside the 24 bytes");
+    invalid(|copy| copy.from.level_of_detail = 1, "level of detail");
+    invalid(|copy| copy.to.reserved = copy.from.host, "reserved");
+    invalid(|copy| copy.to.offset[1] = 1, "does not model");
+    invalid(|copy| copy.to.memory_type = 3, "does not model");
+    invalid(|copy| copy.from = copy.to, "does not model");
+}
+
+#[test]
 fn a_launch_must_fit_the_gpu_and_its_kernel() {
     let machine = Machine::lazy();
     let (store, stream) = (store_kernel(), new_stream());

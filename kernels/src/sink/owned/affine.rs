@@ -1,7 +1,8 @@
 //! Parts that follow from an index of the form *offset + stride × loop variable + …*.
 
-use super::lattice::{Divisor, LIMIT, Lattice};
-use super::{Conflict, Reach, Rule};
+use super::lattice::{LIMIT, Lattice};
+use super::{Conflict, Reach, Rule, refuse};
+use crate::array::divisor::Divisor;
 use crate::contract::geometry::{Extent, Point};
 use crate::intrinsics;
 use crate::source::Source;
@@ -124,7 +125,7 @@ impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usiz
     }
 
     #[inline(always)]
-    fn width(&self) -> usize {
+    pub(super) fn width(&self) -> usize {
         if SHAPE == shape::ROW { self.indices.size } else { 1 }
     }
 
@@ -151,7 +152,7 @@ impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usiz
     }
 
     #[inline(always)]
-    fn owns(&self, at: Point, index: usize, on_gpu: bool) -> bool {
+    pub(super) fn owns(&self, at: Point, index: usize, on_gpu: bool) -> bool {
         let relative = self.relative(at, index);
         if const { SHAPE == shape::ROW || N == 1 } {
             self.part_has(self.indices.firsts[0], relative, on_gpu)
@@ -196,7 +197,7 @@ impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usiz
     }
 
     #[inline(always)]
-    fn anyone_owns(&self, index: usize, on_gpu: bool) -> bool {
+    pub(super) fn anyone_owns(&self, index: usize, on_gpu: bool) -> bool {
         let mut owned = false;
         for &first in self.firsts() {
             let offset = index.wrapping_sub(first as usize).wrapping_add(self.descent);
@@ -204,6 +205,83 @@ impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usiz
             owned |= self.lattice.covers(offset, on_gpu);
         }
         owned
+    }
+
+    /// A run that holds what the first iteration owns, unless that is a lane.
+    #[inline(always)]
+    fn first_part(&self) -> Range<isize> {
+        let (mut lowest, mut highest, mut number) = (self.indices.firsts[0], self.indices.firsts[0], 1);
+        while number < N {
+            (lowest, highest) = (lowest.min(self.indices.firsts[number]), highest.max(self.indices.firsts[number]));
+            number = number.wrapping_add(1);
+        }
+        lowest..highest.wrapping_add_unsigned(self.width())
+    }
+
+    /// A run that holds the parts of the iterations up to `last`. A lane has none, nor has what overflows.
+    #[inline(always)]
+    pub(super) fn bounds(&self, last: Point) -> Option<Range<isize>> {
+        if const { SHAPE == shape::LANE } {
+            return None;
+        }
+        let Range { mut start, mut end } = self.first_part();
+        let mut axis = 0;
+        while axis < RANK {
+            let moved = self.indices.strides[axis].checked_mul(last[axis].try_into().ok()?)?;
+            (start, end) = (start.checked_add(moved.min(0))?, end.checked_add(moved.max(0))?);
+            axis = axis.wrapping_add(1);
+        }
+        Some(start..end)
+    }
+
+    /// The steps from `at`, along the loops that it was `planned` for, to the iteration that owns `index`. If none
+    /// does, they lead to any.
+    #[inline]
+    pub(super) fn steps_to_owner(&self, at: Point, index: usize, planned: Extent) -> Point {
+        let strides = self.indices.strides;
+        for &first in self.firsts() {
+            let mut rest = self.relative(at, index).wrapping_sub(first as usize).wrapping_add(self.descent);
+            rest = if SHAPE == shape::LANE { rest % self.pitch.value } else { rest };
+            // The strides nest, so the largest that is left decides its own loop.
+            let (mut steps, mut left) = ([0; 4], planned.0);
+            while let Some(axis) = (0..RANK).filter(|&it| left[it] > 1).max_by_key(|&it| strides[it].unsigned_abs()) {
+                let (stride, last) = (strides[axis].unsigned_abs().max(1), left[axis] - 1);
+                let taken = (rest / stride).min(last);
+                rest -= taken * stride;
+                (steps[axis], left[axis]) = (if strides[axis] < 0 { last - taken } else { taken }, 1);
+            }
+            if rest < self.width() {
+                return steps;
+            }
+        }
+        [0; 4]
+    }
+
+    /// `extent` with one iteration for each loop that does not move the parts.
+    #[inline(always)]
+    pub(super) fn without_idle(&self, mut extent: Extent) -> Extent {
+        (0..RANK).filter(|&axis| self.indices.strides[axis] == 0).for_each(|axis| extent.0[axis] = 1);
+        extent
+    }
+
+    /// How far a part moves with each iteration of the outermost loop.
+    #[inline(always)]
+    pub(super) fn outer_stride(&self) -> isize {
+        self.indices.strides[RANK - 1]
+    }
+
+    /// The least and the most that a loop moves the parts, of the loops that do.
+    #[inline(always)]
+    pub(super) fn stride_range(&self) -> [usize; 2] {
+        let strides = self.indices.strides.iter().map(|stride| stride.unsigned_abs()).filter(|&stride| stride > 0);
+        strides.fold([usize::MAX, 0], |[least, most], stride| [least.min(stride), most.max(stride)])
+    }
+
+    /// Moves all parts before they are planned, and gives the lowest start.
+    #[inline(always)]
+    pub(super) fn move_by(&mut self, distance: isize) -> isize {
+        self.indices.firsts = self.indices.firsts.map(|first| first.wrapping_add(distance));
+        self.indices.firsts.into_iter().fold(isize::MAX, isize::min)
     }
 
     /// Checks the parts of different indices against each other, and counts the distinct ones.
@@ -243,6 +321,8 @@ impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usiz
 unsafe impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RANK: usize, const N: usize> Rule
     for Affine<SHAPE, STEP, OWN_READS, RANK, N>
 {
+    const IS_ONE_ELEMENT: bool = SHAPE == shape::ELEMENT && N == 1;
+
     #[inline]
     fn plan(&mut self, extent: Extent, len: usize) -> Result<Reach, Conflict> {
         let Indices { firsts, strides, same_strides, size, .. } = &mut self.indices;
@@ -314,5 +394,42 @@ unsafe impl<const SHAPE: u8, const STEP: isize, const OWN_READS: bool, const RAN
         let own = SHAPE == shape::ROW && in_row(range.start) && in_row(range.end.wrapping_sub(1));
         let apart = range.end as isize <= hull_start || range.start as isize >= hull_start.wrapping_add(hull_length);
         own || (!write && !OWN_READS && SHAPE != shape::LANE && apart)
+    }
+
+    #[inline(always)]
+    fn ends(&self, at: Point, len: usize) -> [usize; 2] {
+        if const { SHAPE == shape::LANE } {
+            return [0, len.wrapping_sub(1)];
+        }
+        let (moved, Range { start, end }) = (self.relative(at, 0).wrapping_neg(), self.first_part());
+        let inside =
+            |position: isize| position.wrapping_add_unsigned(moved).max(0).cast_unsigned().min(len.wrapping_sub(1));
+        [inside(start), inside(end.wrapping_sub(1))]
+    }
+
+    #[cold]
+    #[inline(always)]
+    fn refuse(&self, at: Point, name: &'static str, _: usize, index: usize, write: bool) -> ! {
+        let first = (self.indices.firsts[0] as usize).wrapping_sub(self.relative(at, 0)).cast_signed();
+        if const { SHAPE == shape::LANE } {
+            let (first, pitch) =
+                (self.pitch.divide(first.cast_unsigned().wrapping_add(2 * self.pitch.value)).1, self.pitch.value);
+            let others = if N > 1 { ", and likewise for its other written indices" } else { "" };
+            refuse!(write, name, "{}", index, "the lane from `{name}[{}]` in steps of {}{}", first, pitch, others)
+        } else if const { SHAPE == shape::ROW } {
+            refuse!(
+                write,
+                name,
+                "{}",
+                index,
+                "the row `{name}[{}..{}]`",
+                first,
+                first.wrapping_add_unsigned(self.width())
+            )
+        } else if const { N == 1 } {
+            refuse!(write, name, "{}", index, "`{name}[{}]`", first)
+        } else {
+            refuse!(write, name, "{}", index, "`{name}[{}]`, and what its other written indices name", first)
+        }
     }
 }

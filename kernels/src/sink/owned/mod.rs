@@ -4,13 +4,16 @@
 //! its final index against it. A wrong guess is thus a panic and never a race.
 
 mod affine;
+mod axes;
 mod lattice;
 mod overwritten;
+mod refusal;
 mod shared;
 mod touches;
 mod view;
 
 pub use affine::{Affine, Indices, shape};
+pub use axes::{Along, AxesView, ByAxis, CheckedAxes, Cut};
 pub use overwritten::{Overwritten, OverwrittenItem};
 pub use shared::Tags;
 pub use touches::Touches;
@@ -20,6 +23,7 @@ use super::Conflict;
 use crate::contract::binding::{Binding, Reach};
 use crate::contract::geometry::{Extent, Point};
 use core::ops::Range;
+use refusal::{refuse, refuse_conflict};
 
 /// A way to share an array out.
 ///
@@ -31,6 +35,8 @@ pub unsafe trait Rule: Sync {
     const SHARED: bool = false;
     /// Whether it has tags. An inner loop then asks its [`Touches`] in place of `allows`.
     const HAS_TAGS: bool = false;
+    /// Whether an iteration owns just one element.
+    const IS_ONE_ELEMENT: bool = false;
 
     /// A number of the iteration's own, if it has tags.
     #[inline(always)]
@@ -56,4 +62,14 @@ pub unsafe trait Rule: Sync {
     fn surely_allows(&self, _at: Point, _range: &Range<usize>, _write: bool) -> bool {
         false
     }
+
+    /// The first and the last element that the iteration `at` may own, for a message.
+    #[inline(always)]
+    fn ends(&self, _at: Point, len: usize) -> [usize; 2] {
+        [0, len.wrapping_sub(1)]
+    }
+
+    /// Panics for an access that it does not allow.
+    #[track_caller]
+    fn refuse(&self, at: Point, name: &'static str, len: usize, index: usize, write: bool) -> !;
 }

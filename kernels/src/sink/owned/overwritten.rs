@@ -17,6 +17,27 @@ pub struct OverwrittenItem<P> {
 /// A [`View`] that can only be assigned to. The macro turns `y[k] = ..` into `*y.offload_assign(number, k) = ..`.
 pub struct Overwritten<'v, V>(pub &'v mut V);
 
+impl<V> Overwritten<'_, V> {
+    /// The element at `index`. It is one method for all views, so that it is no second error where `V` is unknown.
+    #[inline(always)]
+    #[track_caller]
+    pub fn offload_assign<I>(&mut self, number: usize, index: I) -> &mut V::Element
+    where
+        V: Assign<I>,
+    {
+        self.0.assign(number, index)
+    }
+}
+
+/// A view whose elements can be assigned at an index `I`.
+pub trait Assign<I> {
+    /// What the index gives.
+    type Element: ?Sized;
+
+    /// The element at `index`, which is the array's written index `number`.
+    fn assign(&mut self, number: usize, index: I) -> &mut Self::Element;
+}
+
 /// The index of one element. It is a trait so that a wrong type gets the message that a slice would give.
 #[diagnostic::on_unimplemented(
     message = "the type `[{T}]` cannot be indexed by `{Self}`",
@@ -35,14 +56,16 @@ impl<T> ElementIndex<T> for usize {
 }
 
 // Only a plain name will do: an assignment asks no outer loop's leave.
-impl<T, N: Fn() -> &'static str, const STEP: isize, const RANK: usize, const COUNT: usize>
-    Overwritten<'_, View<'_, T, N, Affine<{ shape::ELEMENT }, STEP, true, RANK, COUNT>>>
+impl<T, N: Fn() -> &'static str, I: ElementIndex<T>, const STEP: isize, const RANK: usize, const COUNT: usize> Assign<I>
+    for View<'_, T, N, Affine<{ shape::ELEMENT }, STEP, true, RANK, COUNT>>
 {
-    /// The element at `index`. It panics unless that is what the array's written index `number` gives this iteration.
+    type Element = T;
+
+    /// It panics unless `index` is what the written index `number` gives this iteration.
     #[inline(always)]
     #[track_caller]
-    pub fn offload_assign<I: ElementIndex<T>>(&mut self, number: usize, index: I) -> &mut T {
-        let (view, index) = (&mut *self.0, index.get());
+    fn assign(&mut self, number: usize, index: I) -> &mut T {
+        let (view, index) = (self, index.get());
         let () = bounds(view.len)[index];
         if const { COUNT == 1 } {
             // SAFETY: indexing `bounds` has shown that `index` is below `len`.

@@ -4,7 +4,7 @@
 //! of them wrote. A mark is an iteration's number and the count of that number's zero bits (a Berger code). More ones
 //! in the number make the count smaller, so no mark contains another, and a union of several is no mark.
 
-use super::{Conflict, Reach, Rule};
+use super::{Conflict, Reach, Rule, refuse_conflict};
 use crate::contract::binding::{ArrayBinding, AtomicPointer, Binding, Home};
 use crate::contract::geometry::{Extent, Point};
 use core::alloc::Layout;
@@ -124,6 +124,7 @@ unsafe impl<const CHECKED: bool> Rule for Tags<CHECKED> {
                 overwritten: false,
                 outer_stride: 0,
                 atomic: true,
+                gaps: None,
             }));
         }
     }
@@ -147,5 +148,11 @@ unsafe impl<const CHECKED: bool> Rule for Tags<CHECKED> {
     #[inline(always)]
     fn surely_allows(&self, _: Point, _: &Range<usize>, _: bool) -> bool {
         !CHECKED || self.size == 0
+    }
+
+    #[cold]
+    #[inline(always)]
+    fn refuse(&self, _: Point, name: &'static str, _: usize, index: usize, _: bool) -> ! {
+        refuse_conflict!(name, "{}", index)
     }
 }

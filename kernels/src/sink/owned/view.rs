@@ -16,11 +16,11 @@ pub struct Checked<'a, T, B, N, R> {
     reach: Reach,
 }
 
-impl<'a, T, B, N, R> Checked<'a, T, B, N, R> {
-    /// Shares `array` out by `rule`.
+impl<'a, T, B, N> Written<'a, T, B, N> {
+    /// Shares it out by `rule`.
     #[inline]
-    pub fn new(array: Written<'a, T, B, N>, rule: R) -> Self {
-        Self { array, rule, reach: Reach::default() }
+    pub fn shared_by<R: Rule>(self, rule: R) -> Checked<'a, T, B, N, R> {
+        Checked { array: self, rule, reach: Reach::default() }
     }
 }
 
@@ -102,7 +102,7 @@ impl<T, N: Label, R: Rule> View<'_, T, N, R> {
             _ => unsafe { self.rule.allows(self.at, index, write, self.on_gpu) },
         };
         if self.is_refused(index, allowed) {
-            refuse::<R>(self.name.text(), index, write)
+            self.rule.refuse(self.at, self.name.text(), self.len, index, write)
         }
     }
 
@@ -132,7 +132,7 @@ impl<'i, T, N: Label, R: Rule> View<'i, T, N, R> {
 }
 
 /// In an inner loop, the name of an array of which the outer iteration has the [`View`] `V`.
-pub struct Within<'v, V>(&'v V);
+pub struct Within<'v, V>(pub(super) &'v V);
 
 impl<V> Clone for Within<'_, V> {
     fn clone(&self) -> Self {
@@ -156,29 +156,15 @@ impl<T, N: Label, R: Rule> Label for Within<'_, View<'_, T, N, R>> {
     }
 
     #[inline(always)]
+    #[track_caller]
+    unsafe fn claim_components(&self, components: &[usize], write: bool) {
+        // SAFETY: the first axis has the view's length.
+        unsafe { self.0.claim(components[0], write) }
+    }
+
+    #[inline(always)]
     fn surely_allows(&self, range: &Range<usize>, write: bool) -> bool {
         self.0.surely_allows(range, write)
-    }
-}
-
-#[cold]
-#[inline(always)]
-#[track_caller]
-fn refuse<R: Rule>(name: &'static str, index: usize, write: bool) -> ! {
-    match (R::SHARED, write) {
-        (true, _) => panic!(
-            "two iterations use `{name}[{index}]`, and one of them writes it; to combine their updates, \
-             use `reduction(+: {name})` or `atomic({name})` instead of `shared`"
-        ),
-        (false, true) => panic!(
-            "this iteration writes `{name}[{index}]`, which it does not own; use `shared({name})` to write at any \
-             index, or `reduction(+: {name})` or `atomic({name})` to combine updates"
-        ),
-        (false, false) => panic!(
-            "this iteration reads `{name}[{index}]`, which another one owns; read from a copy, or use \
-             `shared({name})` if that element is not written, or `reduction(+: {name})` or `atomic({name})` to \
-             combine updates"
-        ),
     }
 }
 

@@ -5,72 +5,95 @@
 
 use super::Combine;
 use super::number::Number;
+use super::numbering::{ByLayout, Flat, Numbering, Takes};
 use super::shared::{Shared, operator};
 use crate::array::borrows::Borrows;
-use crate::array::range::bounds;
+use crate::array::layout::Layout;
+use crate::array::shaped::Shaped;
 use crate::array::written::{Label, Name, Written};
-use crate::contract::binding::{AtomicPointer, Binding};
+use crate::contract::binding::{ArrayBinding, AtomicPointer, Binding};
 use crate::contract::geometry::{Needs, Point};
 use crate::intrinsics::team;
 use crate::sink::{BinBudget, Block, Lend, Sink};
+use core::marker::PhantomData;
 use core::sync::atomic::AtomicU32;
 
 /// A reduction into an array.
-pub struct Bins<'a, T, B, N, F, const OPERATOR: u8> {
-    array: Written<'a, T, B, N, AtomicPointer<T>>,
+pub struct Bins<'a, L: Numbering, B, N, F, const OPERATOR: u8> {
+    array: Written<'a, L::Stored, B, N, AtomicPointer<L::Stored>>,
+    numbering: L,
     combine: F,
     /// Where its bins are among the block's, if it has any.
     offset: Option<usize>,
 }
 
-impl<'a, T, B, N: Name, F: Fn(&mut T, T), const OPERATOR: u8> Bins<'a, T, B, N, F, OPERATOR> {
-    /// Reduces into `array` with `combine`.
+impl<'a, T, B, N> Written<'a, T, B, N> {
+    /// Reduces into it with `combine`.
     #[inline]
-    pub fn new(array: Written<'a, T, B, N>, combine: F) -> Self {
-        Self { array: array.into_atomic(), combine, offset: None }
+    pub fn reduced_by<const OPERATOR: u8, F: Fn(&mut T, T)>(self, combine: F) -> Bins<'a, Flat<T>, B, N, F, OPERATOR> {
+        Bins { array: self.into_atomic(), numbering: Flat(PhantomData), combine, offset: None }
+    }
+}
+
+impl<'a, T, B, N, L: Layout<K, Unit = T, Element = T>, const K: usize> Shaped<'a, B, N, L, K> {
+    /// Reduces into it with `combine`.
+    #[inline]
+    pub fn reduced_by<const OPERATOR: u8, F: Fn(&mut T, T)>(
+        self,
+        combine: F,
+    ) -> Bins<'a, ByLayout<L, K>, B, N, F, OPERATOR> {
+        Bins { array: self.storage.into_atomic(), numbering: ByLayout(self.layout), combine, offset: None }
+    }
+}
+
+impl<L: Numbering, B, N: Name, F, const OPERATOR: u8> Bins<'_, L, B, N, F, OPERATOR> {
+    #[inline(always)]
+    fn numbers(&self) -> *mut L::Number {
+        self.array.element(0).cast()
+    }
+
+    /// How many numbers the storage has room for.
+    #[inline(always)]
+    fn len(&self) -> usize {
+        self.array.len.wrapping_mul(L::NUMBERS)
     }
 }
 
 /// One iteration's access to a reduced array.
-pub struct BinsView<'i, T, N, F, const OPERATOR: u8> {
-    pub(super) elements: *mut T,
+pub struct BinsView<'i, L: Numbering, N, F, const OPERATOR: u8> {
+    pub(super) elements: *mut L::Number,
     pub(super) len: usize,
+    pub(super) numbering: L,
     pub(super) name: N,
     pub(super) offset: Option<usize>,
     pub(super) combine: &'i F,
     pub(super) block: Block<'i>,
 }
 
-impl<T: Number, N: Label, F: Fn(&mut T, T), const OPERATOR: u8> BinsView<'_, T, N, F, OPERATOR> {
-    /// The length of the array.
-    #[inline(always)]
-    pub fn len(&self) -> usize {
-        self.len
-    }
-
-    /// Whether the array is empty.
-    #[inline(always)]
-    pub fn is_empty(&self) -> bool {
-        self.len == 0
-    }
-
+impl<T: Number, L: Numbering<Number = T>, N: Label, F: Fn(&mut T, T), const OPERATOR: u8>
+    BinsView<'_, L, N, F, OPERATOR>
+{
     /// Combines `value` into an element.
     #[inline(always)]
     #[track_caller]
-    pub fn update_at(&self, value: T, index: usize) {
+    pub fn update_at<I>(&self, value: T, index: I)
+    where
+        L: Takes<I>,
+    {
         self.combine_at(value, index, self.combine, false);
     }
 
     #[inline(always)]
     #[track_caller]
-    fn combine_at(&self, value: T, index: usize, combine: impl Fn(&mut T, T), subtracts: bool) {
-        let () = bounds(self.len)[index];
-        if self.block.versions.is_none() {
+    fn combine_at<I>(&self, value: T, index: I, combine: impl Fn(&mut T, T), subtracts: bool)
+    where
+        L: Takes<I>,
+    {
+        let is_inner = self.block.versions.is_none();
+        let index = self.numbering.position(index, self.len, is_inner.then_some(&self.name));
+        if is_inner {
             // SAFETY: the element is in bounds, and an inner loop that reduces into an array has one thread.
-            return unsafe {
-                self.name.claim(index, true);
-                combine(&mut *self.elements.wrapping_add(index), value);
-            };
+            return unsafe { combine(&mut *self.elements.wrapping_add(index), value) };
         }
         // The update takes the lanes beside it for its peers, so in outer code the builder could not have one make it.
         if self.block.on_gpu && team::is_used() {
@@ -111,35 +134,45 @@ impl<T: Number, N: Label, F: Fn(&mut T, T), const OPERATOR: u8> BinsView<'_, T, 
     }
 }
 
-impl<T: Number, N: Label, F: Fn(&mut T, T)> BinsView<'_, T, N, F, { operator::ADD_AND_SUBTRACT }> {
+impl<T: Number, L: Numbering<Number = T>, N: Label, F: Fn(&mut T, T)>
+    BinsView<'_, L, N, F, { operator::ADD_AND_SUBTRACT }>
+{
     /// Takes `value` off an element, with `subtract`.
     #[inline(always)]
     #[track_caller]
-    pub fn subtract_at(&self, value: T, index: usize, subtract: impl Fn(&mut T, T)) {
+    pub fn subtract_at<I>(&self, value: T, index: I, subtract: impl Fn(&mut T, T))
+    where
+        L: Takes<I>,
+    {
         self.combine_at(value, index, subtract, true);
     }
 }
 
-impl<'i, T, B, N, F, const OPERATOR: u8> Lend<'i> for Bins<'_, T, B, N, F, OPERATOR> {
-    type Item = BinsView<'i, T, N, F, OPERATOR>;
+impl<'i, L: Numbering, B, N, F, const OPERATOR: u8> Lend<'i> for Bins<'_, L, B, N, F, OPERATOR> {
+    type Item = BinsView<'i, L, N, F, OPERATOR>;
 }
 
 // SAFETY: whatever threads share is reached atomically.
-unsafe impl<T: Number, B: Borrows, N: Name, F: Combine<T>, const OPERATOR: u8> Sink for Bins<'_, T, B, N, F, OPERATOR> {
+unsafe impl<T: Number, L, B: Borrows, N: Name, F: Combine<T>, const OPERATOR: u8> Sink
+    for Bins<'_, L, B, N, F, OPERATOR>
+where
+    L: Numbering<Number = T, Stored: Send + Sync>,
+{
     type Borrows = B;
     type Partial = ();
     const HAS_BINS: bool = true;
 
     #[inline]
     fn lay_out(&mut self, needs: &mut Needs, budget: BinBudget) {
-        let end = needs.bin_bytes + (self.array.len * Shared::<T, OPERATOR>::BIN_SIZE).next_multiple_of(16);
-        let fits = Shared::<T, OPERATOR>::TAKES_BINS && self.array.len <= budget.elements && end <= budget.bytes;
-        self.offset = fits.then(|| core::mem::replace(&mut needs.bin_bytes, end));
+        let end = needs.bin_bytes + (self.len() * Shared::<T, OPERATOR>::BIN_SIZE).next_multiple_of(16);
+        let fits = Shared::<T, OPERATOR>::TAKES_BINS && self.len() <= budget.elements && end <= budget.bytes;
+        // Bins would stand for the gaps too.
+        self.offset = (fits && self.numbering.gaps().is_none()).then(|| core::mem::replace(&mut needs.bin_bytes, end));
     }
 
     #[inline(always)]
     fn bind(&mut self, visit: &mut impl FnMut(Binding)) {
-        visit(Binding::Array(self.array.whole_binding()));
+        visit(Binding::Array(ArrayBinding { gaps: self.numbering.gaps(), ..self.array.whole_binding() }));
     }
 
     #[inline(always)]
@@ -148,8 +181,8 @@ unsafe impl<T: Number, B: Borrows, N: Name, F: Combine<T>, const OPERATOR: u8> S
     #[inline(always)]
     unsafe fn open(&self, block: Block<'_>) {
         let Some(offset) = self.offset else { return };
-        let array = Shared::<T, OPERATOR>::array(self.array.element(0), self.array.len, block);
-        let bins = Shared::<T, OPERATOR>::bins(offset, self.array.len, block);
+        let array = Shared::<T, OPERATOR>::array(self.numbers(), self.len(), block);
+        let bins = Shared::<T, OPERATOR>::bins(offset, self.len(), block);
         bins.each_own(|index| {
             let start = match OPERATOR {
                 // SAFETY: the element is in bounds, and the array is bound.
@@ -168,10 +201,11 @@ unsafe impl<T: Number, B: Borrows, N: Name, F: Combine<T>, const OPERATOR: u8> S
     }
 
     #[inline(always)]
-    unsafe fn item<'i>(&'i self, _: Point, _: &mut (), block: Block<'i>) -> BinsView<'i, T, N, F, OPERATOR> {
+    unsafe fn item<'i>(&'i self, _: Point, _: &mut (), block: Block<'i>) -> BinsView<'i, L, N, F, OPERATOR> {
         BinsView {
-            elements: self.array.element(0),
-            len: self.array.len,
+            elements: self.numbers(),
+            len: self.len(),
+            numbering: self.numbering,
             name: self.array.name,
             offset: self.offset,
             combine: &self.combine,
@@ -182,8 +216,8 @@ unsafe impl<T: Number, B: Borrows, N: Name, F: Combine<T>, const OPERATOR: u8> S
     #[inline(always)]
     unsafe fn close(&self, block: Block<'_>) {
         let Some(offset) = self.offset else { return };
-        let array = Shared::<T, OPERATOR>::array(self.array.element(0), self.array.len, block);
-        let bins = Shared::<T, OPERATOR>::bins(offset, self.array.len, block);
+        let array = Shared::<T, OPERATOR>::array(self.numbers(), self.len(), block);
+        let bins = Shared::<T, OPERATOR>::bins(offset, self.len(), block);
         bins.each_own(|index| {
             // SAFETY: once the block has ended its iterations, each bin is one thread's.
             let value = unsafe { bins.start.wrapping_add(index).read() };

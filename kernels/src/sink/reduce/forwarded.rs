@@ -3,6 +3,7 @@
 //! The inner loop reduces its own values, and the outer code then takes their total as one more value.
 
 use super::bins::BinsView;
+use super::numbering::Numbering;
 use super::{Combine, Number};
 use crate::array::written::Name;
 use crate::contract::binding::Binding;
@@ -90,13 +91,13 @@ unsafe impl<A: Accumulates> Sink for Forwarded<'_, A> {
     }
 }
 
-impl<'i, 'o, T, N, F, const OPERATOR: u8> Lend<'i> for Forwarded<'_, BinsView<'o, T, N, F, OPERATOR>> {
-    type Item = BinsView<'o, T, N, F, OPERATOR>;
+impl<'i, 'o, L: Numbering, N, F, const OPERATOR: u8> Lend<'i> for Forwarded<'_, BinsView<'o, L, N, F, OPERATOR>> {
+    type Item = BinsView<'o, L, N, F, OPERATOR>;
 }
 
 // SAFETY: threads update the outer array atomically, unless the loop around this one has only one thread.
-unsafe impl<'o, T: Number, N: Name, F: Combine<T>, const OPERATOR: u8> Sink
-    for Forwarded<'_, BinsView<'o, T, N, F, OPERATOR>>
+unsafe impl<'o, T: Number, L: Numbering<Number = T>, N: Name, F: Combine<T>, const OPERATOR: u8> Sink
+    for Forwarded<'_, BinsView<'o, L, N, F, OPERATOR>>
 {
     type Borrows = ();
     type Partial = ();
@@ -108,7 +109,7 @@ unsafe impl<'o, T: Number, N: Name, F: Combine<T>, const OPERATOR: u8> Sink
     fn start(&self) {}
 
     #[inline(always)]
-    unsafe fn item<'i>(&'i self, _: Point, _: &mut (), _: Block<'i>) -> BinsView<'o, T, N, F, OPERATOR> {
+    unsafe fn item<'i>(&'i self, _: Point, _: &mut (), _: Block<'i>) -> BinsView<'o, L, N, F, OPERATOR> {
         BinsView { ..*self.outer() }
     }
 }

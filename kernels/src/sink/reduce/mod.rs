@@ -4,6 +4,7 @@ mod bins;
 mod element;
 mod forwarded;
 mod number;
+mod numbering;
 mod runs;
 mod shared;
 mod single;

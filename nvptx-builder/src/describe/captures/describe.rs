@@ -1,10 +1,12 @@
 //! From debug info to [`Type`]s. What it does not understand becomes an [`Obstacle`].
 
 use super::tail::Tail;
-use super::types::{Cause, Field, Kind, Obstacle, Ownership, Type, Variant};
+use super::types::{Cause, Field, Kind, Obstacle, Ownership, Strides, Type, Variant};
+use super::views::{self, Container};
 use crate::known::debug_info::{Node, WidePointer};
 use crate::known::paths;
 use offload_kernels::contract::binding::BufferHeader;
+use offload_kernels::contract::captures::{Axis, Number};
 use std::collections::HashMap;
 use std::mem::offset_of;
 use std::ops::Range;
@@ -91,6 +93,8 @@ struct Describer<'a> {
     tail: Option<usize>,
     /// `Type::numbers` of the type that is being described.
     numbers: Vec<Range<usize>>,
+    /// And its `Type::strides`.
+    strides: Vec<Strides>,
 }
 
 impl<'a> Describer<'a> {
@@ -118,6 +122,10 @@ impl<'a> Describer<'a> {
         self.tail = tail.iter().flatten().map(|tail| tail.member.id()).next();
         self.walk(node, &Place::default(), &mut ty.fields);
         ty.numbers = std::mem::take(&mut self.numbers);
+        ty.strides = std::mem::take(&mut self.strides);
+        // The host must be able to read them.
+        ty.strides
+            .retain(|strides| strides.offsets.iter().all(|&at| ty.numbers.contains(&(at..at + size_of::<u64>()))));
         match tail {
             None => {}
             Some(None) => ty.fields.push(Place::default().obstacle(0, Cause::Unknown(ty.name.clone()))),
@@ -167,7 +175,12 @@ impl<'a> Describer<'a> {
     fn structure(&mut self, node: Node<'a>, place: &Place, fields: &mut Vec<Field>) -> Option<()> {
         let path = node.path();
         let is_wide_pointer = node.child("scope").is_none() && !path.starts_with('(');
-        let field = match path.split('<').next()? {
+        let plain_path = path.split('<').next()?;
+        if let Some(container) = views::container(node, plain_path, place.at) {
+            self.container(node, container, place, fields);
+            return Some(());
+        }
+        let field = match plain_path {
             _ if is_wide_pointer => self.pointer(node, place, ownership(&path))?,
             // Only public names are relied on, and that these types have exactly one pointer.
             paths::VEC => {
@@ -184,6 +197,15 @@ impl<'a> Describer<'a> {
             // The counts are copied as plain bytes. A kernel cannot drop an `Arc`, as that may free memory.
             paths::ARC_INNER => {
                 self.member(node, node.member("data")?, place, fields);
+                return Some(());
+            }
+            paths::AXES => {
+                self.note_axes(place, &views::axes(node, place.at)?, true);
+                return Some(());
+            }
+            paths::DENSE | paths::GRID => {
+                self.strides.push(Strides::default());
+                node.elements().for_each(|member| self.member(node, member, place, fields));
                 return Some(());
             }
             paths::UNSAFE_CELL => {
@@ -221,6 +243,36 @@ impl<'a> Describer<'a> {
         Some(())
     }
 
+    fn container(
+        &mut self,
+        node: Node<'a>,
+        read: Result<Container<'a>, String>,
+        place: &Place,
+        fields: &mut Vec<Field>,
+    ) {
+        match read {
+            Ok(Container { at, element, axes, owner_at, is_mutable }) => {
+                self.note_axes(place, &axes, paths::is_ours(&node.path()));
+                let element = self.intern_as(element, Shape::Sized, false);
+                let kind = Kind::View { element, axes, owner_at, is_exclusive: self.is_exclusive && is_mutable };
+                fields.push(place.field(at - place.at, node.size(), kind));
+            }
+            // A region may still ask for its shape.
+            Err(reason) => {
+                let earlier = fields.len();
+                node.elements().for_each(|member| self.member(node, member, place, fields));
+                for field in &mut fields[earlier..] {
+                    field.path.clone_from(&place.path);
+                    if let Kind::Opaque(Obstacle { cause: cause @ (Cause::RawPointer | Cause::Container(_)), .. }) =
+                        &mut field.kind
+                    {
+                        *cause = Cause::Container(reason.clone());
+                    }
+                }
+            }
+        }
+    }
+
     fn member(&mut self, parent: Node<'a>, member: Node<'a>, place: &Place, fields: &mut Vec<Field>) {
         let ty = match member.tag() {
             "member" => member.base().filter(|base| member.is_readable() && base.size() == member.size()),
@@ -245,6 +297,16 @@ impl<'a> Describer<'a> {
         self.numbers.extend(place.when.is_empty().then_some(at..at + size));
     }
 
+    fn note_axes(&mut self, place: &Place, axes: &[Axis], may_be_fixed: bool) {
+        let offset = |number| if let Number::At(at) = number { Some(at) } else { None };
+        for at in axes.iter().flat_map(|axis| [axis.len, axis.stride]).filter_map(offset) {
+            self.note_number(place, at, size_of::<u64>());
+        }
+        let is_open = axes.iter().all(|axis| axis.stride != Number::Fixed(1));
+        let offsets = axes.iter().filter_map(|axis| offset(axis.stride).filter(|_| is_open)).collect();
+        self.strides.push(Strides { offsets, may_be_fixed });
+    }
+
     /// A thin or wide pointer. With no `ownership`, nothing says that it may be followed.
     fn pointer(&mut self, node: Node<'a>, place: &Place, ownership: Option<Ownership>) -> Option<Field> {
         if node.member("vtable").is_some() {
@@ -254,7 +316,8 @@ impl<'a> Describer<'a> {
             "pointer_type" => (0, node.base()?, None),
             _ => {
                 let WidePointer { data_at, len_at, target } = node.wide_pointer()?;
-                (data_at, target, Some(place.at + len_at))
+                // That lets its shape travel in the inline bytes.
+                (data_at, target, (!views::has_empty_tail(target)).then_some(place.at + len_at))
             }
         };
         let Some(ownership) = ownership else {

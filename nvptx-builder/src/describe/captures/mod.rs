@@ -11,9 +11,11 @@ mod tail;
 #[cfg(test)]
 mod tests;
 mod types;
+mod views;
 mod wrapper;
 
 pub use outline::outline;
+pub use types::Strides;
 
 use crate::known::debug_info::{DebugInfo, Node};
 use offload_kernels::contract::captures::Captures;
@@ -89,6 +91,18 @@ impl Layout {
         let moved = |value: &InlineValue| {
             let offset = value.offset;
             self.types[value.ty].numbers.iter().map(move |number| number.start + offset..number.end + offset)
+        };
+        self.inline_values.iter().flat_map(moved).collect()
+    }
+
+    /// Those of each array in the inline bytes that has axes.
+    pub fn strides(&self) -> Vec<Strides> {
+        let moved = |value: &InlineValue| {
+            let offset = value.offset;
+            self.types[value.ty].strides.iter().map(move |strides| Strides {
+                offsets: strides.offsets.iter().map(|at| at + offset).collect(),
+                ..*strides
+            })
         };
         self.inline_values.iter().flat_map(moved).collect()
     }

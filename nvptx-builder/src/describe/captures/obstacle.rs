@@ -43,6 +43,7 @@ impl Obstacle {
             (Cause::Reduced(name), _) => {
                 format!("its type `{name}` holds a pointer. Reduce a plain value instead, such as an index")
             }
+            (Cause::Container(reason), _) => reason.clone(),
             (Cause::Unknown(name), _) => format!(
                 "the layout of its type `{name}` is not understood. Take out what the loop needs before it starts"
             ),
@@ -100,6 +101,7 @@ fn own_refusal(types: &[Type], kind: &Kind, path: &str) -> Option<String> {
         Kind::Buffer { element, is_exclusive } => {
             (&types[element], is_exclusive, format!("the `Buffer` {}", subject(path)))
         }
+        Kind::View { element, .. } => (&types[element], false, format!("the array {}", subject(path))),
         Kind::WrittenPointer { element, atomic } => (&types[element], atomic, "an array that the region writes".into()),
     };
     let is_cell = |field: &Field| matches!(&field.kind, Kind::Opaque(obstacle) if obstacle.is_plain_cell());

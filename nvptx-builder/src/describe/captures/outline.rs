@@ -32,8 +32,9 @@ fn field(types: &[Type], field: &Field) -> String {
         }
         Kind::Repeat { element, count } => format!("{count} times {}", whole(types, *element)),
         Kind::Buffer { .. } | Kind::WrittenPointer { .. } => "device array".into(),
+        Kind::View { element, .. } => format!("view of {}", whole(types, *element)),
         Kind::Opaque(obstacle) => match obstacle.cause {
-            Cause::RawPointer => "raw pointer",
+            Cause::RawPointer | Cause::Container(_) => "raw pointer",
             Cause::Function => "function",
             Cause::Dyn => "dyn",
             Cause::Cell { .. } => "cell",

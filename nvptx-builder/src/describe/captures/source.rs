@@ -3,6 +3,7 @@
 use super::Layout;
 use super::obstacle::expression;
 use super::types::{Field, Kind, Ownership, Type, Variant};
+use offload_kernels::contract::captures::Axis;
 
 impl Layout {
     pub(super) fn source(&self, used: &[bool]) -> String {
@@ -64,6 +65,17 @@ impl Printer<'_> {
             Kind::Buffer { element, .. } => {
                 let Type { size, align, fields, .. } = &self.types[element];
                 format!("Buffer {{ element_size: {size}, element_align: {align}, has_cells: {} }}", !fields.is_empty())
+            }
+            Kind::View { element, ref axes, owner_at, is_exclusive } => {
+                let Type { size, align, .. } = &self.types[element];
+                let axis = |Axis { len, stride }: &Axis| {
+                    format!("Axis {{ len: Number::{len:?}, stride: Number::{stride:?} }}")
+                };
+                format!(
+                    "View(View {{ element_size: {size}, element_align: {align}, axes: {}, owner_at: {owner_at:?}, \
+                     is_exclusive: {is_exclusive} }})",
+                    list(axes.iter().map(axis))
+                )
             }
             Kind::WrittenPointer { .. } => "WrittenPointer".into(),
             Kind::Repeat { element, count } => {

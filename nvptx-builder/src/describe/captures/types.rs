@@ -1,5 +1,7 @@
 //! Types as the copy sees them: the builder's own form of what `offload_kernels::contract::captures` embeds.
 
+use offload_kernels::contract::captures::Axis;
+
 /// Bytes, some of which are pointers.
 #[derive(Clone, Default)]
 pub(super) struct Type {
@@ -10,10 +12,21 @@ pub(super) struct Type {
     pub fields: Vec<Field>,
     /// Some of the bytes that are initialised in every value: those of numbers and lengths outside enums and unions.
     pub numbers: Vec<std::ops::Range<usize>>,
+    /// Those of each array in it that has axes.
+    pub strides: Vec<Strides>,
     /// For a slice, or a struct that ends in one, the elements' type.
     pub element: Option<usize>,
     /// A marked block has such a value to itself.
     pub is_exclusive: bool,
+}
+
+/// The strides of one array that may turn out to be 1 at a launch.
+#[derive(Clone, Default, Hash)]
+pub struct Strides {
+    /// Where they are, by axis. There are none if the type says which axis is contiguous.
+    pub offsets: Vec<usize>,
+    /// The array's code may put constants from its type in the place of some, which it then never reads.
+    pub may_be_fixed: bool,
 }
 
 #[derive(Clone)]
@@ -33,6 +46,7 @@ pub(super) struct Field {
 pub(super) enum Kind {
     Pointer { target: usize, len_at: Option<usize>, ownership: Ownership },
     Buffer { element: usize, is_exclusive: bool },
+    View { element: usize, axes: Vec<Axis>, owner_at: Option<usize>, is_exclusive: bool },
     WrittenPointer { element: usize, atomic: bool },
     Repeat { element: usize, count: usize },
     Opaque(Obstacle),
@@ -76,6 +90,8 @@ pub(super) enum Cause {
     Union,
     /// The value of a reduction, by its type's name, with a pointer or a cell in it. It would come home as it is.
     Reduced(String),
+    /// The pointer of a container that cannot be followed, with the reason and the remedy.
+    Container(String),
     /// A type, by name, whose debug info does not say enough.
     Unknown(String),
 }
@@ -96,7 +112,7 @@ impl Kind {
     pub fn leads_to(&self) -> Option<usize> {
         match *self {
             Self::Pointer { target: next, .. } | Self::Repeat { element: next, .. } => Some(next),
-            Self::Buffer { .. } | Self::WrittenPointer { .. } | Self::Opaque(_) => None,
+            Self::Buffer { .. } | Self::View { .. } | Self::WrittenPointer { .. } | Self::Opaque(_) => None,
         }
     }
 }

@@ -65,7 +65,11 @@ impl Layout {
                         body.store(copy, field.at + offset_of!(BufferHeader<u8>, state), "ptr", "null", live);
                     }
                 }
-                _ => body.store(copy, field.at, "ptr", &parameter, live),
+                _ => {
+                    for (at, pointer) in body.pointers(field, &sources[*holder], &parameter) {
+                        body.store(copy, at, "ptr", &pointer, live);
+                    }
+                }
             }
         }
         let before: Vec<_> = watched.iter().map(|&(_, copy, at, obstacle)| body.snapshot(copy, at, obstacle)).collect();
@@ -116,7 +120,11 @@ impl Layout {
                 Kind::Buffer { .. } => {
                     body.store(copy, field.at + offset_of!(BufferHeader<u8>, data), "ptr", "null", live)
                 }
-                _ => compare(body, *holder, field.at, &format!("%array{index}"), live),
+                _ => {
+                    for (at, pointer) in body.pointers(field, &sources[*holder], &format!("%array{index}")) {
+                        compare(body, *holder, at, &pointer, live);
+                    }
+                }
             }
         }
         let results = body.offset("%environment", offset_of!(Environment, results));
@@ -148,6 +156,7 @@ impl Layout {
             // `readonly` would let the optimiser delete a write to a cell, and with it the evidence.
             _ if refusal(&self.types, field).is_some() => "nonnull ",
             Kind::WrittenPointer { atomic: true, .. } | Kind::Buffer { is_exclusive: true, .. } => "nonnull align 16 ",
+            Kind::View { is_exclusive: true, .. } => "nonnull align 16 ",
             Kind::Pointer { target, .. } if self.types[target].is_exclusive => "nonnull align 16 ",
             Kind::WrittenPointer { atomic: false, .. } => "noalias nonnull align 16 ",
             _ => "noalias readonly nonnull align 16 ",
@@ -191,6 +200,20 @@ impl Body {
 
     fn offset(&mut self, base: &str, offset: usize) -> String {
         self.value(format!("getelementptr inbounds i8, ptr {base}, i64 {offset}"))
+    }
+
+    /// The offset of each of a field's pointers, and its value on the device. `source` is the holder's inline bytes.
+    fn pointers(&mut self, field: &Field, source: &str, parameter: &str) -> Vec<(usize, String)> {
+        let mut pointers = vec![(field.at, parameter.to_owned())];
+        if let Kind::View { owner_at: Some(owner_at), .. } = field.kind {
+            let [owner, first] = [owner_at, field.at].map(|at| {
+                let place = self.offset(source, at);
+                self.value(format!("load i64, ptr {place}, align 1"))
+            });
+            let distance = self.value(format!("sub i64 {owner}, {first}"));
+            pointers.push((owner_at, self.value(format!("getelementptr i8, ptr {parameter}, i64 {distance}"))));
+        }
+        pointers
     }
 
     /// Copies a value with this size and alignment. In the inline bytes it may have less.

@@ -1,7 +1,7 @@
 //! Each path against the item that it names, where a test can name that item.
 
 use super::*;
-use offload_kernels::contract::binding;
+use offload_kernels::contract::{binding, strided};
 use std::any::{type_name, type_name_of_val};
 
 /// The symbol of a function with this path, in the legacy mangling.
@@ -24,9 +24,15 @@ fn types_have_these_paths() {
         (BUFFER_HEADER, type_name::<binding::BufferHeader<u8>>()),
         (OWNED_POINTER, type_name::<binding::OwnedPointer<u8>>()),
         (ATOMIC_POINTER, type_name::<binding::AtomicPointer<u8>>()),
+        (AXES, type_name::<strided::Axes<2>>()),
+        (DENSE, type_name::<offload_kernels::array::layout::Dense<u8, (), 2>>()),
+        (SHARED_ELEMENTS, type_name::<strided::SharedElements<u8, 2>>()),
     ] {
         assert_eq!(name.split('<').next(), Some(path));
     }
+    // The builder does not depend on the runtime.
+    let grid = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../offload-runtime/src/grid/mod.rs"));
+    assert!(grid.unwrap().contains(&format!("pub struct {}<", GRID.strip_prefix("offload_runtime::grid::").unwrap())));
     assert!(is_library_type(type_name::<std::collections::HashMap<u8, u8>>()));
     assert!(!is_library_type(type_name::<(String, u8)>()));
     assert_eq!(pointee(type_name::<&mut [u8]>()), Some("[u8]"));

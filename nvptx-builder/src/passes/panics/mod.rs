@@ -17,7 +17,7 @@ use super::job::NAME;
 use super::long;
 use crate::known::linkage;
 use crate::known::locations::Location;
-use crate::known::panics::is_panic;
+use crate::known::panics::{is_panic, is_unseen_panic};
 use crate::llvm::{Builder, Function, Module, Predicate, Value};
 use record::Recorded;
 use std::collections::HashMap;
@@ -104,7 +104,7 @@ pub fn lower(module: &Module, has_teams: bool) -> Result<Vec<Site>, String> {
 fn panic_functions<'c>(module: &Module<'c>) -> Vec<(Function<'c>, String)> {
     let ends = |function: &Function| function.is_declaration() && function.has_attribute("noreturn");
     let named = module.functions().into_iter().filter(ends).map(|function| (function, function.path()));
-    named.filter(|(function, path)| is_panic(*function, path)).collect()
+    named.filter(|(function, path)| is_panic(*function, path) || is_unseen_panic(*function, path)).collect()
 }
 
 /// The locations that go anywhere but straight to a panic.

@@ -316,7 +316,12 @@ impl<'a, 'c> Evolution<'a, 'c> {
 
 /// Whether it reads a place in the kernel's parameters that is known when it is built.
 fn is_captured(it: Instruction) -> bool {
-    it.opcode() == Opcode::Load && it.operand(0).less_constant_offset().0.is_passed_by_value()
+    match it.opcode() {
+        Opcode::Load => it.operand(0).less_constant_offset().0.is_passed_by_value(),
+        // A proof reads only what is initialised, which this leaves as it is.
+        Opcode::Freeze => it.operand(0).as_instruction().is_some_and(is_captured),
+        _ => false,
+    }
 }
 
 /// Whether a copy of it gives the same value, and can do no harm whatever its operands are.

@@ -6,7 +6,8 @@
 //! reports the panic.
 //!
 //! A kernel with loops also gets a second, *proven* code. That lacks the checks which the host can test for the whole
-//! launch, and runs one group in each thread, so it needs far fewer registers.
+//! launch, and runs one group in each thread, so it needs far fewer registers. If only the launch knows its arrays'
+//! strides, it gets one for each likely layout.
 
 mod affine;
 mod ceiling;
@@ -21,20 +22,21 @@ mod proof;
 mod prove;
 mod strides;
 mod survey;
+mod unit_strides;
 
 pub use proof::source;
 
 use super::budget::Body;
 use super::control_flow::ControlFlow;
-use super::job::{Walk, kernel_function};
+use super::job::{Job, Walk, kernel_function};
 use super::{long, unroll};
 use crate::llvm::{Builder, Instruction, Module, Unrolling};
 use crate::nvptx::{frames, intrinsics, opaque, team};
 use flow::{Flow, member_axis};
 use offload_kernels::contract::proof::Step;
 use offload_kernels::contract::tiling::Tiling;
-use std::ops::Range;
 use survey::Survey;
+use unit_strides::Units;
 
 /// A larger kernel gains too little to be worth compiling twice.
 const SIZE_LIMIT: usize = 12_000;
@@ -49,6 +51,7 @@ pub struct Draft<'c> {
     pub module: Module<'c>,
     pub tiling: Tiling,
     pub proof: Vec<Step>,
+    pub unit_strides: Units,
     pub body: Body,
     pub walk: Walk,
 }
@@ -56,13 +59,13 @@ pub struct Draft<'c> {
 /// A kernel's codes, and what the runtime should know of its loop.
 pub struct Speculated<'c> {
     pub general: Draft<'c>,
-    pub proven: Option<Draft<'c>>,
+    pub proven: Vec<Draft<'c>>,
     /// See `Kernel::light`.
     pub light: bool,
 }
 
-/// Gives `prepared` a speculated version, unless that would gain nothing. `numbers` is as `Job::numbers`.
-pub fn run<'c>(prepared: Module<'c>, numbers: &[Range<usize>]) -> Result<Speculated<'c>, String> {
+/// Gives `prepared` a speculated version, unless that would gain nothing.
+pub fn run<'c>(prepared: Module<'c>, job: &Job) -> Result<Speculated<'c>, String> {
     let size = |choice: &Instruction| choice.function().instructions().len();
     let choices = intrinsics::calls(&prepared, "speculate");
     // Each version has its own copy of the body's variables.
@@ -71,7 +74,7 @@ pub fn run<'c>(prepared: Module<'c>, numbers: &[Range<usize>]) -> Result<Specula
     {
         return Ok(Speculated {
             general: unspeculated(prepared, Tiling::PLAIN, Body::Unknown),
-            proven: None,
+            proven: Vec::new(),
             light: false,
         });
     }
@@ -79,21 +82,28 @@ pub fn run<'c>(prepared: Module<'c>, numbers: &[Range<usize>]) -> Result<Specula
     // The maths library's functions count as part of the body.
     module.run("always-inline,cgscc(inline,function-attrs),globaldce")?;
     simplify(&module)?;
-    let found = survey(&module)?;
-    let Survey { tiling, jammed, light, is_nest, body } = found;
-    let mut proven = None;
+    let (mut proven, mut surveys) = (Vec::new(), Vec::new());
+    for units in unit_strides::choices(&module, &job.strides) {
+        let assumed = module.clone();
+        unit_strides::assume(&assumed, &units);
+        simplify(&assumed)?;
+        let found = survey(&assumed)?;
+        proven.extend(best_with_proof(&assumed, found, job, &units)?);
+        surveys.push(found);
+    }
+    // The codes that assume nothing are tiled for the layout that the order of the loops suggests.
+    let found = surveys.into_iter().min_by_key(|it| it.tiling.lead != 0).map_or_else(|| survey(&module), Ok)?;
+    let Survey { tiling, light, is_nest, body, .. } = found;
     // A light single loop has few checks, and memory limits it.
-    for tiling in jammed.into_iter().chain((is_nest || !light).then_some(Tiling { once: true, ..tiling })) {
-        if proven.is_none() {
-            proven = with_proof(module.clone(), Survey { tiling, ..found }, numbers)?;
-        }
+    if is_nest || !light {
+        proven.extend(best_with_proof(&module, found, job, &[])?);
     }
     hide_rare_positions(&module, tiling);
     intrinsics::resolve_positions(&module, false);
     prepare(&module, tiling, is_nest)?;
     let general = match hoist(&module, tiling)? {
         Some(checks) if checks > 0 || tiling.group > 1 => {
-            Draft { module, tiling, proof: Vec::new(), body, walk: Walk(1) }
+            Draft { module, tiling, proof: Vec::new(), unit_strides: Vec::new(), body, walk: Walk(1) }
         }
         _ => unspeculated(prepared, Tiling { group: 1, block_width: tiling.block_width.min(32), ..tiling }, body),
     };
@@ -120,7 +130,7 @@ pub fn inner_loops(module: Module<'_>, walk: Walk) -> Result<Draft<'_>, String> 
     team::hide_positions(&module);
     unroll::release(&module);
     module.verify()?;
-    Ok(Draft { module, tiling: Tiling::PLAIN, proof: Vec::new(), body: Body::Unknown, walk })
+    Ok(Draft { module, tiling: Tiling::PLAIN, proof: Vec::new(), unit_strides: Vec::new(), body: Body::Unknown, walk })
 }
 
 fn unspeculated(module: Module, tiling: Tiling, body: Body) -> Draft {
@@ -130,7 +140,7 @@ fn unspeculated(module: Module, tiling: Tiling, body: Body) -> Draft {
     intrinsics::resolve(&module, "rare", None);
     intrinsics::resolve(&module, "count_give_up", None);
     unroll::release(&module);
-    Draft { module, tiling, proof: Vec::new(), body, walk: Walk(1) }
+    Draft { module, tiling, proof: Vec::new(), unit_strides: Vec::new(), body, walk: Walk(1) }
 }
 
 fn survey(module: &Module) -> Result<Survey, String> {
@@ -182,17 +192,34 @@ fn hoist(module: &Module, tiling: Tiling) -> Result<Option<usize>, String> {
     Ok(checks)
 }
 
-fn with_proof<'c>(module: Module<'c>, survey: Survey, numbers: &[Range<usize>]) -> Result<Option<Draft<'c>>, String> {
+/// A proven code, which is jammed if it can be.
+fn best_with_proof<'c>(
+    module: &Module<'c>,
+    survey: Survey,
+    job: &Job,
+    units: &[usize],
+) -> Result<Option<Draft<'c>>, String> {
+    let tilings = survey.jammed.into_iter().chain([Tiling { once: true, ..survey.tiling }]);
+    tilings
+        .map(|tiling| with_proof(module.clone(), Survey { tiling, ..survey }, job, units))
+        .find_map(Result::transpose)
+        .transpose()
+}
+
+fn with_proof<'c>(module: Module<'c>, survey: Survey, job: &Job, units: &[usize]) -> Result<Option<Draft<'c>>, String> {
     let Survey { tiling, is_nest, body, .. } = survey;
     prepare(&module, tiling, is_nest)?;
     let flow = analyse(&module).filter(|flow| flow.fallback.function() == kernel_function(&module));
     let is_in_loop = |choice: &Instruction| ControlFlow::new(choice.function()).loop_around(choice.block()).is_some();
     let walk = Walk(intrinsics::calls(&module, "speculate").iter().any(is_in_loop).into());
-    let proved = flow.map(|flow| prove::run(&flow, numbers));
-    let Some((proof, _)) = proved.filter(|&(_, checks)| is_nest || checks > 0) else { return Ok(None) };
+    let proved = flow.map(|flow| prove::run(&flow, &job.numbers));
+    let Some((proof, _)) = proved.filter(|&(_, checks)| is_nest || checks > 0 || !units.is_empty()) else {
+        return Ok(None);
+    };
     module.run("function(simplifycfg)")?;
     hide_rare_positions(&module, tiling);
-    intrinsics::resolve_positions(&module, true);
+    // Narrowing each member's position would hide that the members lie a stride apart.
+    intrinsics::resolve_positions(&module, !job.has_strides() || tiling.group == 1 || tiling.jammed);
     simplify(&module)?;
     if hoist(&module, tiling)?.is_none() {
         return Ok(None);
@@ -208,7 +235,8 @@ fn with_proof<'c>(module: Module<'c>, survey: Survey, numbers: &[Range<usize>]) 
             module.run("function(simplifycfg,early-cse<memssa>,loop-simplify)")?;
         }
     }
-    Ok(Some(Draft { module, tiling, proof, body: if tiling.jammed { Body::Jammed } else { body }, walk }))
+    let body = if tiling.jammed { Body::Jammed } else { body };
+    Ok(Some(Draft { module, tiling, proof, unit_strides: units.to_vec(), body, walk }))
 }
 
 /// Brings loops into their plainest form: rotated, with invariants outside, and none of them peeled or half unrolled.

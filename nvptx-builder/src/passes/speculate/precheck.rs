@@ -50,7 +50,7 @@ impl<'a, 'c> Prechecks<'a, 'c> {
             Opcode::ICmp => {
                 let premise = match self.evolution.comparison(condition, expected) {
                     Some((predicate, left, right)) => self.compares_always(predicate, left, right)?,
-                    None => self.stays_below(condition, expected)?,
+                    None => self.has_room(condition, expected).or_else(|| self.stays_below(condition, expected))?,
                 };
                 return Some(premise.unwrap_or(truth(true)));
             }
@@ -110,6 +110,18 @@ impl<'a, 'c> Prechecks<'a, 'c> {
         // The limit itself passes, since it is the length in an inner loop's own test of this kind.
         let is_small = this.below(len.first, (1 << 62) + 1);
         Some(this.all([exact, is_small, index.premise, len.premise, first, last]))
+    }
+
+    /// For `count < len.saturating_sub(start)`, which is the same as `start < len.saturating_sub(count)`. LLVM puts it
+    /// before a loop in place of a check whose panic shows no index, as ndarray's does not.
+    fn has_room(&mut self, compare: Instruction<'c>, expected: bool) -> Option<Premise<'c>> {
+        let (count, room) = index_and_len(compare, expected)?;
+        let room = room.as_instruction().filter(|it| it.intrinsic().is_some_and(|name| name == "usub.sat"))?;
+        let this = &mut self.evolution;
+        let (count, len) = (this.fixed(count, DEPTH)?, this.fixed(room.operand(0), DEPTH)?);
+        let start = this.affine(room.operand(1), DEPTH)?;
+        let limit = Affine { first: this.builder.call(room.callee()?, &[len, count]), step: None, premise: None };
+        self.compares_always(Predicate::UnsignedLess, start, limit)
     }
 
     /// For an index that has no fixed step, but an upper bound.

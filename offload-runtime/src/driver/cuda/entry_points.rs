@@ -52,6 +52,7 @@ entry_points! {
         cuMemcpyHtoDAsync_v2(CUdeviceptr, *const c_void, usize, CUstream);
         cuMemcpyDtoHAsync_v2(*mut c_void, CUdeviceptr, usize, CUstream);
         cuMemcpyDtoDAsync_v2(CUdeviceptr, CUdeviceptr, usize, CUstream);
+        cuMemcpy3DAsync_v2(*const CUDA_MEMCPY3D, CUstream);
         cuMemsetD8Async(CUdeviceptr, u8, usize, CUstream);
         cuMemsetD32Async(CUdeviceptr, c_uint, usize, CUstream);
         cuStreamCreate(*mut CUstream, c_uint);

@@ -2,9 +2,11 @@
 
 mod entry_points;
 mod status;
+mod strided;
 
 use super::{
-    Context, Driver, Ends, Error, ErrorKind, Event, Function, Pattern, Properties, Result, Stream, check_process,
+    Context, Driver, Ends, Error, ErrorKind, Event, Function, Pattern, Properties, Result, Stream, StridedCopy,
+    check_process,
 };
 use crate::model::address::{DeviceAddress, PinnedAddress};
 use crate::model::fork::Owner;
@@ -89,11 +91,16 @@ impl Driver for Cuda {
         }
         let multiprocessors = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as u32;
         let threads_each = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)? as usize;
+        let max_pitch = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_PITCH)? as usize;
         // The primary context is shared with other libraries. It is never released, since that could reset it.
         // SAFETY: the device exists, and the pointer is to a local.
         unsafe { cu!(cuDevicePrimaryCtxRetain(&mut context, device)) }?;
-        let properties =
-            Properties { multiprocessors, resident_threads: multiprocessors as usize * threads_each, memory };
+        let properties = Properties {
+            multiprocessors,
+            resident_threads: multiprocessors as usize * threads_each,
+            memory,
+            max_pitch,
+        };
         Ok(Box::new(Gpu { context, properties, owner: self.owner }))
     }
 }
@@ -267,6 +274,13 @@ impl Context for Gpu {
                 Ends::WithinDevice { to, from } => cu!(cuMemcpyDtoDAsync_v2(to.0, from.0, bytes, stream)),
             }
         })
+    }
+
+    unsafe fn copy_strided(&self, copy: StridedCopy, stream: Stream) -> Result<()> {
+        let copy = strided::describe(copy);
+        // SAFETY: the call reads the description at once, and the rows stay valid, and otherwise untouched, until the
+        // stream has done the copy.
+        self.enter(|| unsafe { cu!(cuMemcpy3DAsync_v2(&copy, raw(stream.0))) })
     }
 
     unsafe fn set(&self, to: DeviceAddress, pattern: Pattern, bytes: usize, stream: Stream) -> Result<()> {

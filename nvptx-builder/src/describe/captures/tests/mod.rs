@@ -34,7 +34,8 @@ impl Folder {
         this.write("values.rs", include_str!("values.rs"));
         let module =
             |name| format!("#[path = {:?}] pub mod {name};", workspace.join(format!("kernels/src/contract/{name}.rs")));
-        let modules = ["binding", "captures", "environment", "geometry", "teams", "tiling"].map(module).concat();
+        let modules =
+            ["binding", "captures", "environment", "geometry", "strided", "teams", "tiling"].map(module).concat();
         this.write("offload_kernels.rs", &format!("pub mod contract {{ {modules} }}"));
         this.rustc(&["--crate-type=lib", "-g", "offload_kernels.rs"]);
         this

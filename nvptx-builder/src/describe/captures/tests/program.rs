@@ -99,6 +99,10 @@ impl Placer for Device {
         self.large_arrays += 1;
         unsafe { self.upload(host, layout.size(), layout.align()) }
     }
+
+    unsafe fn view(&mut self, _: &copy::Elements, _: &str) -> Result<Pointer, Infallible> {
+        unreachable!("no entry has a view")
+    }
 }
 
 /// Returns the size of the image, and the number of arrays that went apart from it.
