@@ -1,19 +1,18 @@
 //! Solves Poisson's equation on the unit square by Jacobi iteration, with the grids kept on the GPU.
 //!
-//! The grids are `Buffer`s, so the time loop moves nothing but one number every hundred sweeps.
+//! A `Grid` stays there between regions, so the time loop moves nothing but one number every hundred sweeps.
 //! `OFFLOAD_INFO=summary` shows that.
 
-use offload::{Buffer, offload};
+use offload::{Grid, offload};
 use std::f64::consts::PI;
 use std::time::Instant;
 
-/// -∇²u = f on `n` × `n` points, with u = 0 on the edge.
+/// -∇²u = f on a square of points, with u = 0 on the edge.
 struct Poisson {
-    n: usize,
     /// f, times the square of the spacing.
-    source: Buffer<f64>,
-    u: Buffer<f64>,
-    next: Buffer<f64>,
+    source: Grid<f64, 2>,
+    u: Grid<f64, 2>,
+    next: Grid<f64, 2>,
 }
 
 fn spacing(n: usize) -> f64 {
@@ -21,30 +20,30 @@ fn spacing(n: usize) -> f64 {
 }
 
 /// The solution that the source is chosen to give.
-fn exact(n: usize, point: usize) -> f64 {
-    let (x, y) = ((point % n) as f64 * spacing(n), (point / n) as f64 * spacing(n));
+fn exact(n: usize, [j, i]: [usize; 2]) -> f64 {
+    let (x, y) = (i as f64 * spacing(n), j as f64 * spacing(n));
     (2.0 * PI * x).sin() * (3.0 * PI * y).sin()
 }
 
 #[offload]
 impl Poisson {
     fn new(n: usize) -> Self {
-        let source = (0..n * n).map(|point| 13.0 * (PI * spacing(n)).powi(2) * exact(n, point)).collect();
-        Self { n, source, u: Buffer::filled(0.0, n * n), next: Buffer::filled(0.0, n * n) }
+        let source = Grid::from_fn([n, n], |at| 13.0 * (PI * spacing(n)).powi(2) * exact(n, at));
+        Self { source, u: Grid::filled(0.0, [n, n]), next: Grid::filled(0.0, [n, n]) }
     }
 
-    fn relaxed(&self, point: usize) -> f64 {
-        let (u, n) = (&self.u, self.n);
-        0.25 * (u[point - 1] + u[point + 1] + u[point - n] + u[point + n] + self.source[point])
+    fn relaxed(&self, j: usize, i: usize) -> f64 {
+        let u = &self.u;
+        0.25 * (u[[j, i - 1]] + u[[j, i + 1]] + u[[j - 1, i]] + u[[j + 1, i]] + self.source[[j, i]])
     }
 
-    /// Returns at once: regions on the same `Buffer`s run in order.
+    /// Returns at once: regions on the same `Grid`s run in order.
     fn sweep(&mut self) {
-        let n = self.n;
+        let [ny, nx] = self.u.shape();
         #[target(collapse(2), nowait)]
-        for row in 1..n - 1 {
-            for col in 1..n - 1 {
-                self.next[row * n + col] = self.relaxed(row * n + col);
+        for j in 1..ny - 1 {
+            for i in 1..nx - 1 {
+                self.next[[j, i]] = self.relaxed(j, i);
             }
         }
         std::mem::swap(&mut self.u, &mut self.next);
@@ -70,8 +69,9 @@ fn solve(n: usize) {
     });
     let sweeps = converged.expect("the iteration converges");
 
+    let solution = Grid::from_fn([n, n], |at| exact(n, at));
     // This first access from the host brings the solution home.
-    let error = problem.u.iter().enumerate().map(|(point, u)| (u - exact(n, point)).abs()).fold(0.0, f64::max);
+    let error = problem.u.iter().zip(&solution).map(|(u, exact)| (u - exact).abs()).fold(0.0, f64::max);
     println!("{n} × {n} points, {sweeps} sweeps, {:.2?}: the largest error is {error:.2e}.", start.elapsed());
     assert!(error < 7.0 * spacing(n).powi(2), "the error is beyond that of the five-point stencil");
 }
