@@ -1,4 +1,4 @@
-//! The product of two square `f32` matrices through local tiles of 32 by 32. The result is stored tile by tile.
+//! The product of two square `f32` matrices through local tiles of 32 by 32.
 
 use crate::harness::Report;
 use crate::inputs::{filled, sampled, uniform};
@@ -6,32 +6,37 @@ use crate::measure::{sample_step, size, time};
 use offload::{Buffer, offload};
 
 const SIDE: usize = 32;
-const AREA: usize = SIDE * SIDE;
 
 #[offload]
 fn multiply(n: usize, a: &Buffer<f32>, b: &Buffer<f32>, c: &mut Buffer<f32>) {
-    #[target]
-    for (number, tile) in c.chunks_exact_mut(AREA).enumerate() {
-        let (top, left) = (number / (n / SIDE) * SIDE, number % (n / SIDE) * SIDE);
-        let (mut of_a, mut of_b, mut sums) = ([0.0; AREA], [0.0; AREA], [0.0; AREA]);
-        for first in (0..n).step_by(SIDE) {
-            #[target(collapse(2))]
-            for j in 0..SIDE {
-                for i in 0..SIDE {
-                    of_a[j * SIDE + i] = a[(top + j) * n + first + i];
-                    of_b[j * SIDE + i] = b[(first + j) * n + left + i];
+    #[target(collapse(2))]
+    for top in (0..n).step_by(SIDE) {
+        for left in (0..n).step_by(SIDE) {
+            let (mut of_a, mut of_b, mut sums) = ([[0.0; SIDE]; SIDE], [[0.0; SIDE]; SIDE], [[0.0; SIDE]; SIDE]);
+            for first in (0..n).step_by(SIDE) {
+                #[target(collapse(2))]
+                for j in 0..SIDE {
+                    for i in 0..SIDE {
+                        of_a[j][i] = a[(top + j) * n + first + i];
+                        of_b[j][i] = b[(first + j) * n + left + i];
+                    }
                 }
-            }
-            #[target(collapse(2))]
-            for j in 0..SIDE {
-                for i in 0..SIDE {
-                    for k in 0..SIDE {
-                        sums[j * SIDE + i] += of_a[j * SIDE + k] * of_b[k * SIDE + i];
+                #[target(collapse(2))]
+                for j in 0..SIDE {
+                    for i in 0..SIDE {
+                        for k in 0..SIDE {
+                            sums[j][i] += of_a[j][k] * of_b[k][i];
+                        }
                     }
                 }
             }
+            #[target(collapse(2))]
+            for j in 0..SIDE {
+                for i in 0..SIDE {
+                    c[(top + j) * n + left + i] = sums[j][i];
+                }
+            }
         }
-        tile.copy_from_slice(&sums);
     }
 }
 
@@ -43,8 +48,7 @@ pub fn run(report: &mut Report) {
     report.ms("plain", time(|| multiply(n, &a, &b, &mut c)));
     let c = c.into_vec();
     report.check(sampled(n * n, sample_step(n * n), |at| {
-        let (row, column) =
-            (at / AREA / (n / SIDE) * SIDE + at % AREA / SIDE, at / AREA % (n / SIDE) * SIDE + at % SIDE);
+        let (row, column) = (at / n, at % n);
         c[at] == (0..n).map(|k| a[row * n + k] * b[k * n + column]).sum::<f32>()
     }));
 }
