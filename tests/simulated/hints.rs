@@ -300,7 +300,9 @@ impl Summary {
 #[test]
 fn the_sizes_of_teams_are_shown() {
     let rows = |lens: Vec<usize>| Summary::of(SHORT, || sum_rows(&Buffer::from(lens.clone()), &mut zeros(lens.len())));
-    assert_eq!(rows(vec![5000; 3]).teams().0, ["64"]);
+    assert_eq!(rows(vec![5000]).teams().0, ["64"]);
+    // Rows of one length keep all warps busy as it is.
+    assert_eq!(rows(vec![5000; 3]).teams().0, ["32"]);
     assert_eq!(rows(vec![1; 1024]).teams().0, ["1"]);
     let mixed = rows((0..1000).map(|i| if i < 10 { 5000 } else { 1 }).collect());
     assert_eq!(mixed.teams().0.last(), Some(&"64 (1.0% of the iterations)"));

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::{slice, thread};
 
 /// The pinned memory of the first launch environments.
-const ENVIRONMENTS: usize = 192 << 10;
+const ENVIRONMENTS: usize = 208 << 10;
 
 fn moved(counts: Counts) -> (usize, usize) {
     (counts.uploaded, counts.downloaded)

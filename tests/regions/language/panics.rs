@@ -12,7 +12,8 @@ fn panics(message: &str, iteration: &str, [region, access]: [u32; 2], action: im
     let (found, here) = (panic_of(action), std::panic::Location::caller());
     let place = |lines: u32| format!("{}:{}", here.file(), here.line() + lines);
     let (first, rest) = found.split_once("\n  ").unwrap_or((&found, ""));
-    assert_eq!(first, message);
+    // `tests/axes` checks what an ownership panic goes on to say.
+    assert_eq!(first.split(". It owns ").next(), Some(message));
     let (before, after) = rest.split_once("the region at ").unwrap_or_else(|| panic!("no region in {found:?}"));
     assert!(after.contains(&place(region)), "expected {} in {found:?}", place(region));
     if iteration.is_empty() {
