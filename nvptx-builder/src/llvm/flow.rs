@@ -133,6 +133,11 @@ impl<'c> Instruction<'c> {
         llvm!(LLVMSetMetadata(self.raw, self.metadata_kind(kind), std::ptr::null_mut()));
     }
 
+    /// Takes back what is known of the accesses that it cannot alias.
+    pub fn remove_alias_scopes(self) {
+        ["noalias", "alias.scope"].into_iter().for_each(|kind| self.remove_metadata(kind));
+    }
+
     /// Gives it empty metadata of this kind.
     pub fn add_mark(self, kind: &str) {
         let empty = llvm!(LLVMMDNodeInContext(self.context.raw, std::ptr::null(), 0));

@@ -110,6 +110,11 @@ impl<'c> Function<'c> {
         instructions
     }
 
+    /// Whether it has a use other than a direct call.
+    pub fn is_pointed_to(self) -> bool {
+        self.users().len() > self.calls().len()
+    }
+
     /// The direct calls of this function.
     pub fn calls(self) -> Vec<Instruction<'c>> {
         let mut calls: Vec<_> = self.users().into_iter().filter_map(Value::as_instruction).collect();
@@ -138,6 +143,11 @@ impl<'c> Function<'c> {
 
     pub fn has_parameter_attribute(self, position: usize, name: &str) -> bool {
         !llvm!(LLVMGetEnumAttributeAtIndex(self.raw, position as u32 + 1, attribute_kind(name))).is_null()
+    }
+
+    /// Whether what a parameter points to stays the same. `readonly` alone rules out only writes through that one.
+    pub fn is_unchanging_parameter(self, position: usize) -> bool {
+        ["noalias", "readonly"].into_iter().all(|name| self.has_parameter_attribute(position, name))
     }
 
     /// Its direct calls lose it too.

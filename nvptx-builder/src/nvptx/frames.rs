@@ -106,7 +106,7 @@ pub fn choose<'c>(
     is_on_stack: impl Fn(Instruction<'c>) -> bool,
 ) -> Vec<(Instruction<'c>, u64)> {
     let functions = module.functions();
-    let pointed_to: Vec<_> = functions.iter().copied().filter(|it| it.users().len() > it.calls().len()).collect();
+    let pointed_to: Vec<_> = functions.iter().copied().filter(|it| it.is_pointed_to()).collect();
     let callees = |function: Function<'c>| {
         let unknown = if function.instructions().into_iter().any(is_indirect) { &pointed_to[..] } else { &[] };
         [&graph::defined_callees(function)[..], unknown].concat()

@@ -110,7 +110,7 @@ pub fn define(module: &Module, is_grid: bool, global_bytes: u64) -> Result<(), S
     for call in all.flat_map(|function| function.calls()) {
         call.remove_call_attribute("noinline");
         // These would pass to the barriers, and say that those leave some memory alone.
-        ["noalias", "alias.scope"].into_iter().for_each(|kind| call.remove_metadata(kind));
+        call.remove_alias_scopes();
     }
     let text =
         [include_str!("team.ll"), &with_layout(is_grid, global_bytes), &bulk("copy", "ptr"), &bulk("fill", "i8")];

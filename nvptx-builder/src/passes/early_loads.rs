@@ -62,5 +62,5 @@ fn is_pure_call(it: Instruction) -> bool {
 fn never_changes(load: Instruction) -> bool {
     let (function, array) = (load.function(), load.operand(0).base());
     let position = function.parameters().iter().position(|&parameter| parameter == array);
-    position.is_some_and(|it| ["noalias", "readonly"].iter().all(|name| function.has_parameter_attribute(it, name)))
+    position.is_some_and(|it| function.is_unchanging_parameter(it))
 }

@@ -24,7 +24,7 @@ const BYTES_IN_FLIGHT: u64 = 320;
 
 pub const WHOLE: &str = "loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;no-upperbound>";
 const AS_ASKED: &str = "function(loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-upperbound;runtime>)";
-const TIDY: &str = "sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg";
+pub const TIDY: &str = "sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg";
 
 /// Keeps LLVM from unrolling the loops that have checks, until [`release`]. Speculation hoists those from whole loops.
 pub fn hold(module: &Module) -> Result<(), String> {

@@ -345,7 +345,7 @@ impl DeepCopy {
         if size == 0 {
             return Ok(Target::Apart(Pointer::DANGLING));
         }
-        let large = is_plain(types, ty) && size >= if is_parameter { LARGE_PARAMETER } else { LARGE_NESTED };
+        let large = is_plain(types, ty) && is_large(size, is_parameter);
         // Every cycle passes through a shared pointer, so the many small things that are owned need no record.
         let recorded = shared || large || is_parameter;
         if recorded && let Some(target) = self.seen.get(key) {
@@ -478,6 +478,10 @@ fn is_plain(types: &[Type], ty: &Type) -> bool {
 
 fn layout(size: usize, align: usize) -> Layout {
     Layout::from_size_align(size, align).expect("what fits in the host's memory has a layout")
+}
+
+fn is_large(bytes: usize, is_parameter: bool) -> bool {
+    bytes >= if is_parameter { LARGE_PARAMETER } else { LARGE_NESTED }
 }
 
 /// The bytes of a value, with no padding after its elements.

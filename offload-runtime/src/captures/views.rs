@@ -1,7 +1,7 @@
 //! Strided views. A copy keeps the host's strides, which a program can see, so it takes the memory of the view's hull.
 
 use super::field::read;
-use super::{DeepCopy, Footprint, LARGE_NESTED, LARGE_PARAMETER, Placer, Pointer, Target, Way};
+use super::{DeepCopy, Footprint, Placer, Pointer, Target, Way, is_large};
 use offload_kernels::contract::captures::{Captures, Number, View};
 use std::mem::MaybeUninit;
 
@@ -53,7 +53,7 @@ impl DeepCopy {
         if let Some(&target) = self.views.get(&elements) {
             return Ok(target);
         }
-        let start = if bytes >= if is_parameter { LARGE_PARAMETER } else { LARGE_NESTED } {
+        let start = if is_large(bytes, is_parameter) {
             // SAFETY: the region borrows the view.
             Target::Apart(unsafe { placer.view(&elements, name) }?)
         } else {

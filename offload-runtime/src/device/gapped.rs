@@ -66,16 +66,12 @@ unsafe impl ChunkedTransfer for Transfer<'_> {
 
     unsafe fn send(&self, chunk: Chunk, pageable: &mut Pageable) -> Result<()> {
         let (CopyRange { host, device, bytes }, footprint, staging) = self.part(chunk, pageable);
-        let ends = match self.direction {
-            Direction::Up => {
-                // SAFETY: the elements are readable, and the staging memory is this chunk's alone.
-                unsafe { footprint.copy(host.pointer(), staging.pointer(), bytes) };
-                Ends::Up { to: device, from: staging }
-            }
-            Direction::Down => Ends::Down { to: staging, from: device },
-        };
+        if self.direction == Direction::Up {
+            // SAFETY: the elements are readable, and the staging memory is this chunk's alone.
+            unsafe { footprint.copy(host.pointer(), staging.pointer(), bytes) };
+        }
         // SAFETY: the device's range is valid, and the staging memory outlives the chunk's work.
-        unsafe { self.device.context.copy(ends, bytes, chunk.stream) }
+        unsafe { self.device.context.copy(Ends::between(self.direction, staging, device), bytes, chunk.stream) }
     }
 
     unsafe fn receive(&self, chunk: Chunk, pageable: &mut Pageable) -> Result<ControlFlow<()>> {
@@ -94,7 +90,6 @@ impl Device {
     /// # Safety
     /// The elements and the device's range are valid, and nothing else uses those that it writes.
     pub unsafe fn copy_gapped(&'static self, view: Gapped, direction: Direction, cause: Cause) -> Result<()> {
-        let _span = self.tracer.map(|tracer| tracer.copy(self.number, direction, view.whole.bytes, cause));
-        self.run_chunked(&Transfer { device: self, direction, view })
+        self.run_traced(&Transfer { device: self, direction, view }, direction, cause)
     }
 }

@@ -52,7 +52,7 @@ pub(super) struct Row {
     pub team_sizes: BTreeMap<u64, u64>,
     /// The `file:line` of each inner loop that a team does not share.
     pub serial_loops: BTreeSet<(&'static str, Serial)>,
-    /// The time in each code. A generic region has several kernels, and a kernel may have two codes.
+    /// The time in each code. A generic region has several kernels, and a kernel may have several codes.
     codes: BTreeMap<Figures, Duration>,
 }
 

@@ -28,7 +28,7 @@ pub fn run(kernel: Function, axis: u64, count: u32) -> Option<()> {
     let (hints, mut originals): (Vec<_>, Vec<_>) = body.instructions().partition(|&it| is_hint(it));
     hints.into_iter().for_each(Instruction::erase);
     // A scope says what does not overlap within one member.
-    originals.iter().for_each(|it| ["alias.scope", "noalias"].into_iter().for_each(|kind| it.remove_metadata(kind)));
+    originals.iter().for_each(|it| it.remove_alias_scopes());
     originals.retain(|it| varying.contains(it) && !copies.contains_key(it) && it.opcode() != Opcode::Br);
     for &original in &originals {
         let builder = Builder::before(original);

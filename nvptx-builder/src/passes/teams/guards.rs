@@ -130,7 +130,7 @@ fn admit_barriers<'c>(function: Function<'c>, kernel: Function<'c>) {
         function.calls().into_iter().chain(function.instructions().into_iter().filter(|&it| frames::is_indirect(it)))
     {
         CONCLUSIONS.into_iter().for_each(|name| call.remove_call_attribute(name));
-        ["noalias", "alias.scope"].into_iter().for_each(|kind| call.remove_metadata(kind));
+        call.remove_alias_scopes();
     }
     for position in (0..function.parameters().len()).filter(|_| function != kernel) {
         function.remove_parameter_attribute(position, "noalias");
@@ -334,7 +334,7 @@ pub fn only_if<'c>(module: &Module<'c>, at: &Builder<'c>, condition: Value<'c>, 
     let (builder, operands) = (Builder::at_end(then), it.operands().into_iter().map(operand).collect::<Vec<_>>());
     let copy = builder.copy(it, &operands);
     // Inlining would give the scopes new names.
-    ["noalias", "alias.scope"].into_iter().for_each(|kind| copy.remove_metadata(kind));
+    copy.remove_alias_scopes();
     builder.leave(copy.value());
     Builder::at_end(otherwise).leave(if it.ty().kind() == TypeKind::Void { copy.value() } else { it.ty().zero() });
     at.call(function, &arguments)

@@ -15,14 +15,13 @@ mod provenance;
 mod zones;
 
 use super::job::{InnerLoop, Job, kernel_function};
-use super::{counters, inline, long, unroll};
+use super::unroll::{TIDY, WHOLE};
+use super::{counters, inline, long};
 use crate::describe::problem::Problem;
 use crate::llvm::{Builder, Module};
 use crate::nvptx::{team, thread_state};
 use offload_kernels::contract::teams::Teams;
 use zones::{Zone, Zones};
-
-const TIDY: &str = "sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg";
 
 /// The fields of `Compiled` that this pass decides.
 pub struct Outcome {
@@ -67,7 +66,7 @@ pub fn run(module: &Module, job: &Job) -> Result<Result<Outcome, Vec<Problem>>, 
 
     resolve_sizes(module, &Zones::new(module)?);
     inline::simplify_whole(module)?;
-    long::optimise(module, &format!("function({TIDY},loop-mssa(loop-rotate,licm),{})", unroll::WHOLE))?;
+    long::optimise(module, &format!("function({TIDY},loop-mssa(loop-rotate,licm),{WHOLE})"))?;
     counters::run(module);
     long::optimise(module, &format!("function({TIDY},loop-simplify),globaldce"))?;
 

@@ -84,7 +84,7 @@ fn reaching<'c>(module: &Module<'c>, functions: impl Iterator<Item = Function<'c
     let calls_pointer = |function: &Function| function.instructions().into_iter().any(frames::is_indirect);
     let indirect: HashSet<_> = defined(module).filter(calls_pointer).collect();
     let callers = |function: Function<'c>| {
-        let is_pointed_to = function.users().len() > function.calls().len();
+        let is_pointed_to = function.is_pointed_to();
         let direct = function.calls().into_iter().map(Instruction::function);
         direct.chain(indirect.iter().copied().filter(|_| is_pointed_to)).collect()
     };

@@ -46,7 +46,7 @@ impl<'c> Provenance<'c> {
         let Some(made_by) = origin.as_instruction() else {
             return match parameters.iter().position(|&parameter| parameter == origin) {
                 _ if origin.is_passed_by_value() => PRIVATE,
-                Some(position) if self.is_unchanging(position) => Memory::default(),
+                Some(position) if self.kernel.is_unchanging_parameter(position) => Memory::default(),
                 Some(_) => SHARED,
                 None if origin.is_constant() => Memory { private: false, shared: names_variable_that_changes(origin) },
                 None => unknown,
@@ -59,11 +59,6 @@ impl<'c> Provenance<'c> {
             _ if team::name(made_by).is_some() => SHARED,
             _ => unknown,
         }
-    }
-
-    /// `readonly` alone says only that nothing is written through this parameter.
-    fn is_unchanging(&self, position: usize) -> bool {
-        ["noalias", "readonly"].into_iter().all(|name| self.kernel.has_parameter_attribute(position, name))
     }
 }
 

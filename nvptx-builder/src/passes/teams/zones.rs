@@ -94,7 +94,7 @@ fn step(depth: Depth, instruction: Instruction) -> Depth {
 pub fn possible_callees<'c>(module: &Module<'c>, instruction: Instruction<'c>) -> Vec<Function<'c>> {
     let mut callees = Vec::from_iter(instruction.callee());
     if frames::is_indirect(instruction) {
-        callees.extend(module.functions().into_iter().filter(|it| it.users().len() > it.calls().len()));
+        callees.extend(module.functions().into_iter().filter(|it| it.is_pointed_to()));
     }
     callees.retain(|callee| !callee.is_declaration());
     callees
