@@ -133,6 +133,7 @@ pub mod __private {
     pub use offload_kernels::sink::owned::{
         Affine, Along, ByAxis, Cut, Indices, Overwritten, OverwrittenItem, Tags, shape,
     };
+    pub use offload_kernels::sink::processor::Processor;
     pub use offload_kernels::sink::reduce::{Forwarded, Operand, Reduce, operator};
     pub use offload_kernels::source::integer::term;
     pub use offload_kernels::source::spaced::Elementwise;

@@ -279,6 +279,20 @@ fn another_types_rows_is_its_own_method() {
     }
 }
 
+#[test]
+fn a_receiver_may_borrow_from_a_temporary_and_is_evaluated_in_its_turn() {
+    agree! {
+        let (calls, mut y) = (std::cell::Cell::new(0), vec![0; 9]);
+        let next = || calls.replace(calls.get() + 1) + 3;
+        let table = || std::cell::RefCell::new(Table(next(), Vec::new()));
+        => [] {
+            for ((k, j), i) in (next()..9).zip(table().borrow().rows()).zip(Table(next(), Vec::new()).columns()) {
+                y[k] = 10 * j + i + 1;
+            }
+        } => (y, calls.get())
+    }
+}
+
 struct Solver {
     old: Grid<i64, 2>,
     new: Grid<i64, 2>,

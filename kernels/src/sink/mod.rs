@@ -2,6 +2,7 @@
 
 pub mod atomics;
 pub mod owned;
+pub mod processor;
 pub mod reduce;
 
 use crate::array::borrows::Borrows;

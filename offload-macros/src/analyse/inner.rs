@@ -21,6 +21,8 @@ pub struct Outer {
     pub depth: usize,
     /// The variables that their iterations declare.
     pub locals: HashSet<String>,
+    /// The loop is in a closure, which may run on another processor than the iteration that made it.
+    pub in_closure: bool,
     /// Each written array, and the variable that holds its view.
     views: Vec<(Place, Ident)>,
     /// Each reduction, and the variable that holds its accumulator.
@@ -34,14 +36,14 @@ pub struct Outer {
 /// Gives the expansion of an inner loop with these clauses.
 pub type Expand<'a> = &'a dyn Fn(&ExprForLoop, Clauses, &Outer) -> syn::Result<TokenStream>;
 
-/// Replaces each marked loop in the body of `nest`, which lies in `outer`.
+/// Replaces each marked loop in the body of `nest`, which lies in `outer`, and tells whether there was one.
 pub fn rewrite(
     nest: &mut Nest,
     clauses: &Clauses,
     analysis: &Analysis,
     outer: &Outer,
     expand: Expand,
-) -> syn::Result<()> {
+) -> syn::Result<bool> {
     let mut outer = Outer { depth: outer.depth + 1, ..outer.clone() };
     outer.views.extend(analysis.arrays.iter().map(|array| (array.place.clone(), array.alias.0.clone())));
     let reductions = analysis.reductions.iter();
@@ -49,7 +51,7 @@ pub fn rewrite(
     outer.atomics.extend(clauses.atomics.iter().cloned());
     outer.shared.extend(clauses.shared.iter().cloned());
     outer.written.extend(clauses.written.iter().chain(clauses.shared.iter().map(|(place, _)| place)).cloned());
-    walk(nest, InnerLoops { outer, expand }).map(drop)
+    walk(nest, InnerLoops { outer, expand, found: false }).map(|pass| pass.found)
 }
 
 impl Outer {
@@ -127,6 +129,7 @@ impl Outer {
 struct InnerLoops<'a> {
     outer: Outer,
     expand: Expand<'a>,
+    found: bool,
 }
 
 impl Pass for InnerLoops<'_> {
@@ -139,7 +142,8 @@ impl Pass for InnerLoops<'_> {
         let attributes = markers::attributes(expr).map(std::mem::take).unwrap_or_default();
         let Expr::ForLoop(marked) = peel_mut(expr) else { unreachable!("it has a loop's markers") };
         walker.visit(&mut marked.expr);
-        let outer = walker.pass.outer.seen_from(&walker.scope);
+        walker.pass.found = true;
+        let outer = Outer { in_closure: walker.in_closure, ..walker.pass.outer.seen_from(&walker.scope) };
         let expansion = (walker.pass.expand)(marked, outer.inherit(Clauses::of(&marks)?)?, &outer);
         *expr = markers::replacement(attributes, expansion.map_err(|error| outer.translate(error))?);
         Ok(true)

@@ -33,6 +33,8 @@ pub struct Walker<P> {
     pub scope: Scope,
     /// Inside a macro's arguments, which the macro may evaluate any number of times.
     pub in_macro: bool,
+    /// Inside any closure or `async` block.
+    pub in_closure: bool,
     /// Inside a `move` closure or block, which takes a copy of an outer value that is `Copy`.
     pub in_move: bool,
     /// Inside a `let` between collapsed loops.
@@ -45,7 +47,16 @@ pub struct Walker<P> {
 /// Runs `pass` over the body and the `let`s between collapsed loops. It stops at the first error.
 pub fn walk<P: Pass>(nest: &mut Nest, pass: P) -> syn::Result<P> {
     let (scope, depth) = (Scope::new(nest.outside.clone()), nest.depth);
-    let mut walker = Walker { pass, scope, in_macro: false, in_move: false, between_loops: true, depth, error: None };
+    let mut walker = Walker {
+        pass,
+        scope,
+        in_macro: false,
+        in_closure: false,
+        in_move: false,
+        between_loops: true,
+        depth,
+        error: None,
+    };
     let leaves = nest.leaves();
     for (depth, level) in nest.levels.iter_mut().enumerate() {
         walker.declare(&mut level.pattern);
@@ -78,10 +89,10 @@ impl<P: Pass> Walker<P> {
     }
 
     fn capturing(&mut self, moves: bool, visit: impl FnOnce(&mut Self)) {
-        let outer = self.in_move;
-        self.in_move |= moves;
+        let outer = (self.in_closure, self.in_move);
+        (self.in_closure, self.in_move) = (true, self.in_move | moves);
         self.scoped(visit);
-        self.in_move = outer;
+        (self.in_closure, self.in_move) = outer;
     }
 
     fn declare(&mut self, pattern: &mut Pat) {

@@ -22,7 +22,8 @@ use crate::syntax::{Crate, generated, local, occurrences, same_variable, start_o
 use call::Call;
 use confirm::InnerBounds;
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
+use source::EarlyValues;
 use std::collections::HashSet;
 use syn::ExprForLoop;
 use syn::visit_mut::VisitMut;
@@ -30,6 +31,11 @@ use syn::visit_mut::VisitMut;
 /// The variable of the `Guard` that waits for `nowait` regions.
 pub fn guard() -> Ident {
     local("guard")
+}
+
+/// The variable that holds the item of the `Processor` sink.
+fn on_gpu() -> Ident {
+    local("on_gpu")
 }
 
 /// Where a marked loop stands.
@@ -65,7 +71,7 @@ pub fn region(marked: &ExprForLoop, clauses: &Clauses, around: &Surroundings) ->
         // One error is enough.
         analysis.images.unmapped.clear();
     }
-    analyse::inner::rewrite(&mut nest, clauses, &analysis, outer, &|inner, clauses, outer| {
+    let has_inner_loops = analyse::inner::rewrite(&mut nest, clauses, &analysis, outer, &|inner, clauses, outer| {
         let variables = around.variables.union(&outer.locals).cloned().collect();
         region(inner, &clauses, &Surroundings { variables, position: Position::InLoop(outer), ..*around })
     })?;
@@ -75,7 +81,8 @@ pub fn region(marked: &ExprForLoop, clauses: &Clauses, around: &Surroundings) ->
     let call = Call { krate, function, at, names: names.collect() };
     let is_long = !crate::image::in_device_pass() && length::is_long(&marked.body);
     let forwarded = outer.accumulators().filter(|name| occurrences(&marked.body, &name.to_string()) > 0).collect();
-    let block = Region { nest, analysis, clauses, krate, watched, forwarded, is_long, at }.emit(&call, position)?;
+    let block = Region { nest, analysis, clauses, krate, watched, forwarded, has_inner_loops, is_long, at }
+        .emit(&call, position)?;
     let Some(same_places) = same_places else { return Ok(block) };
     let (confirm, site, mut plain) = (krate.confirm(generated(at)), call.site(), marked.clone());
     Unmark.visit_expr_for_loop_mut(&mut plain);
@@ -98,6 +105,7 @@ struct Region<'a> {
     watched: Option<ExprForLoop>,
     /// The accumulators of outer loops that the body updates.
     forwarded: Vec<&'a Ident>,
+    has_inner_loops: bool,
     /// The body stays out of line, which it does only on the host.
     is_long: bool,
     /// The span of the loop's `for`.
@@ -128,14 +136,14 @@ impl Region<'_> {
         let span = generated(self.at);
         let (krate, private) = (self.krate.path(span), self.krate.private(span));
         let (source, settings, launched) = (local("source"), local("clauses"), local("region"));
-        let Sinks { values, patterns, preparations, lifts, restores } = self.sinks(&source)?;
+        let Sinks { values: sinks, patterns, preparations, lifts, restores } = self.sinks(&source)?;
         let pairs = |items: Vec<TokenStream>| items.into_iter().rfold(quote!(()), |rest, item| quote!((#item, #rest)));
-        let (sinks, body) = (pairs(values), self.body(pairs(patterns)));
+        let (sinks, body) = (pairs(sinks), self.body(pairs(patterns)));
         let (names, clauses, site) = (call::name_checks(self.clauses), call.clauses(self.clauses), call.site());
         let methods = confirm::slice_methods(&self.nest, &self.analysis, self.krate);
         let moved = confirm::moved_places(&self.analysis, self.krate);
-        let (images, mut receivers) = (confirm::images(&self.analysis, self.krate), Vec::new());
-        let (loops, InnerBounds { declarations: bounds, before, after }) = self.source(&mut receivers);
+        let (images, mut values) = (confirm::images(&self.analysis, self.krate), EarlyValues::default());
+        let (loops, InnerBounds { declarations: bounds, before, after }) = self.source(&mut values);
         let preludes = self.analysis.reductions.iter().map(|reduction| reduction.prelude(self.krate));
 
         let flags = [(self.clauses.fast_math.is_some(), "FAST_MATH"), (!lifts.is_empty(), "PLACEHOLDERS")];
@@ -148,8 +156,12 @@ impl Region<'_> {
         };
         let (run, key) = (Ident::new(run, self.at), call.key(hash, &flags));
         // An inner loop that cannot be planned panics at this call.
-        let (user_private, arguments) =
+        let (user_private, mut arguments) =
             (self.krate.private(self.at), quote!(#key, #site, #settings, #source, #sinks, #body));
+        if let Position::InLoop(outer) = position {
+            let on_gpu = on_gpu();
+            arguments.extend(if outer.in_closure { quote!(, true) } else { quote!(, #on_gpu) });
+        }
         let launch = quote_spanned!(self.at=> #user_private::#run(#arguments));
         let filter = self.nest.filter.as_ref().map(|predicate| {
             let name = local("predicate");
@@ -166,16 +178,7 @@ impl Region<'_> {
         let lints = &self.nest.lints;
         let watched = self.watched.as_ref().map(|watched| confirm::unchanged_receivers(watched, self.krate));
         // `match` keeps the header's temporaries alive, as `for` does.
-        Ok(quote_spanned! {span=> {
-            use #private::Place as _;
-            #image
-            #names
-            #methods
-            #moved
-            #images
-            #(#[allow(unused_mut, clippy::needless_late_init)] let mut #receivers;)*
-            let #settings = #clauses;
-            #bounds
+        let running = values.around(quote_spanned! {span=>
             match #loops {
                 #source => {
                     #before
@@ -190,17 +193,28 @@ impl Region<'_> {
                     #end
                     #after
                 }
-            };
+            }
+        });
+        Ok(quote_spanned! {span=> {
+            use #private::Place as _;
+            #image
+            #names
+            #methods
+            #moved
+            #images
+            let #settings = #clauses;
+            #bounds
+            #running;
             #watched
         }})
     }
 
     /// The expression of the region's `Source`, and the checks of its inner loops' bounds.
-    fn source(&self, receivers: &mut Vec<Ident>) -> (TokenStream, InnerBounds) {
+    fn source(&self, values: &mut EarlyValues) -> (TokenStream, InnerBounds) {
         let (private, mut bounds) = (self.krate.private(Span::call_site()), InnerBounds::default());
         let assigns = |item: &Ident| self.analysis.assigned_items.iter().any(|assigned| same_variable(assigned, item));
         let mut each = self.nest.levels.iter().enumerate().map(|(depth, level)| {
-            let header = level.source.emit(self.krate, Some(&level.pattern), &assigns, receivers);
+            let header = level.source.emit(self.krate, Some(&level.pattern), &assigns, values);
             bounds.add(depth, header, self.analysis.rechecks[depth], start_of(&level.header), self.krate)
         });
         let outermost = each.next();
@@ -272,9 +286,12 @@ impl Region<'_> {
                 add(&mut sinks, sink, quote!(ref mut #alias));
             }
         }
+        let private = self.krate.private(Span::call_site());
         for accumulator in &self.forwarded {
-            let private = self.krate.private(Span::call_site());
             add(&mut sinks, quote!(#private::Forwarded::new(&mut *#accumulator)), quote!(ref mut #accumulator));
+        }
+        if self.has_inner_loops {
+            sinks.push(quote!(#private::Processor), on_gpu().into_token_stream());
         }
         Ok(sinks)
     }

@@ -4,18 +4,37 @@ use crate::parse::header::{Array, Listing, Source, halves, plain_binding};
 use crate::syntax::place::Place;
 use crate::syntax::{Crate, generated, local, peel_mut, receiver, start_of, text};
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, Pat};
+
+/// The parts of a header that go into variables before the rest, in the order in which the plain loop evaluates them.
+#[derive(Default)]
+pub(super) struct EarlyValues(Vec<(Ident, TokenStream)>);
+
+impl EarlyValues {
+    /// Puts `value` before those from `position` on, and gives its variable.
+    fn insert(&mut self, position: usize, value: TokenStream) -> Ident {
+        let variable = local(format_args!("value_{}", self.0.len()));
+        self.0.insert(position, (variable.clone(), value));
+        variable
+    }
+
+    /// Each value outlives `rest`, and the temporaries that it was made from outlive the value.
+    pub fn around(self, rest: TokenStream) -> TokenStream {
+        self.0.into_iter().rfold(rest, |rest, (variable, value)| {
+            quote_spanned!(generated(variable.span())=> match #value { #[allow(unused_mut)] mut #variable => #rest })
+        })
+    }
+}
 
 impl Source {
     /// The expression of the loop's `Sequence`. `assigns` tells whether every iteration assigns an item unread.
-    /// It adds the variables that it needs to `receivers`.
     pub(super) fn emit(
         &self,
         krate: &Crate,
         pattern: Option<&Pat>,
         assigns: &dyn Fn(&Ident) -> bool,
-        receivers: &mut Vec<Ident>,
+        early: &mut EarlyValues,
     ) -> TokenStream {
         let (first, second) = halves(pattern);
         match self {
@@ -30,16 +49,20 @@ impl Source {
                 quote_spanned!(span=> #private::sequence(#confirm::expect_iterator(#value), #name))
             }
             Self::Array(array) => array.emit(krate, pattern.and_then(plain_binding).is_some_and(assigns)),
-            Self::Listing(listing) => listing.emit(krate, receivers),
+            Self::Listing(listing) => listing.emit(krate, early),
             Self::Zip(a, b, function) => {
                 let private = krate.private(Span::call_site());
-                let (a, b) = (a.emit(krate, first, assigns, receivers), b.emit(krate, second, assigns, receivers));
+                let (mut a, after_a) = (a.emit(krate, first, assigns, early), early.0.len());
+                let b = b.emit(krate, second, assigns, early);
+                if early.0.len() > after_a {
+                    a = early.insert(after_a, a).into_token_stream();
+                }
                 let check = function.iter();
                 quote!(#private::Sequence::zip(#a, (#b, #(#private::confirm::expect_std_zip(#check))*).0))
             }
             Self::Adapted(inner, name, argument) => {
                 let private = krate.private(name.span());
-                let inner = inner.emit(krate, if name == "enumerate" { second } else { pattern }, assigns, receivers);
+                let inner = inner.emit(krate, if name == "enumerate" { second } else { pattern }, assigns, early);
                 quote_spanned!(name.span()=> #private::Sequence::#name(#inner, #argument))
             }
         }
@@ -83,16 +106,15 @@ impl Array {
 
 impl Listing {
     /// Both meanings of the call, of which the receiver's type picks one.
-    fn emit(&self, krate: &Crate, receivers: &mut Vec<Ident>) -> TokenStream {
+    fn emit(&self, krate: &Crate, early: &mut EarlyValues) -> TokenStream {
         let (mut call, span) = (self.call.clone(), generated(start_of(&self.call)));
         let (names, private) =
             ([name_of(&call.receiver), name_of(&Expr::MethodCall(call.clone()))], krate.private(span));
         // A temporary would end with its branch.
-        let kept = temporary_in(&mut call.receiver).map(|temporary| {
-            let variable = receivers.push_mut(local(format_args!("receiver_{}", receivers.len())));
-            let value = std::mem::replace(temporary, syn::parse_quote!(#variable));
-            quote_spanned!(span=> #variable = #value)
-        });
+        if let Some(temporary) = temporary_in(&mut call.receiver) {
+            let variable = early.insert(early.0.len(), temporary.to_token_stream());
+            *temporary = syn::parse_quote!(#variable);
+        }
         let ([name, whole_name], array, method) = (names, receiver(&call.receiver), &call.method);
         let (meaning, arguments) = (local("meaning"), call.args.iter());
         let listed = match self.is_mutable() {
@@ -102,15 +124,14 @@ impl Listing {
         let confirm = krate.confirm(span);
         let called =
             if self.is_iterator { quote_spanned!(span=> #confirm::expect_iterator(#call)) } else { quote!(#call) };
-        let either = quote_spanned! {span=> {
+        quote_spanned! {span=> {
             use #private::listing::{KnownType as _, OtherType as _};
             let #meaning = match false {
                 true => #private::listing::Asked(&#array, #private::listing::method::#method).offload_meaning(),
                 false => ::core::default::Default::default(),
             };
             if #meaning.is_known() { #meaning.#listed } else { #meaning.call(#called, #whole_name) }
-        }};
-        kept.map_or(either.clone(), |kept| quote_spanned!(span=> (#kept, #either).1))
+        }}
     }
 }
 

@@ -12,7 +12,7 @@ use offload_kernels::source::Source;
 use std::marker::PhantomData;
 
 macro_rules! loops {
-    ($($(#[$documentation:meta])* $name:ident, $work:ident;)*) => {$(
+    ($($(#[$documentation:meta])* $name:ident, $work:ident $(, $more:ident: $type:ty)?;)*) => {$(
         $(#[$documentation])*
         #[inline(always)]
         #[track_caller]
@@ -24,22 +24,24 @@ macro_rules! loops {
             sinks: W,
             resolve: L,
             iteration: I,
+            $($more: $type,)?
         ) -> Launched<(S::Borrows, W::Borrows)>
         where
             L: Fn() -> A + Sync,
             I: for<'i> Fn(A, S::Item, Item<'i, W>) -> Done + Sync,
         {
             let region = Region { source, sinks, bin_bytes: 0, body: Closures { resolve, iteration } };
-            Launched(C::run($work(Loop { label: key.0, clauses, region }), site), PhantomData)
+            Launched(C::run($work(Loop { label: key.0, clauses, region } $(, $more)?), site), PhantomData)
         }
 
-        struct $work<K, S, W, F>(Loop<K, S, W, F>);
+        struct $work<K, S, W, F>(Loop<K, S, W, F> $(, $type)?);
     )*};
 }
 
 loops! {
     /// Runs a loop that is written in another. On the CPU, the outer iteration's thread does, and a panic unwinds.
-    run_inner, Inner;
+    /// `may_be_on_gpu` is true, or the item of the outer loop's `Processor`.
+    run_inner, Inner, may_be_on_gpu: bool;
     /// Runs a loop that is written in a marked block. On the CPU, it is a region of its own.
     run_in_block, InBlock;
 }
@@ -59,8 +61,10 @@ impl<K: Label + Copy, S: Source, W: Sink, F: Body<S, W>> Work for Inner<K, S, W,
     #[inline(always)]
     #[track_caller]
     unsafe fn on_device(self) -> Outcome {
+        let Self(marked, may_be_on_gpu) = self;
+        assert!(may_be_on_gpu);
         // SAFETY: it is a GPU.
-        unsafe { self.0.share() }
+        unsafe { marked.share() }
     }
 }
 
