@@ -55,6 +55,33 @@ fn tiles_for_shared_and_for_global_memory() {
 }
 
 #[test]
+fn tiles_of_several_axes_are_filled_anew_in_each_iteration() {
+    agrees!(|t| {
+        let (_, mut out) = t.outputs();
+        #[target]
+        for i in 0..t.rows.min(9) {
+            let (x, mut square, mut cube) = (t.row(i), [[i as i64 - 3; 17]; 16], [[[(7u8, -1i16); 5]; 6]; 7]);
+            let mut wide = [[[1, i as i32]; 40]; 3];
+            #[target(collapse(2))]
+            for j in 0..x.len().min(7) {
+                for k in 0..x.len().min(5) {
+                    square[j][k] += x[k];
+                    cube[j][k][2].0 += 1;
+                }
+            }
+            #[target]
+            for k in 0..x.len().min(3) {
+                wide[k][k][1] += square[k][0] as i32;
+            }
+            out[i] = square.as_flattened().iter().sum::<i64>()
+                + cube.as_flattened().as_flattened().iter().map(|&(a, b)| i64::from(a) * i64::from(b)).sum::<i64>()
+                + i64::from(wide.as_flattened().as_flattened().iter().sum::<i32>());
+        }
+        out
+    });
+}
+
+#[test]
 fn through_references_and_swapped_halves() {
     agrees!(|t| {
         let (_, mut out) = t.outputs();

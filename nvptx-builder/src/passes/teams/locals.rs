@@ -6,7 +6,7 @@ use super::fills::Fill;
 use super::provenance;
 use super::zones::{Zone, Zones};
 use crate::describe::problem::{Cause, Problem};
-use crate::llvm::{Builder, Instruction, Module, Opcode, Value, graph};
+use crate::llvm::{Builder, Instruction, Module, Opcode, Unrolling, Value, graph};
 use crate::nvptx::{frames, team, thread_state};
 use crate::passes::control_flow::ControlFlow;
 use offload_kernels::contract::teams::Teams;
@@ -19,6 +19,25 @@ const SEVERAL_TEAMS_BYTES: u64 = 24 << 10;
 const TEAMS: std::ops::RangeInclusive<u64> = 8..=64;
 /// A smaller variable dissolves into registers.
 const SMALL_BYTES: u64 = 256;
+
+/// Keeps LLVM from unrolling the loops of outer code that only fill a large variable, as `[[x; M]; N]` does row by row.
+/// The team can share such a loop, but one thread would make each of its unrolled stores, behind a branch of its own.
+pub fn hold_fills(zones: &Zones) -> Result<(), String> {
+    let fills_large = |it: Instruction| {
+        let address = match (it.opcode(), it.intrinsic().as_deref()) {
+            (Opcode::Store, _) => it.operand(1),
+            (_, Some("memcpy" | "memset")) => it.operand(0),
+            _ => return false,
+        };
+        let is_large = |variable| frames::size(variable).is_some_and(|bytes| bytes > SMALL_BYTES);
+        zones.of(it) == Zone::Outer && provenance::variables(address).into_iter().any(is_large)
+    };
+    let flow = ControlFlow::new(zones.kernel);
+    let fills = flow.loops.iter().filter(|body| {
+        body.instructions().any(fills_large) && body.instructions().all(|it| it.opcode() != Opcode::Load)
+    });
+    fills.filter_map(|body| body.latch).try_for_each(|latch| latch.ask_for(Unrolling::Never))
+}
 
 /// Also marks the variables that are to go to frames.
 pub fn place<'c>(module: &Module<'c>, zones: &Zones<'c>) -> Teams {

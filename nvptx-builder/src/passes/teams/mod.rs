@@ -15,7 +15,7 @@ mod provenance;
 mod zones;
 
 use super::job::{InnerLoop, Job, kernel_function};
-use super::unroll::{TIDY, WHOLE};
+use super::unroll::{self, TIDY, WHOLE};
 use super::{counters, inline, long};
 use crate::describe::problem::Problem;
 use crate::llvm::{Builder, Module};
@@ -66,7 +66,10 @@ pub fn run(module: &Module, job: &Job) -> Result<Result<Outcome, Vec<Problem>>, 
 
     resolve_sizes(module, &Zones::new(module)?);
     inline::simplify_whole(module)?;
-    long::optimise(module, &format!("function({TIDY},loop-mssa(loop-rotate,licm),{WHOLE})"))?;
+    long::optimise(module, &format!("function({TIDY},loop-mssa(loop-rotate,licm))"))?;
+    locals::hold_fills(&Zones::new(module)?)?;
+    long::optimise(module, &format!("function({WHOLE})"))?;
+    unroll::release(module);
     counters::run(module);
     long::optimise(module, &format!("function({TIDY},loop-simplify),globaldce"))?;
 
