@@ -29,9 +29,11 @@ const NARROW: u32 = 4;
 
 /// Visits the iterations of this thread's teams.
 ///
+/// The builder knows this function by its path, and links it only where there are inner loops.
+///
 /// # Safety
 /// As [`entry`](super::entry), with the block open. The grid and its blocks lie along x, and their size is a power of two.
-#[inline(always)]
+#[inline(never)]
 pub(super) unsafe fn iterate<S: Source, W: Sink, F: Body<S, W>>(
     whole: &Region<S, W, F>,
     partial: &mut W::Partial,

@@ -19,11 +19,11 @@ pub(super) unsafe fn total<W: Sink>(sinks: &W, partial: W::Partial, size: u32, b
     if size <= 1 {
         return partial;
     }
-    if size_of::<W::Partial>() == 0 {
+    if const { size_of::<W::Partial>() == 0 } {
         team::wait(size);
         return partial;
     }
-    if is_serial::<W>() {
+    if const { is_serial::<W>() } {
         // SAFETY: all words come from the first thread's value.
         return unsafe { by_words(partial, |word| team::broadcast(size, word)) };
     }

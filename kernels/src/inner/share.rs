@@ -60,14 +60,14 @@ pub(super) unsafe fn run<S: Source, W: Sink, F: Body<S, W>>(
         if (extent.count() >= NARROW) | (team::is_grid() & (extent.count() / 2 <= sharers as usize)) {
             intrinsics::give_up();
         }
-        walk::<true>(extent, S::RANK, member, sharers, &mut run);
+        walk::<S, true>(extent, member, sharers, &mut run);
     } else {
         if !in_order {
             intrinsics::rare();
         }
         match in_order {
-            true => walk_in_order(extent, S::RANK, &mut run),
-            false => walk::<false>(extent, S::RANK, member, sharers, &mut run),
+            true => walk_in_order::<S>(extent, &mut run),
+            false => walk::<S, false>(extent, member, sharers, &mut run),
         }
     }
     if is_outermost {

@@ -42,6 +42,7 @@ pub const EPRINT: &str = "std::io::stdio::_eprint";
 
 const ENTRY: &str = "offload_kernels::entry::entry";
 const INTRINSICS: &str = "offload_kernels::intrinsics::";
+const TEAM_WALK: &str = "offload_kernels::entry::teams::iterate";
 const PROBE: &str = "offload_kernels::entry::teams::probe";
 const SHARE: &str = "offload_kernels::inner::share::run";
 const WRITTEN_TYPES: &str = "offload_kernels::inner::holds_no_pointers";
@@ -98,6 +99,16 @@ pub fn is_entry(symbol: &str) -> bool {
 /// Whether a path is that of a function by which the host starts a region.
 pub fn starts_region(path: &str) -> bool {
     STARTS.iter().any(|start| is_instance_of(path, start))
+}
+
+/// Whether a symbol is an instance of the function that gives each iteration a team.
+pub fn is_team_walk(symbol: &str) -> bool {
+    symbol.contains("5teams7iterate") && is_instance_of(&demangle(symbol), TEAM_WALK)
+}
+
+/// Whether a symbol is the intrinsic that each inner loop calls.
+pub fn marks_inner_loop(symbol: &str) -> bool {
+    symbol.contains("4team5reach") && intrinsic_name(&demangle(symbol)) == Some("team::reach")
 }
 
 /// Whether a path is that of the function that finds the length of an iteration's first inner loop.

@@ -4,7 +4,7 @@ pub mod isolate;
 pub mod print;
 pub mod symbols;
 
-use crate::known::linkage;
+use crate::known::{linkage, paths};
 use crate::link::symbols::{Catalogue, Home};
 use crate::llvm::{Context, Module, Symbol};
 use std::collections::{BTreeMap, HashSet};
@@ -35,9 +35,13 @@ pub fn complete(
             program.declare(entry, context.void().function(&[context.pointer(), context.pointer()]));
         }
         let mut wanted: BTreeMap<Home, Vec<String>> = BTreeMap::new();
-        for symbol in program.symbols().into_iter().filter(|symbol| symbol.is_declaration()) {
-            let name = symbol.name();
-            if tried.insert(name.clone())
+        let declared = program.symbols().into_iter().filter(|symbol| symbol.is_declaration());
+        let declared: Vec<_> = declared.map(|symbol| (symbol, symbol.name())).collect();
+        // Each entry can form teams, which is most of its code, but does so only if it reaches an inner loop.
+        let has_inner_loops = declared.iter().any(|(_, name)| paths::marks_inner_loop(name));
+        for (symbol, name) in declared {
+            if (has_inner_loops || !paths::is_team_walk(&name))
+                && tried.insert(name.clone())
                 && isolate::is_followed(symbol)
                 && let Some(home) = catalogue.home(&name)
                 && (reach == Reach::Everything || !matches!(home, Home::Standard(_)))

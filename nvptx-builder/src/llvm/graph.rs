@@ -1,7 +1,8 @@
 //! Questions about the graphs of a module: which function calls which, and which block follows which.
 
 use super::Function;
-use std::collections::HashSet;
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
 /// What a depth-first search finds.
@@ -14,18 +15,22 @@ pub struct Search<T> {
 
 pub fn search<T: Copy + Eq + Hash>(roots: impl IntoIterator<Item = T>, next: impl Fn(T) -> Vec<T>) -> Search<T> {
     let mut found = Search { order: Vec::new(), in_cycles: HashSet::new() };
-    let (mut seen, mut open) = (HashSet::new(), HashSet::new());
-    let mut steps: Vec<(T, bool)> = roots.into_iter().map(|root| (root, false)).collect();
+    // Each node that has been seen has a number, under which `is_open` says whether the search is still inside it.
+    let (mut numbers, mut is_open) = (HashMap::new(), Vec::new());
+    let mut steps: Vec<(T, Option<usize>)> = roots.into_iter().map(|root| (root, None)).collect();
     while let Some((node, leaving)) = steps.pop() {
-        if leaving {
-            open.remove(&node);
+        if let Some(number) = leaving {
+            is_open[number] = false;
             found.order.push(node);
-        } else if seen.insert(node) {
-            open.insert(node);
-            steps.push((node, true));
-            steps.extend(next(node).into_iter().map(|node| (node, false)));
-        } else if open.contains(&node) {
-            found.in_cycles.insert(node);
+            continue;
+        }
+        match numbers.entry(node) {
+            Entry::Vacant(entry) => {
+                steps.push((node, Some(*entry.insert(is_open.len()))));
+                is_open.push(true);
+                steps.extend(next(node).into_iter().map(|node| (node, None)));
+            }
+            Entry::Occupied(entry) => found.in_cycles.extend(is_open[*entry.get()].then_some(node)),
         }
     }
     found

@@ -41,14 +41,28 @@ impl<const RANK: usize, const N: usize> Indices<RANK, N> {
         if extent.count() == 0 {
             return this;
         }
-        let firsts = indices(source.counters([0; 4]));
-        this.firsts = firsts.map(|first| first.0);
-        for axis in (0..RANK).filter(|&axis| extent.0[axis] > 1) {
-            let next = indices(source.counters(core::array::from_fn(|other| usize::from(other == axis))));
-            this.strides[axis] = (next[0] - firsts[0]).0;
-            this.same_strides &= (0..N).all(|k| (next[k] - firsts[k]).0 == this.strides[axis]);
+        this.start_at(indices(source.counters([0; 4])));
+        // Closures here would be compiled again for each region, and with them all that they are passed to.
+        for axis in 0..RANK {
+            if extent.0[axis] > 1 {
+                let mut neighbour = [0; 4];
+                neighbour[axis] = 1;
+                this.step_to(axis, indices(source.counters(neighbour)));
+            }
         }
         this
+    }
+
+    #[inline]
+    fn start_at(&mut self, firsts: [Wrapping<isize>; N]) {
+        self.firsts = firsts.map(|first| first.0);
+    }
+
+    #[inline]
+    fn step_to(&mut self, axis: usize, next: [Wrapping<isize>; N]) {
+        let stride = |k: usize| next[k].0.wrapping_sub(self.firsts[k]);
+        self.same_strides &= (0..N).all(|k| stride(k) == stride(0));
+        self.strides[axis] = stride(0);
     }
 
     /// Sets a row's length or a lane's pitch to the smallest of `factors`, evaluated in the first iteration.

@@ -47,10 +47,12 @@ fn the_projects_functions_have_these_paths() {
     assert!(is_ours(barrier) && !is_standard(barrier) && !is_host_only(&symbol(barrier)));
     assert!(is_host_only(&symbol(STARTS[0])) && starts_region(&format!("{}::<app::Key>", STARTS[0])));
     assert!(checks_written_types(&symbol(WRITTEN_TYPES)) && is_team_probe(PROBE) && is_share_of_loop(SHARE));
+    assert!(is_team_walk(&symbol(TEAM_WALK)) && !is_team_walk(&symbol(PROBE)));
+    assert!(marks_inner_loop(&symbol(type_name_of_val(&offload_kernels::intrinsics::team::reach))));
     assert!(is_entry(&symbol(ENTRY)) && !is_entry(&symbol(&format!("{ENTRY}::inner"))));
 
     // These are generic over a region, so their files stand in for them.
-    for path in [ENTRY, PROBE, SHARE, WRITTEN_TYPES].into_iter().chain(STARTS) {
+    for path in [ENTRY, TEAM_WALK, PROBE, SHARE, WRITTEN_TYPES].into_iter().chain(STARTS) {
         let [krate, modules @ .., function] = &path.split("::").collect::<Vec<_>>()[..] else { panic!("{path}") };
         let folder = if *krate == KERNELS_CRATE { "kernels" } else { "offload-runtime" };
         let module = format!("{}/../{folder}/src/{}", env!("CARGO_MANIFEST_DIR"), modules.join("/"));
