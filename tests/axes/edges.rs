@@ -154,3 +154,23 @@ fn another_types_method_keeps_its_arguments() {
         } => y
     }
 }
+
+#[test]
+fn a_receiver_may_be_a_struct_literal() {
+    struct Lines {
+        count: usize,
+    }
+    impl Lines {
+        fn rows(&self) -> std::ops::Range<usize> {
+            0..self.count
+        }
+    }
+    agree! {
+        let mut y = vec![0; 4];
+        => [] {
+            for j in (Lines { count: 3 }).rows() {
+                y[j] = j + 1;
+            }
+        } => y
+    }
+}

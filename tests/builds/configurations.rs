@@ -31,6 +31,19 @@ fn a_librarys_loops_are_inner_loops() {
     fs::remove_dir_all(scratch.path("program/examples")).unwrap();
 }
 
+/// rustc takes an instance of a function that is never inlined from any dependency that has it.
+#[test]
+fn inner_loops_need_no_bitcode_beside_a_library_with_regions() {
+    let scratch = Scratch::new();
+    scratch.write("program/examples/teams.rs", include_str!("sources/teams_without_bitcode.rs"));
+    for (profile, flag) in [("debug", ""), ("release", " --release")] {
+        succeed(&mut scratch.cargo(&format!("build -p program --example teams{flag}")));
+        let mut simulate = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/simulate.sh"));
+        assert_eq!(succeed(simulate.arg(Scratch::output(profile).join("examples/teams"))), "1640\n");
+    }
+    fs::remove_dir_all(scratch.path("program/examples")).unwrap();
+}
+
 #[test]
 fn without_the_cuda_feature() {
     succeed(&mut Scratch::new().cargo("run -p cpu_only"));

@@ -27,7 +27,7 @@ mod printing;
 mod random;
 #[path = "../conformance/reductions.rs"]
 mod reductions;
-#[path = "../regions/workarounds.rs"]
+#[path = "../regions/workarounds/mod.rs"]
 mod workarounds;
 
 use panic_of::panic_of;

@@ -5,7 +5,8 @@
 //! So the sizes follow from the data alone, and rows of very different lengths keep all threads busy.
 //!
 //! What branches within a block is not inlined, for the reason that [`inner`](crate::inner) gives. Such a function
-//! must be generic, or the device would have no code for it.
+//! is generic over the region's body `F`. Otherwise rustc would call a dependency's copy, which may have no bitcode.
+#![allow(clippy::extra_unused_type_parameters)]
 
 use crate::contract::environment::{Environment, GiveUps};
 use crate::contract::geometry::{Needs, Point, WARP};
@@ -15,6 +16,7 @@ use crate::intrinsics::{self, ballot, barrier_any, block_index, block_size, grid
 use crate::region::{Body, Region};
 use crate::sink::{Block, Sink};
 use crate::source::Source;
+use core::marker::PhantomData;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 const LANES: u32 = WARP as u32;
@@ -55,11 +57,11 @@ pub(super) unsafe fn iterate<S: Source, W: Sink, F: Body<S, W>>(
         // SAFETY: the points are inside the extent, and their teams start only when the probes have ended.
         let trips = unsafe { probe_own(whole, first, hand, block) };
         // SAFETY: the whole block is here.
-        let mut rounds = unsafe { Rounds::<LANES>::new(hand, trips, &environment.teams) };
+        let mut rounds = unsafe { Rounds::<F>::new(hand, trips, &environment.teams) };
         // SAFETY: the same.
         while let Some(Round { size, start, set, mut turns, seat }) = unsafe { rounds.next() } {
             // SAFETY: the counts are the launch's.
-            unsafe { count_teams::<LANES>(environment.give_ups, size, set.count_ones()) };
+            unsafe { count_teams::<F>(environment.give_ups, size, set.count_ones()) };
             while turns != 0 {
                 // What follows from the size would otherwise be computed before this loop, and fill the registers.
                 let size = team::hide(size);
@@ -74,7 +76,7 @@ pub(super) unsafe fn iterate<S: Source, W: Sink, F: Body<S, W>>(
                     // SAFETY: the point is inside the extent and has one team, for whose threads one makes each change.
                     unsafe { region.run(at, &mut reduced, block) };
                     team::part();
-                    merge_if(team::member(size) == 0, &region.sinks, partial, reduced);
+                    merge_if::<W, F>(team::member(size) == 0, &region.sinks, partial, reduced);
                 }
                 // The team's memory passes to another iteration, and perhaps to other threads.
                 if size > LANES { team::wait_for_block() } else { intrinsics::warp_barrier(lanes().1) }
@@ -89,7 +91,7 @@ pub(super) unsafe fn iterate<S: Source, W: Sink, F: Body<S, W>>(
 }
 
 #[inline(never)]
-fn merge_if<W: Sink>(condition: bool, sinks: &W, into: &mut W::Partial, from: W::Partial) {
+fn merge_if<W: Sink, F>(condition: bool, sinks: &W, into: &mut W::Partial, from: W::Partial) {
     if condition {
         sinks.merge(into, from);
     }
@@ -134,8 +136,8 @@ unsafe fn probe<S: Source, W: Sink, F: Body<S, W>>(region: &Region<S, W, F>, at:
 /// # Safety
 /// `counts` is null, or the launch's `Environment::give_ups`.
 #[inline(never)]
-unsafe fn count_teams<const WIDTH: u32>(counts: *mut GiveUps, size: u32, teams: u32) {
-    if !counts.is_null() && team::member(size.max(WIDTH)) == 0 {
+unsafe fn count_teams<F>(counts: *mut GiveUps, size: u32, teams: u32) {
+    if !counts.is_null() && team::member(size.max(LANES)) == 0 {
         // SAFETY: a row has a word for each size, which threads change only atomically.
         unsafe { AtomicU64::from_ptr(GiveUps::teams(counts, block_index(0), size)) }.fetch_add(teams.into(), Relaxed);
     }
@@ -179,8 +181,8 @@ struct Round {
     seat: u32,
 }
 
-/// Who runs which iteration of a batch, in warps of this `WIDTH`.
-struct Rounds<const WIDTH: u32> {
+/// Who runs which iteration of a batch.
+struct Rounds<F> {
     hand: Hand,
     /// How many warps' long iterations the block has not come to yet.
     warps_left: u32,
@@ -188,9 +190,10 @@ struct Rounds<const WIDTH: u32> {
     short: u32,
     /// That of the teams for the short ones.
     size: u32,
+    body: PhantomData<F>,
 }
 
-impl<const WIDTH: u32> Rounds<WIDTH> {
+impl<F> Rounds<F> {
     /// Sorts the batch, given what [`probe_own`] has.
     ///
     /// # Safety
@@ -201,7 +204,7 @@ impl<const WIDTH: u32> Rounds<WIDTH> {
         let from = |least: u32| ballot(mask, trips >= least);
         let mut long = from(launch.long);
         // SAFETY: the block reads the words only after the next barrier.
-        unsafe { publish::<WIDTH>(long) };
+        unsafe { publish::<F>(long) };
         let is_shared = barrier_any(long != 0) && (!launch.keeps_even || barrier_any(long != from(1)));
         if !is_shared {
             long = 0;
@@ -216,8 +219,8 @@ impl<const WIDTH: u32> Rounds<WIDTH> {
             size = size.wrapping_mul(2);
         }
         let middling = if size < lanes { from(size.wrapping_mul(MOST_EACH)) & others } else { others };
-        let warps_left = if is_shared { block_size(0).div_ceil(WIDTH) } else { 0 };
-        Self { hand, warps_left, middling, short: others & !middling, size }
+        let warps_left = if is_shared { block_size(0).div_ceil(LANES) } else { 0 };
+        Self { hand, warps_left, middling, short: others & !middling, size, body: PhantomData }
     }
 
     /// # Safety
@@ -240,7 +243,7 @@ impl<const WIDTH: u32> Rounds<WIDTH> {
         if self.short == 0 {
             return None;
         }
-        let (shift, lane) = (self.size.trailing_zeros(), thread_index(0) % WIDTH);
+        let (shift, lane) = (self.size.trailing_zeros(), thread_index(0) % LANES);
         let turns = ballot(mask, (lane & lanes.wrapping_shr(shift).wrapping_sub(1) == 0) & (lane < self.hand.count));
         let set = core::mem::take(&mut self.short);
         Some(Round { size: self.size, start: self.hand.first, set, turns, seat: lane.wrapping_shr(shift) })
@@ -252,10 +255,10 @@ impl<const WIDTH: u32> Rounds<WIDTH> {
 /// # Safety
 /// No thread is reading the words.
 #[inline(never)]
-unsafe fn publish<const WIDTH: u32>(word: u32) {
-    if thread_index(0).is_multiple_of(WIDTH) {
+unsafe fn publish<F>(word: u32) {
+    if thread_index(0).is_multiple_of(LANES) {
         // SAFETY: each warp has one.
-        unsafe { team::warp_words().add((thread_index(0) / WIDTH) as usize).write(word) };
+        unsafe { team::warp_words().add((thread_index(0) / LANES) as usize).write(word) };
     }
 }
 

@@ -43,7 +43,7 @@ pub unsafe fn run<S: Source, W: Sink, F: Body<S, W>>(
         is_serial,
         (count as u64).clamp(1, u64::from(limit).wrapping_mul(TRIPS_EACH)),
     );
-    holds_no_pointers::<S, W>(core::ptr::null());
+    holds_no_pointers::<S, W, F>(core::ptr::null());
     if count == 0 {
         return;
     }
@@ -90,8 +90,10 @@ pub fn plan<S: Source, W: Sink, F>(region: &mut Region<S, W, F>) {
 }
 
 /// The builder refuses an instance of this function if the source or the sinks write or reduce a type with a pointer.
+/// With `F`, the instance is this loop's own, and not a dependency's, which may have no bitcode.
 #[inline(never)]
-fn holds_no_pointers<S, W>(_written: *const (S, W)) {}
+#[allow(clippy::extra_unused_type_parameters)]
+fn holds_no_pointers<S, W, F>(_written: *const (S, W)) {}
 
 /// How many threads share a loop. Below the team's size it is a power of two, by which a GPU can divide.
 #[inline(always)]

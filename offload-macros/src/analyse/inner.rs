@@ -21,7 +21,7 @@ pub struct Outer {
     pub depth: usize,
     /// The variables that their iterations declare.
     pub locals: HashSet<String>,
-    /// The loop is in a closure, which may run on another processor than the iteration that made it.
+    /// The loop may be in a closure, which could run on another processor than the iteration that made it.
     pub in_closure: bool,
     /// Each written array, and the variable that holds its view.
     views: Vec<(Place, Ident)>,
@@ -143,7 +143,8 @@ impl Pass for InnerLoops<'_> {
         let Expr::ForLoop(marked) = peel_mut(expr) else { unreachable!("it has a loop's markers") };
         walker.visit(&mut marked.expr);
         walker.pass.found = true;
-        let outer = Outer { in_closure: walker.in_closure, ..walker.pass.outer.seen_from(&walker.scope) };
+        let in_closure = walker.in_closure || walker.in_macro;
+        let outer = Outer { in_closure, ..walker.pass.outer.seen_from(&walker.scope) };
         let expansion = (walker.pass.expand)(marked, outer.inherit(Clauses::of(&marks)?)?, &outer);
         *expr = markers::replacement(attributes, expansion.map_err(|error| outer.translate(error))?);
         Ok(true)

@@ -16,6 +16,7 @@ macro_rules! loops {
         $(#[$documentation])*
         #[inline(always)]
         #[track_caller]
+        #[allow(clippy::too_many_arguments, reason = "only expansions call it")]
         pub fn $name<K: Label + Copy, const HASH: u64, const FLAGS: u32, C: Compilation, S: Source, W: Sink, A: Copy, L, I>(
             key: Key<K, HASH, FLAGS, C>,
             site: &'static Site,

@@ -217,6 +217,36 @@ fn closures_with_marked_loops() {
     });
 }
 
+#[offload::offload]
+#[test]
+fn an_iteration_on_the_cpu_sends_a_closure_with_a_marked_loop_to_the_gpu() {
+    macro_rules! closure {
+        ($i:ident, $body:expr) => {
+            |$i: usize| $body
+        };
+    }
+    fn tabulate(y: &mut [usize], function: impl Fn(usize) -> usize + Sync) {
+        #[target]
+        for (i, y) in y.iter_mut().enumerate() {
+            *y = function(i);
+        }
+    }
+    let mut y = [0; 6];
+    #[target(if(false))]
+    for row in y.chunks_mut(3) {
+        let triangle = closure!(i, {
+            let mut sum = 0;
+            #[target(reduction(+: sum))]
+            for k in 0..i + 5 {
+                sum += k;
+            }
+            sum
+        });
+        tabulate(row, triangle);
+    }
+    assert_eq!(y, [10, 15, 21, 10, 15, 21]);
+}
+
 #[test]
 fn clauses_for_the_host_do_nothing() {
     agrees!(|t| {

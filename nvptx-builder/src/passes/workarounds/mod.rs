@@ -1,6 +1,6 @@
 //! Keeps valid code away from the known faults of LLVM's back end and of NVIDIA's assembler, `ptxas`.
 //!
-//! Each workaround names its public report, has a test in `tests/regions/workarounds.rs`, and a row in
+//! Each workaround names its public report, has a test in `tests/regions/workarounds/`, and a row in
 //! `docs/workarounds.md`. None chooses another spelling that a compiler could turn back: each hides a value. All but
 //! `comparisons` come after the optimiser, and use what `nvptx::opaque` makes.
 

@@ -81,6 +81,23 @@ pub fn lower(x: &mut [u32]) -> u32 {
     sum
 }
 
+/// Panics unless each element is below `limit`. Neither loop writes anything.
+#[offload]
+pub fn expect_below<T: PartialOrd + Sync>(x: &[T], limit: T) {
+    #[target]
+    for row in x.chunks(40) {
+        #[target]
+        for k in 0..row.len() {
+            assert!(row[k] < limit);
+        }
+    }
+}
+
+/// Has this crate compile an instance of [`expect_below`].
+pub fn expect_small_bytes(x: &[u8]) {
+    expect_below(x, 128);
+}
+
 /// Calls into a crate that cargo may still be compiling when it starts this one.
 #[cfg(with_bitcode)]
 #[offload::target]
