@@ -13,17 +13,24 @@ fn scramble(i: usize) -> u64 {
     (0..200).fold(i as u64, |value, k| value.wrapping_mul(6364136223846793005).rotate_left(k))
 }
 
-/// Calls `visit` in each iteration.
-#[offload]
-fn fill(y: &mut [u64], visit: &(impl Fn() + Sync)) {
-    #[target(if(false))]
-    for i in 0..y.len() {
-        if !offload::on_gpu() {
-            visit();
+/// Defines `fill`, which calls `visit` in each iteration.
+///
+/// A loop that was quick the last time starts on its caller alone. So a test that waits for helpers defines its own.
+macro_rules! define_fill {
+    () => {
+        #[offload]
+        fn fill(y: &mut [u64], visit: &(impl Fn() + Sync)) {
+            #[target(if(false))]
+            for i in 0..y.len() {
+                if !offload::on_gpu() {
+                    visit();
+                }
+                y[i] = scramble(i);
+            }
         }
-        y[i] = scramble(i);
-    }
+    };
 }
+define_fill!();
 
 fn is_filled(y: &[u64]) -> bool {
     y.iter().enumerate().all(|(i, &value)| value == scramble(i))
@@ -69,6 +76,7 @@ fn a_region_ends_while_all_other_threads_wait_for_it() {
 
 #[test]
 fn every_idle_thread_of_the_callers_pool_helps() {
+    define_fill!();
     in_pool(5, || {
         let (seen, arrived) = (Mutex::new(HashSet::new()), Condvar::new());
         let wait_for_all = || {
@@ -99,6 +107,7 @@ fn an_iteration_may_use_rayon_and_other_regions() {
 
 #[test]
 fn no_iteration_starts_inside_one_that_waits_for_rayon() {
+    define_fill!();
     thread_local!(static IS_INSIDE: Cell<bool> = const { Cell::new(false) });
     in_pool(3, || {
         // With one thread kept busy, one invitation stays in the queue for the other helper to find.
