@@ -17,31 +17,30 @@ fn dev_and_release() {
     assert_embedded(&mut scratch.cargo("run -p program --release"));
 }
 
+/// Builds `source` beside the library in both profiles, and runs it on the simulator.
+#[track_caller]
+fn assert_simulated(source: &str, environment: &[(&str, &str)], expected: &str) {
+    let scratch = Scratch::new();
+    scratch.write("program/examples/teams.rs", source);
+    for (profile, flag) in [("debug", ""), ("release", " --release")] {
+        let mut cargo = scratch.cargo(&format!("build -p program --example teams{flag}"));
+        succeed(cargo.envs(environment.iter().copied()));
+        let mut simulate = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/simulate.sh"));
+        assert_eq!(succeed(simulate.arg(Scratch::output(profile).join("examples/teams"))), expected);
+    }
+    fs::remove_dir_all(scratch.path("program/examples")).unwrap();
+}
+
 /// In a release build, the host's optimiser has been through the library's loops before the builder sees them.
 #[test]
 fn a_librarys_loops_are_inner_loops() {
-    let scratch = Scratch::new();
-    scratch.write("program/examples/teams.rs", include_str!("sources/teams.rs"));
-    for (profile, flag) in [("debug", ""), ("release", " --release")] {
-        let mut cargo = scratch.cargo(&format!("build -p program --example teams{flag}"));
-        succeed(cargo.env("RUSTFLAGS", "-Cembed-bitcode=yes"));
-        let mut simulate = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/simulate.sh"));
-        assert_eq!(succeed(simulate.arg(Scratch::output(profile).join("examples/teams"))), "teams agree\n");
-    }
-    fs::remove_dir_all(scratch.path("program/examples")).unwrap();
+    assert_simulated(include_str!("sources/teams.rs"), &[("RUSTFLAGS", "-Cembed-bitcode=yes")], "teams agree\n");
 }
 
 /// rustc takes an instance of a function that is never inlined from any dependency that has it.
 #[test]
 fn inner_loops_need_no_bitcode_beside_a_library_with_regions() {
-    let scratch = Scratch::new();
-    scratch.write("program/examples/teams.rs", include_str!("sources/teams_without_bitcode.rs"));
-    for (profile, flag) in [("debug", ""), ("release", " --release")] {
-        succeed(&mut scratch.cargo(&format!("build -p program --example teams{flag}")));
-        let mut simulate = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/simulate.sh"));
-        assert_eq!(succeed(simulate.arg(Scratch::output(profile).join("examples/teams"))), "1640\n");
-    }
-    fs::remove_dir_all(scratch.path("program/examples")).unwrap();
+    assert_simulated(include_str!("sources/teams_without_bitcode.rs"), &[], "1640\n");
 }
 
 #[test]
