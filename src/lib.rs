@@ -59,6 +59,8 @@
 //! | `num_teams(n)`, `thread_limit(n)` | Limits the thread blocks, and the threads in each. |
 //! | `fast_math` | Allows fused multiply-add, reassociation and approximate functions. |
 //!
+//! `#[offload(fast_math, nowait)]` makes either a default for the regions in an item.
+//!
 //! # Running
 //! `OFFLOAD_TARGET=gpu` forbids falling back to the CPU, and `OFFLOAD_TARGET=cpu` forces it. `OFFLOAD_INFO=summary`
 //! prints each region's time and copies at exit. Without the default feature `cuda`, and off Linux, every region runs on

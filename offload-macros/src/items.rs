@@ -3,6 +3,7 @@
 use crate::analyse::refuse_exits;
 use crate::emit::{self, Position, Surroundings, guard};
 use crate::parse::clauses::Clauses;
+use crate::parse::defaults::{Arguments, Defaults};
 use crate::parse::header::bindings;
 use crate::parse::stray::{self, Unmark};
 use crate::syntax::markers::{self, attributes};
@@ -11,7 +12,6 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use syn::ext::IdentExt;
-use syn::parse::{ParseStream, Parser};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Expr, ExprForLoop, FnArg, Item, Meta, Signature, Stmt, Token, parse_quote};
 
@@ -19,8 +19,8 @@ pub fn offload(arguments: TokenStream, tokens: TokenStream) -> TokenStream {
     // What does not parse is for rustc to report.
     let Ok(item) = syn::parse2::<Item>(tokens.clone()) else { return tokens };
     let mut finder = Finder::default();
-    match parse_crate.parse2(arguments) {
-        Ok(krate) => finder.krate = Crate(krate),
+    match syn::parse2(arguments) {
+        Ok(Arguments { krate, defaults }) => (finder.krate, finder.defaults) = (Crate(krate), defaults),
         Err(error) => finder.errors.push(error),
     }
     if !matches!(item, Item::Fn(_) | Item::Impl(_) | Item::Trait(_) | Item::Mod(_) | Item::Verbatim(_)) {
@@ -29,20 +29,6 @@ pub fn offload(arguments: TokenStream, tokens: TokenStream) -> TokenStream {
             .push(syn::Error::new(Span::call_site(), "`#[offload]` stands on a fn, an impl, a trait or an inline mod"));
     }
     finder.expand(item, tokens)
-}
-
-fn parse_crate(input: ParseStream) -> syn::Result<Option<syn::Path>> {
-    if input.is_empty() {
-        return Ok(None);
-    }
-    if input.parse::<Option<Token![crate]>>()?.is_none() {
-        let rest: TokenStream = input.parse()?;
-        return error(rest, "`#[offload]` takes only `crate = path`; clauses go on the loop, in `#[target(..)]`");
-    }
-    input.parse::<Token![=]>()?;
-    let path = input.call(syn::Path::parse_mod_style)?;
-    input.parse::<Option<Token![,]>>()?;
-    Ok(Some(path))
 }
 
 pub fn target(clauses: TokenStream, tokens: TokenStream) -> TokenStream {
@@ -85,6 +71,7 @@ pub fn target(clauses: TokenStream, tokens: TokenStream) -> TokenStream {
 #[derive(Default)]
 struct Finder {
     krate: Crate,
+    defaults: Defaults,
     errors: Vec<syn::Error>,
     changed: bool,
     function: String,
@@ -128,7 +115,17 @@ impl Finder {
         self.in_async = outer;
     }
 
-    fn visit_function(&mut self, signature: &Signature, block: &mut Block) {
+    /// Takes on the defaults of an item with these `attributes`, and gives those to restore after it. `None` says to
+    /// leave the item to a later macro call.
+    fn enter(&mut self, attributes: &mut Vec<Attribute>) -> Option<Defaults> {
+        let count = attributes.len();
+        let inside = self.defaults.inside(attributes, &self.krate);
+        self.changed |= attributes.len() != count;
+        Some(std::mem::replace(&mut self.defaults, inside?))
+    }
+
+    fn visit_function(&mut self, attributes: &mut Vec<Attribute>, signature: &Signature, block: &mut Block) {
+        let Some(defaults) = self.enter(attributes) else { return };
         let outer = std::mem::replace(&mut self.function, signature.ident.to_string());
         let known = self.variables.len();
         for input in &signature.inputs {
@@ -140,7 +137,7 @@ impl Finder {
         self.visit_body(block, signature.asyncness.is_some());
         self.in_block = in_block;
         self.variables.truncate(known);
-        self.function = outer;
+        (self.function, self.defaults) = (outer, defaults);
     }
 
     fn declare(&mut self, names: impl IntoIterator<Item = Ident>) {
@@ -154,9 +151,12 @@ impl Finder {
         if self.in_async { Err(syn::Error::new(span, message)) } else { Ok(()) }
     }
 
-    /// The clauses of a mark, and where they say that our crate is.
+    /// The clauses of a mark, with the item's defaults, and where they say that our crate is.
     fn clauses(&self, markers: &[Attribute]) -> syn::Result<(Clauses, Crate)> {
-        let clauses = Clauses::of(markers)?;
+        let mut clauses = Clauses::of(markers)?;
+        if !self.in_block {
+            self.defaults.apply(&mut clauses, self.in_async);
+        }
         let krate = Crate(clauses.krate.clone().or(self.krate.0.clone()));
         Ok((clauses, krate))
     }
@@ -298,18 +298,30 @@ impl VisitMut for Finder {
         self.visit_body(&mut inner.block, true);
     }
 
-    // A `#[target]` on a fn is a macro call of its own, so a fn's attributes are left alone.
+    fn visit_item_mut(&mut self, item: &mut Item) {
+        let outer = match item {
+            Item::Impl(syn::ItemImpl { attrs, .. })
+            | Item::Trait(syn::ItemTrait { attrs, .. })
+            | Item::Mod(syn::ItemMod { attrs, .. }) => self.enter(attrs),
+            _ => Some(self.defaults),
+        };
+        let Some(outer) = outer else { return };
+        visit_mut::visit_item_mut(self, item);
+        self.defaults = outer;
+    }
+
+    // A `#[target]` on a fn is a macro call of its own, so a fn's attributes are not searched for strays.
     fn visit_item_fn_mut(&mut self, function: &mut syn::ItemFn) {
-        self.visit_function(&function.sig, &mut function.block);
+        self.visit_function(&mut function.attrs, &function.sig, &mut function.block);
     }
 
     fn visit_impl_item_fn_mut(&mut self, function: &mut syn::ImplItemFn) {
-        self.visit_function(&function.sig, &mut function.block);
+        self.visit_function(&mut function.attrs, &function.sig, &mut function.block);
     }
 
     fn visit_trait_item_fn_mut(&mut self, function: &mut syn::TraitItemFn) {
         if let Some(block) = &mut function.default {
-            self.visit_function(&function.sig, block);
+            self.visit_function(&mut function.attrs, &function.sig, block);
         }
     }
 

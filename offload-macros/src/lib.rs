@@ -24,6 +24,9 @@ use proc_macro::TokenStream;
 /// Stable Rust allows no attribute macro on a statement, so this one stands on the item around them.
 /// `#[offload(crate = path)]` is for a dependency that has been renamed.
 ///
+/// It also takes two defaults. `fast_math` goes to every outermost region in the item, and `nowait` to each outermost
+/// loop that writes `Buffer`s or `Grid`s and nothing else.
+///
 /// ```
 /// use offload::offload;
 ///

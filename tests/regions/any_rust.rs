@@ -264,6 +264,35 @@ fn only_fast_math_fuses_and_approximates() {
     );
 }
 
+#[offload(fast_math)]
+fn relaxed_by_default(x: &mut [f32]) {
+    #[target]
+    {
+        #[target]
+        for x in x.iter_mut() {
+            *x = 1.0 / x.sqrt();
+        }
+    }
+}
+
+#[offload(fast_math)]
+#[offload::target]
+fn relaxed_as_a_fn(x: &mut [f32]) {
+    for x in x.iter_mut() {
+        *x = 1.0 / x.sqrt();
+    }
+}
+
+#[test]
+fn an_item_gives_fast_math_to_its_blocks_and_loops() {
+    let mut x = [16.0];
+    relaxed_by_default(&mut x);
+    relaxed_as_a_fn(&mut x);
+    assert!((x[0] - 2.0).abs() < 1e-5);
+    assert_ptx("relaxed_by_default", &["rsqrt.approx.f32"], &["div.rn"]);
+    assert_ptx("relaxed_as_a_fn", &["rsqrt.approx.f32"], &["div.rn"]);
+}
+
 #[offload]
 fn whole_elements(x: &Vec<[f32; 4]>, y: &mut [[f32; 4]]) {
     #[target]

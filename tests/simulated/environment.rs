@@ -30,7 +30,9 @@ impl Environments {
         let (sync, report) = (environment.sync.addr(), environment.report.addr());
         let counters = offset_of!(SyncWords, versions);
         let versions = read(machine, sync + counters, size_of::<SyncWords>() - counters);
-        let is_blank = is_zero(machine, sync, counters)
+        let arrivals = offset_of!(SyncWords, arrivals);
+        let is_blank = is_zero(machine, sync, arrivals)
+            && read(machine, sync + arrivals, 4).is_some_and(|bytes| matches!(bytes[..], [0, 0, 0, 0 | 0x80]))
             && versions.is_some_and(|bytes| bytes.iter().step_by(4).all(|lowest| lowest % 2 == 0))
             && is_zero(machine, report + offset_of!(Report, done), 4)
             && is_zero(machine, report + offset_of!(Report, fault.site), 4);

@@ -3,6 +3,7 @@
 
 mod buffers;
 mod contention;
+mod defaults;
 mod devices;
 mod environment;
 mod failures;

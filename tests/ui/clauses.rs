@@ -61,7 +61,10 @@ pub fn not_a_loop(y: &mut [f32]) {
     #[taskgroup(all)] {}
 }
 
-#[offload(nowait)] pub fn clause_on_the_item() {}
+#[offload(nowait, collapse(2))] pub fn clause_on_the_item() {}
+#[offload(fastmath)] pub fn unknown_default() {}
+#[offload(nowait(false))] pub fn default_with_an_argument() {}
+#[offload(nowait fast_math)] pub fn defaults_without_a_comma() {}
 #[offload] pub struct NotAFunction;
 #[offload::target] pub fn no_loop() {}
 #[offload::target] pub fn two_loops() { for _ in 0..1 {} for _ in 0..2 {} }

@@ -6,6 +6,8 @@ pub trait Borrows {
     const MEMORY: bool = false;
     /// It writes a `Buffer`, which orders later uses itself.
     const BUFFERS: bool = false;
+    /// It writes `Buffer`s and nothing else, so they can wait for it and raise its panic.
+    const ONLY_BUFFERS: bool = Self::BUFFERS && !Self::MEMORY;
 }
 
 /// What a written `Buffer` keeps borrowed: nothing, so the type has no lifetime.

@@ -139,7 +139,8 @@ impl Region<'_> {
         let Sinks { values: sinks, patterns, preparations, lifts, restores } = self.sinks(&source)?;
         let pairs = |items: Vec<TokenStream>| items.into_iter().rfold(quote!(()), |rest, item| quote!((#item, #rest)));
         let (sinks, body) = (pairs(sinks), self.body(pairs(patterns)));
-        let (names, clauses, site) = (call::name_checks(self.clauses), call.clauses(self.clauses), call.site());
+        let (names, mut clauses, site) = (call::name_checks(self.clauses), call.clauses(self.clauses), call.site());
+        clauses.extend(self.takes_default_nowait().then(|| quote!(.with_default_nowait())));
         let methods = confirm::slice_methods(&self.nest, &self.analysis, self.krate);
         let moved = confirm::moved_places(&self.analysis, self.krate);
         let (images, mut values) = (confirm::images(&self.analysis, self.krate), EarlyValues::default());
@@ -173,6 +174,7 @@ impl Region<'_> {
                     (guard(), (!after.is_empty()).then(|| quote_spanned!(self.at=> .end_borrows())));
                 quote_spanned!(span=> #guard.keep(#launched #end_borrows);)
             }
+            None if self.takes_default_nowait() => quote_spanned!(self.at=> #launched.wait_unless_only_buffers();),
             None => quote_spanned!(self.at=> #launched.wait();),
         };
         let lints = &self.nest.lints;
@@ -207,6 +209,13 @@ impl Region<'_> {
             #running;
             #watched
         }})
+    }
+
+    /// Whether the loop's form lets the item's default `nowait` apply. The runtime then asks the types that it writes.
+    ///
+    /// A loop that has a value, or that can leave early, must give `false` here.
+    fn takes_default_nowait(&self) -> bool {
+        self.clauses.nowait_by_default && self.clauses.nowait.is_none()
     }
 
     /// The expression of the region's `Source`, and the checks of its inner loops' bounds.

@@ -23,6 +23,8 @@ pub struct Clauses {
     pub atomics: Vec<Place>,
     pub collapse: Option<(usize, Span)>,
     pub nowait: Option<Span>,
+    /// The item has the default `nowait`. It applies only if the loop's form and the types that it writes allow it.
+    pub nowait_by_default: bool,
     pub fast_math: Option<Span>,
     /// `if`, `device`, `num_teams` and `thread_limit`, in the order written.
     pub values: Vec<(Ident, Expr)>,

@@ -2,5 +2,6 @@
 
 pub mod advice;
 pub mod clauses;
+pub mod defaults;
 pub mod header;
 pub mod stray;

@@ -54,6 +54,8 @@ pub struct Clauses {
     pub thread_limit: Option<i128>,
     /// Whether it has `nowait`.
     pub nowait: bool,
+    /// `nowait` is to hold if the region writes only `Buffer`s.
+    pub default_nowait: bool,
 }
 
 /// A loop variable: its name, its first value and its step.

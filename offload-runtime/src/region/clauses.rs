@@ -1,13 +1,26 @@
 //! How an expansion gives the values of its clauses.
 
 use crate::model::request::Clauses;
+use offload_kernels::array::borrows::Borrows;
 use offload_kernels::source::integer::Term;
 
 impl Clauses {
     /// No clause but, perhaps, `nowait`.
     #[inline]
     pub const fn new(nowait: bool) -> Self {
-        Self { offload: true, device: None, num_teams: None, thread_limit: None, nowait }
+        Self { offload: true, device: None, num_teams: None, thread_limit: None, nowait, default_nowait: false }
+    }
+
+    /// Adds an item's default `nowait`. The region must then end in `Launched::wait_unless_only_buffers`.
+    #[inline]
+    pub fn with_default_nowait(self) -> Self {
+        Self { default_nowait: true, ..self }
+    }
+
+    /// Settles the default `nowait`, for a region with the borrows `B`.
+    #[inline(always)]
+    pub(super) fn writing<B: Borrows>(self) -> Self {
+        Self { nowait: self.nowait | (B::ONLY_BUFFERS & self.default_nowait), ..self }
     }
 
     /// Adds `if(condition)`.

@@ -358,7 +358,7 @@ impl<B: Borrows> Launched<B> {
     #[inline]
     #[track_caller]
     pub fn end_borrows(self) -> Launched<NoBorrow> {
-        if B::BUFFERS && !B::MEMORY {
+        if B::ONLY_BUFFERS {
             return Launched(self.0, PhantomData);
         }
         self.wait();

@@ -76,6 +76,16 @@ impl<H> Launched<H> {
     }
 }
 
+impl<H: Borrows> Launched<H> {
+    /// Ends a region that has the default `nowait`. Nothing stays borrowed either way.
+    #[inline]
+    #[track_caller]
+    pub fn wait_unless_only_buffers(self) {
+        // The guard passes it on to a taskgroup, or leaves it to the `Buffer`s, and waits only where neither can.
+        if H::ONLY_BUFFERS { Guard::new().keep_outcome(self.0, false, true) } else { self.wait() }
+    }
+}
+
 impl<'g> Guard<'g> {
     /// Takes over a `nowait` region, whose borrows must then outlive this guard.
     #[inline]
@@ -139,7 +149,8 @@ impl<K: Label + Copy + 'static, const HASH: u64, const FLAGS: u32, S: Source, W:
 
     #[inline(always)]
     fn on_host(mut self, site: &'static Site) -> Outcome {
-        start(Key::<K, HASH, FLAGS>::bits(), FLAGS, site, self.0.clauses, &mut self.0.region)
+        let clauses = self.0.clauses.writing::<(S::Borrows, W::Borrows)>();
+        start(Key::<K, HASH, FLAGS>::bits(), FLAGS, site, clauses, &mut self.0.region)
     }
 
     #[inline(always)]
