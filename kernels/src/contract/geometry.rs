@@ -127,11 +127,12 @@ impl Geometry {
         let resident = u64::from(limits.resident_threads).div_euclid(block.iter().product()).max(1);
         let mut budget =
             limits.blocks.min(if reduces { resident * u64::from(limits.multiprocessors) } else { u64::MAX });
-        let grid = [(0, i32::MAX as u64), (1, 65_535), (2, 65_535)].map(|(axis, most)| {
-            let blocks = wanted[axis].div_ceil(block[axis]).min(most).min(budget);
-            budget /= blocks;
-            blocks
-        });
+        let mut grid = [1; 3];
+        for axis in (0..3).filter(|&axis| wanted[axis] > block[axis]) {
+            let most = if axis == 0 { i32::MAX as u64 } else { 65_535 };
+            grid[axis] = wanted[axis].div_ceil(block[axis]).min(most).min(budget);
+            budget /= grid[axis];
+        }
         let partials = |shape: [u64; 3]| needs.partial_size * shape.iter().product::<u64>() as usize;
         Self {
             grid: grid.map(|blocks| blocks as u32),
@@ -183,6 +184,9 @@ impl Geometry {
 
     /// Fills x first, up to `preferred_width`, and beyond only where the other axes have too few iterations.
     fn block_shape(wanted: [u64; 3], threads: u64, preferred_width: u64) -> [u64; 3] {
+        if let [length, 1, 1] = wanted {
+            return [threads.min(length), 1, 1];
+        }
         // A row a little longer than a block would leave most of its last block idle.
         let idle = |width: u64| wanted[0].next_multiple_of(width) - wanted[0];
         let rows = (wanted[1].min(threads) * wanted[2].min(threads)).next_power_of_two();

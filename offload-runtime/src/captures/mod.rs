@@ -240,6 +240,7 @@ impl DeepCopy {
     }
 
     /// Gives every pointer its address, and returns the packed bytes as they must be at `packed` on the device.
+    #[inline]
     pub fn relocate(&mut self, packed: Pointer, address_of: impl Fn(Pointer) -> u64) -> &[MaybeUninit<u8>] {
         assert!(address_of(packed).is_multiple_of(self.packed_align as u64), "the packed captures are misaligned");
         let address_of = |target: &Target| match *target {
@@ -255,6 +256,7 @@ impl DeepCopy {
     }
 
     /// The address of each parameter's value, as `cuLaunchKernel` takes them. They are valid until an argument changes.
+    #[inline]
     pub fn parameters(&mut self, environment: &Environment) -> &mut [*mut c_void] {
         assert!(self.array_values.len() == self.arrays.len(), "the captures have not been relocated");
         self.parameters.clear();
@@ -263,11 +265,13 @@ impl DeepCopy {
         &mut self.parameters
     }
 
-    /// Forgets the last walk, and frees the memory of a large one.
-    pub fn clear(&mut self) {
-        if self.packed.capacity() > KEPT_BYTES {
-            *self = Self::default();
-        }
+    /// Whether its memory is small enough to keep for the next launch.
+    pub fn is_worth_keeping(&self) -> bool {
+        self.packed.capacity() <= KEPT_BYTES
+    }
+
+    /// Forgets the last walk.
+    fn clear(&mut self) {
         self.arrays.clear();
         self.packed.clear();
         self.packed_align = Captures::ALIGN;

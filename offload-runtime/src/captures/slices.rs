@@ -33,7 +33,10 @@ impl Runs {
     }
 
     pub fn clear(&mut self) {
-        self.0.clear();
+        // Clearing a tree is slow even if it is empty.
+        if !self.0.is_empty() {
+            self.0.clear();
+        }
     }
 }
 

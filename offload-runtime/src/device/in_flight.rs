@@ -2,7 +2,8 @@
 
 use super::{Device, SharedEvent};
 use crate::model::lock;
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 /// The most `nowait` regions that a device, or a guard, keeps. It is more than any GPU runs at once.
 const MOST_TASKS: usize = 256;
@@ -31,7 +32,11 @@ pub(crate) trait Pending: Send + Sync {
 }
 
 #[derive(Default)]
-pub(crate) struct InFlight(Mutex<List>);
+pub(crate) struct InFlight {
+    list: Mutex<List>,
+    /// What the list last said, so that a launch need not lock it to ask.
+    is_crowded: AtomicBool,
+}
 
 #[derive(Default)]
 struct List {
@@ -41,22 +46,22 @@ struct List {
 
 impl InFlight {
     pub fn add(&self, task: Arc<dyn Pending>) {
-        let mut list = lock(&self.0);
+        let mut list = lock(&self.list);
         list.bytes += task.bytes();
         list.tasks.push(task);
+        self.is_crowded.store(list.is_crowded(), Relaxed);
     }
 
     /// If there is no room for another task, blocks until a quarter is free, so that one round of queries serves many.
     pub fn make_room(&self, device: &Device) {
-        if !lock(&self.0).is_crowded() {
+        if !self.is_crowded.load(Relaxed) {
             return;
         }
         device.spin(|check| {
             // The newest first: one that has ended completes its whole chain with no further query.
             let mut ahead = None;
             self.incomplete().into_iter().rev().for_each(|task| task.poll(check, &mut ahead));
-            let mut list = lock(&self.0);
-            list.forget_complete();
+            let list = self.forget_complete();
             (!is_crowded(list.tasks.len() * 4 / 3, list.bytes)).then_some(())
         });
     }
@@ -64,21 +69,24 @@ impl InFlight {
     /// Waits for every task.
     pub fn drain(&self) {
         self.incomplete().into_iter().for_each(Pending::block);
-        lock(&self.0).forget_complete();
+        drop(self.forget_complete());
+    }
+
+    fn forget_complete(&self) -> MutexGuard<'_, List> {
+        let mut list = lock(&self.list);
+        list.tasks.retain(|task| !task.is_complete());
+        list.bytes = list.tasks.iter().map(|task| task.bytes()).sum();
+        self.is_crowded.store(list.is_crowded(), Relaxed);
+        list
     }
 
     fn incomplete(&self) -> Vec<Arc<dyn Pending>> {
-        lock(&self.0).tasks.iter().filter(|task| !task.is_complete()).cloned().collect()
+        lock(&self.list).tasks.iter().filter(|task| !task.is_complete()).cloned().collect()
     }
 }
 
 impl List {
     fn is_crowded(&self) -> bool {
         is_crowded(self.tasks.len(), self.bytes)
-    }
-
-    fn forget_complete(&mut self) {
-        self.tasks.retain(|task| !task.is_complete());
-        self.bytes = self.tasks.iter().map(|task| task.bytes()).sum();
     }
 }

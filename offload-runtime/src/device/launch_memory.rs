@@ -106,18 +106,24 @@ impl Drop for LaunchMemory {
 }
 
 impl Device {
+    #[inline]
     pub fn launch_memory(&'static self) -> Result<LaunchMemory> {
-        let at = self.with_room(|| self.idle_launch_memory().map_or_else(|| self.add_slab(), Ok)).map_err(|error| {
-            Error::new(error.kind, format_args!("GPU {} cannot allocate a launch environment: {error}", self.number))
-        })?;
+        let at = self.idle_launch_memory().map_or_else(|| self.new_launch_memory(), Ok)?;
         Ok(LaunchMemory { device: self, at })
     }
 
+    #[cold]
+    fn new_launch_memory(&self) -> Result<Addresses> {
+        self.with_room(|| self.add_slab()).map_err(|error| {
+            Error::new(error.kind, format_args!("GPU {} cannot allocate a launch environment: {error}", self.number))
+        })
+    }
+
+    #[inline]
     fn idle_launch_memory(&self) -> Option<Addresses> {
         lock(&self.launch_memory.idle).pop()
     }
 
-    #[cold]
     fn add_slab(&self) -> Result<Addresses> {
         let mut slabs = lock(&self.launch_memory.slabs);
         if let Some(at) = self.idle_launch_memory() {

@@ -107,11 +107,14 @@ impl Device {
         self.next_stream.fetch_add(1, Relaxed) % self.settings.streams
     }
 
+    #[inline]
     pub fn stream(&self, number: usize) -> Result<Stream> {
         let entry = &self.streams[number];
-        if let Some(&stream) = entry.get() {
-            return Ok(stream);
-        }
+        entry.get().copied().map_or_else(|| self.create_stream(entry), Ok)
+    }
+
+    #[cold]
+    fn create_stream(&self, entry: &OnceLock<Stream>) -> Result<Stream> {
         let _alone = lock(&self.creating_stream);
         let stream = entry.get().copied().map_or_else(|| self.context.create_stream(), Ok)?;
         Ok(*entry.get_or_init(|| stream))

@@ -10,6 +10,7 @@ use crate::model::fork::Owner;
 use offload_kernels::contract::geometry::Geometry;
 use std::ffi::{CStr, c_void};
 use std::fmt::{self, Display};
+use std::ops::Deref;
 use std::time::Duration;
 
 /// Whether this build can reach any GPU.
@@ -18,9 +19,12 @@ pub(crate) const HAS_DRIVER: bool = cfg!(all(feature = "cuda", target_os = "linu
 /// The alignment of every allocation.
 pub(crate) const ALIGN: usize = 256;
 
-/// A failed call.
+/// A failed call. It is boxed so that a `Result` fits in registers, since a small launch passes on dozens of them.
 #[derive(Clone, Debug)]
-pub(crate) struct Error {
+pub(crate) struct Error(Box<Failure>);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Failure {
     pub kind: ErrorKind,
     pub text: String,
 }
@@ -42,7 +46,15 @@ pub(crate) enum ErrorKind {
 
 impl Error {
     pub fn new(kind: ErrorKind, text: impl Display) -> Self {
-        Self { kind, text: text.to_string() }
+        Self(Box::new(Failure { kind, text: text.to_string() }))
+    }
+}
+
+impl Deref for Error {
+    type Target = Failure;
+
+    fn deref(&self) -> &Failure {
+        &self.0
     }
 }
 

@@ -16,7 +16,7 @@ impl<'a> Launch<'a> {
     ///
     /// # Safety
     /// The request's region is valid, and `kernel` is that region's.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(
         request: &'a Request,
         device: &'static Device,

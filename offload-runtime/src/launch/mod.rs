@@ -61,23 +61,23 @@ impl Launch<'_> {
         }
         // SAFETY: the region borrows what the plan names on the host, and the `Buffer`s that it writes.
         let (submitted, written) = unsafe { (plan.submit(), buffer::written_by(request.bindings)) };
-        let written = written.chain(buffers.changed);
-        let changes = request.is_block.then(|| std::mem::take(&mut plan.captures));
-        let running = match submitted {
-            Ok(submitted) => plan.into_running(submitted),
-            Err(stopped) => Err(stopped),
-        };
-        let verdict = match running {
+        let mut written = written.chain(buffers.changed.iter().copied());
+        let writers = std::mem::take(&mut plan.transfers.dependencies.writers);
+        let verdict = match submitted {
             Err(Stopped::Before(error)) => return refused(error),
             Err(Stopped::After(error)) => Err(Fault::failed(request.site, error)),
-            Ok((running, writers)) if nowait => {
-                let task = Task::new(running, writers);
-                written.for_each(|state| state.written_by_task(&task));
+            Ok(submitted) if nowait => {
+                let task = Task::new(Box::write(Box::new_uninit(), plan.into_running(submitted, request)), writers);
+                for state in &mut written {
+                    state.written_by_task(&task);
+                }
                 buffers.read.iter().for_each(|state| state.read_by_task(&task));
                 device.in_flight.add(task.clone());
                 return Outcome::Running(task);
             }
-            Ok((mut running, writers)) => {
+            Ok(submitted) => {
+                let changes = request.is_block.then(|| std::mem::take(&mut plan.captures));
+                let mut running = plan.into_running(submitted, request);
                 let ended = task::wait(device, |check| running.progress(check));
                 // SAFETY: the region has succeeded, and still borrows what it writes.
                 task::conclude(&mut running, ended, &writers).and_then(|()| unsafe {
@@ -86,7 +86,9 @@ impl Launch<'_> {
                 })
             }
         };
-        written.for_each(|state| state.written_on(device, verdict.as_ref().err()));
+        for state in written {
+            state.written_on(device, verdict.as_ref().err());
+        }
         verdict.map_or_else(Outcome::Panicked, |()| Outcome::Done)
     }
 }

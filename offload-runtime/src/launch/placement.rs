@@ -139,13 +139,13 @@ impl<'a, 'r> Arrays<'a, 'r> {
 
     /// Plans the upload of the staged pack, and gives the strips, whose transfers are still to be planned.
     #[inline]
-    pub fn finish(self) -> Vec<Strip> {
-        if let Some(Pack { start: Placement { pointer, route: Route::Staged(from) }, free }) = self.staged
+    pub fn finish(&mut self) -> Vec<Strip> {
+        if let Some(Pack { start: Placement { pointer, route: Route::Staged(from) }, ref free }) = self.staged
             && free.start > 0
         {
             self.transfers.before.push(Step::Upload { to: pointer, from, bytes: free.start });
         }
-        self.strips
+        std::mem::take(&mut self.strips)
     }
 
     /// Chooses a route, and plans the upload of a staged one. The caller fills the pinned memory, or else plans a

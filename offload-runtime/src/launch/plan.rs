@@ -11,11 +11,11 @@ use crate::buffer::Problem;
 use crate::captures::{DeepCopy, Pointer};
 use crate::device::{Device, LaunchMemory, Watch, bytes};
 use crate::driver::{ErrorKind, Function, Result};
-use crate::model::request::{Numbering, Site};
+use crate::model::request::Site;
 use crate::task::{CopyBack, HEADER_BYTES, Origin};
 use offload_kernels::contract::binding::Binding;
 use offload_kernels::contract::environment::Output;
-use offload_kernels::contract::geometry::{Extent, Geometry};
+use offload_kernels::contract::geometry::Geometry;
 use offload_kernels::contract::kernel::Kernel;
 use offload_kernels::contract::teams::TeamLaunch;
 use std::alloc::Layout;
@@ -38,8 +38,8 @@ pub(super) struct Plan {
     pub kernel: &'static Kernel,
     pub function: &'static Function,
     pub site: &'static Site,
-    pub extent: Extent,
-    pub numbering: Numbering,
+    /// How many loops the region has.
+    pub rank: usize,
     pub geometry: Geometry,
     pub transfers: Transfers,
     /// The bytes of the kernel's parameters, and of the small values that those point to.
@@ -77,8 +77,7 @@ impl<'r> Launch<'r> {
             kernel,
             function,
             site: request.site,
-            extent: request.extent,
-            numbering: *request.numbering,
+            rank: request.numbering.rank,
             geometry: self.geometry(),
             memory,
             transfers: Transfers::new(),
@@ -126,6 +125,7 @@ impl<'r> Launch<'r> {
                 ..CopyBack::value(to.cast(), arrays.plan_download(packed, to.len(), 1), to.len())
             });
         let strips = arrays.finish();
+        drop(arrays);
         plan.transfers.copies_back.extend(packed);
         if !strips.is_empty() {
             match Pieces::new(self, &plan.geometry, &plan.transfers.dependencies, strips) {
@@ -209,7 +209,8 @@ impl<'r> Launch<'r> {
 
 /// Keeps a deep copy's vectors for this thread's next launch.
 #[inline]
-pub(super) fn recycle(mut captures: Box<DeepCopy>) {
-    captures.clear();
-    let _ = SPARE_COPY.try_with(|spare| spare.set(Some(captures)));
+pub(super) fn recycle(captures: Box<DeepCopy>) {
+    if captures.is_worth_keeping() {
+        let _ = SPARE_COPY.try_with(|spare| spare.set(Some(captures)));
+    }
 }

@@ -5,12 +5,15 @@ use super::placement::{ChunkedUpload, Step};
 use super::plan::{self, Plan};
 use super::route::{self, Route};
 use crate::captures::Pointer;
-use crate::device::{CopyRange, Device, Gapped, Timer};
+use crate::device::{CopyRange, Device, Gapped, SharedEvent, Timer};
 use crate::driver::{Direction, Ends, Error, Pattern, Result, Stream};
-use crate::task::{CopyBack, Origin, RunningKernel, Tasks};
+use crate::model::request::Request;
+use crate::task::{CopyBack, Origin, RunningKernel};
 use crate::trace::Cause;
 use offload_kernels::contract::environment::{BlockOffset, Environment};
 use offload_kernels::contract::teams::TeamLaunch;
+use smallvec::SmallVec;
+use std::sync::Arc;
 
 /// Why a kernel is not in flight. None of the launch's work is left on a stream.
 pub(super) enum Stopped {
@@ -25,8 +28,8 @@ pub(super) struct Submitted {
     stream_number: usize,
     stream: Stream,
     timer: Option<Box<Timer>>,
-    /// It may share an event with the launches around it.
-    is_brief: bool,
+    /// Shows the end of a kernel that does not signal.
+    shared_event: Option<Arc<SharedEvent>>,
 }
 
 /// After a failure, what is on the stream must end before its memory is freed.
@@ -63,10 +66,20 @@ impl Plan {
             self.enqueue_after(timer.as_deref(), stream).map_err(abandon).map_err(Stopped::After)?;
             timer
         };
-        Ok(Submitted { stream_number, stream, timer, is_brief })
+        let shared_event = (!self.signals).then(|| {
+            let shared_event = device.shared_event(stream_number)?;
+            // Only brief launches wait for others to share their event.
+            if !is_brief {
+                shared_event.event()?;
+            }
+            Ok(shared_event)
+        });
+        let shared_event = shared_event.transpose().map_err(abandon).map_err(Stopped::After)?;
+        Ok(Submitted { stream_number, stream, timer, shared_event })
     }
 
     /// The kernel's first parameter.
+    #[inline(always)]
     fn environment(&self) -> Environment {
         let address = |pointer| self.transfers.allocations.address(pointer);
         Environment {
@@ -79,7 +92,7 @@ impl Plan {
             give_ups: self.watch.as_ref().map_or(std::ptr::null_mut(), |watch| watch.give_ups()),
             teams: TeamLaunch { memory: address(self.team_memory).pointer(), ..self.teams },
             signal: self.signals.into(),
-            offset: BlockOffset::none(&self.geometry, self.numbering.rank),
+            offset: BlockOffset::none(&self.geometry, self.rank),
         }
     }
 
@@ -121,6 +134,7 @@ impl Plan {
     ///
     /// # Safety
     /// The plan's memory outlives the stream's work.
+    #[inline]
     unsafe fn enqueue_before(&mut self, stream_number: usize, stream: Stream) -> Result<Option<Box<Timer>>> {
         self.memory.reset(stream)?;
         // SAFETY: the steps name only the plan's memory.
@@ -135,6 +149,7 @@ impl Plan {
 
     /// # Safety
     /// The captures are relocated, and the plan's memory outlives the stream's work.
+    #[inline]
     unsafe fn enqueue_kernel(&mut self, stream: Stream) -> Result<()> {
         let environment = self.environment();
         let parameters = self.captures.parameters(&environment);
@@ -168,6 +183,7 @@ impl Plan {
 
     /// # Safety
     /// The plan's memory outlives the stream's work.
+    #[inline]
     unsafe fn enqueue_after(&self, timer: Option<&Timer>, stream: Stream) -> Result<()> {
         timer.map_or(Ok(()), Timer::stop)?;
         // SAFETY: the watch is part of the plan's memory.
@@ -202,43 +218,37 @@ impl Plan {
         if self.device.settings.force_synchronize { self.device.synchronize(stream) } else { Ok(()) }
     }
 
-    /// Keeps what the kernel still needs, and gives the tasks that write the `Buffer`s which it uses. This comes after
-    /// the launch, where it does not delay a small region.
+    /// Keeps what the kernel still needs. This comes after the launch, where it does not delay a small region.
     #[inline(always)]
-    pub fn into_running(self, submitted: Submitted) -> std::result::Result<(Box<RunningKernel>, Tasks), Stopped> {
-        let Submitted { stream_number, stream, timer, is_brief } = submitted;
-        let Self { device, kernel, site, extent, numbering, ref transfers, signals, .. } = self;
+    pub fn into_running(self, submitted: Submitted, request: &Request) -> RunningKernel {
+        let Submitted { stream_number, stream, timer, shared_event } = submitted;
+        let Self { device, kernel, site, ref transfers, signals, .. } = self;
         plan::recycle(self.captures);
         let address = |pointer| transfers.allocations.address(pointer);
-        let copies_back = transfers.copies_back.iter().map(|&CopyBack { name, to, from, bytes, ref gaps }| {
+        let mut copies_back = SmallVec::new();
+        for &CopyBack { name, to, from, bytes, ref gaps } in &transfers.copies_back {
             let from = match from {
                 Origin::Pinned(pinned) => Origin::Pinned(pinned),
                 Origin::Device { start, element_size } => Origin::Device { start: address(start), element_size },
             };
-            CopyBack { name, to, from, bytes, gaps: gaps.clone() }
-        });
-        let mut running = Box::new(RunningKernel {
+            copies_back.push(CopyBack { name, to, from, bytes, gaps: gaps.clone() });
+        }
+        RunningKernel {
             device,
             kernel,
             site,
-            extent,
-            numbering,
+            extent: request.extent,
+            numbering: *request.numbering,
             stream_number,
             stream,
             memory: self.memory,
-            copies_back: copies_back.collect(),
+            copies_back,
             output: self.output.map(address),
             allocations: self.transfers.allocations.owned,
             signals,
-            shared_event: None,
+            shared_event,
             timer,
             watch: self.watch,
-        });
-        if !signals {
-            let joined =
-                running.shared_event().and_then(|event| if is_brief { Ok(()) } else { event.event().map(drop) });
-            joined.map_err(|error| Stopped::After(abandon(device, stream, error)))?;
         }
-        Ok((running, self.transfers.dependencies.writers))
     }
 }

@@ -126,13 +126,14 @@ impl Runtime {
     }
 
     /// Finds the GPU with this number, or the default one. The error says why a region must panic.
+    #[inline]
     pub fn place(&'static self, number: Option<i128>) -> Result<Backend, String> {
         let gpus = match &self.gpus {
             Ok(gpus) => gpus,
             Err(_) if self.is_quietly_on_cpu => return Ok(Backend::Cpu),
             Err(error) => return self.fall_back(error.text.clone()).map(|()| Backend::Cpu),
         };
-        driver::check_process(gpus.owner).map_err(|error| error.text)?;
+        driver::check_process(gpus.owner).map_err(|error| error.to_string())?;
         let number = self.check_number(number, gpus.devices.len())?;
         let open = || {
             let context = gpus.driver.open(number)?;

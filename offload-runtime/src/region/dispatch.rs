@@ -62,7 +62,7 @@ fn place(runtime: &'static Runtime, clauses: Clauses) -> Result<Backend, String>
 ///
 /// # Safety
 /// The request's region is valid.
-#[inline]
+#[inline(always)]
 unsafe fn choose<'a>(runtime: &'static Runtime, request: &'a Request) -> Result<Option<Launch<'a>>, String> {
     let Backend::Gpu(device) = place(runtime, request.clauses)? else { return Ok(None) };
     let Some((index, kernel)) = runtime.kernel(request) else {
@@ -76,7 +76,7 @@ unsafe fn choose<'a>(runtime: &'static Runtime, request: &'a Request) -> Result<
     // SAFETY: the region is valid, and the kernel has been found by its key.
     match unsafe { Launch::new(request, device, index, kernel) } {
         Ok(launch) => Ok(Some(launch)),
-        Err(error) if error.kind == ErrorKind::Unsupported => runtime.fall_back(error.text).map(|()| None),
-        Err(error) => Err(device.explain(error).text),
+        Err(error) if error.kind == ErrorKind::Unsupported => runtime.fall_back(error.to_string()).map(|()| None),
+        Err(error) => Err(device.explain(error).to_string()),
     }
 }

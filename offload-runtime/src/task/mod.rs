@@ -71,6 +71,7 @@ struct Work {
 }
 
 impl Task {
+    #[inline]
     pub(crate) fn new(running: Box<RunningKernel>, writers: Tasks) -> Arc<Self> {
         Arc::new(Self {
             device: running.device,
