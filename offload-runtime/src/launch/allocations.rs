@@ -16,9 +16,7 @@ impl Allocations {
     /// It starts with the allocation of [`Pointer::DANGLING`].
     #[inline]
     pub fn new() -> Self {
-        let mut this = Self { starts: SmallVec::new(), owned: SmallVec::new() };
-        this.starts.push(DeviceAddress::DANGLING);
-        this
+        Self { starts: SmallVec::from_buf_and_len([DeviceAddress::DANGLING; 8], 1), owned: SmallVec::new() }
     }
 
     /// Adds memory that something else keeps alive, such as a `Buffer`'s.

@@ -47,45 +47,48 @@ impl Launch<'_> {
         }
         let refused = |error| Outcome::Refused(Fault::refused(request.site, device.explain(error)));
         let mut buffers = Buffers::default();
-        let memory = match device.check().and_then(|()| device.launch_memory()) {
+        let mut memory = match device.check().and_then(|()| device.launch_memory()) {
             Ok(memory) => memory,
             Err(error) => return refused(error),
         };
-        let mut plan = self.blank_plan(memory);
+        let mut plan = self.blank_plan();
         // SAFETY: the region and its bindings are valid.
-        match unsafe { self.plan(&mut plan, nowait, &mut buffers) } {
+        match unsafe { self.plan(&mut plan, &memory, nowait, &mut buffers) } {
             Ok(()) => {}
             Err(Problem::Driver(error)) => return refused(error),
             // SAFETY: the bindings are valid.
             Err(problem) => return unsafe { problem.into_outcome(request) },
         }
         // SAFETY: the region borrows what the plan names on the host, and the `Buffer`s that it writes.
-        let (submitted, written) = unsafe { (plan.submit(), buffer::written_by(request.bindings)) };
+        let (submitted, written) = unsafe { (plan.submit(&mut memory), buffer::written_by(request.bindings)) };
         let mut written = written.chain(buffers.changed.iter().copied());
-        let writers = std::mem::take(&mut plan.transfers.dependencies.writers);
         let verdict = match submitted {
             Err(Stopped::Before(error)) => return refused(error),
             Err(Stopped::After(error)) => Err(Fault::failed(request.site, error)),
             Ok(submitted) if nowait => {
-                let task = Task::new(Box::write(Box::new_uninit(), plan.into_running(submitted, request)), writers);
+                let running = Box::write(Box::new_uninit(), plan.hand_over(submitted, memory, request));
+                let task = Task::new(running, plan.transfers.dependencies.writers);
                 for state in &mut written {
                     state.written_by_task(&task);
                 }
                 buffers.read.iter().for_each(|state| state.read_by_task(&task));
                 device.in_flight.add(task.clone());
+                plan::recycle(plan.captures);
                 return Outcome::Running(task);
             }
             Ok(submitted) => {
-                let changes = request.is_block.then(|| std::mem::take(&mut plan.captures));
-                let mut running = plan.into_running(submitted, request);
+                let mut running = plan.hand_over(submitted, memory, request);
                 let ended = task::wait(device, |check| running.progress(check));
                 // SAFETY: the region has succeeded, and still borrows what it writes.
-                task::conclude(&mut running, ended, &writers).and_then(|()| unsafe {
-                    changes.map_or(Ok(()), |mut captures| store_changes(&mut running, &mut captures))?;
+                task::conclude(&mut running, ended, &plan.transfers.dependencies.writers).and_then(|()| unsafe {
+                    if request.is_block {
+                        store_changes(&mut running, &mut plan.captures)?;
+                    }
                     running.copy_back()
                 })
             }
         };
+        plan::recycle(plan.captures);
         for state in written {
             state.written_on(device, verdict.as_ref().err());
         }

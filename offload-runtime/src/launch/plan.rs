@@ -30,7 +30,8 @@ thread_local! {
     static SPARE_COPY: Cell<Option<Box<DeepCopy>>> = const { Cell::new(None) };
 }
 
-/// A launch that has not been submitted. It names device memory by [`Pointer`]s into its own allocations.
+/// A launch that has not been submitted. It names device memory by [`Pointer`]s into its own allocations,
+/// and into the `LaunchMemory` that it was planned with.
 ///
 /// It refers to the region's own memory only for chunked uploads, pieces and copies back.
 pub(super) struct Plan {
@@ -46,7 +47,6 @@ pub(super) struct Plan {
     pub captures: Box<DeepCopy>,
     /// Where those small values go, if there are any.
     pub packed: Option<Placement>,
-    pub memory: LaunchMemory,
     /// These six are the `Environment`'s.
     pub partials: Pointer,
     pub results: Pointer,
@@ -70,7 +70,7 @@ impl<'r> Launch<'r> {
     /// A plan with nothing to transfer yet. It is too large to move around in the time that a small launch has, so
     /// [`Self::plan`] completes it in place.
     #[inline(always)]
-    pub(super) fn blank_plan(&self, memory: LaunchMemory) -> Plan {
+    pub(super) fn blank_plan(&self) -> Plan {
         let Self { request, device, kernel, function, .. } = *self;
         Plan {
             device,
@@ -79,7 +79,6 @@ impl<'r> Launch<'r> {
             site: request.site,
             rank: request.numbering.rank,
             geometry: self.geometry(),
-            memory,
             transfers: Transfers::new(),
             captures: SPARE_COPY.try_with(Cell::take).ok().flatten().unwrap_or_default(),
             packed: None,
@@ -105,11 +104,12 @@ impl<'r> Launch<'r> {
     pub(super) unsafe fn plan(
         &self,
         plan: &mut Plan,
+        memory: &LaunchMemory,
         nowait: bool,
         buffers: &mut Buffers<'r>,
     ) -> std::result::Result<(), Problem> {
         let Self { request, device, kernel, .. } = *self;
-        let mut arrays = Arrays::new(self, nowait, &plan.memory, &mut plan.transfers, buffers);
+        let mut arrays = Arrays::new(self, nowait, memory, &mut plan.transfers, buffers);
         // SAFETY: the bindings are valid, and the kernel's description is that of the live region.
         unsafe {
             arrays.place_written()?;
@@ -137,7 +137,7 @@ impl<'r> Launch<'r> {
             self.plan_frames(plan)?;
         }
         kernel.teams.map_or(Ok(()), |teams| self.plan_teams(teams, plan))?;
-        self.plan_environment(plan, arrivals.map(|[inline_bytes, _]| inline_bytes))?;
+        self.plan_environment(plan, memory, arrivals.map(|[inline_bytes, _]| inline_bytes))?;
         if device.tracer.is_some_and(|tracer| tracer.summarizes()) {
             plan.watch = Some(self.watch(&plan.geometry));
         }
@@ -167,7 +167,12 @@ impl<'r> Launch<'r> {
 
     /// Finds memory for the reductions and for printed text. A marked block's results are its inline bytes, which go
     /// to `inline_bytes`.
-    fn plan_environment(&self, plan: &mut Plan, inline_bytes: Option<*mut [MaybeUninit<u8>]>) -> Result<()> {
+    fn plan_environment(
+        &self,
+        plan: &mut Plan,
+        memory: &LaunchMemory,
+        inline_bytes: Option<*mut [MaybeUninit<u8>]>,
+    ) -> Result<()> {
         let Transfers { allocations, before, copies_back, .. } = &mut plan.transfers;
         let (device, result_bytes) =
             (self.device, inline_bytes.map_or(self.request.needs.result_bytes, <*mut [_]>::len));
@@ -176,7 +181,7 @@ impl<'r> Launch<'r> {
             plan.partials = allocations.own(device.allocate(bytes(plan.geometry.partial_bytes))?);
         }
         let results = match result_bytes <= LaunchMemory::RESULT_BYTES {
-            true => plan.memory.results(),
+            true => memory.results(),
             false => allocations.own_pinned(device.allocate(bytes(result_bytes))?),
         };
         plan.results = allocations.borrow(results.on_device());

@@ -2,10 +2,10 @@
 
 use super::overlap::{Pieces, Run};
 use super::placement::{ChunkedUpload, Step};
-use super::plan::{self, Plan};
+use super::plan::Plan;
 use super::route::{self, Route};
 use crate::captures::Pointer;
-use crate::device::{CopyRange, Device, Gapped, SharedEvent, Timer};
+use crate::device::{CopyRange, Device, Gapped, LaunchMemory, SharedEvent, Timer};
 use crate::driver::{Direction, Ends, Error, Pattern, Result, Stream};
 use crate::model::request::Request;
 use crate::task::{CopyBack, Origin, RunningKernel};
@@ -41,9 +41,10 @@ impl Plan {
     /// Starts the launch.
     ///
     /// # Safety
-    /// The region that it was planned for is still borrowed. After a success, the plan goes to [`Self::into_running`].
+    /// The region that it was planned for is still borrowed, and `memory` is what it was planned with. After a success,
+    /// both go to [`Self::hand_over`].
     #[inline(always)]
-    pub unsafe fn submit(&mut self) -> std::result::Result<Submitted, Stopped> {
+    pub unsafe fn submit(&mut self, memory: &mut LaunchMemory) -> std::result::Result<Submitted, Stopped> {
         let device = self.device;
         // SAFETY: the region is borrowed, and nothing uses the plan's memory yet.
         unsafe { self.upload_from_host() }.map_err(Stopped::Before)?;
@@ -56,12 +57,12 @@ impl Plan {
         let abandon = |error| abandon(device, stream, error);
         // SAFETY: the plan, and then the running kernel, keep all the memory until the stream is done with it.
         let timer = unsafe {
-            let timer = self.enqueue_before(stream_number, stream).map_err(abandon).map_err(Stopped::Before)?;
+            let timer = self.enqueue_before(memory, stream_number, stream).map_err(abandon).map_err(Stopped::Before)?;
             if let Some(pieces) = self.pieces.take() {
                 device.synchronize(stream).map_err(Stopped::Before)?;
-                self.run_pieces(&pieces).map_err(Stopped::After)?;
+                self.run_pieces(memory, &pieces).map_err(Stopped::After)?;
             } else {
-                self.enqueue_kernel(stream).map_err(abandon).map_err(Stopped::Before)?;
+                self.enqueue_kernel(memory, stream).map_err(abandon).map_err(Stopped::Before)?;
             }
             self.enqueue_after(timer.as_deref(), stream).map_err(abandon).map_err(Stopped::After)?;
             timer
@@ -80,11 +81,11 @@ impl Plan {
 
     /// The kernel's first parameter.
     #[inline(always)]
-    fn environment(&self) -> Environment {
+    fn environment(&self, memory: &LaunchMemory) -> Environment {
         let address = |pointer| self.transfers.allocations.address(pointer);
         Environment {
-            sync: self.memory.sync_words(),
-            report: self.memory.report(),
+            sync: memory.sync_words(),
+            report: memory.report(),
             partials: address(self.partials).pointer(),
             results: address(self.results).pointer(),
             output: self.output.map_or(std::ptr::null_mut(), |output| address(output).pointer()),
@@ -135,8 +136,13 @@ impl Plan {
     /// # Safety
     /// The plan's memory outlives the stream's work.
     #[inline]
-    unsafe fn enqueue_before(&mut self, stream_number: usize, stream: Stream) -> Result<Option<Box<Timer>>> {
-        self.memory.reset(stream)?;
+    unsafe fn enqueue_before(
+        &mut self,
+        memory: &mut LaunchMemory,
+        stream_number: usize,
+        stream: Stream,
+    ) -> Result<Option<Box<Timer>>> {
+        memory.reset(stream)?;
         // SAFETY: the steps name only the plan's memory.
         self.transfers.before.iter().try_for_each(|step| unsafe { self.enqueue(step, stream) })?;
         self.transfers.dependencies.enforce(stream_number, stream)?;
@@ -150,8 +156,8 @@ impl Plan {
     /// # Safety
     /// The captures are relocated, and the plan's memory outlives the stream's work.
     #[inline]
-    unsafe fn enqueue_kernel(&mut self, stream: Stream) -> Result<()> {
-        let environment = self.environment();
+    unsafe fn enqueue_kernel(&mut self, memory: &LaunchMemory, stream: Stream) -> Result<()> {
+        let environment = self.environment(memory);
         let parameters = self.captures.parameters(&environment);
         // SAFETY: the parameters follow the kernel's own description, and name only the plan's and `Buffer`s' memory.
         unsafe {
@@ -164,9 +170,9 @@ impl Plan {
 
     /// # Safety
     /// The region is borrowed, the captures are relocated, and the steps before the kernel have ended.
-    unsafe fn run_pieces(&mut self, pieces: &Pieces) -> Result<()> {
+    unsafe fn run_pieces(&mut self, memory: &mut LaunchMemory, pieces: &Pieces) -> Result<()> {
         let Self { device, function, geometry, .. } = *self;
-        let environment = &self.environment();
+        let environment = &self.environment(memory);
         let run = Run {
             pieces,
             device,
@@ -175,7 +181,7 @@ impl Plan {
             geometry,
             environment,
             parameters: self.captures.parameters(environment),
-            memory: std::sync::Mutex::new(&mut self.memory),
+            memory: std::sync::Mutex::new(memory),
         };
         // SAFETY: all but the strips is on the device, and no kernel has used the launch memory.
         unsafe { run.all() }
@@ -218,12 +224,11 @@ impl Plan {
         if self.device.settings.force_synchronize { self.device.synchronize(stream) } else { Ok(()) }
     }
 
-    /// Keeps what the kernel still needs. This comes after the launch, where it does not delay a small region.
+    /// Gives up what the kernel still needs. This comes after the launch, where it does not delay a small region.
     #[inline(always)]
-    pub fn into_running(self, submitted: Submitted, request: &Request) -> RunningKernel {
+    pub fn hand_over(&mut self, submitted: Submitted, memory: LaunchMemory, request: &Request) -> RunningKernel {
         let Submitted { stream_number, stream, timer, shared_event } = submitted;
-        let Self { device, kernel, site, ref transfers, signals, .. } = self;
-        plan::recycle(self.captures);
+        let Self { device, kernel, site, ref transfers, signals, .. } = *self;
         let address = |pointer| transfers.allocations.address(pointer);
         let mut copies_back = SmallVec::new();
         for &CopyBack { name, to, from, bytes, ref gaps } in &transfers.copies_back {
@@ -241,14 +246,14 @@ impl Plan {
             numbering: *request.numbering,
             stream_number,
             stream,
-            memory: self.memory,
+            memory,
             copies_back,
             output: self.output.map(address),
-            allocations: self.transfers.allocations.owned,
+            allocations: std::mem::take(&mut self.transfers.allocations.owned),
             signals,
             shared_event,
             timer,
-            watch: self.watch,
+            watch: self.watch.take(),
         }
     }
 }
