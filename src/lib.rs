@@ -136,7 +136,7 @@ pub mod __private {
         Affine, Along, ByAxis, Cut, Indices, Overwritten, OverwrittenItem, Tags, shape,
     };
     pub use offload_kernels::sink::processor::Processor;
-    pub use offload_kernels::sink::reduce::{Forwarded, Operand, Reduce, operator};
+    pub use offload_kernels::sink::reduce::{Forwarded, Operand, OtherElements, Reduce, operator};
     pub use offload_kernels::source::integer::term;
     pub use offload_kernels::source::spaced::Elementwise;
     pub use offload_kernels::source::{Sequence, Single, Storage};

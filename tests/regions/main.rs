@@ -3,6 +3,7 @@
 // `teams::agrees` takes a step for each token.
 #![recursion_limit = "2048"]
 
+mod any_elements;
 mod any_rust;
 mod beside_rayon;
 mod buffers;

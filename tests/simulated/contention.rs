@@ -112,3 +112,20 @@ fn neighbours_at_one_element_share_their_swaps() {
         assert!(signs[0] == 1 && swaps < 0.25, "{} {swaps}", signs[0]);
     }
 }
+
+#[test]
+#[offload]
+fn elements_under_locks_need_fewer_swaps_than_updates() {
+    let add = |a: [usize; 3], b: [usize; 3]| [a[0] + b[0], a[1] + b[1], a[2] + b[2]];
+    for len in LENGTHS {
+        let mut sums = vec![[0; 3]; len];
+        let swaps = swaps_for_each_update(|| {
+            #[target(reduction(add: sums))]
+            for i in 0..UPDATES {
+                sums[i % 2] = add(sums[i % 2], [1, i / 2, 2]);
+            }
+        });
+        assert_eq!(sums[..2], [[4096, 2048 * 4095, 8192]; 2]);
+        assert!(swaps < 0.5, "{swaps}");
+    }
+}

@@ -33,7 +33,10 @@ impl Grid {
 
 #[target(reduction(+: sum))] fn mixed(mut sum: f64) { for i in 0..9u32 { sum += i; } }
 #[target(reduction(max: last))] fn text(mut last: String) { for _ in 0..9 { last = last.max(String::new()); } }
-#[target(reduction(+: spent))] fn structs(spent: &mut [Duration]) { for i in 0..9 { spent[i] += Duration::ZERO; } }
+#[target(reduction(*: spent))] fn no_operator(spent: &mut [Option<Duration>]) { for i in 0..9 { spent[i] *= None; } }
+#[target(reduction(+: spent))] fn other_operand(spent: &mut [Duration]) { for i in 0..9 { spent[i] += 1u8; } }
+#[target(reduction(max: last))] fn texts(last: &mut [String], s: String) { for i in 0..9 { if s > last[i] { last[i] = s; } } }
+#[target(reduction(+: spent))] fn late() -> Vec<Duration> { let mut spent = Vec::new(); for i in 0..9 { spent[i] += Duration::ZERO; } spent }
 
 #[target(map(to: z))] fn unknown() { for _ in 0..9 {} }
 #[target(if(1))] fn condition() { for _ in 0..9 {} }

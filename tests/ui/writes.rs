@@ -50,7 +50,7 @@ pub fn reductions(x: &[f64], y: &mut [f64], mut p: f64) {
     #[target(reduction(max: p))] for i in 0..9 { if x[i] > p { p = x[i]; y[i] = 0.0; } }
     #[target(reduction(max: p))] for i in 0..9 { if x[i] > p { p = x[i]; } p = p.max(y[i]); }
     #[target(reduction(add: p))] for i in 0..9 { let add = f64::max; p = add(p, x[i]); }
-    #[target(reduction(add: y))] for i in 0..9 { y[i % 2] = add(y[i % 2], x[i]); }
+    #[target(reduction(add: y))] for i in 0..9 { y[i % 2] += x[i]; }
     #[target(reduction(+: y))] for i in 0..9 { y[i % 2] += y[2]; }
     #[target(reduction(+: y))] for i in 0..9 { y[i] = y[i + 1] + x[i]; }
     #[target(reduction(+: p), collapse(2))] for _ in 0..9 { for _ in 0..p as usize { p += 1.0; } }

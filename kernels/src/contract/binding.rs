@@ -44,6 +44,8 @@ pub enum Home {
     Buffer(usize),
     /// Nowhere: the region needs zeroed memory of its own.
     Zeroed,
+    /// The same, for the locks of a reduced array.
+    Locks,
 }
 
 /// An array that a region writes.

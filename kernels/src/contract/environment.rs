@@ -8,7 +8,7 @@
 //! |---|---|---|---|
 //! | [`SyncWords`] | Device | Its counters are 0, and its versions even | The threads use it atomically, and the host not at all. |
 //! | [`Report`] | Pinned | `done` and `fault.site` are 0 | The host reads those two words, and nothing else. |
-//! | `partials` | Device | Anything | Each block writes its own entry, and the last block reads them all. |
+//! | `partials` | Device | Anything | Each block writes its own entry, and the last block reads them all. After those comes `Blocks::exchange`. |
 //! | `results` | Pinned | Anything | Thread 0 of the last block writes it. |
 //! | `frames` | Device | Anything | Each thread uses its own. |
 //! | `teams.memory` | Device | Anything | Each team uses its own. |

@@ -48,6 +48,8 @@ pub struct Needs {
     pub result_bytes: usize,
     /// Shared memory for each block's own copies of the arrays that it reduces into.
     pub bin_bytes: usize,
+    /// Device memory in which each block can leave such copies for another. It is a multiple of 16.
+    pub exchange_bytes: usize,
 }
 
 impl Needs {
@@ -55,6 +57,12 @@ impl Needs {
     pub const SHARED_LIMIT: usize = 47 << 10;
     /// How much of a block's shared memory the bins of reduced arrays may take.
     pub const BIN_LIMIT: usize = 32 << 10;
+
+    /// The size of `Environment::partials` for so many blocks.
+    #[inline]
+    pub fn partial_bytes(&self, blocks: usize) -> usize {
+        (self.partial_size * blocks).next_multiple_of(16) + self.exchange_bytes * blocks
+    }
 }
 
 /// What the device, the kernel and the user allow.
@@ -133,12 +141,12 @@ impl Geometry {
             grid[axis] = wanted[axis].div_ceil(block[axis]).min(most).min(budget);
             budget /= grid[axis];
         }
-        let partials = |shape: [u64; 3]| needs.partial_size * shape.iter().product::<u64>() as usize;
+        let count = |shape: [u64; 3]| shape.iter().product::<u64>() as usize;
         Self {
             grid: grid.map(|blocks| blocks as u32),
             block: block.map(|threads| threads as u32),
-            shared_bytes: needs.bin_bytes + partials(block),
-            partial_bytes: if reduces { partials(grid) } else { 0 },
+            shared_bytes: needs.bin_bytes + needs.partial_size * count(block),
+            partial_bytes: if reduces { needs.partial_bytes(count(grid)) } else { 0 },
         }
     }
 

@@ -2,7 +2,7 @@
 
 use crate::contract::environment::Environment;
 use crate::intrinsics::{self, barrier, block_index, block_size, grid_size, thread_index};
-use crate::sink::{Block, Sink};
+use crate::sink::{Block, Blocks, Sink};
 use crate::source::Source;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -102,6 +102,14 @@ impl<W: Sink> BlockReduction<'_, W> {
             }
         }
     }
+}
+
+/// The memory through which blocks exchange their bins follows their partial results.
+#[inline(always)]
+pub(super) fn blocks<W: Sink>(rank: usize, environment: &Environment) -> Blocks {
+    let (number, count) = block_in_grid(rank);
+    let end = size_of::<W::Partial>().wrapping_mul(count).wrapping_add(Blocks::ALIGN - 1) & !(Blocks::ALIGN - 1);
+    Blocks { number, count, exchange: environment.partials.wrapping_add(end) }
 }
 
 /// Counts this block as ended, and tells whether it is the last.

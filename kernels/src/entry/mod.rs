@@ -53,7 +53,7 @@ pub unsafe extern "C" fn entry<K: 'static, const FLAGS: u32, S: Source, W: Sink,
         outside_iterations();
         if W::HAS_BINS {
             barrier();
-            region.sinks.close(block);
+            region.sinks.close(block, combine::blocks::<W>(S::RANK, environment));
         }
         reduction.conclude::<S>(partial, environment);
     }

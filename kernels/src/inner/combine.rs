@@ -3,9 +3,10 @@
 use super::is_serial;
 use crate::contract::geometry::WARP;
 use crate::contract::teams::Teams;
-use crate::intrinsics::team::{self, SLOT_ALIGN, Word};
+use crate::intrinsics::team::{self, SLOT_ALIGN};
 use crate::intrinsics::{active_lanes, ballot, block_index, block_size, grid_size, thread_index, warp_barrier};
 use crate::sink::Sink;
+use crate::sink::reduce::by_words;
 use core::mem::MaybeUninit;
 
 const LANES: u32 = WARP as u32;
@@ -189,28 +190,6 @@ unsafe fn merge_primed<W: Sink>(is_needed: bool, sinks: &W, into: W::Partial, fr
     // SAFETY: both are.
     unsafe { core::hint::assert_unchecked(W::is_primed(&into) && W::is_primed(&from)) };
     if is_needed { merge(sinks, into, from) } else { into }
-}
-
-/// Passes each word of `value` through `exchange`.
-///
-/// # Safety
-/// The words that it gives make up a `T`.
-#[inline(always)]
-unsafe fn by_words<T: Copy>(value: T, exchange: impl Fn(Word) -> Word) -> T {
-    /// Its size is a whole number of words.
-    #[repr(C, align(4))]
-    struct Padded<T>(T);
-
-    let mut padded = MaybeUninit::new(Padded(value));
-    let (words, mut number) = (padded.as_mut_ptr().cast::<Word>(), 0);
-    // SAFETY: the words lie inside `padded`, and end as a `T`.
-    unsafe {
-        while number < size_of::<Padded<T>>() / size_of::<Word>() {
-            words.add(number).write(exchange(words.add(number).read()));
-            number = number.wrapping_add(1);
-        }
-        padded.assume_init().0
-    }
 }
 
 /// Memory for partial results.

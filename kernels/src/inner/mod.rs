@@ -105,7 +105,7 @@ fn sharers(size: u32, limit: u32) -> u32 {
 #[inline(always)]
 fn each_array<S: Source, W: Sink, F>(region: &mut Region<S, W, F>, mut visit: impl FnMut(*mut u8, &ArrayBinding)) {
     region.bind(&mut |binding| match binding {
-        Binding::Array(ArrayBinding { home: Home::Zeroed, .. }) | Binding::Result(_) => {}
+        Binding::Array(ArrayBinding { home: Home::Zeroed | Home::Locks, .. }) | Binding::Result(_) => {}
         // SAFETY: it is a field of the region.
         Binding::Array(array) => visit(unsafe { *array.pointer_at }, &array),
     });

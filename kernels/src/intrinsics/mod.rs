@@ -75,6 +75,18 @@ pub extern "C" fn barrier_any(vote: bool) -> bool {
     black_box(vote)
 }
 
+/// A [`barrier`] that tells how many threads have come (`bar.red.popc`).
+#[inline(never)]
+pub extern "C" fn barrier_count() -> u32 {
+    black_box(0)
+}
+
+/// Orders this thread's accesses for its block (`fence.acq_rel.cta`).
+#[inline(never)]
+pub extern "C" fn fence_block() {
+    black_box(());
+}
+
 /// Orders this thread's accesses for the whole GPU (`fence.acq_rel.gpu`).
 #[inline(never)]
 pub extern "C" fn fence_device() {
@@ -106,6 +118,15 @@ pub unsafe extern "C" fn atomic_add_f32(place: *mut f32, value: f32, is_shared: 
     black_box((place, value, is_shared));
 }
 
+/// Stores `new` if `*place` is `old`, with relaxed order, and gives what it has found. It never backs off.
+///
+/// # Safety
+/// As [`atomic_add_f32`].
+#[inline(never)]
+pub unsafe extern "C" fn compare_and_swap(place: *mut u32, old: u32, new: u32, is_shared: bool) -> u32 {
+    black_box((place, old, new, is_shared)).1
+}
+
 /// This thread's number in its warp.
 #[inline(never)]
 pub extern "C" fn lane() -> u32 {
@@ -134,6 +155,12 @@ pub extern "C" fn peers(key: u64) -> u32 {
 #[inline(never)]
 pub extern "C" fn shuffle(peers: u32, value: u32, lane: u32) -> u32 {
     black_box((peers, value, lane)).1
+}
+
+/// As [`shuffle`], for bits of which some may be padding.
+#[inline(never)]
+pub extern "C" fn shuffle_word(peers: u32, word: team::Word, lane: u32) -> team::Word {
+    black_box((peers, word, lane)).1
 }
 
 /// Waits for `peers` to call it too, and orders their memory accesses.

@@ -80,6 +80,24 @@ impl<'a> Block<'a> {
     }
 }
 
+/// A block's place in a GPU's grid.
+#[derive(Clone, Copy)]
+pub struct Blocks {
+    /// This block's number.
+    pub number: usize,
+    /// How many blocks there are.
+    pub count: usize,
+    /// If there are several, `Needs::exchange_bytes` of device memory for each. It holds anything at first.
+    pub exchange: *mut u8,
+}
+
+impl Blocks {
+    /// The alignment of `exchange`, and of `Block::bins`.
+    pub const ALIGN: usize = 16;
+    /// On the CPU, blocks know nothing of each other.
+    pub const ALONE: Self = Self { number: 0, count: 1, exchange: core::ptr::null_mut() };
+}
+
 /// Something that the body writes.
 ///
 /// A launch calls `plan`, `lay_out` and `bind`. Each block then calls `open`, `item` for each iteration, and `close`.
@@ -139,7 +157,7 @@ pub unsafe trait Sink: Sync + for<'i> Lend<'i> {
     /// # Safety
     /// Every thread of the open block has ended its iterations.
     #[inline(always)]
-    unsafe fn close(&self, _block: Block<'_>) {}
+    unsafe fn close(&self, _block: Block<'_>, _blocks: Blocks) {}
 
     /// Combines two threads' results.
     #[inline(always)]
@@ -227,11 +245,11 @@ unsafe impl<A: Sink, B: Sink> Sink for (A, B) {
     }
 
     #[inline(always)]
-    unsafe fn close(&self, block: Block<'_>) {
+    unsafe fn close(&self, block: Block<'_>, blocks: Blocks) {
         // SAFETY: every thread of the block has ended its iterations, and so its use of both halves.
         unsafe {
-            self.0.close(block);
-            self.1.close(block);
+            self.0.close(block, blocks);
+            self.1.close(block, blocks);
         }
     }
 

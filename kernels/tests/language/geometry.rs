@@ -55,7 +55,7 @@ fn launch(extent: Extent, rank: usize, tiling: &Tiling, random: &mut Random) -> 
     };
     let bin_bytes = random.pick(&[0, 0, 256, Needs::BIN_LIMIT]);
     let partial_size = random.pick(&[0, 0, 16, 1000, Needs::SHARED_LIMIT - bin_bytes]);
-    let geometry = Geometry::new(extent, rank, tiling, Needs { partial_size, result_bytes: 0, bin_bytes }, limits);
+    let geometry = Geometry::new(extent, rank, tiling, Needs { partial_size, bin_bytes, ..Needs::default() }, limits);
     let threads: u32 = geometry.block.iter().product();
     let context = format!("{geometry:?} for {extent:?} under {limits:?}");
     assert!(

@@ -68,6 +68,16 @@ define zeroext i1 @offload_barrier_any(i1 zeroext %vote) alwaysinline convergent
   ret i1 %result
 }
 
+define i32 @offload_barrier_count() alwaysinline convergent {
+  %count = call i32 asm sideeffect "{ .reg .pred p; setp.ne.u32 p, $1, 0; bar.red.popc.u32 $0, 0, p; }", "=r,r,~{memory}"(i32 1) convergent nounwind
+  ret i32 %count
+}
+
+define void @offload_fence_block() alwaysinline {
+  call void asm sideeffect "fence.acq_rel.cta;", "~{memory}"() nounwind
+  ret void
+}
+
 define void @offload_fence_device() alwaysinline {
   call void asm sideeffect "fence.acq_rel.gpu;", "~{memory}"() nounwind
   ret void
@@ -96,6 +106,19 @@ global:
   ret void
 }
 
+; Not `cmpxchg`, after which a lane that has failed may sleep while the one that has succeeded waits for it.
+define i32 @offload_compare_and_swap(ptr %place, i32 %old, i32 %new, i1 zeroext %is_shared) alwaysinline {
+  br i1 %is_shared, label %shared, label %global
+shared:
+  %near = addrspacecast ptr %place to ptr addrspace(3)
+  %found_near = call i32 asm sideeffect "atom.relaxed.cta.shared.cas.b32 $0, [$1], $2, $3;", "=r,l,r,r,~{memory}"(ptr addrspace(3) %near, i32 %old, i32 %new) nounwind
+  ret i32 %found_near
+global:
+  %far = addrspacecast ptr %place to ptr addrspace(1)
+  %found_far = call i32 asm sideeffect "atom.relaxed.gpu.global.cas.b32 $0, [$1], $2, $3;", "=r,l,r,r,~{memory}"(ptr addrspace(1) %far, i32 %old, i32 %new) nounwind
+  ret i32 %found_far
+}
+
 define i32 @offload_lane() alwaysinline {
   %lane = call i32 @llvm.nvvm.read.ptx.sreg.laneid()
   ret i32 %lane
@@ -120,6 +143,11 @@ define i32 @offload_peers(i64 %key) alwaysinline convergent {
 
 define i32 @offload_shuffle(i32 %peers, i32 %value, i32 %lane) alwaysinline convergent {
   %result = call i32 asm sideeffect "shfl.sync.idx.b32 $0, $1, $2, 31, $3;", "=r,r,r,r"(i32 %value, i32 %lane, i32 %peers) convergent nounwind
+  ret i32 %result
+}
+
+define i32 @offload_shuffle_word(i32 %peers, i32 %word, i32 %lane) alwaysinline convergent {
+  %result = call i32 @offload_shuffle(i32 %peers, i32 %word, i32 %lane)
   ret i32 %result
 }
 

@@ -70,7 +70,9 @@ impl Reduction {
             quote_spanned!(span=> #check let #len = #place.len();)
         });
         let functions = self.functions.iter().map(|(variable, function)| quote!(let #variable = &#function;));
-        len.chain(functions).chain([self.queries.ask(&self.place, krate)]).collect()
+        let (span, private) = (Span::mixed_site(), krate.private(Span::mixed_site()));
+        let import = self.is_array.then(|| quote_spanned!(span=> use #private::OtherElements as _;));
+        len.chain(functions).chain(import).chain([self.queries.ask(&self.place, krate)]).collect()
     }
 
     /// The closure that combines two values. Where the updates call different functions, it checks that all agree.
@@ -101,23 +103,31 @@ impl Reduction {
     pub fn sink(&self, krate: &Crate) -> Option<TokenStream> {
         let (place, span) = (&self.place, generated(start_of(&self.place)));
         let (private, combine) = (krate.private(span), self.combine(krate)?);
+        let seeded = matches!(self.operator, Operator::Min | Operator::Max);
+        let mut subtract = self.subtraction.iter().map(|(form, span)| form.closure(&self.operator, true, *span));
         if self.is_array {
             let operator = match self.operator {
                 Operator::Add if self.subtraction.is_some() => "ADD_AND_SUBTRACT",
                 Operator::Add => "ADD",
                 Operator::Multiply => "MULTIPLY",
                 Operator::Xor => "XOR",
-                _ => "IDEMPOTENT",
+                Operator::And | Operator::Or | Operator::Min | Operator::Max => "IDEMPOTENT",
+                Operator::Function(_) => "FUNCTION",
             };
             let (array, name, operator) = (place.receiver(), place.to_string(), Ident::new(operator, span));
             let array = quote_spanned!(span=> #array.offload_write(|| #name));
             let array = index::with_axes(array, self.brackets, !self.queries.is_empty(), krate, span);
             let sink = quote_spanned!(span=> #array.reduced_by::<{ #private::operator::#operator }, _>(#combine));
+            let subtract = subtract.next().unwrap_or_else(|| quote_spanned!(span=> |_, _| {}));
+            let method = quote_spanned!(span=> offload_for_elements::<#seeded, _>);
+            // An inherent method keeps the sink for primitive numbers, which a function cannot use.
+            let sink = match self.operator {
+                Operator::Function(_) => quote_spanned!(span=> #private::OtherElements::#method(#sink, #subtract)),
+                _ => quote_spanned!(span=> #sink.#method(#subtract)),
+            };
             // rustc would blame the attribute for the type of an expression that is not the user's.
             return Some(quote_spanned!(start_of(place)=> ::core::convert::identity(#sink)));
         }
-        let seeded = matches!(self.operator, Operator::Min | Operator::Max);
-        let subtract = self.subtraction.iter().map(|(form, span)| form.closure(&self.operator, true, *span));
         Some(quote_spanned! {span=>
             #private::Reduce::<_, _, #seeded>::new(&mut #place, #combine) #(.subtracting(#subtract))*
         })
@@ -142,12 +152,6 @@ impl Reduction {
             self.subtraction.get_or_insert(statement.clone());
         }
         let Some((first, _)) = self.forms.first() else {
-            if is_array && matches!(self.operator, Operator::Function(_)) {
-                return error(
-                    &place,
-                    "an array takes only the built-in operators: `+`, `*`, `&`, `|`, `^`, `min` and `max`",
-                );
-            }
             self.alias = Alias(Ident::new(&self.alias.0.to_string(), place.root.span()));
             (self.forms, self.place, self.is_array) = (vec![statement], place, is_array);
             return Ok(());

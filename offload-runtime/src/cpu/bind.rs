@@ -31,7 +31,7 @@ pub(crate) unsafe fn run_on_cpu(runtime: &'static Runtime, request: &Request, on
                 }
             }
             Home::Zeroed if array.len == 0 || array.size == 0 => std::ptr::without_provenance_mut(array.align),
-            Home::Zeroed => match Zeroed::new(array) {
+            Home::Zeroed | Home::Locks => match Zeroed::new(array) {
                 Some(memory) => zeroed.push_mut(memory).0,
                 None => {
                     let reason = format_args!("the host has no memory for checking `{}`", array.name);
@@ -50,7 +50,7 @@ pub(crate) unsafe fn run_on_cpu(runtime: &'static Runtime, request: &Request, on
     }
 }
 
-/// The memory of a `Home::Zeroed` array.
+/// The memory of a `Home::Zeroed` or `Home::Locks` array.
 struct Zeroed(*mut u8, Layout);
 
 impl Zeroed {

@@ -19,7 +19,7 @@ use hints::Division;
 use offload_kernels::contract::environment::Versions;
 use offload_kernels::contract::geometry::{Needs, Point};
 use offload_kernels::region::{Body, Region};
-use offload_kernels::sink::{BinBudget, Block, Sink};
+use offload_kernels::sink::{BinBudget, Block, Blocks, Sink};
 use offload_kernels::source::Source;
 use panics::Caught;
 use std::ops::Range;
@@ -96,7 +96,7 @@ unsafe fn run_chunk<S: Source, W: Sink, F: Body<S, W>>(
     let outcome = panics::catch(&mut || unsafe {
         region.sinks.open(block);
         partial = iterate::iterate(region, hints.as_ref(), &iterations, block, &mut failed_at);
-        region.sinks.close(block);
+        region.sinks.close(block, Blocks::ALONE);
     });
     outcome.map(|()| partial).map_err(|caught| (caught, failed_at))
 }

@@ -61,7 +61,7 @@ impl Launch<'_> {
             grid: [blocks as u32, 1, 1],
             block: [threads as u32, 1, 1],
             shared_bytes: needs.bin_bytes + needs.partial_size * threads as usize,
-            partial_bytes: needs.partial_size * blocks as usize,
+            partial_bytes: needs.partial_bytes(blocks as usize),
         }
     }
 

@@ -2,6 +2,8 @@
 //!
 //! Where the array is small enough, each block updates a copy of its own, its *bins*, and combines that with the
 //! array at its end. Otherwise iterations update the array itself, atomically.
+//!
+//! This sink is for primitive numbers and the built-in operators. That of the module `any` wraps it for all else.
 
 use super::Combine;
 use super::number::Number;
@@ -14,17 +16,17 @@ use crate::array::written::{Label, Name, Written};
 use crate::contract::binding::{ArrayBinding, AtomicPointer, Binding};
 use crate::contract::geometry::{Needs, Point};
 use crate::intrinsics::team;
-use crate::sink::{BinBudget, Block, Lend, Sink};
+use crate::sink::{BinBudget, Block, Blocks, Lend, Sink};
 use core::marker::PhantomData;
 use core::sync::atomic::AtomicU32;
 
 /// A reduction into an array.
 pub struct Bins<'a, L: Numbering, B, N, F, const OPERATOR: u8> {
     array: Written<'a, L::Stored, B, N, AtomicPointer<L::Stored>>,
-    numbering: L,
-    combine: F,
+    pub(super) numbering: L,
+    pub(super) combine: F,
     /// Where its bins are among the block's, if it has any.
-    offset: Option<usize>,
+    pub(super) offset: Option<usize>,
 }
 
 impl<'a, T, B, N> Written<'a, T, B, N> {
@@ -48,14 +50,32 @@ impl<'a, T, B, N, L: Layout<K, Unit = T, Element = T>, const K: usize> Shaped<'a
 
 impl<L: Numbering, B, N: Name, F, const OPERATOR: u8> Bins<'_, L, B, N, F, OPERATOR> {
     #[inline(always)]
-    fn numbers(&self) -> *mut L::Number {
+    pub(super) fn numbers(&self) -> *mut L::Number {
         self.array.element(0).cast()
     }
 
     /// How many numbers the storage has room for.
     #[inline(always)]
-    fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.array.len.wrapping_mul(L::NUMBERS)
+    }
+
+    #[inline(always)]
+    pub(super) fn binding(&mut self) -> ArrayBinding {
+        ArrayBinding { gaps: self.numbering.gaps(), ..self.array.whole_binding() }
+    }
+
+    #[inline(always)]
+    pub(super) fn view<'i>(&'i self, block: Block<'i>) -> BinsView<'i, L, N, F, OPERATOR> {
+        BinsView {
+            elements: self.numbers(),
+            len: self.len(),
+            numbering: self.numbering,
+            name: self.array.name,
+            offset: self.offset,
+            combine: &self.combine,
+            block,
+        }
     }
 }
 
@@ -68,6 +88,47 @@ pub struct BinsView<'i, L: Numbering, N, F, const OPERATOR: u8> {
     pub(super) offset: Option<usize>,
     pub(super) combine: &'i F,
     pub(super) block: Block<'i>,
+}
+
+impl<T, L: Numbering<Number = T>, N: Label, F, const OPERATOR: u8> BinsView<'_, L, N, F, OPERATOR> {
+    /// Checks `index`, and combines `value` into that element once, even in outer code. Where other threads may do the
+    /// same, that is left to `among_threads`, which gets the element's position.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn reach<I, C: Fn(&mut T, T)>(
+        &self,
+        value: T,
+        index: I,
+        combine: C,
+        among_threads: impl FnOnce(T, usize, C),
+    ) where
+        L: Takes<I>,
+    {
+        let is_inner = self.block.versions.is_none();
+        let index = self.numbering.position(index, self.len, is_inner.then_some(&self.name));
+        if is_inner {
+            // SAFETY: the element is in bounds, and an inner loop that reduces into an array has one thread.
+            return unsafe { combine(&mut *self.elements.wrapping_add(index), value) };
+        }
+        // The update takes the lanes beside it for its peers, so in outer code the builder could not have one make it.
+        if self.block.on_gpu && team::is_used() {
+            let size = team::size();
+            team::part();
+            update_if(team::member(size) == 0, value, index, combine, among_threads);
+            team::wait(size);
+            team::join(size);
+        } else {
+            among_threads(value, index, combine);
+        }
+    }
+}
+
+/// Inlined, its branch would let rustc give each side its own copy of the barrier that follows.
+#[inline(never)]
+fn update_if<T, C>(condition: bool, value: T, index: usize, combine: C, update: impl FnOnce(T, usize, C)) {
+    if condition {
+        update(value, index, combine);
+    }
 }
 
 impl<T: Number, L: Numbering<Number = T>, N: Label, F: Fn(&mut T, T), const OPERATOR: u8>
@@ -89,36 +150,17 @@ impl<T: Number, L: Numbering<Number = T>, N: Label, F: Fn(&mut T, T), const OPER
     where
         L: Takes<I>,
     {
-        let is_inner = self.block.versions.is_none();
-        let index = self.numbering.position(index, self.len, is_inner.then_some(&self.name));
-        if is_inner {
-            // SAFETY: the element is in bounds, and an inner loop that reduces into an array has one thread.
-            return unsafe { combine(&mut *self.elements.wrapping_add(index), value) };
-        }
-        // The update takes the lanes beside it for its peers, so in outer code the builder could not have one make it.
-        if self.block.on_gpu && team::is_used() {
-            let size = team::size();
-            team::part();
-            self.update_if(team::member(size) == 0, value, index, combine, subtracts);
-            team::wait(size);
-            team::join(size);
-        } else {
-            self.update_atomically(value, index, combine, subtracts);
-        }
-    }
-
-    /// Inlined, its branch would let rustc give each side its own copy of the barrier that follows.
-    #[inline(never)]
-    #[track_caller]
-    fn update_if(&self, condition: bool, value: T, index: usize, combine: impl Fn(&mut T, T), subtracts: bool) {
-        if condition {
-            self.update_atomically(value, index, combine, subtracts);
-        }
+        self.reach(
+            value,
+            index,
+            combine,
+            #[inline(always)]
+            |value, index, combine| self.update_atomically(value, index, combine, subtracts),
+        );
     }
 
     /// `index` is in bounds.
     #[inline(always)]
-    #[track_caller]
     fn update_atomically(&self, value: T, index: usize, combine: impl Fn(&mut T, T), subtracts: bool) {
         let array = Shared::<T, OPERATOR>::array(self.elements, self.len, self.block);
         let Some(value) = array.merge_in_warp(index, value, subtracts) else { return };
@@ -172,7 +214,7 @@ where
 
     #[inline(always)]
     fn bind(&mut self, visit: &mut impl FnMut(Binding)) {
-        visit(Binding::Array(ArrayBinding { gaps: self.numbering.gaps(), ..self.array.whole_binding() }));
+        visit(Binding::Array(self.binding()));
     }
 
     #[inline(always)]
@@ -202,19 +244,11 @@ where
 
     #[inline(always)]
     unsafe fn item<'i>(&'i self, _: Point, _: &mut (), block: Block<'i>) -> BinsView<'i, L, N, F, OPERATOR> {
-        BinsView {
-            elements: self.numbers(),
-            len: self.len(),
-            numbering: self.numbering,
-            name: self.array.name,
-            offset: self.offset,
-            combine: &self.combine,
-            block,
-        }
+        self.view(block)
     }
 
     #[inline(always)]
-    unsafe fn close(&self, block: Block<'_>) {
+    unsafe fn close(&self, block: Block<'_>, _: Blocks) {
         let Some(offset) = self.offset else { return };
         let array = Shared::<T, OPERATOR>::array(self.numbers(), self.len(), block);
         let bins = Shared::<T, OPERATOR>::bins(offset, self.len(), block);

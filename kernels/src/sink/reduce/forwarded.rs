@@ -25,7 +25,7 @@ impl<'a, A> Forwarded<'a, A> {
     }
 
     #[inline(always)]
-    fn outer(&self) -> &A {
+    pub(super) fn outer(&self) -> &A {
         // SAFETY: it is borrowed, and changes only in `finish`, when no item is left.
         unsafe { &*self.0 }
     }

@@ -1,5 +1,6 @@
 //! Reductions, into single values and into arrays.
 
+mod any;
 mod bins;
 mod element;
 mod forwarded;
@@ -8,12 +9,15 @@ mod numbering;
 mod runs;
 mod shared;
 mod single;
+mod words;
 
+pub use any::OtherElements;
 pub use bins::{Bins, BinsView};
 pub use forwarded::Forwarded;
 pub use number::Number;
 pub use shared::operator;
 pub use single::{Accumulator, Balance, Reduce, Subtracting};
+pub(crate) use words::by_words;
 
 /// The right side of `p += e` and its kin: a `T`, or a reference to one.
 #[diagnostic::on_unimplemented(

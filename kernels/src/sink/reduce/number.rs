@@ -1,4 +1,4 @@
-//! The elements of a reduced array.
+//! The elements of a reduced array that need no lock.
 
 use super::element::{Cell, Element, Word};
 use crate::intrinsics;
@@ -24,8 +24,8 @@ pub enum Class {
 
 /// A primitive number or `bool`.
 #[diagnostic::on_unimplemented(
-    message = "an array in `reduction(..)` holds primitive numbers or `bool`, not `{Self}`",
-    note = "reduce into one array for each field"
+    message = "the type of a reduced array's elements must be known before the loop",
+    note = "say where the array is made that they are `{Self}`"
 )]
 pub trait Number: Copy + Send + Sync + sealed::Sealed {
     /// The identity of `+` and `^`.

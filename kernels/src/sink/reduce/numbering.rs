@@ -12,7 +12,7 @@ use core::ops::IndexMut;
 pub trait Numbering: Copy + Sync {
     /// What its storage holds.
     type Stored;
-    /// What is reduced.
+    /// What is reduced, which may be of any type.
     type Number;
     /// How many numbers a `Stored` has.
     const NUMBERS: usize = 1;

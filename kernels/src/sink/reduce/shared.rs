@@ -18,6 +18,8 @@ pub mod operator {
     pub const XOR: u8 = 3;
     /// `min`, `max`, `&` and `|`, for which the old value may take part many times.
     pub const IDEMPOTENT: u8 = 4;
+    /// A function, of which nothing is known. `Bins` itself does not take it.
+    pub const FUNCTION: u8 = 5;
 }
 
 /// The elements of an array, or a block's bins for them, as threads share them.

@@ -80,7 +80,7 @@ impl<T, F: Fn(&mut T, T), const SEEDED: bool> Accumulator<'_, T, F, SEEDED> {
 }
 
 #[inline(always)]
-fn absorb<T>(into: &mut Option<T>, from: Option<T>, combine: &impl Fn(&mut T, T)) {
+pub(super) fn absorb<T>(into: &mut Option<T>, from: Option<T>, combine: &impl Fn(&mut T, T)) {
     if let Some(value) = from {
         match into {
             Some(partial) => combine(partial, value),

@@ -277,6 +277,11 @@ fn inner_loops(x: &[f32], y: &mut [f32]) {
         }
         y[i] = least.1.len() as f32;
     }
+    let mut latest = [(0, "none"); 2];
+    #[target(reduction(max: latest))]
+    for i in 0..y.len() { // error: has elements of type `(usize, &str)`, which hold a pointer
+        latest[i % 2] = latest[i % 2].max((i, "some"));
+    }
     #[target]
     for i in 0..y.len() {
         let mut places = [&x[0]; 4];
