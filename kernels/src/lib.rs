@@ -9,6 +9,7 @@
 //! |---|---|
 //! | [`entry`] | One GPU thread's work: its walk over the grid, alone or in teams, and the reduction across threads. |
 //! | [`inner`] | An inner loop, as the threads of a team share it. |
+//! | [`sort`] | Stable sorts: the steps of a marked one, and one for a single thread. |
 //! | [`region`] | A source, its sinks and a body, as one value. |
 //! | [`sink`] | What a body writes: arrays that iterations own parts of, reductions and atomics. |
 //! | [`source`] | What a loop runs over. |
@@ -28,4 +29,5 @@ pub mod intrinsics;
 pub mod library;
 pub mod region;
 pub mod sink;
+pub mod sort;
 pub mod source;

@@ -129,7 +129,8 @@ impl<S: Source, W: Sink, A: Copy, F: Body<S, W, Resolved = A>> Region<S, W, (&F,
     /// Runs one iteration of a thread's copy.
     ///
     /// # Safety
-    /// The region is planned and bound, and the block is open. `at` is inside the extent, and is given once.
+    /// The region is planned and bound, and the block is open. `at` is inside the extent, and is given once; or
+    /// with `flags::STEPS`, once to each thread.
     #[inline(always)]
     pub unsafe fn run(&self, at: Point, partial: &mut W::Partial, block: Block<'_>) {
         let (body, resolved) = self.body;

@@ -5,6 +5,7 @@ use crate::emit::{self, Position, Surroundings, guard};
 use crate::parse::clauses::Clauses;
 use crate::parse::defaults::{Arguments, Defaults};
 use crate::parse::header::bindings;
+use crate::parse::sort::{self, Sort};
 use crate::parse::stray::{self, Unmark};
 use crate::syntax::markers::{self, attributes};
 use crate::syntax::{Crate, ShowGroups, error, identifiers, is_marker, local, peel, peel_mut, text};
@@ -204,6 +205,26 @@ impl Finder {
         *expr = markers::replacement(attributes, expansion);
     }
 
+    /// Replaces a marked sort, whose parts have been visited. It has no `position` in a marked loop.
+    fn replace_sort(&mut self, expr: &mut Expr, attributes: Vec<Attribute>, position: Option<Position>) {
+        let (markers, attributes): (Vec<_>, Vec<_>) = attributes.into_iter().partition(|it| is_marker(it, "target"));
+        let expansion = self.sort(expr, &markers, position).unwrap_or_else(|error| {
+            self.errors.push(error);
+            expr.to_token_stream()
+        });
+        // Not verbatim, since a marked loop's analysis must see what it borrows.
+        *expr = parse_quote!(#(#attributes)* { #expansion; });
+        self.changed = true;
+    }
+
+    fn sort(&mut self, expr: &Expr, markers: &[Attribute], position: Option<Position>) -> syn::Result<TokenStream> {
+        let sort = Sort::parse(expr, &Clauses::of(markers)?, matches!(position, Some(Position::Outermost(_))))?;
+        let (clauses, krate) = self.clauses(markers)?;
+        clauses.nowait.map_or(Ok(()), |span| self.refuse_in_async(span, "a `nowait` region"))?;
+        self.needs_guard |= clauses.nowait.is_some();
+        Ok(emit::sort(&sort, &clauses, &krate, &self.function, position))
+    }
+
     fn visit_taskgroup(&mut self, expr: &mut Expr, marker: &Attribute) {
         let checked = match marker.meta {
             Meta::Path(ref path) => self.refuse_in_async(crate::syntax::start_of(path), "a `#[taskgroup]`"),
@@ -238,12 +259,18 @@ fn hash(marked: &impl ToTokens) -> u64 {
     hasher.finish()
 }
 
-/// Expands the items in a marked loop, which are no part of its body.
+/// Expands the items in a marked loop, which are no part of its body, and its sorts, which are calls there.
 struct Items<'a>(&'a mut Finder);
 
 impl VisitMut for Items<'_> {
     fn visit_item_mut(&mut self, item: &mut Item) {
         self.0.visit_item_mut(item);
+    }
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        let sort = sort::attributes(expr).map(std::mem::take);
+        visit_mut::visit_expr_mut(self, expr);
+        sort.into_iter().for_each(|attributes| self.0.replace_sort(expr, attributes, None));
     }
 }
 
@@ -252,6 +279,11 @@ impl VisitMut for Finder {
         if let Some(marker) = markers::take(expr, "taskgroup").first() {
             self.changed = true;
             return self.visit_taskgroup(expr, marker);
+        }
+        if let Some(attributes) = sort::attributes(expr).map(std::mem::take) {
+            let position = if self.in_block { Position::InBlock } else { Position::Outermost(hash(expr)) };
+            visit_mut::visit_expr_mut(self, expr);
+            return self.replace_sort(expr, attributes, Some(position));
         }
         let may_be_marked = matches!(peel(expr), Expr::ForLoop(_) | Expr::Block(_));
         let markers = if may_be_marked { markers::take(expr, "target") } else { Vec::new() };

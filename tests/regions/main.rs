@@ -35,6 +35,7 @@ mod proofs;
 mod random;
 mod reductions;
 mod slices;
+mod sorts;
 mod teams;
 mod wide_moves;
 mod workarounds;

@@ -46,6 +46,8 @@ pub enum Home {
     Zeroed,
     /// The same, for the locks of a reduced array.
     Locks,
+    /// Nowhere: a kernel needs memory of its own, with any contents. The CPU gets none.
+    Scratch,
 }
 
 /// An array that a region writes.

@@ -65,6 +65,8 @@ pub struct Environment {
     pub signal: u32,
     /// Read only if `Kernel::light`. Any other kernel runs its whole grid in one launch.
     pub offset: BlockOffset,
+    /// Read only with `flags::STEPS`. The steps share all the rest, none signals, and those after a panic do nothing.
+    pub step: u32,
 }
 
 /// Where a launch's blocks lie in the region's whole grid, along the axis of the outermost loop.

@@ -50,6 +50,8 @@ pub struct Needs {
     pub bin_bytes: usize,
     /// Device memory in which each block can leave such copies for another. It is a multiple of 16.
     pub exchange_bytes: usize,
+    /// For a region with `flags::STEPS`, how many it has. Its blocks use `bin_bytes` as they like.
+    pub steps: u32,
 }
 
 impl Needs {

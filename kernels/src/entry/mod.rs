@@ -11,6 +11,7 @@ use crate::sink::{Block, Sink};
 use crate::source::Source;
 use combine::{BlockReduction, thread_in_block};
 use core::any::TypeId;
+use core::sync::atomic::Ordering::Relaxed;
 use iterate::iterate;
 
 /// Runs this thread's iterations, then its share of ending the launch. `K` keys the kernel.
@@ -31,6 +32,14 @@ pub unsafe extern "C" fn entry<K: 'static, const FLAGS: u32, S: Source, W: Sink,
     if const { FLAGS & flags::BLOCK != 0 } {
         // SAFETY: the block is the only iteration, and all of its kernel is outer code.
         return unsafe { region.for_thread().run([0; 4], &mut region.sinks.start(), block) };
+    }
+    if const { FLAGS & flags::STEPS != 0 } {
+        // SAFETY: the sync words live as long as the launch. The body of such a region expects the whole grid.
+        return unsafe {
+            if (*environment.sync).fault_claimed.load(Relaxed) == 0 {
+                region.for_thread().run([environment.step as usize, 0, 0, 0], &mut region.sinks.start(), block);
+            }
+        };
     }
     let slots = block.bins.wrapping_add(if W::HAS_BINS { region.bin_bytes } else { 0 }).cast::<W::Partial>();
     let reduction = BlockReduction { sinks: &region.sinks, slots, block };

@@ -16,6 +16,9 @@ pub mod flags {
     pub const PLACEHOLDERS: u32 = 2;
     /// The region is a marked block: one iteration, whose team is the whole grid.
     pub const BLOCK: u32 = 4;
+    /// The region's iterations are *steps*. Each is a launch of its own, all of whose threads run it. Its blocks are
+    /// full, and may use `team::wait_for_block`; an inner loop runs on the thread that reaches it.
+    pub const STEPS: u32 = 8;
 }
 
 /// Says that the calling function is a kernel's entry. Both arguments are constants.

@@ -41,6 +41,10 @@ impl Region {
         self.flags & flags::BLOCK != 0
     }
 
+    pub fn has_steps(&self) -> bool {
+        self.flags & flags::STEPS != 0
+    }
+
     /// Sorts regions as they stand in the source.
     pub fn order(&self) -> (&str, u32, [u64; 2]) {
         (&self.source.file, self.source.line, self.key)

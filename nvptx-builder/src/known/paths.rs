@@ -47,8 +47,9 @@ const PROBE: &str = "offload_kernels::entry::teams::probe";
 const SHARE: &str = "offload_kernels::inner::share::run";
 const WRITTEN_TYPES: &str = "offload_kernels::inner::holds_no_pointers";
 /// What the host calls in place of an inner loop, and what names the entry of that loop's own kernel.
-const STARTS: [&str; 3] = [
+const STARTS: [&str; 4] = [
     "offload_runtime::region::start",
+    "offload_runtime::region::sort::start",
     "offload_runtime::region::block::start",
     "offload_runtime::region::compilation::keep",
 ];

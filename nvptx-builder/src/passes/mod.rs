@@ -75,6 +75,9 @@ fn finish(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Re
         Some(Ok(teams)) => Some(teams),
         None => None,
     };
+    if job.region.has_steps() {
+        passes.run("keep_apart", &module, teams::keep_apart)?;
+    }
     let panics = passes.run("panics", &module, |module| panics::lower(module, has_teams))?;
     passes.run("thread_state", &module, |module| thread_state::bind(module, kernel_function(module), has_teams))?;
     passes.apply("read_parameters", &module, |module| read_parameters::run(kernel_function(module)))?;

@@ -1,7 +1,7 @@
 //! The ways out of an iteration: `continue` leaves a labelled block, and all others are errors.
 
 use crate::parse::header::Nest;
-use crate::parse::stray;
+use crate::parse::{sort, stray};
 use crate::syntax::{is_marker, markers, peel_mut, same_variable};
 use proc_macro2::Span;
 use quote::{ToTokens, quote_spanned};
@@ -107,6 +107,11 @@ impl VisitMut for Exits {
         if !markers::of_loop(expr).is_empty() {
             let Expr::ForLoop(inner) = peel_mut(expr) else { unreachable!("it has a loop's markers") };
             return self.visit_expr_mut(&mut inner.expr);
+        }
+        if sort::attributes(expr).is_some()
+            && let Expr::MethodCall(call) = peel_mut(expr)
+        {
+            return call.args.iter_mut().chain([&mut *call.receiver]).for_each(|part| self.visit_expr_mut(part));
         }
         let marked = self.marked;
         match expr {

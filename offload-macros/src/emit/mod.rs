@@ -8,9 +8,11 @@ mod call;
 mod confirm;
 mod length;
 mod ownership;
+mod sort;
 mod source;
 
 pub use block::block;
+pub use sort::sort;
 
 use crate::analyse::index::with_axes;
 use crate::analyse::inner::Outer;

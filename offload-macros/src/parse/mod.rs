@@ -4,4 +4,5 @@ pub mod advice;
 pub mod clauses;
 pub mod defaults;
 pub mod header;
+pub mod sort;
 pub mod stray;

@@ -21,7 +21,7 @@ pub(crate) unsafe fn run_on_cpu(runtime: &'static Runtime, request: &Request, on
     for binding in request.bindings {
         let Binding::Array(array) = binding else { continue };
         let address = match array.home {
-            Home::Slice => continue,
+            Home::Slice | Home::Scratch => continue,
             Home::Buffer(header) => {
                 // SAFETY: the region borrows the `Buffer` exclusively.
                 match unsafe { buffer::bring_home(header, Cause::Region(request.site, array.name)) } {

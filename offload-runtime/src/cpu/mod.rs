@@ -8,6 +8,7 @@ mod inner;
 mod iterate;
 mod panics;
 mod schedule;
+pub(crate) mod sort;
 
 pub(crate) use bind::{OnCpu, run_on_cpu};
 pub(crate) use block::{InBlock, is_in_block};

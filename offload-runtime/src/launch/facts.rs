@@ -32,6 +32,7 @@ impl Launch<'_> {
             enough: match kernel.teams {
                 Some(_) if request.is_block => 0,
                 Some(_) => multiprocessors,
+                None if request.needs.steps > 0 => 0,
                 None => multiprocessors * u64::from(Geometry::BLOCK_THREADS),
             },
             given_up: 0,

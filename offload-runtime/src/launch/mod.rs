@@ -9,6 +9,7 @@ mod placement;
 mod plan;
 mod route;
 mod shape;
+mod steps;
 mod submit;
 mod teams;
 

@@ -125,6 +125,7 @@ impl<'a, 'r> Arrays<'a, 'r> {
                 // SAFETY: the binding is valid.
                 Home::Slice => unsafe { self.written_slice(array) }?,
                 Home::Zeroed | Home::Locks => self.zeroed(array_layout(array.len * array.size, array.align))?,
+                Home::Scratch => self.allocate(array_layout(array.len * array.size, array.align))?,
                 Home::Buffer(header) => {
                     let overwritten = array.overwritten.then(|| in_bytes(&array.touched, array));
                     let access = Access::Write { overwritten, atomic: array.atomic, nowait: self.nowait };

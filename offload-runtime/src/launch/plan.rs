@@ -56,6 +56,8 @@ pub(super) struct Plan {
     pub team_memory: Pointer,
     /// All of its grid must be on the GPU at once.
     pub is_block: bool,
+    /// As `Needs::steps`.
+    pub steps: u32,
     /// The kernel raises its flag when it ends. Otherwise an event shows that.
     pub signals: bool,
     /// The launch holds its stream for only microseconds, so it may share an event with those around it.
@@ -89,6 +91,7 @@ impl<'r> Launch<'r> {
             teams: TeamLaunch::NONE,
             team_memory: Pointer::DANGLING,
             is_block: request.is_block,
+            steps: request.needs.steps,
             signals: false,
             is_brief: false,
             pieces: None,
@@ -152,7 +155,7 @@ impl<'r> Launch<'r> {
     fn plan_frames(&self, plan: &mut Plan) -> Result<()> {
         let frame = self.kernel.frame_bytes;
         // The bits of a reduction into a single value depend on the grid, and must repeat. An inner loop may have one.
-        let may_shrink = self.request.needs.partial_size == 0 && self.kernel.teams.is_none();
+        let may_shrink = self.request.needs.partial_size == 0 && self.kernel.teams.is_none() && plan.steps == 0;
         loop {
             let threads = plan.geometry.threads();
             let layout = Layout::from_size_align(threads as usize * frame, 1 << frame.trailing_zeros());
@@ -207,7 +210,7 @@ impl<'r> Launch<'r> {
         let is_awaited = !nowait || !plan.transfers.copies_back.is_empty();
         let is_cheap = self.request.needs.partial_size > 0 || plan.geometry.blocks() <= MOST_SIGNALLING_BLOCKS;
         let is_timed = self.device.tracer.is_some_and(|tracer| tracer.times());
-        let is_last = plan.transfers.after.is_empty() && plan.pieces.is_none();
+        let is_last = plan.transfers.after.is_empty() && plan.pieces.is_none() && plan.steps == 0;
         is_awaited && is_cheap && !is_timed && is_last && !plan.is_block
     }
 }

@@ -53,6 +53,9 @@ impl Launch<'_> {
 
     fn cover(&self, limits: Limits) -> Geometry {
         let request = self.request;
+        if request.needs.steps > 0 {
+            return self.step_geometry(limits);
+        }
         Geometry::new(request.extent, request.numbering.rank, &self.code.tiling, request.needs, limits)
     }
 

@@ -64,6 +64,9 @@ impl Plan {
             } else {
                 self.enqueue_kernel(memory, stream).map_err(abandon).map_err(Stopped::Before)?;
             }
+            if self.steps > 1 {
+                self.enqueue_later_steps(self.environment(memory), stream).map_err(abandon).map_err(Stopped::After)?;
+            }
             self.enqueue_after(timer.as_deref(), stream).map_err(abandon).map_err(Stopped::After)?;
             timer
         };
@@ -94,6 +97,7 @@ impl Plan {
             teams: TeamLaunch { memory: address(self.team_memory).pointer(), ..self.teams },
             signal: self.signals.into(),
             offset: BlockOffset::none(&self.geometry, self.rank),
+            step: 0,
         }
     }
 

@@ -45,6 +45,18 @@ macro_rules! rivals {
             fn chunks_exact(&self, _: usize) {}
             fn chunks_exact_mut(&mut self, _: usize) {}
             fn windows(&self, _: usize) {}
+            fn sort(&mut self) {}
+            fn sort_by<F>(&mut self, _: F) {}
+            fn sort_by_key<F>(&mut self, _: F) {}
+            fn sort_unstable(&mut self) {}
+            fn sort_unstable_by<F>(&mut self, _: F) {}
+            fn sort_unstable_by_key<F>(&mut self, _: F) {}
+            fn par_sort(&mut self) {}
+            fn par_sort_by<F>(&mut self, _: F) {}
+            fn par_sort_by_key<F>(&mut self, _: F) {}
+            fn par_sort_unstable(&mut self) {}
+            fn par_sort_unstable_by<F>(&mut self, _: F) {}
+            fn par_sort_unstable_by_key<F>(&mut self, _: F) {}
         }
 
         /// Stands for a `Buffer`'s `iter`.

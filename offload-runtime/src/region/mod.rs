@@ -14,6 +14,7 @@ mod place;
 mod pointers;
 mod queries;
 mod resolve;
+pub mod sort;
 mod types;
 mod writable;
 

@@ -34,7 +34,7 @@ pub struct Outcome {
 pub fn decide(module: &Module, job: &Job) -> Result<bool, String> {
     let truth = |value: bool| Some(module.context().integer(1).constant(value.into()));
     team::resolve(module, "is_grid", truth(job.region.is_block()));
-    let has_teams = job.region.is_block() || reaches_inner_loop(module)?;
+    let has_teams = job.region.is_block() || (!job.region.has_steps() && reaches_inner_loop(module)?);
     team::resolve(module, "is_used", truth(has_teams));
     if !has_teams {
         team::resolve(module, "size", Some(module.context().integer(32).zero()));
@@ -86,6 +86,13 @@ pub fn run(module: &Module, job: &Job) -> Result<Result<Outcome, Vec<Problem>>, 
     team::define(module, is_grid, teams.global_bytes as u64)?;
     let frame_bytes = crate::nvptx::frames::move_chosen(module, kernel_function(module))?;
     Ok(Ok(Outcome { teams, inner_loops, frame_bytes }))
+}
+
+/// Takes the place of [`run`] in a kernel with steps, whose threads are always apart.
+pub fn keep_apart(module: &Module) -> Result<(), String> {
+    ["reach", "settle", "part", "join"].into_iter().for_each(|name| team::resolve(module, name, None));
+    team::resolve(module, "lend", Some(module.context().integer(1).zero()));
+    team::define(module, false, 0)
 }
 
 /// Replaces each call of `size` by what the zone says.
