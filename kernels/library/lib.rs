@@ -15,6 +15,7 @@ pub mod exports;
 mod fast;
 mod float;
 mod hardware;
+pub mod heap;
 #[cfg(offload_device)]
 mod intrinsics;
 mod inverse_trigonometric;

@@ -14,6 +14,7 @@ pub const SOURCES: &[(&str, &str)] = &[
     ("fast.rs", include_str!("../library/fast.rs")),
     ("float.rs", include_str!("../library/float.rs")),
     ("hardware.rs", include_str!("../library/hardware.rs")),
+    ("heap.rs", include_str!("../library/heap.rs")),
     ("intrinsics.rs", include_str!("../library/intrinsics.rs")),
     ("inverse_trigonometric.rs", include_str!("../library/inverse_trigonometric.rs")),
     ("logarithm.rs", include_str!("../library/logarithm.rs")),

@@ -41,7 +41,7 @@ pub enum Image {
     /// This compilation gets no kernels: it generates no code, or none for a target that can use them.
     Skipped,
     /// Rust expressions of type `Kernel`, with commas between them. They name the items of the modules `captures`,
-    /// `kernel`, `panic_site`, `proof` and `tiling` of `offload_kernels::contract` without a path.
+    /// `heap`, `kernel`, `panic_site`, `proof`, `teams` and `tiling` of `offload_kernels::contract` without a path.
     Kernels(String),
     /// The build errors.
     Errors(Vec<String>),

@@ -78,7 +78,7 @@ mod builder {
             const _: ::core::option::Option<&::core::primitive::str> = ::core::option_env!("OFFLOAD_DUMP_PASSES");
             #krate::__private::register_image!({
                 use #krate::__private::kernels::contract::{
-                    captures::*, kernel::*, panic_site::*, proof::*, teams::*, tiling::*,
+                    captures::*, heap::*, kernel::*, panic_site::*, proof::*, teams::*, tiling::*,
                 };
                 &[#kernels]
             });

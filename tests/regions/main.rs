@@ -13,6 +13,7 @@ mod contention;
 mod differential;
 mod expressions;
 mod guesses;
+mod heap;
 mod hoisted_checks;
 mod inner_loops;
 #[cfg(all(feature = "cuda", target_os = "linux"))]

@@ -7,6 +7,7 @@ mod block_failures;
 mod blocks;
 mod calls;
 mod harness;
+mod heaps;
 mod locals;
 mod loops;
 mod outer_code;

@@ -8,6 +8,7 @@ mod devices;
 mod environment;
 mod failures;
 mod grids;
+mod heaps;
 mod hints;
 #[allow(dead_code)]
 #[path = "../../simulator/src/interface.rs"]

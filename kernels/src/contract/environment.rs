@@ -10,7 +10,7 @@
 //! | [`Report`] | Pinned | `done` and `fault.site` are 0 | The host reads those two words, and nothing else. |
 //! | `partials` | Device | Anything | Each block writes its own entry, and the last block reads them all. After those comes `Blocks::exchange`. |
 //! | `results` | Pinned | Anything | Thread 0 of the last block writes it. |
-//! | `frames` | Device | Anything | Each thread uses its own. |
+//! | `frames` | Device | Anything | Each thread uses its own frame and heap, and each team its heap. |
 //! | `teams.memory` | Device | Anything | Each team uses its own. |
 //! | [`Output`] | Device | Its three counters are 0 | A thread reserves room atomically, and writes only there. |
 //! | [`GiveUps`] | Device | 0 | The threads add to it atomically. |
@@ -55,7 +55,8 @@ pub struct Environment {
     pub results: *mut u8,
     /// In device memory; null unless `Kernel::prints`.
     pub output: *mut Output,
-    /// In device memory: `Kernel::frame_bytes` for each thread of the grid, with any contents.
+    /// In device memory: `Kernel::frame_bytes` for each thread of the grid, with any contents. The
+    /// [heaps](super::heap) lie below it.
     pub frames: *mut u8,
     /// In device memory; null unless the host wants to know.
     pub give_ups: *mut GiveUps,
@@ -67,6 +68,8 @@ pub struct Environment {
     pub offset: BlockOffset,
     /// Read only with `flags::STEPS`. The steps share all the rest, none signals, and those after a panic do nothing.
     pub step: u32,
+    /// What a thread's heap can hand out: a multiple of `Heaps::GRAIN`, and not 0.
+    pub heap_bytes: u32,
 }
 
 /// Where a launch's blocks lie in the region's whole grid, along the axis of the outermost loop.

@@ -1,6 +1,7 @@
 //! A compiled kernel, as the builder embeds it and the runtime launches it.
 
 use crate::contract::captures::Captures;
+use crate::contract::heap::Heaps;
 use crate::contract::panic_site::PanicSite;
 use crate::contract::proof::Step;
 use crate::contract::teams::{InnerLoop, Teams};
@@ -33,6 +34,8 @@ pub struct Kernel {
     /// What each thread needs of `Environment::frames`, for variables too large for its stack. The largest power of
     /// two that divides it is their alignment.
     pub frame_bytes: usize,
+    /// What it allocates from.
+    pub heaps: Heaps,
     /// It needs `Environment::output`.
     pub prints: bool,
     /// What its teams need, if it has inner loops or is a marked block.

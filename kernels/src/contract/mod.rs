@@ -6,6 +6,7 @@ pub mod binding;
 pub mod captures;
 pub mod environment;
 pub mod geometry;
+pub mod heap;
 pub mod kernel;
 pub mod panic_site;
 mod panic_value;

@@ -9,6 +9,7 @@ mod library;
 mod accurate;
 mod exact;
 mod fast;
+mod heap;
 mod inputs;
 mod print;
 mod real;

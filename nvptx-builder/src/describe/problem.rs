@@ -6,7 +6,6 @@ use crate::llvm::{Frame, Instruction};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cause {
-    Heap,
     /// A function of this project's runtime.
     HostOnly(String),
     /// A variable that can change.
@@ -53,11 +52,7 @@ pub const LENGTH_LIMIT: usize = 500_000;
 impl Cause {
     /// What is wrong with calling a function whose body is not worth looking into.
     pub fn of_function(path: &str) -> Option<Self> {
-        if paths::is_allocator(path) {
-            Some(Self::Heap)
-        } else {
-            paths::starts_region(path).then(|| Self::HostOnly(path.to_owned()))
-        }
+        paths::starts_region(path).then(|| Self::HostOnly(path.to_owned()))
     }
 
     /// Whether it is one of the many ways in which the standard library comes to need the operating system.
@@ -76,10 +71,6 @@ impl Cause {
             return (format!("needs the operating system, for `{function}`"), OUTSIDE);
         }
         match self {
-            Self::Heap => (
-                "allocates on the heap".into(),
-                "use an array of fixed size, or allocate before the region and let each iteration own a part",
-            ),
             Self::HostOnly(path) => (format!("calls `{}`, which works only on the host", paths::plain(path)), OUTSIDE),
             Self::Mutable(path) => (
                 format!("uses `{path}`, a static that can change"),
@@ -220,18 +211,18 @@ impl Problem {
 
 /// One message for each line that the user has to change.
 pub fn messages(mut problems: Vec<Problem>, region: &Region) -> Vec<String> {
-    // One call of the standard library may lock, allocate and more. The most telling cause comes first.
+    // One call of the standard library may lock, read a thread-local and more. The most telling cause comes first.
     problems.sort_by_key(|problem| match &problem.cause {
         cause if cause.is_of_the_system() => 1,
-        Cause::Heap | Cause::ThreadLocal | Cause::Assembly | Cause::Instruction(_) | Cause::LocalAtomic => 2,
+        Cause::ThreadLocal | Cause::Assembly | Cause::Instruction(_) | Cause::LocalAtomic => 2,
         _ => 0,
     });
     let (mut lines, mut causes, mut messages) = (Vec::new(), Vec::new(), Vec::new());
     for problem in &problems {
         let last = problem.calls(region).into_iter().rfind(|frame| !is_standard(frame));
         let line = last.map(|last| (last.file, last.line));
-        // One line of the body may come to the same thing by several ways. What it allocates is freed on another.
-        let start = problem.calls(region).first().map(|first| first.line).filter(|_| problem.cause != Cause::Heap);
+        // One line of the body may come to the same thing by several ways.
+        let start = problem.calls(region).first().map(|first| first.line);
         let repeated = causes.contains(&(&problem.cause, start));
         causes.push((&problem.cause, start));
         let vague = line.as_ref().is_none_or(|(_, line)| *line == 0) && !messages.is_empty();

@@ -2,6 +2,7 @@
 //!
 //! `pipeline/probe` checks it against each toolchain, so a new assumption here needs a sample there.
 
+pub mod allocator;
 pub mod debug_info;
 pub mod fmt_template;
 pub mod formatters;

@@ -57,6 +57,8 @@ pub fn constant_text(path: &str) -> Option<&'static str> {
         "cannot_unwind" => "panic in a function that cannot unwind",
         "in_cleanup" => "panic in a destructor during cleanup",
         "llvm.trap" | "std::process::abort" => "the region aborted",
+        // The allocator never fails, which leaves the second only this cause.
+        "alloc::raw_vec::capacity_overflow" | "alloc::raw_vec::handle_error" => "capacity overflow",
         "ndarray::arraytraits::array_out_of_bounds" => "ndarray: index out of bounds",
         _ => return None,
     })

@@ -149,10 +149,9 @@ pub fn is_users_closure(symbol: &str) -> bool {
     last.starts_with('{') && last.contains("closure") && !is_ours(origin) && !is_standard(origin)
 }
 
-/// Whether a path is one of the global allocator's entry points.
-pub fn is_allocator(path: &str) -> bool {
-    let name = path.strip_prefix("__rustc::").unwrap_or(path);
-    ["__rust_alloc", "__rust_realloc", "__rust_dealloc", "__rust_no_alloc_shim"].iter().any(|it| name.starts_with(it))
+/// What follows the prefix that the paths of the global allocator's entry points have.
+pub fn allocator_name(path: &str) -> Option<&str> {
+    path.strip_prefix("__rustc::").unwrap_or(path).strip_prefix("__rust_")
 }
 
 /// Whether a path is that of the variable which `is_x86_feature_detected!` and its kin read.

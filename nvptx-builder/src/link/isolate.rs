@@ -1,7 +1,7 @@
 //! Takes out of freshly linked code all that ties it to the host, before the optimiser can draw conclusions from it.
 
 use crate::describe::problem::Cause;
-use crate::known::{panics, paths};
+use crate::known::{allocator, panics, paths};
 use crate::llvm::{Function, Linkage, Module, Symbol, Variable};
 use crate::nvptx::{library, target};
 
@@ -43,7 +43,7 @@ pub fn is_followed(symbol: Symbol) -> bool {
     let path = function.path();
     let replaced =
         paths::intrinsic_name(&path).is_some() || library::replaces(&path) || panics::is_panic(function, &path);
-    !replaced && Cause::of_function(&path).is_none()
+    !replaced && allocator::Entry::at(&path).is_none() && Cause::of_function(&path).is_none()
 }
 
 fn drop_body<'c>(module: &Module<'c>, function: Function<'c>) {

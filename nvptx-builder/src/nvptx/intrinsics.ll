@@ -165,3 +165,23 @@ define void @offload_sleep(i32 %nanoseconds) alwaysinline {
   call void asm sideeffect "nanosleep.u32 $0;", "r"(i32 %nanoseconds) nounwind
   ret void
 }
+
+define private i32 @count_along(i32 %outer, i32 %axis) alwaysinline {
+  %blocks = call i32 @offload_grid_size(i32 %axis)
+  %block = call i32 @offload_block_index(i32 %axis)
+  %threads = call i32 @offload_block_size(i32 %axis)
+  %thread = call i32 @offload_thread_index(i32 %axis)
+  %outer_blocks = mul i32 %outer, %blocks
+  %earlier_blocks = add i32 %outer_blocks, %block
+  %earlier_threads = mul i32 %earlier_blocks, %threads
+  %number = add i32 %earlier_threads, %thread
+  ret i32 %number
+}
+
+; This thread's number in the whole grid, by which it finds its frame and its heap.
+define i32 @offload_thread_number() alwaysinline {
+  %z = call i32 @count_along(i32 0, i32 2)
+  %y = call i32 @count_along(i32 %z, i32 1)
+  %x = call i32 @count_along(i32 %y, i32 0)
+  ret i32 %x
+}

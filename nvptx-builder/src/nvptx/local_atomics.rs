@@ -59,7 +59,7 @@ pub fn origins(pointer: Value) -> impl Iterator<Item = Value> {
 }
 
 /// Whether `pointer` comes from a constant, an array parameter or a field of the environment.
-fn is_outside_stack<'c>(pointer: Value<'c>, kernel: Function<'c>) -> bool {
+pub fn is_outside_stack<'c>(pointer: Value<'c>, kernel: Function<'c>) -> bool {
     let parameters = kernel.parameters();
     let reads_environment =
         |load: Instruction<'c>| load.opcode() == Opcode::Load && origins(load.operand(0)).eq([parameters[0]]);

@@ -3,6 +3,7 @@
 pub mod atomics;
 pub mod contention;
 pub mod frames;
+pub mod heap;
 pub mod intrinsics;
 pub mod library;
 pub mod local_arrays;

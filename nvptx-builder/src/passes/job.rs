@@ -5,6 +5,7 @@ use super::panics::Site;
 use crate::describe::captures::Strides;
 use crate::describe::region::Region;
 use crate::llvm::{Block, Function, Module};
+use offload_kernels::contract::heap::Heaps;
 use offload_kernels::contract::kernel::Checks;
 use offload_kernels::contract::teams::{Serial, Teams};
 use offload_kernels::contract::tiling::Tiling;
@@ -42,6 +43,7 @@ pub struct Compiled {
     pub light: bool,
     pub recursive: bool,
     pub frame_bytes: u64,
+    pub heaps: Heaps,
     pub prints: bool,
     /// The code itself holds a `Location`, and so is out of date when that moves.
     pub holds_locations: bool,
@@ -73,7 +75,7 @@ pub struct Code {
 impl Compiled {
     /// Whether its code can run in a launch that was prepared for `other`.
     pub fn needs_at_most(&self, other: &Self) -> bool {
-        let needs = |it: &Self| (it.recursive, it.frame_bytes, it.prints, it.holds_locations);
+        let needs = |it: &Self| (it.recursive, it.frame_bytes, it.heaps, it.prints, it.holds_locations);
         needs(self) == needs(other) && self.used.iter().zip(&other.used).all(|(own, others)| own <= others)
     }
 }

@@ -5,6 +5,7 @@ mod control_flow;
 mod counters;
 mod early_loads;
 mod fast_math;
+mod heap;
 mod host_instructions;
 mod inline;
 mod job;
@@ -30,9 +31,10 @@ use crate::known::{linkage, locations};
 use crate::link::print;
 use crate::llvm::{Context, Module};
 use crate::nvptx::{
-    atomics, contention, frames, intrinsics, local_arrays, local_atomics, target, thread_state, wide_moves,
+    self, atomics, contention, frames, intrinsics, local_arrays, local_atomics, target, thread_state, wide_moves,
 };
 use job::{Walk, kernel_function};
+use offload_kernels::contract::heap::Heaps;
 use runner::Runner;
 use speculate::Draft;
 
@@ -66,6 +68,7 @@ fn finish(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Re
         return Ok(Err(problems));
     }
     let has_teams = passes.run("decide_teams", &module, |module| teams::decide(module, job))?;
+    passes.run("allocator", &module, |module| heap::redirect(module, has_teams))?;
     passes.run("inline", &module, |module| match has_teams {
         true => inline::around_held(module, closures),
         false => inline::run(module, closures),
@@ -79,6 +82,7 @@ fn finish(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Re
         passes.run("keep_apart", &module, teams::keep_apart)?;
     }
     let panics = passes.run("panics", &module, |module| panics::lower(module, has_teams))?;
+    passes.run("clear_heap", &module, heap::clear_between_iterations)?;
     passes.run("thread_state", &module, |module| thread_state::bind(module, kernel_function(module), has_teams))?;
     passes.apply("read_parameters", &module, |module| read_parameters::run(kernel_function(module)))?;
     passes.run("hoist_invariants", &module, optimise::hoist_invariants)?;
@@ -100,7 +104,8 @@ fn finish(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Re
         Ok(compiled) => Compiled { panics, ..compiled },
         problems => return Ok(problems),
     };
-    for proven in proven {
+    // Heaps limit the grid, which proven code needs whole.
+    for proven in proven.into_iter().filter(|_| compiled.heaps == Heaps::NONE) {
         // The launch is prepared in the same way for all.
         let proven = generate(passes, proven, job, kind)?.ok().filter(|it| it.needs_at_most(&compiled));
         compiled.proven.extend(proven.map(|it| it.code));
@@ -140,6 +145,9 @@ fn generate(passes: &Runner, draft: Draft, job: &Job, kind: Kind) -> Result<Outc
         return Ok(Ok(Compiled { used, ..Compiled::default() }));
     }
     let prints = print::finish(&module);
+    let heaps = passes.run("heap", &module, |module| nvptx::heap::define(module, job.region.is_block()))?;
+    // The pieces of a launch run at the same time, and would share heaps.
+    let light = light && heaps == Heaps::NONE;
     let mut problems = validate::check(&module, kernel);
     // `atomic(..)` may name a local array that is left to one thread. The pass `teams` has refused what would go wrong.
     problems.retain(|problem| kind != Kind::WithTeams || !matches!(problem.cause, Cause::LocalAtomic));
@@ -182,7 +190,7 @@ fn generate(passes: &Runner, draft: Draft, job: &Job, kind: Kind) -> Result<Outc
         proof: speculate::source(&proof),
         unit_strides,
     };
-    Ok(Ok(Compiled { code, used, light, recursive, frame_bytes, prints, holds_locations, ..Compiled::default() }))
+    Ok(Ok(Compiled { code, used, light, recursive, frame_bytes, heaps, prints, holds_locations, ..Compiled::default() }))
 }
 
 /// The code of several regions.

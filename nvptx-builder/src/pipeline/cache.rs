@@ -6,6 +6,7 @@ use crate::known::locations::Location;
 use crate::passes::panics::Site;
 use crate::passes::{self, Compiled, InnerLoop, Job};
 use crate::rustc::process;
+use offload_kernels::contract::heap::Heaps;
 use offload_kernels::contract::kernel::Checks;
 use offload_kernels::contract::teams::{Serial, Teams};
 use offload_kernels::contract::tiling::Tiling;
@@ -167,6 +168,7 @@ fn encode(compiled: &Compiled, locations: &[Location]) -> String {
         light,
         recursive,
         frame_bytes,
+        heaps,
         prints,
         holds_locations,
         teams,
@@ -182,7 +184,7 @@ fn encode(compiled: &Compiled, locations: &[Location]) -> String {
         fields.extend(unit_strides.iter().map(usize::to_string));
     }
     fields.extend([used.iter().map(|&used| if used { '1' } else { '0' }).collect(), frame_bytes.to_string()]);
-    fields.extend([light, recursive, prints, holds_locations].map(bool::to_string));
+    fields.extend([light, recursive, prints, holds_locations, &heaps.of_threads, &heaps.of_teams].map(bool::to_string));
     let Teams { per_block, shared_bytes, global_bytes, has_scratch } = teams.unwrap_or_default();
     fields.extend([teams.is_some().to_string(), per_block.to_string(), shared_bytes.to_string()]);
     fields.extend([global_bytes.to_string(), has_scratch.to_string(), inner_loops.len().to_string()]);
@@ -226,6 +228,7 @@ fn decode(text: &str) -> Option<(Compiled, Vec<Location>)> {
         recursive: next(fields)?,
         prints: next(fields)?,
         holds_locations: next(fields)?,
+        heaps: Heaps { of_threads: next(fields)?, of_teams: next(fields)? },
         teams: {
             let (has_teams, per_block, shared_bytes): (bool, _, _) = (next(fields)?, next(fields)?, next(fields)?);
             has_teams.then_some(Teams {
@@ -277,6 +280,7 @@ mod tests {
             light: true,
             recursive: false,
             frame_bytes: 128,
+            heaps: Heaps { of_threads: false, of_teams: true },
             prints: true,
             holds_locations,
             teams: Some(Teams { per_block: 8, shared_bytes: 64, global_bytes: 256, has_scratch: true }),

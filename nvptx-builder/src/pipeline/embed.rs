@@ -7,7 +7,7 @@ use crate::passes::{self, Code, Compiled, InnerLoop};
 
 /// An expression of type `Kernel`. `captures` is one of type `Captures`.
 pub fn source(region: &Region, compiled: &Compiled, captures: &str) -> String {
-    let Compiled { light, recursive, frame_bytes, prints, teams, .. } = compiled;
+    let Compiled { light, recursive, frame_bytes, heaps, prints, teams, .. } = compiled;
     let site = |Site { location, pieces }: &Site| {
         let own = Location { file: region.source.file.clone(), line: region.source.line, column: 1 };
         let Location { file, line, column } = location.as_ref().unwrap_or(&own);
@@ -32,6 +32,6 @@ pub fn source(region: &Region, compiled: &Compiled, captures: &str) -> String {
     format!(
         "Kernel {{ key: {key:?}, name: c\"{name}\", code: {code}, proven: &[{proven}], captures: {captures}, \
          panics: &[{panics}], light: {light}, recursive: {recursive}, frame_bytes: {frame_bytes}, prints: {prints}, \
-         teams: ::core::option::Option::{teams}, inner_loops: &[{inner_loops}] }}"
+         heaps: {heaps:?}, teams: ::core::option::Option::{teams}, inner_loops: &[{inner_loops}] }}"
     )
 }

@@ -12,6 +12,7 @@ mod shape;
 mod steps;
 mod submit;
 mod teams;
+mod threads_memory;
 
 use crate::buffer::{self, Problem};
 use crate::captures::DeepCopy;

@@ -10,15 +10,15 @@ use super::route::{HostBytes, Placement};
 use crate::buffer::Problem;
 use crate::captures::{DeepCopy, Pointer};
 use crate::device::{Device, LaunchMemory, Watch, bytes};
-use crate::driver::{ErrorKind, Function, Result};
+use crate::driver::{Function, Result};
 use crate::model::request::Site;
 use crate::task::{CopyBack, HEADER_BYTES, Origin};
 use offload_kernels::contract::binding::Binding;
 use offload_kernels::contract::environment::Output;
 use offload_kernels::contract::geometry::Geometry;
+use offload_kernels::contract::heap::Heaps;
 use offload_kernels::contract::kernel::Kernel;
 use offload_kernels::contract::teams::TeamLaunch;
-use std::alloc::Layout;
 use std::cell::Cell;
 use std::mem::MaybeUninit;
 
@@ -136,8 +136,8 @@ impl<'r> Launch<'r> {
                 Err(strips) => plan.transfers.add_whole(strips),
             }
         }
-        if kernel.frame_bytes > 0 {
-            self.plan_frames(plan)?;
+        if kernel.frame_bytes > 0 || kernel.heaps != Heaps::NONE {
+            self.plan_threads_memory(plan)?;
         }
         kernel.teams.map_or(Ok(()), |teams| self.plan_teams(teams, plan))?;
         self.plan_environment(plan, memory, arrivals.map(|[inline_bytes, _]| inline_bytes))?;
@@ -148,24 +148,6 @@ impl<'r> Launch<'r> {
         plan.is_brief =
             self.is_brief(&plan.geometry) && plan.transfers.before.is_empty() && plan.transfers.after.is_empty();
         Ok(())
-    }
-
-    /// Finds memory for the threads' frames, and makes do with fewer threads if it is short.
-    #[cold]
-    fn plan_frames(&self, plan: &mut Plan) -> Result<()> {
-        let frame = self.kernel.frame_bytes;
-        // The bits of a reduction into a single value depend on the grid, and must repeat. An inner loop may have one.
-        let may_shrink = self.request.needs.partial_size == 0 && self.kernel.teams.is_none() && plan.steps == 0;
-        loop {
-            let threads = plan.geometry.threads();
-            let layout = Layout::from_size_align(threads as usize * frame, 1 << frame.trailing_zeros());
-            match self.device.allocate(layout.expect("the grid has been cut to a share of the GPU's memory")) {
-                Err(error) if error.kind == ErrorKind::OutOfMemory && threads > 1 && may_shrink => {
-                    plan.geometry = self.geometry_within(threads / 2);
-                }
-                frames => break frames.map(|frames| plan.frames = plan.transfers.allocations.own(frames)),
-            }
-        }
     }
 
     /// Finds memory for the reductions and for printed text. A marked block's results are its inline bytes, which go

@@ -5,7 +5,7 @@ use crate::device::Device;
 use crate::model::request::Request;
 use offload_kernels::contract::geometry::{Geometry, Limits, WARP};
 
-/// The frames of one launch take at most one part in so many of the GPU's memory, and so does its teams' memory.
+/// The frames and heaps of one launch's threads take at most one part in so many of the GPU's memory, and so does its teams' memory.
 pub(super) const SHARE_OF_MEMORY: usize = 32;
 
 pub(super) fn num_teams(request: &Request, device: &Device) -> u64 {
@@ -26,7 +26,7 @@ impl Launch<'_> {
         if let Some(teams) = kernel.teams {
             return self.team_geometry(teams);
         }
-        let Some(frames) = (device.properties.memory / SHARE_OF_MEMORY).checked_div(kernel.frame_bytes) else {
+        let Some(frames) = (device.properties.memory / SHARE_OF_MEMORY).checked_div(self.thread_bytes()) else {
             return self.cover(self.limits());
         };
         let resident = u64::from(device.properties.multiprocessors) * u64::from(function.resident_threads);

@@ -29,10 +29,10 @@ fn power_of_two_within(most: u64) -> u64 {
 
 impl Launch<'_> {
     pub(super) fn team_geometry(&self, teams: Teams) -> Geometry {
-        let Self { request, device, kernel, function, .. } = *self;
+        let Self { request, device, function, .. } = *self;
         let (needs, multiprocessors) = (request.needs, u64::from(device.properties.multiprocessors));
         let budget = device.properties.memory / SHARE_OF_MEMORY;
-        let with_frames = budget.checked_div(kernel.frame_bytes).map_or(u64::MAX, |threads| threads.max(1) as u64);
+        let with_frames = budget.checked_div(self.thread_bytes()).map_or(u64::MAX, |threads| threads.max(1) as u64);
         let room = SHARED_BYTES.saturating_sub(teams.shared_bytes + needs.bin_bytes);
         let with_partials = room.checked_div(needs.partial_size).map_or(u64::MAX, |threads| threads as u64);
         let allowed = [thread_limit(request, device), function.most_threads.into(), with_partials];
@@ -46,11 +46,11 @@ impl Launch<'_> {
         let threads = power_of_two_within(allowed.min(wanted).min(Teams::BLOCK_THREADS.into()));
 
         let reduces = needs.partial_size + needs.bin_bytes > 0;
-        let own_bytes = teams.global_bytes + self.scratch_bytes(teams);
+        let own_bytes = teams.global_bytes + self.scratch_bytes(teams) + self.team_heap_bytes();
         let blocks = if request.is_block {
             // All must be on the GPU at once, and each more makes its barrier slower.
             multiprocessors
-        } else if reduces || own_bytes + kernel.frame_bytes > 0 {
+        } else if reduces || own_bytes + self.thread_bytes() > 0 {
             let with_memory = budget.checked_div(own_bytes).map_or(u64::MAX, |blocks| blocks as u64);
             self.batches(threads).min(self.resident_blocks(threads)).min(with_memory)
         } else {

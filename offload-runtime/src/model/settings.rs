@@ -1,5 +1,6 @@
 //! The environment variables, parsed once.
 
+use offload_kernels::contract::heap::Heaps;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -42,6 +43,8 @@ pub(crate) struct Settings {
     pub num_teams: Option<u64>,
     pub thread_limit: Option<u64>,
     pub stack_size: Option<usize>,
+    /// As `Environment::heap_bytes`.
+    pub heap_size: u32,
     pub info: Info,
     /// The file, and the variable that named it.
     pub profile: Option<(PathBuf, &'static str)>,
@@ -93,6 +96,11 @@ impl Settings {
             "a positive number of bytes, which may end in K, M or G",
             |text| bytes(text).filter(|&size| size > 0),
         )?;
+        let heap_size = variables.parse(
+            &["OFFLOAD_HEAP_SIZE"],
+            "a positive number of bytes up to 1G, which may end in K, M or G",
+            |text| Some(bytes(text).filter(|size| (1..=1 << 30).contains(size))?.next_multiple_of(Heaps::GRAIN) as u32),
+        )?;
         let info = variables.parse(
             &["OFFLOAD_INFO", "LIBOMPTARGET_INFO"],
             &format!("`summary`, {SWITCH}"),
@@ -117,6 +125,7 @@ impl Settings {
             )?,
             thread_limit: variables.parse(&["OFFLOAD_THREAD_LIMIT", "OMP_TEAMS_THREAD_LIMIT"], POSITIVE, positive)?,
             stack_size,
+            heap_size: heap_size.unwrap_or(64 << 10),
             info: info.unwrap_or(Info::Off),
             profile: profile.map(|(name, path)| (path.into(), name)),
         })
@@ -258,6 +267,8 @@ mod tests {
             ("OMP_TEAM_LIMIT", "0", "positive"),
             ("OFFLOAD_THREAD_LIMIT", "1.5", "positive"),
             ("OFFLOAD_STACK_SIZE", "0", "positive"),
+            ("OFFLOAD_HEAP_SIZE", "0", "positive"),
+            ("OFFLOAD_HEAP_SIZE", "2G", "up to 1G"),
             ("OFFLOAD_INFO", "all", "`summary`"),
         ] {
             let error = read(&[(name, value)]).unwrap_err();

@@ -64,7 +64,7 @@ fn the_projects_functions_have_these_paths() {
 #[test]
 fn the_standard_librarys_functions_have_these_paths() {
     assert!(is_standard(type_name_of_val(&std::process::abort)));
-    assert!(is_allocator("__rustc::__rust_alloc_zeroed") && !is_allocator("app::__rust_alloc"));
+    assert_eq!(["__rustc::__rust_alloc", "app::__rust_alloc"].map(allocator_name), [Some("alloc"), None]);
     assert_eq!([PRINT, EPRINT].map(|path| printer(&symbol(path))), [Some(PRINT), Some(EPRINT)]);
     assert_eq!(printer(&symbol(type_name_of_val(&std::io::stdout))), None);
     assert!(builds_format_arguments(&symbol("core::fmt::rt::Argument::new_display")));

@@ -2,7 +2,7 @@
 //!
 //! An address that escaped to a cold call would keep its variable in local memory on the hot path too.
 
-use super::holes;
+use super::{holes, own};
 use super::message::{self, Message, Template};
 use super::reading::ZEROS;
 use crate::known::fmt_template::{self, Count, Item};
@@ -165,13 +165,10 @@ impl<'c> Stubs<'_, 'c> {
             self.known.entry(format!("{parameters} {} {instructions} {source}", operands[0])).or_insert_with(|| {
                 let name = self.module.add_function(self.stem, signature).name();
                 let types: Vec<_> = operands.iter().filter_map(|operand| operand.split(' ').next()).collect();
-                let source: String = source.bytes().map(|byte| format!("\\{byte:02x}")).collect();
-                // A call that stood for several would have no constant location.
+                self.ir += &own::declaration(&format!("{name}.panic"), &types.join(", "), &source);
                 self.ir += &format!(
-                    "declare void @{name}.panic({}) cold noreturn nounwind nomerge \"{MESSAGE}\"=\"{source}\"\n\
-                 define void @{name}({parameters}) alwaysinline {{\n{instructions}\
-                 call void @{name}.panic({})\nunreachable\n}}\n",
-                    types.join(", "),
+                    "define void @{name}({parameters}) alwaysinline {{\n{instructions}\
+                     call void @{name}.panic({})\nunreachable\n}}\n",
                     operands.join(", ")
                 );
                 name

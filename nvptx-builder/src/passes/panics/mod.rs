@@ -7,10 +7,12 @@ mod assertions;
 mod detach;
 mod holes;
 mod message;
+mod own;
 mod reading;
 mod record;
 
 pub use message::constant_bytes;
+pub use own::{declaration, plain, with_number};
 pub use reading::{annotate, described_functions, needs_bodies};
 
 use super::job::NAME;

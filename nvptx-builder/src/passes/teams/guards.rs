@@ -9,7 +9,7 @@ use super::provenance::{self, Memory, Provenance};
 use super::zones::{Zone, Zones};
 use crate::describe::problem::{Cause, Problem};
 use crate::llvm::{Block, Builder, Function, Instruction, Linkage, Module, Opcode, Predicate, Type, TypeKind, Value};
-use crate::nvptx::{frames, local_atomics, team, thread_state};
+use crate::nvptx::{frames, heap, local_atomics, team, thread_state};
 use crate::passes::control_flow::ControlFlow;
 use std::collections::HashMap;
 
@@ -205,7 +205,7 @@ impl<'c> Guards<'_, 'c> {
             _ => (Effect::Bracketed, Effect::Bracketed),
         };
         match (it.opcode(), it.intrinsic().as_deref()) {
-            _ if local_atomics::address_position(it).is_some() => {
+            _ if local_atomics::address_position(it).is_some() || heap::is_change(it) => {
                 only_if(self.written(it).shared, if it.is_used() { exchange } else { store })
             }
             (Opcode::Load, _) => only_if(is_shared(it.operand(0)), Effect::Load),
@@ -234,9 +234,9 @@ impl<'c> Guards<'_, 'c> {
         }
     }
 
-    /// The memory that a store, an atomic operation or a call like `memcpy` goes to.
+    /// The memory that a store, an atomic operation, a change to the heap or a call like `memcpy` goes to.
     fn written(&self, it: Instruction<'c>) -> Memory {
-        self.provenance.of(destination(it))
+        self.provenance.of(if heap::is_change(it) { it.value() } else { destination(it) })
     }
 
     fn apply(&self, it: Instruction<'c>, effect: Effect, must_wait: bool) -> Result<(), String> {

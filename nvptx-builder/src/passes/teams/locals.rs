@@ -39,8 +39,8 @@ pub fn hold_fills(zones: &Zones) -> Result<(), String> {
     fills.filter_map(|body| body.latch).try_for_each(|latch| latch.ask_for(Unrolling::Never))
 }
 
-/// Also marks the variables that are to go to frames.
-pub fn place<'c>(module: &Module<'c>, zones: &Zones<'c>) -> Teams {
+/// Also marks the variables that are to go to frames. With `has_heap`, outer code allocates.
+pub fn place<'c>(module: &Module<'c>, zones: &Zones<'c>, has_heap: bool) -> Teams {
     let flow = ControlFlow::new(zones.kernel);
     let lends = team::calls(module, "lend").into_iter().filter(|&lend| zones.of(lend) != Zone::Apart);
     let lent: Vec<_> = lends.flat_map(|lend| provenance::variables(lend.operand(0))).collect();
@@ -77,7 +77,7 @@ pub fn place<'c>(module: &Module<'c>, zones: &Zones<'c>) -> Teams {
     let has_scratch = !team::calls(module, "scratch").is_empty();
     let each: u64 = shared.iter().map(|variable| variable.bytes).sum();
     let places = match SEVERAL_TEAMS_BYTES.min(room / 2).checked_div(each) {
-        _ if has_scratch || !global.is_empty() => 1,
+        _ if has_scratch || has_heap || !global.is_empty() => 1,
         None => Teams::BLOCK_THREADS.into(),
         Some(fit) if fit >= *TEAMS.start() => 1 << fit.min(*TEAMS.end()).ilog2(),
         Some(_) => 1,

@@ -7,6 +7,7 @@
 mod confirmations;
 mod fills;
 mod guards;
+mod heaps;
 mod locals;
 mod loops;
 mod prepare;
@@ -74,7 +75,8 @@ pub fn run(module: &Module, job: &Job) -> Result<Result<Outcome, Vec<Problem>>, 
     long::optimise(module, &format!("function({TIDY},loop-simplify),globaldce"))?;
 
     let zones = Zones::new(module)?;
-    let teams = locals::place(module, &zones);
+    let has_heap = heaps::assign(module, &zones)?;
+    let teams = locals::place(module, &zones, has_heap);
     problems.extend(locals::oversized(module));
     let inner_loops = loops::number(module, &zones)?;
     problems.extend(guards::watch_atomics(module, &zones));
@@ -82,6 +84,7 @@ pub fn run(module: &Module, job: &Job) -> Result<Result<Outcome, Vec<Problem>>, 
         return Ok(Err(problems));
     }
     guards::run(module, &zones)?;
+    heaps::define_checks(module)?;
     confirmations::run(module);
     team::define(module, is_grid, teams.global_bytes as u64)?;
     let frame_bytes = crate::nvptx::frames::move_chosen(module, kernel_function(module))?;

@@ -3,7 +3,7 @@
 use super::zones::Zones;
 use crate::llvm::{Function, Instruction, Module, Opcode, Value, graph};
 use crate::nvptx::local_atomics::{derived_from, escapes, origins};
-use crate::nvptx::{intrinsics, team};
+use crate::nvptx::{heap, intrinsics, team};
 
 /// The kinds that it may be.
 #[derive(Clone, Copy, Default)]
@@ -56,7 +56,7 @@ impl<'c> Provenance<'c> {
             Opcode::Alloca => PRIVATE,
             Opcode::Load if origins(made_by.operand(0)).eq([parameters[0]]) => SHARED,
             _ if intrinsics::is(made_by, "thread_state") => PRIVATE,
-            _ if team::name(made_by).is_some() => SHARED,
+            _ if team::name(made_by).is_some() || heap::is_change(made_by) => SHARED,
             _ => unknown,
         }
     }

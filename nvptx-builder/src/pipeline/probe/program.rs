@@ -3,7 +3,7 @@
 use super::Findings;
 use crate::describe::captures;
 use crate::known::debug_info::DebugInfo;
-use crate::known::paths;
+use crate::known::allocator;
 use crate::link::symbols::Catalogue;
 use crate::link::{self, Reach, print};
 use crate::nvptx::target;
@@ -87,8 +87,8 @@ fn types_and_paths(catalogue: &Catalogue, findings: &mut Findings) -> Result<(),
     let module = context.parse("")?;
     link::complete(catalogue, &module, &[FUNCTION], Reach::Crates, true)?;
 
-    let symbols: Vec<_> = module.symbols().into_iter().filter(|it| it.is_declaration()).map(|it| it.path()).collect();
-    findings.require(symbols.iter().any(|path| paths::is_allocator(path)), "the allocator has another path");
+    let allocates = module.functions().into_iter().any(|it| allocator::Entry::of(it) == Some(allocator::Entry::Allocate));
+    findings.require(allocates, "the allocator has another path");
     findings.require(print::redirected(&module) == 2, "`print!` or `eprint!` calls another function");
     let reads_state = module.variables().into_iter().find(|it| it.is_declaration() && it.path().contains("detect"));
     findings.require(reads_state.is_none(), "the detection of the processor's features reads another variable");
