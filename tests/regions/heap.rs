@@ -140,17 +140,20 @@ fn collapsed_loops_and_a_reduction_whose_function_allocates() {
 }
 
 #[test]
-fn a_capacity_that_overflows_is_the_usual_panic_or_error() {
+fn a_vectors_own_panics_and_errors_are_the_usual_ones() {
     #[offload::target]
     fn reserve(len: usize, refused: &mut [bool]) {
         for refused in refused.iter_mut() {
             let mut numbers = black_box(Vec::<u64>::with_capacity(len));
             *refused = numbers.try_reserve(usize::MAX).is_err() && numbers.try_reserve(100).is_ok();
+            numbers.insert(len - 1, 7);
         }
     }
     let mut refused = [false; 2];
-    reserve(3, &mut refused);
+    reserve(1, &mut refused);
     assert_eq!(refused, [true; 2]);
-    let message = panic_of(|| reserve(usize::MAX, &mut refused));
-    assert!(message.starts_with("capacity overflow\n"), "{message}");
+    for (len, text) in [(usize::MAX, "capacity overflow\n"), (3, "insertion index (is 2) should be <= len (is 0)\n")] {
+        let message = panic_of(|| reserve(len, &mut refused));
+        assert!(message.starts_with(text), "{message}");
+    }
 }

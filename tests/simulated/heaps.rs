@@ -5,7 +5,8 @@ use crate::{assert_mentions, panic_of};
 use offload::{Buffer, offload};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 /// It could not be compiled for a GPU. It counts the allocations of one odd size.
 struct Counting;
@@ -132,6 +133,25 @@ fn what_the_optimiser_removes_needs_no_heap() {
         }
         assert_eq!(y[10], 1111);
         assert_mentions(&panic_of(|| hold_each(&mut [1])), &["GPU 0 is out of memory", "OFFLOAD_HEAP_SIZE"]);
+    });
+}
+
+#[test]
+#[offload]
+fn an_inner_iteration_cannot_leave_an_allocation_to_others() {
+    Config::new(7).run(|_| {
+        let message = panic_of(|| {
+            #[target]
+            {
+                let place = Box::new(AtomicPtr::default());
+                #[target]
+                for k in 0..1 {
+                    place.store(Box::into_raw(Box::new(k)), Release);
+                }
+                black_box(place);
+            }
+        });
+        assert_mentions(&message, &["what an inner iteration allocates ends with it"]);
     });
 }
 

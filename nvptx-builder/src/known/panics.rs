@@ -92,5 +92,7 @@ pub fn is_panic(function: Function, path: &str) -> bool {
     let outlined = function.is_declaration() || function.has_attribute("cold");
     let ends_process = path == "std::process::exit";
     let beyond_core = paths::is_standard(path) && paths::crate_of(path) != "core";
-    function.has_attribute("noreturn") && (is_known(path) || outlined && beyond_core && !ends_process)
+    // Those of `Vec::remove` and its kin only format a message, which is worth showing.
+    let only_formats = paths::crate_of(path) == "alloc" && path.ends_with("::assert_failed");
+    function.has_attribute("noreturn") && (is_known(path) || outlined && beyond_core && !ends_process && !only_formats)
 }

@@ -39,9 +39,9 @@ impl Launch<'_> {
                 Err(error) if error.kind != ErrorKind::OutOfMemory => return Err(error),
                 Err(_) if threads > 1 && may_shrink => plan.geometry = self.geometry_within(threads as u64 / 2),
                 Err(error) if heaps == Heaps::NONE => return Err(error),
-                Err(Error { kind, text }) => {
+                Err(error) => {
                     let advice = "a lower OFFLOAD_HEAP_SIZE or `num_teams` makes them smaller";
-                    return Err(Error::new(kind, format!("{text}; the region's heaps take {of_heaps} bytes, and {advice}")));
+                    return Err(Error::new(error.kind, format!("{error}; the region's heaps take {of_heaps} bytes, and {advice}")));
                 }
             }
         }
