@@ -31,7 +31,7 @@
 //! the order in which a reduction combines values, and the last bits of functions such as `sin`.
 //!
 //! - The loop runs over a range or an array, with adaptors such as `zip` and `enumerate`.
-//! - The body is ordinary Rust, without the heap or the operating system. Its panic becomes a panic on the host.
+//! - The body is ordinary Rust, without the operating system. Its panic becomes a panic on the host.
 //! - It reads anything `Sync` that can be copied to the GPU: slices, `Vec`s, and structs and enums of those.
 //! - It writes arrays, of which each iteration owns a part such as `y[i]` or a row. Touching another's part panics.
 //! - A slice is copied for each region. A [`Buffer`] stays on the GPU.

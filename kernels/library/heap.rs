@@ -135,7 +135,9 @@ unsafe fn copy_down(from: usize, to: usize, bytes: usize) {
 pub unsafe extern "C" fn offload_heap_clear(heap: *mut u8, bytes: usize) {
     let (own, start) = (Heap::at(heap).0, heap.addr());
     // SAFETY: both units are this thread's.
-    unsafe { (*run(own), *run(start)) = (Run { end: start + bytes, next: start }, Run { end: start + bytes, next: NONE }) }
+    unsafe {
+        (*run(own), *run(start)) = (Run { end: start + bytes, next: start }, Run { end: start + bytes, next: NONE })
+    }
 }
 
 /// Whether nothing is allocated.

@@ -37,16 +37,17 @@ fn assert_reports(flags: &str) {
     assert_eq!(errors.len(), expected, "{}", errors.join("\n"));
 
     let line_of = |text| source.lines().position(|line| line.contains(text)).unwrap() + 1;
-    let (region, outer, inner) = (line_of("= outer_helper(i);"), line_of("inner_helper(n) +"), line_of(".collect()"));
+    let (region, outer, inner) = (line_of("= outer_helper(i);"), line_of("inner_helper(n) +"), line_of("process::id"));
+    let cause = "needs the operating system, for `std::process::id`";
     let chain = errors.iter().find(|error| error.contains("inner_helper")).unwrap();
     assert_eq!(
         chain.lines().map(str::trim).collect::<Vec<_>>(),
         [
-            &format!("errors/src/main.rs:{region}:16: this region cannot run on a GPU: it allocates on the heap"),
+            &format!("errors/src/main.rs:{region}:16: this region cannot run on a GPU: it {cause}"),
             &format!("errors/src/main.rs:{region}:16 calls `errors::outer_helper`"),
             &format!("errors/src/main.rs:{outer}:5 calls `errors::inner_helper`"),
-            &format!("errors/src/main.rs:{inner}:53 calls `core::iter::traits::iterator::Iterator::collect`"),
-            "help: use an array of fixed size, or allocate before the region and let each iteration own a part",
+            &format!("errors/src/main.rs:{inner}:10 calls `std::process::id`"),
+            "help: do this before or after the region",
         ]
     );
     assert!(!errors.iter().any(|error| error.contains("offload_kernels")), "{}", errors.join("\n"));

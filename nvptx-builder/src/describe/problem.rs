@@ -221,10 +221,11 @@ pub fn messages(mut problems: Vec<Problem>, region: &Region) -> Vec<String> {
     for problem in &problems {
         let last = problem.calls(region).into_iter().rfind(|frame| !is_standard(frame));
         let line = last.map(|last| (last.file, last.line));
-        // One line of the body may come to the same thing by several ways.
+        // One line of the body may come to the same thing by several ways, and to many of the runtime's functions.
         let start = problem.calls(region).first().map(|first| first.line);
-        let repeated = causes.contains(&(&problem.cause, start));
-        causes.push((&problem.cause, start));
+        let cause = Some(&problem.cause).filter(|cause| !matches!(cause, Cause::HostOnly(_)));
+        let repeated = causes.contains(&(cause, start));
+        causes.push((cause, start));
         let vague = line.as_ref().is_none_or(|(_, line)| *line == 0) && !messages.is_empty();
         if !repeated && !vague && !lines.contains(&line) {
             messages.push(problem.message(region));

@@ -190,7 +190,17 @@ fn generate(passes: &Runner, draft: Draft, job: &Job, kind: Kind) -> Result<Outc
         proof: speculate::source(&proof),
         unit_strides,
     };
-    Ok(Ok(Compiled { code, used, light, recursive, frame_bytes, heaps, prints, holds_locations, ..Compiled::default() }))
+    Ok(Ok(Compiled {
+        code,
+        used,
+        light,
+        recursive,
+        frame_bytes,
+        heaps,
+        prints,
+        holds_locations,
+        ..Compiled::default()
+    }))
 }
 
 /// The code of several regions.

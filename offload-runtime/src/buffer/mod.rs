@@ -134,6 +134,9 @@ impl<T> Buffer<T> {
     /// ```
     #[track_caller]
     pub fn into_vec(mut self) -> Vec<T> {
+        if intrinsics::on_gpu() {
+            release_elements();
+        }
         let data = self.elements_mut().as_mut_ptr();
         let mut this = ManuallyDrop::new(self);
         this.discard_state(data);
@@ -411,6 +414,9 @@ impl<T> Drop for Buffer<T> {
         if self.header.state == PLACEHOLDER {
             return;
         }
+        if intrinsics::on_gpu() {
+            release_elements();
+        }
         let (mut memory, mut live, mut poison) = (Some(self.header.data.cast()), self.len(), None);
         if let Some(state) = self.state() {
             let mut record = state.lock_when_idle();
@@ -454,6 +460,12 @@ fn elements_on_host(state: *const ()) -> *mut u8 {
 fn refuse_elements(state: *const ()) -> ! {
     elements_on_host(state);
     unreachable!("with no GPU, only a Buffer that must panic has a state")
+}
+
+/// No kernel can call this, so one that would give up a `Buffer`'s memory does not build. There the capacity is a ticket.
+#[inline(never)]
+fn release_elements() -> ! {
+    unreachable!("only a GPU comes here")
 }
 
 #[cold]

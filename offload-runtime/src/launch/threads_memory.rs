@@ -41,7 +41,10 @@ impl Launch<'_> {
                 Err(error) if heaps == Heaps::NONE => return Err(error),
                 Err(error) => {
                     let advice = "a lower OFFLOAD_HEAP_SIZE or `num_teams` makes them smaller";
-                    return Err(Error::new(error.kind, format!("{error}; the region's heaps take {of_heaps} bytes, and {advice}")));
+                    return Err(Error::new(
+                        error.kind,
+                        format!("{error}; the region's heaps take {of_heaps} bytes, and {advice}"),
+                    ));
                 }
             }
         }

@@ -2,9 +2,9 @@
 //!
 //! An address that escaped to a cold call would keep its variable in local memory on the hot path too.
 
-use super::{holes, own};
 use super::message::{self, Message, Template};
 use super::reading::ZEROS;
+use super::{holes, own};
 use crate::known::fmt_template::{self, Count, Item};
 use crate::known::locations::Location;
 use crate::known::{linkage, panics, paths};

@@ -109,7 +109,8 @@ pub fn differs_between_iterations<'c>(value: Value<'c>) -> bool {
 /// which is an effect itself.
 pub fn is_hint(instruction: Instruction) -> bool {
     const HINTS: [&str; 2] = ["llvm.assume", "llvm.experimental.noalias.scope.decl"];
-    ["member", "clear_heap"].into_iter().any(|name| intrinsics::is(instruction, name)) || instruction.callee().is_some_and(|it| HINTS.contains(&&*it.name()))
+    ["member", "clear_heap"].into_iter().any(|name| intrinsics::is(instruction, name))
+        || instruction.callee().is_some_and(|it| HINTS.contains(&&*it.name()))
 }
 
 pub fn has_no_effect(instruction: Instruction) -> bool {

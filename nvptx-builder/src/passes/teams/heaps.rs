@@ -63,7 +63,11 @@ fn may_lock_apart<'c>(module: &Module<'c>, zones: &Zones<'c>) -> bool {
             it.ordering() != Ordering::Relaxed && !local_atomics::is_outside_stack(it.operand(at), zones.kernel)
         })
     };
-    module.functions().into_iter().flat_map(Function::instructions).any(|it| may_lock(it) && zones.of(it) != Zone::Outer)
+    module
+        .functions()
+        .into_iter()
+        .flat_map(Function::instructions)
+        .any(|it| may_lock(it) && zones.of(it) != Zone::Outer)
 }
 
 /// Defines the checks that [`assign`] has inserted.

@@ -2,8 +2,8 @@
 
 use super::Findings;
 use crate::describe::captures;
-use crate::known::debug_info::DebugInfo;
 use crate::known::allocator;
+use crate::known::debug_info::DebugInfo;
 use crate::link::symbols::Catalogue;
 use crate::link::{self, Reach, print};
 use crate::nvptx::target;
@@ -87,7 +87,8 @@ fn types_and_paths(catalogue: &Catalogue, findings: &mut Findings) -> Result<(),
     let module = context.parse("")?;
     link::complete(catalogue, &module, &[FUNCTION], Reach::Crates, true)?;
 
-    let allocates = module.functions().into_iter().any(|it| allocator::Entry::of(it) == Some(allocator::Entry::Allocate));
+    let allocates =
+        module.functions().into_iter().any(|it| allocator::Entry::of(it) == Some(allocator::Entry::Allocate));
     findings.require(allocates, "the allocator has another path");
     findings.require(print::redirected(&module) == 2, "`print!` or `eprint!` calls another function");
     let reads_state = module.variables().into_iter().find(|it| it.is_declaration() && it.path().contains("detect"));

@@ -29,8 +29,7 @@ fn outer_helper(n: usize) -> f32 {
 }
 
 fn inner_helper(n: usize) -> f32 {
-    let values: Vec<f32> = (0..n).map(|k| k as f32).collect();
-    values[n / 2]
+    (n + std::process::id() as usize) as f32
 }
 
 #[offload]
@@ -81,18 +80,14 @@ fn state(y: &mut [f32]) {
 }
 
 #[offload]
-fn heap(y: &mut [f32]) {
+fn through_calls(y: &mut [f32]) {
     #[target]
     for i in 0..y.len() {
-        y[i] = outer_helper(i); // error: allocates on the heap
+        y[i] = outer_helper(i); // error: needs the operating system
     }
     #[target]
     for i in 0..y.len() {
-        y[i] = *std::hint::black_box(Box::new(1.0)); // error: allocates on the heap
-    }
-    #[target]
-    for i in 0..y.len() {
-        y[i] = format!("{i}").len() as f32; // error: allocates on the heap
+        y[i] = offload::Buffer::filled(1.0, i).len() as f32; // error: works only on the host
     }
 }
 
@@ -317,28 +312,15 @@ fn scatter(y: &mut [f32]) {
 }
 
 #[offload]
-fn blocks(mut values: Vec<f32>, mut maybe: Option<Box<f32>>, hits: &AtomicU32) {
-    #[target]
-    {
-        values.push(1.0); // error: allocates on the heap
-    }
-    #[target]
-    {
-        values = Vec::new(); // error: allocates on the heap
-    }
-    #[target]
-    {
-        maybe = None; // error: allocates on the heap
-    }
+fn blocks(values: offload::Buffer<f32>, hits: &AtomicU32) {
     #[target]
     { // error: `hits` cannot be copied
         hits.fetch_add(1, Relaxed);
     }
     #[target]
     {
-        drop(values); // error: allocates on the heap
+        drop(values); // error: works only on the host
     }
-    assert!(maybe.is_none());
 }
 
 /// What cannot run does no harm where it is dead on the GPU.
@@ -353,12 +335,12 @@ fn harmless(y: &mut [f32]) {
 fn main() {
     let (x, y) = (&[1.0], &mut [1.0]);
     state(y);
-    heap(y);
+    through_calls(y);
     host(x, y);
     processor(y);
     calls(y);
     captures(&Model { weights: [(0, 1.0)].into(), hits: 0.into(), total: 0.0.into() }, y);
     inner_loops(x, y);
-    blocks(vec![1.0], None, &AtomicU32::new(0));
+    blocks(vec![1.0].into(), &AtomicU32::new(0));
     harmless(y);
 }
