@@ -65,7 +65,7 @@ fn collections_and_boxes() {
 #[test]
 fn text() {
     fn work(i: usize) -> u64 {
-        let mut text = format!("{i:>5}|{:?}", (i % 3 == 0).then_some(i));
+        let mut text = format!("{i:>5}|{:?}", i.is_multiple_of(3).then_some(i));
         (0..i % 7).for_each(|k| text += &k.to_string());
         text.insert(2, 'é');
         digest(text.bytes().map(u64::from)) + u64::from(text == "  é  0|Some(0)")

@@ -154,6 +154,17 @@ pub fn allocator_name(path: &str) -> Option<&str> {
     path.strip_prefix("__rustc::").unwrap_or(path).strip_prefix("__rust_")
 }
 
+/// Whether a symbol is an instance of the function by which `Vec::push` makes room.
+pub fn grows_vector(symbol: &str) -> bool {
+    // Demangling every symbol would take long.
+    symbol.contains("8grow_one") && plain(&demangle(symbol)) == "alloc::raw_vec::RawVec::grow_one"
+}
+
+/// Whether a type, by its path in debug info, is the memory of a `Vec` that uses the global allocator.
+pub fn is_global_raw_vec(path: &str) -> bool {
+    path.starts_with("alloc::raw_vec::RawVec<") && path.ends_with(" alloc::alloc::Global>")
+}
+
 /// Whether a path is that of the variable which `is_x86_feature_detected!` and its kin read.
 pub fn is_feature_cache(path: &str) -> bool {
     is_standard(path) && path.ends_with("detect::cache::CACHE")

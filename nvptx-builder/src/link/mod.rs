@@ -1,5 +1,6 @@
 //! Gathers what the regions reach into one module, from the crate's own bitcode and from that of its dependencies.
 
+pub mod growth;
 pub mod isolate;
 pub mod print;
 pub mod symbols;

@@ -9,7 +9,7 @@ use crate::describe::written;
 use crate::known::debug_info::DebugInfo;
 use crate::known::locations;
 use crate::link::symbols::{Catalogue, Home};
-use crate::link::{self, Reach};
+use crate::link::{self, Reach, growth};
 use crate::llvm::{Context, Module};
 use crate::nvptx::target;
 use crate::passes::{self, Compiled, Job, Program, panics};
@@ -93,12 +93,14 @@ fn describe(
     subjects.extend(written::described_functions(program));
     subjects.extend(entries.iter().filter_map(|entry| program.function(entry)));
     let mut printed = program.context().outline(&subjects)?.to_string();
-    if panics::needs_bodies(program, &DebugInfo::parse(&printed), catalogue) {
+    let missing = growth::missing(program, catalogue);
+    if !missing.is_empty() || panics::needs_bodies(program, &DebugInfo::parse(&printed), catalogue) {
         printed = program.to_string();
     }
     let debug_info = DebugInfo::parse(&printed);
     panics::annotate(program, &debug_info, catalogue)?;
     written::annotate(program, &debug_info);
+    growth::supply(program, &missing, &debug_info)?;
 
     let (mut jobs, mut layouts) = (Vec::new(), Vec::new());
     for region in regions {

@@ -1,4 +1,4 @@
-//! Inner loops that call nothing, of the kinds that the library has compiled too.
+//! Inner loops that call nothing, and pushes, of the kinds that the library has compiled too.
 
 #[offload::offload]
 fn main() {
@@ -18,8 +18,12 @@ fn main() {
             *v += k as u32;
         }
     }
+    library::push_triple(&mut Vec::new());
     #[target]
     {
+        let mut triples = Vec::new();
+        (0..9_u16).for_each(|k| triples.push([k; 3]));
+        assert!(triples.capacity() == 16 && (0..9).all(|k| triples[k] == [k as u16; 3]));
         #[target(reduction(+: sum))]
         for v in &x {
             sum += v;

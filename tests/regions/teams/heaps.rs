@@ -59,6 +59,7 @@ fn only_inner_iterations_allocate_and_may_leak() {
 }
 
 /// It recurses, so that one copy of it serves outer code and inner loops.
+#[allow(clippy::vec_box, reason = "each digit is to be an allocation")]
 fn digits(number: i64, into: &mut Vec<Box<i64>>) {
     if number != 0 {
         digits(number / 100, into);

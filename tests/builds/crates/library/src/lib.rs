@@ -106,3 +106,9 @@ pub fn through_dependency(x: &mut [f32]) {
         x[i] = helpers::outlined(x[i]);
     }
 }
+
+/// Has this crate compile what pushes to such a `Vec`.
+#[inline(never)]
+pub fn push_triple(triples: &mut Vec<[u16; 3]>) {
+    triples.push([1; 3]);
+}
