@@ -84,6 +84,18 @@ fn a_stable_sort_that_needs_room() {
 }
 
 #[test]
+#[offload]
+fn the_key_of_a_marked_sort() {
+    let key = |&number: &u32| black_box(vec![number % 7; 2])[1];
+    let mut numbers: Vec<u32> = (0..300).collect();
+    let mut expected = numbers.clone();
+    #[target]
+    numbers.sort_by_key(key);
+    expected.sort_by_key(key);
+    assert_eq!(numbers, expected);
+}
+
+#[test]
 fn memory_is_reused_zeroed_and_aligned_and_a_leak_ends_with_its_iteration() {
     #[repr(align(4096))]
     struct Page(u64);

@@ -123,8 +123,8 @@ fn with_little_memory_left_fewer_threads_run_unless_a_result_depends_on_them() {
 #[test]
 #[offload]
 fn what_the_optimiser_removes_needs_no_heap() {
-    // No GPU has room for one such heap.
-    Config::new(5).device_memory(65 << 20).set("OFFLOAD_HEAP_SIZE", "1G").run(|_| {
+    // This GPU has no room for one such heap.
+    Config::new(5).device_memory(30 << 20).set("OFFLOAD_HEAP_SIZE", "32M").run(|_| {
         let mut y = [0; 100];
         #[target]
         for i in 0..y.len() {

@@ -67,9 +67,9 @@ pub struct Environment {
     /// Read only if `Kernel::light`. Any other kernel runs its whole grid in one launch.
     pub offset: BlockOffset,
     /// Read only with `flags::STEPS`. The steps share all the rest, none signals, and those after a panic do nothing.
-    pub step: u32,
-    /// What a thread's heap can hand out: a multiple of `Heaps::GRAIN`, and not 0.
-    pub heap_bytes: u32,
+    pub step: u16,
+    /// What a thread's heap can hand out, in units of `Heaps::GRAIN`. It is not 0.
+    pub heap_grains: u16,
 }
 
 /// Where a launch's blocks lie in the region's whole grid, along the axis of the outermost loop.

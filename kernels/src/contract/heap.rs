@@ -6,7 +6,7 @@
 /// Which heaps a kernel allocates from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Heaps {
-    /// Each thread has one of `Environment::heap_bytes`, for the iteration that it runs alone.
+    /// Each thread has one of `Environment::heap_grains`, for the iteration that it runs alone.
     pub of_threads: bool,
     /// Each team has one [`Self::TEAM_FACTOR`] times as large, for outer code. A block then has only one team.
     pub of_teams: bool,
@@ -17,21 +17,20 @@ impl Heaps {
     pub const NONE: Self = Self { of_threads: false, of_teams: false };
     /// The alignment of a heap: a cache line.
     pub const LINE: usize = 128;
-    /// `Environment::heap_bytes` is a multiple of this. So heaps lie an odd number of lines apart, which spreads them
-    /// over the cache's sets.
-    pub const GRAIN: usize = 2 * Self::LINE;
+    /// The unit of a heap's size. Heaps so lie an odd number of lines apart, which spreads them over the cache's sets.
+    pub const GRAIN: usize = 1 << 10;
     /// How many times more outer code may hold than an iteration.
     pub const TEAM_FACTOR: usize = 32;
 
-    /// The memory for each thread, given `Environment::heap_bytes`.
+    /// The memory for each thread, given `Environment::heap_grains`.
     #[inline]
-    pub fn thread_bytes(self, heap_bytes: u32) -> usize {
-        if self.of_threads { Self::LINE + heap_bytes as usize } else { 0 }
+    pub fn thread_bytes(self, grains: u16) -> usize {
+        if self.of_threads { Self::LINE + Self::GRAIN * grains as usize } else { 0 }
     }
 
     /// The same for each team.
     #[inline]
-    pub fn team_bytes(self, heap_bytes: u32) -> usize {
-        if self.of_teams { Self::LINE + Self::TEAM_FACTOR * heap_bytes as usize } else { 0 }
+    pub fn team_bytes(self, grains: u16) -> usize {
+        if self.of_teams { Self::LINE + Self::TEAM_FACTOR * Self::GRAIN * grains as usize } else { 0 }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Until [`define`] it is a few declarations that LLVM knows for an allocator's, so that it removes what need not be
 //! allocated. The last three arguments of each say which heap is meant: `Environment::frames`,
-//! `Environment::heap_bytes`, and whether it is the team's.
+//! `Environment::heap_grains`, and whether it is the team's.
 
 use super::{intrinsics, library, thread_state};
 use crate::known::linkage;
@@ -17,7 +17,7 @@ const OTHERS: [&str; 3] = ["clear_heap", "is_heap_empty", "is_in_heap"];
 
 /// With `is_exclusive`, the optimiser may take it that only the thread that allocates some memory can reach it.
 pub fn declarations(is_exclusive: bool) -> String {
-    let (result, heap) = (if is_exclusive { "noalias ptr" } else { "ptr" }, "i64, i32, i1");
+    let (result, heap) = (if is_exclusive { "noalias ptr" } else { "ptr" }, "i64, i16, i1");
     let common = r#"nounwind willreturn "alloc-family"="offload""#;
     let with_old = "memory(argmem: readwrite, inaccessiblemem: readwrite)";
     format!(
@@ -36,7 +36,7 @@ pub fn declarations(is_exclusive: bool) -> String {
 
 /// Where the thread state has the first two of the arguments that say which heap is meant.
 pub const FRAMES: usize = thread_state::ENVIRONMENT + offset_of!(Environment, frames);
-pub const BYTES: usize = thread_state::ENVIRONMENT + offset_of!(Environment, heap_bytes);
+pub const GRAINS: usize = thread_state::ENVIRONMENT + offset_of!(Environment, heap_grains);
 
 /// The calls that allocate, resize or free.
 pub fn changes<'c>(module: &Module<'c>) -> Vec<Instruction<'c>> {
@@ -62,7 +62,7 @@ pub fn call<'c>(
     is_of_team: Value<'c>,
 ) -> Value<'c> {
     let load = |bits, offset| at.load(module.context().integer(bits), thread_state::field(module, at, offset));
-    let arguments = [others, &[load(64, FRAMES), load(32, BYTES), is_of_team]].concat();
+    let arguments = [others, &[load(64, FRAMES), load(16, GRAINS), is_of_team]].concat();
     let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
     at.call(module.declare(name, result.function(&types)), &arguments)
 }
@@ -89,12 +89,13 @@ pub fn define(module: &Module, is_grid: bool) -> Result<Heaps, String> {
     if choices.is_empty() && OTHERS.iter().all(|name| intrinsics::calls(module, name).is_empty()) {
         return Ok(heaps);
     }
-    let (Heaps { of_threads, of_teams }, line, factor) = (heaps, Heaps::LINE, Heaps::TEAM_FACTOR);
+    let (Heaps { of_threads, of_teams }, line, grain, factor) = (heaps, Heaps::LINE, Heaps::GRAIN, Heaps::TEAM_FACTOR);
     let constants = format!(
         "@has_thread_heaps = private constant i1 {of_threads}
          @has_team_heaps = private constant i1 {of_teams}
          @is_grid = private constant i1 {is_grid}
          @line = private constant i64 {line}
+         @grain = private constant i64 {grain}
          @team_factor = private constant i64 {factor}
         "
     );

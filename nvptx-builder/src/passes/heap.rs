@@ -43,15 +43,15 @@ pub fn redirect(module: &Module, has_teams: bool) -> Result<(), String> {
 }
 
 fn definition(entry: Entry, name: &str) -> String {
-    let (frames, bytes) = (heap::FRAMES, heap::BYTES);
+    let (frames, grains) = (heap::FRAMES, heap::GRAINS);
     let find = format!(
         "%state = call ptr @offload_thread_state()
          %frames_at = getelementptr i8, ptr %state, i64 {frames}
          %frames = load i64, ptr %frames_at, align 8
-         %bytes_at = getelementptr i8, ptr %state, i64 {bytes}
-         %bytes = load i32, ptr %bytes_at, align 4"
+         %grains_at = getelementptr i8, ptr %state, i64 {grains}
+         %grains = load i16, ptr %grains_at, align 2"
     );
-    let heap = "i64 %frames, i32 %bytes, i1 false";
+    let heap = "i64 %frames, i16 %grains, i1 false";
     // The test for null also keeps LLVM from dropping a `resize` whose result is only freed, with the wrong size.
     let checked = |function, parameters, then| {
         format!(

@@ -10,11 +10,11 @@ use offload_kernels::contract::geometry::{Geometry, Limits};
 const BLOCKS_EACH: u64 = 12;
 
 impl Launch<'_> {
-    /// Full blocks, and at most as many as the extent says. Where there are frames, `limits` bound the threads in all.
+    /// Full blocks, and at most as many as the extent says. Where there are frames or heaps, `limits` bound the threads in all.
     #[cold]
     pub(super) fn step_geometry(&self, limits: Limits) -> Geometry {
         let threads = Geometry::BLOCK_THREADS;
-        let allowed = match self.kernel.frame_bytes {
+        let allowed = match self.thread_bytes() {
             0 => limits.blocks,
             _ => (limits.blocks.saturating_mul(limits.threads.into()) / u64::from(threads)).max(1),
         };
@@ -29,7 +29,7 @@ impl Plan {
     /// The first step is on the stream with this environment, and the plan's memory outlives the stream's work.
     #[cold]
     pub unsafe fn enqueue_later_steps(&mut self, first: Environment, stream: Stream) -> Result<()> {
-        (1..self.steps).try_for_each(|step| {
+        (1..u16::try_from(self.steps).expect("a region has few steps")).try_for_each(|step| {
             let environment = Environment { step, ..first };
             let parameters = self.captures.parameters(&environment);
             // SAFETY: the parameters name the same memory as the first step's.

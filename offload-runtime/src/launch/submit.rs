@@ -98,7 +98,7 @@ impl Plan {
             signal: self.signals.into(),
             offset: BlockOffset::none(&self.geometry, self.rank),
             step: 0,
-            heap_bytes: self.device.settings.heap_size,
+            heap_grains: self.device.settings.heap_grains,
         }
     }
 

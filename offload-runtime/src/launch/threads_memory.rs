@@ -10,12 +10,12 @@ impl Launch<'_> {
     /// What each thread of the grid takes.
     #[inline]
     pub(super) fn thread_bytes(&self) -> usize {
-        self.kernel.frame_bytes + self.kernel.heaps.thread_bytes(self.device.settings.heap_size)
+        self.kernel.frame_bytes + self.kernel.heaps.thread_bytes(self.device.settings.heap_grains)
     }
 
     /// What each team's heap takes.
     pub(super) fn team_heap_bytes(&self) -> usize {
-        self.kernel.heaps.team_bytes(self.device.settings.heap_size)
+        self.kernel.heaps.team_bytes(self.device.settings.heap_grains)
     }
 
     /// Finds that memory, and makes do with fewer threads if it is short.
@@ -24,7 +24,7 @@ impl Launch<'_> {
         let (frame, heaps) = (self.kernel.frame_bytes, self.kernel.heaps);
         let align = if frame > 0 { 1 << frame.trailing_zeros() } else { Heaps::LINE };
         // The bits of a reduction into a single value depend on the grid, and must repeat. An inner loop may have one.
-        let may_shrink = self.request.needs.partial_size == 0 && self.kernel.teams.is_none();
+        let may_shrink = self.request.needs.partial_size == 0 && self.kernel.teams.is_none() && plan.steps == 0;
         loop {
             let threads = plan.geometry.threads() as usize;
             let teams = if self.request.is_block { 1 } else { plan.geometry.blocks() as usize };

@@ -43,8 +43,8 @@ pub(crate) struct Settings {
     pub num_teams: Option<u64>,
     pub thread_limit: Option<u64>,
     pub stack_size: Option<usize>,
-    /// As `Environment::heap_bytes`.
-    pub heap_size: u32,
+    /// As `Environment::heap_grains`.
+    pub heap_grains: u16,
     pub info: Info,
     /// The file, and the variable that named it.
     pub profile: Option<(PathBuf, &'static str)>,
@@ -98,8 +98,8 @@ impl Settings {
         )?;
         let heap_size = variables.parse(
             &["OFFLOAD_HEAP_SIZE"],
-            "a positive number of bytes up to 1G, which may end in K, M or G",
-            |text| Some(bytes(text).filter(|size| (1..=1 << 30).contains(size))?.next_multiple_of(Heaps::GRAIN) as u32),
+            "a positive number of bytes up to 32M, which may end in K, M or G",
+            |text| bytes(text).filter(|size| (1..=32 << 20).contains(size)),
         )?;
         let info = variables.parse(
             &["OFFLOAD_INFO", "LIBOMPTARGET_INFO"],
@@ -125,7 +125,7 @@ impl Settings {
             )?,
             thread_limit: variables.parse(&["OFFLOAD_THREAD_LIMIT", "OMP_TEAMS_THREAD_LIMIT"], POSITIVE, positive)?,
             stack_size,
-            heap_size: heap_size.unwrap_or(64 << 10),
+            heap_grains: heap_size.unwrap_or(64 << 10).div_ceil(Heaps::GRAIN) as u16,
             info: info.unwrap_or(Info::Off),
             profile: profile.map(|(name, path)| (path.into(), name)),
         })
@@ -268,7 +268,7 @@ mod tests {
             ("OFFLOAD_THREAD_LIMIT", "1.5", "positive"),
             ("OFFLOAD_STACK_SIZE", "0", "positive"),
             ("OFFLOAD_HEAP_SIZE", "0", "positive"),
-            ("OFFLOAD_HEAP_SIZE", "2G", "up to 1G"),
+            ("OFFLOAD_HEAP_SIZE", "33M", "up to 32M"),
             ("OFFLOAD_INFO", "all", "`summary`"),
         ] {
             let error = read(&[(name, value)]).unwrap_err();

@@ -75,7 +75,7 @@ pub fn define_checks(module: &Module) -> Result<(), String> {
     let checks = [("owner", "is_in_heap", "ptr %pointer, ", FOREIGN), ("nothing_left", "is_heap_empty", "", LEFT)];
     let define = |(name, test, others, message)| {
         module.function(&format!("offload_check_{name}"))?;
-        let parameters = format!("{others}i64 %frames, i32 %bytes, i1 %is_of_team");
+        let parameters = format!("{others}i64 %frames, i16 %grains, i1 %is_of_team");
         let panic = panics::declaration(&format!("offload_fail_{name}"), "ptr", &panics::plain(message));
         Some(format!(
             "{panic}
