@@ -25,7 +25,8 @@ fail() {
 basic=(startup stream launch map-small reduce-small threads concurrent map-large
   black-scholes mandelbrot jacobi nbody histogram matmul spmv cpu cpu-inner growth)
 natural=(md5 lbm3d conv sor lud gemm transpose conv5x5 stencil7 gravity
-  stencil25 csr coo kmeans floyd blur separable lennard-jones softmax gemv ragged pairs tiles cg paths)
+  stencil25 csr coo kmeans floyd blur separable lennard-jones softmax gemv ragged pairs tiles cg paths
+  sort-keys sort-pairs sort-records)
 all=("${basic[@]}" "${natural[@]}")
 out=$here/results saved='' openmp='' workloads=()
 export PEERS_BRIEF=1

@@ -83,6 +83,8 @@ ROWS = [
     Row("tiles", "plain", "shared tiles", None, 1.15),
     *(Row("cg", size, size, None, 1.4) for size in ["small", "large"]),
     Row("paths", "plain", "plain", None, 1.15),
+    *(Row(name, "random", "CUB", None, 1.6) for name in ["sort-keys", "sort-pairs"]),
+    Row("sort-records", "random", "CUB", None, 1.4),
 ]
 
 

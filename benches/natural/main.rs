@@ -29,6 +29,7 @@ mod md5;
 mod measure;
 mod separable;
 mod sor;
+mod sorts;
 mod sparse;
 mod stencil25;
 mod stencil7;
@@ -64,6 +65,9 @@ const WORKLOADS: &[Workload] = &[
     ("tiles", teams::tiles::run),
     ("cg", teams::cg::run),
     ("paths", teams::paths::run),
+    ("sort-keys", sorts::keys),
+    ("sort-pairs", sorts::pairs),
+    ("sort-records", sorts::records),
 ];
 
 fn main() -> ExitCode {

@@ -1,6 +1,7 @@
 // The CUDA baselines of ../natural; see ../README.md. Usage: natural-cuda [workload...]
 // Build: build-cuda.sh natural-cuda natural
 #include "natural/flat.cuh"
+#include "natural/sorts.cuh"
 #include "natural/suites.cuh"
 #include "natural/teams.cuh"
 #include "natural/tuned.cuh"
@@ -32,6 +33,9 @@ int main(int argc, char **argv) {
       {"tiles", gemm::run},
       {"cg", cg::run},
       {"paths", paths::run},
+      {"sort-keys", sorts::keys},
+      {"sort-pairs", sorts::pairs},
+      {"sort-records", sorts::records},
   };
   return run_workloads(argc, argv, all);
 }
