@@ -42,18 +42,19 @@ fn numbers_around_the_edges_of_tiles() {
 }
 
 #[offload]
+fn sort_down(teams: usize, pairs: &mut Vec<(i64, u32)>) {
+    #[target(num_teams(teams))]
+    pairs.sort_by_key(|pair| Reverse(pair.0));
+}
+
 #[test]
 fn ties_keep_their_order_under_a_wide_signed_key() {
-    let sort = |teams: usize, pairs: &mut Vec<(i64, u32)>| {
-        #[target(num_teams(teams))]
-        pairs.sort_by_key(|pair| Reverse(pair.0));
-    };
     let plain = |pairs: &mut [(i64, u32)]| pairs.sort_by_key(|pair| Reverse(pair.0));
     let keys = [i64::MIN, -300, -1, 0, 1, 1 << 40, i64::MAX];
-    assert_agrees(&[500], |bits, index| (keys[bits as usize % 7], index as u32), |pairs| sort(9, pairs), plain);
+    assert_agrees(&[500], |bits, index| (keys[bits as usize % 7], index as u32), |pairs| sort_down(9, pairs), plain);
     // Blocks with several tiles each, and a digit in the middle.
     let narrow = |bits: u64, index| ((bits & 0x3f_0000) as i64, index as u32);
-    assert_agrees(&[2047, 2049, 9000], narrow, |pairs| sort(2, pairs), plain);
+    assert_agrees(&[2047, 2049, 9000], narrow, |pairs| sort_down(2, pairs), plain);
 }
 
 /// Too large for shared memory, and of an odd size.
@@ -124,6 +125,21 @@ fn comparisons_around_the_edges_of_tiles() {
 }
 
 #[test]
+fn many_blocks() {
+    assert_agrees(&[33 * 5120 + 1], |bits, _| (bits & 0xff) as i16, sort, <[_]>::sort);
+}
+
+#[test]
+#[ignore = "it is too large for the interpreter"]
+fn millions() {
+    let (lens, table) = ([100_003, 1 << 20, 9_999_999], Table::new(|a, b| b.cmp(&a)));
+    assert_agrees(&lens, |bits, _| bits as i16, sort, <[_]>::par_sort);
+    let pair = |bits: u64, index| (bits as i64 >> (bits % 64), index as u32);
+    assert_agrees(&lens, pair, |pairs| sort_down(5000, pairs), |pairs| pairs.par_sort_by_key(|pair| Reverse(pair.0)));
+    assert_agrees(&lens, item(16), |items| table.sort(items), |items| items.par_sort_by_key(|it| Reverse(it.0[0])));
+}
+
+#[test]
 fn an_order_that_is_not_total_loses_nothing() {
     for (seed, len) in (0..).zip([12, 40, 40, 200, 4200, 4200]) {
         let mut random = Random(seed);
@@ -176,6 +192,23 @@ fn a_panic_while_the_cpu_merges_loses_nothing() {
         }
         assert!(values.into_iter().eq(0..len));
     }
+}
+
+#[test]
+fn runs_that_ascend_or_descend() {
+    let (pool, table) = (rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap(), Table::new(|a, b| a.cmp(&b)));
+    pool.install(|| {
+        for step in [1, -1] {
+            assert_agrees(&[6200], |_, index| step * index as i16, sort, <[_]>::sort);
+        }
+        if offload::gpu_count() == 0 {
+            // One descent, where two threads' scans meet.
+            assert_agrees(&[65_000], |_, index| (index % (1 << 15)) as i16, sort, <[_]>::sort);
+        }
+        // Ties must not be reversed.
+        let falling = |_, index: usize| item(16)(15 - index.div_ceil(420) as u64, index);
+        assert_agrees(&[6200], falling, |items| table.sort(items), |items| items.sort_by_key(|it| it.0[0]));
+    });
 }
 
 struct Cells {

@@ -154,6 +154,13 @@ pub extern "C" fn peers(key: u64) -> u32 {
     black_box(key as u32)
 }
 
+/// Waits for the whole warp to call it too, and gives a bit for each lane whose `key` has the same low byte. Where most
+/// differ, it is much faster than [`peers`].
+#[inline(never)]
+pub extern "C" fn peers_by_byte(key: u32) -> u32 {
+    black_box(key)
+}
+
 /// Waits for `peers` to call it too, and gives the `value` that `lane`, which is one of them, has passed.
 #[inline(never)]
 pub extern "C" fn shuffle(peers: u32, value: u32, lane: u32) -> u32 {

@@ -20,6 +20,16 @@ pub(super) fn in_grid() -> (usize, usize) {
     (intrinsics::block_index(0) as usize, intrinsics::grid_size(0) as usize)
 }
 
+/// Deals the numbers below `count` out to the grid's blocks, and calls `work` with each of this one's.
+#[inline(always)]
+pub(super) fn share(count: usize, mut work: impl FnMut(usize)) {
+    let (mut number, blocks) = in_grid();
+    while number < count {
+        work(number);
+        number += blocks;
+    }
+}
+
 /// Waits for the block. If one of its threads has panicked this one ends too, so it never reads what that has left out.
 #[inline(always)]
 pub(super) fn wait() {

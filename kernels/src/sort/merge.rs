@@ -3,10 +3,11 @@
 //! A merge is cut into pieces of equal length by binary searches. If the order is not total, the pieces may overlap or
 //! leave a gap. So each cut is compared with the next, and a sort that would lose an element panics.
 
-use super::block::{Shared, THREADS, in_grid, thread, wait};
+use super::block::{LANES, Shared, THREADS, share, thread, wait};
 use super::tile::{ORDER_BYTES, Tile};
 use super::{Memory, Order, Shape};
 use crate::array::written::Label;
+use core::ops::{Add, Div, Sub};
 
 /// A thread's elements in a tile. With an odd number, neighbouring threads start in different banks.
 const fn each<T>() -> u32 {
@@ -35,12 +36,14 @@ fn rounds<T>(tiles: usize) -> u32 {
 /// How many of the first `count` elements of a merge come from its first run. The runs have `lens`, and `precedes` tells
 /// whether an element of the second comes before one of the first. Whatever it says, the answer suits the lengths.
 #[inline(always)]
-pub fn cut(count: usize, lens: [usize; 2], mut precedes: impl FnMut(usize, usize) -> bool) -> usize {
-    let (mut low, mut high) = (count.saturating_sub(lens[1]), count.min(lens[0]));
+pub fn cut<I>(count: I, lens: [I; 2], mut precedes: impl FnMut(I, I) -> bool) -> I
+where
+    I: Copy + Ord + From<u8> + Add<Output = I> + Sub<Output = I> + Div<Output = I>,
+{
+    let (mut low, mut high, one) = (count - count.min(lens[1]), count.min(lens[0]), I::from(1));
     while low < high {
-        let middle = low.wrapping_add(high) / 2;
-        let is_too_many = precedes(count.wrapping_sub(middle).wrapping_sub(1), middle);
-        (low, high) = if is_too_many { (low, middle) } else { (middle.wrapping_add(1), high) };
+        let middle = (low + high) / I::from(2);
+        (low, high) = if precedes(count - middle - one, middle) { (low, middle) } else { (middle + one, high) };
     }
     low
 }
@@ -51,7 +54,8 @@ pub fn cut(count: usize, lens: [usize; 2], mut precedes: impl FnMut(usize, usize
 /// The whole grid calls it for each step in turn, with the memory of [`shape`].
 #[inline(always)]
 pub(super) unsafe fn step<T, O: Order<T>>(step: u32, memory: &Memory<T>, order: &O, name: impl Label) {
-    let (size, (block, blocks)) = (const { each::<T>() * THREADS } as usize, in_grid());
+    let each = const { each::<T>() };
+    let size = (each * THREADS) as usize;
     let (&Memory { data, spare, len, table }, round) = (memory, step.div_ceil(2));
     let tiles = len.div_ceil(size);
     let (from, to) = if (rounds::<T>(tiles) - round).is_multiple_of(2) { (spare, data) } else { (data, spare) };
@@ -62,20 +66,21 @@ pub(super) unsafe fn step<T, O: Order<T>>(step: u32, memory: &Memory<T>, order: 
         (from.wrapping_add(start), [first, run.min(len - start - first)], tile * size - start)
     };
     if step % 2 == 1 {
-        let mut tile = thread() as usize * blocks + block;
-        while tile < tiles {
+        // Only one warp of a block searches, so that the loads come from all multiprocessors.
+        return share(tiles.div_ceil(LANES as usize), |warp| {
+            let tile = warp * LANES as usize + thread() as usize;
+            if thread() >= LANES || tile >= tiles {
+                return;
+            }
             let (start, lens, count) = runs(tile);
             // SAFETY: the last step has left the runs at `from`, and the table has a word for each tile.
             unsafe {
                 let precedes = |second, first| order.is_less(&*start.add(lens[0] + second), &*start.add(first));
                 table.add(tile).write(cut(count, lens, precedes) as u64);
             }
-            tile += THREADS as usize * blocks;
-        }
-        return;
+        });
     }
-    let mut number = block;
-    while number < tiles {
+    share(tiles, |number| {
         let mut tile = Tile::of(data, len, size as u32, number);
         if step > 0 {
             let (start, lens, count) = runs(number);
@@ -96,13 +101,14 @@ pub(super) unsafe fn step<T, O: Order<T>>(step: u32, memory: &Memory<T>, order: 
         // SAFETY: the tiles of a merge hold each of its elements once, and each has its own indices of `to`. If that is
         // where it came from, it is staged.
         unsafe {
-            tile.load(const { each::<T>() });
+            tile.load(each);
             wait();
             let sorted = Sorter { tile: &tile, order, name: &name }.run(step > 0);
-            tile.store(|position| (sorted.get(position).into(), to.wrapping_add(number * size + position as usize)));
+            tile.store(each, |position| {
+                (sorted.get(position).into(), to.wrapping_add(number * size + position as usize))
+            });
         }
-        number += blocks;
-    }
+    });
 }
 
 #[inline(always)]
@@ -179,10 +185,8 @@ impl<T, O: Order<T>, N: Label> Sorter<'_, T, O, N> {
         let (count, next) = (own - start, end.min(own + Self::EACH));
         // SAFETY: each position that is read lies in its run. A thread sets only its own positions and its own cut.
         unsafe {
-            let precedes = |second: usize, first: usize| {
-                self.is_less(from(middle.wrapping_add(second as u32)), from(start.wrapping_add(first as u32)))
-            };
-            let taken = cut(count as usize, [(middle - start) as usize, (end - middle) as usize], precedes) as u32;
+            let precedes = |second, first| self.is_less(from(middle + second), from(start + first));
+            let taken = cut(count, [middle - start, end - middle], precedes);
             let (mut first, mut second) = (start + taken, middle + count - taken);
             cuts.set(thread(), first as u16);
             for position in own..next {

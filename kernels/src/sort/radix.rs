@@ -1,14 +1,16 @@
 //! Sorts by a numeric key, one byte in each *pass*, the lowest first.
 //!
-//! Each block has a *part* of the array. In a pass's first step it counts that part's digits. In the second it adds up
-//! the counts to see where its elements go, and moves them. A pass whose digit is the same in all keys is left out.
+//! A pass has three steps. The first counts the digits of each tile, and adds them up within *parts* of the array. The
+//! second works out where each part's elements of each digit start. The third moves the elements, with neighbouring
+//! tiles in neighbouring blocks, so that their short runs meet in the cache. A pass whose digit is the same in all keys
+//! is left out.
 
-use super::block::{ALL_LANES, LANES, Shared, THREADS, WARPS, in_grid, sum_before, thread, wait};
-use super::tile::{MOST_EACH, ORDER_BYTES, OTHER_BYTES, Tile};
+use super::block::{ALL_LANES, LANES, Shared, THREADS, WARPS, in_grid, share, sum_before, thread, wait};
+use super::tile::{Batch, Indices, MOST_EACH, ORDER_BYTES, OTHER_BYTES, Tile};
 use super::{Memory, Order, Shape};
 use crate::array::written::Label;
-use crate::intrinsics::{ballot, warp_barrier};
-use core::ops::Range;
+use crate::intrinsics::team::hide;
+use crate::intrinsics::{ballot, peers_by_byte, warp_barrier};
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 /// Each thread of a block looks after one digit.
@@ -16,16 +18,18 @@ const DIGITS: u32 = 256;
 const _: () = assert!(DIGITS == THREADS);
 /// The counts of so many parts are also added up, so that a block need not read them all.
 const GROUP: usize = 32;
-const MOST_PARTS: usize = 2048;
+const MOST_BLOCKS: usize = 2048;
 
 pub(super) fn shape<T, O: Order<T>>(len: usize) -> Shape {
     let (passes, layout) = (size_of::<O::Key>(), Layout::of::<T>());
-    let blocks = len.div_ceil(layout.size as usize).min(MOST_PARTS);
+    let tiles = len.div_ceil(layout.size as usize);
+    let blocks = tiles.min(MOST_BLOCKS);
+    let table = Table::new(core::ptr::null_mut(), passes, len, blocks);
     Shape {
-        steps: 2 * passes as u32 + 2,
+        steps: 3 * passes as u32 + 2,
         blocks,
         shared_bytes: (layout.targets + OTHER_BYTES) as usize,
-        table_words: Table::cleared_words(blocks, passes) + blocks * DIGITS as usize,
+        table_words: (table.cleared_rows() + 2 * table.parts + tiles.div_ceil(2)) * DIGITS as usize,
     }
 }
 
@@ -34,7 +38,7 @@ pub(super) fn shape<T, O: Order<T>>(len: usize) -> Shape {
 struct Layout {
     /// The elements in a tile.
     size: u32,
-    /// A `u32` for each position of the sorted tile: its element's digit and index.
+    /// A `u32` for each position of the sorted tile: its element's index and digit.
     order: u32,
     /// A `u64` for each digit: what to add to a position, for its index in the whole array.
     targets: u32,
@@ -56,17 +60,24 @@ impl Layout {
     }
 }
 
-/// The table: a word with a bit for each pass that is needed, each pass's rows for the groups, and a row for each part.
-/// A row has a count for each digit.
+/// The table's rows have a word for each digit. The first row's first word has a bit for each pass that is needed. Then
+/// come each pass's counts for the groups, the parts' counts, the parts' starts, and half a row for each tile.
 struct Table {
     words: *mut u64,
     passes: usize,
+    parts: usize,
 }
 
 impl Table {
+    /// There is a part for each block, or more if their counts might not fit in 32 bits.
     #[inline(always)]
-    fn cleared_words(parts: usize, passes: usize) -> usize {
-        (1 + passes * parts.div_ceil(GROUP)) * DIGITS as usize
+    fn new(words: *mut u64, passes: usize, len: usize, blocks: usize) -> Self {
+        Self { words, passes, parts: blocks.max(len.div_ceil(1 << 31)) }
+    }
+
+    #[inline(always)]
+    fn cleared_rows(&self) -> usize {
+        1 + self.passes * self.parts.div_ceil(GROUP)
     }
 
     /// # Safety
@@ -77,65 +88,85 @@ impl Table {
         unsafe { AtomicU64::from_ptr(self.words) }
     }
 
-    /// The count of this thread's digit in a group.
+    /// The word of this thread's digit.
     #[inline(always)]
-    fn of_group(&self, pass: u32, group: usize) -> *mut u64 {
-        let row = 1 + pass as usize * in_grid().1.div_ceil(GROUP) + group;
+    fn in_row(&self, row: usize) -> *mut u64 {
         self.words.wrapping_add(row * DIGITS as usize + thread() as usize)
     }
 
-    /// The same in a part.
     #[inline(always)]
-    fn of_part(&self, part: usize) -> *mut u64 {
-        let rows = self.words.wrapping_add(Self::cleared_words(in_grid().1, self.passes));
-        rows.wrapping_add(part * DIGITS as usize + thread() as usize)
+    fn group_count(&self, pass: u32, group: usize) -> *mut u64 {
+        self.in_row(1 + pass as usize * self.parts.div_ceil(GROUP) + group)
+    }
+
+    #[inline(always)]
+    fn part_count(&self, part: usize) -> *mut u64 {
+        self.in_row(self.cleared_rows() + part)
+    }
+
+    #[inline(always)]
+    fn part_start(&self, part: usize) -> *mut u64 {
+        self.part_count(self.parts + part)
+    }
+
+    /// How often this thread's digit occurs in a tile, and in the earlier ones of its part.
+    #[inline(always)]
+    fn count_up_to(&self, tile: usize) -> *mut u32 {
+        let rows = self.words.wrapping_add((self.cleared_rows() + 2 * self.parts) * DIGITS as usize);
+        rows.cast::<u32>().wrapping_add(tile * DIGITS as usize + thread() as usize)
     }
 }
 
-/// The first step clears the table, each pass has two, and the last brings the elements home if they are not.
+/// The first step clears the table, each pass has three, and the last brings the elements home if they are not.
 ///
 /// # Safety
 /// The whole grid calls it for each step in turn, with the memory of [`shape`].
 #[inline(always)]
 pub(super) unsafe fn step<T, O: Order<T>>(step: u32, memory: &Memory<T>, order: &O, name: impl Label) {
-    let (table, (part, parts)) = (Table { words: memory.table, passes: size_of::<O::Key>() }, in_grid());
+    let table = Table::new(memory.table, size_of::<O::Key>(), memory.len, in_grid().1);
     if step == 0 {
-        let mut word = part * THREADS as usize + thread() as usize;
-        while word < Table::cleared_words(parts, table.passes) {
-            // SAFETY: the word is in the table, and this thread's alone.
-            unsafe { table.words.add(word).write(0) };
-            word += parts * THREADS as usize;
-        }
-        return;
+        // SAFETY: the word is in the table, and this thread's alone.
+        return share(table.cleared_rows(), |row| unsafe { table.in_row(row).write(0) });
     }
     // The first count is still adding to it, and uses none of it.
     // SAFETY: the table is valid.
-    let (number, needed) = ((step - 1) / 2, unsafe { table.needed() }.load(Relaxed) as u32);
+    let (number, needed) = ((step - 1) / 3, unsafe { table.needed() }.load(Relaxed) as u32);
     let is_home = (needed & ((1 << number) - 1)).count_ones().is_multiple_of(2);
     let (from, to) = if is_home { (memory.data, memory.spare) } else { (memory.spare, memory.data) };
-    let tiles = memory.len.div_ceil(const { Layout::of::<T>().size } as usize);
-    let tiles = tiles * part / parts..tiles * (part + 1) / parts;
-    let pass = Pass { number, from, to, len: memory.len, tiles, table, order };
+    let (tiles, parts) = (memory.len.div_ceil(const { Layout::of::<T>().size } as usize), table.parts);
+    let pass = Pass { number, from, to, len: memory.len, tiles, part_tiles: tiles.div_ceil(parts), table, order };
     // SAFETY: the earlier steps have left the elements at `from`, and each condition is the same for the whole grid.
     unsafe {
         if number as usize == pass.table.passes {
             if !is_home {
-                pass.copy();
+                share(tiles, |tile| pass.copy(tile));
             }
         } else if (step == 1) | (needed >> number & 1 == 1) {
-            if step % 2 == 1 { pass.count() } else { pass.scatter(name) }
+            match step % 3 {
+                1 => share(parts, |part| pass.count(part)),
+                2 => share(parts, |part| pass.place(part)),
+                _ => pass.scatter(&name),
+            }
         }
     }
 }
 
-/// One block's share of a pass. The whole block calls each method.
+/// What the table has for a tile and this thread's digit: its part's start, and the counts up to the last tile and to it.
+struct Counted {
+    part_start: u64,
+    before: u32,
+    end: u32,
+}
+
+/// The whole block calls each method.
 struct Pass<'a, T, O> {
     number: u32,
     from: *const T,
     to: *mut T,
     len: usize,
-    /// The numbers of its part's tiles.
-    tiles: Range<usize>,
+    tiles: usize,
+    /// The tiles in a part. The last parts may have fewer, or none.
+    part_tiles: usize,
     table: Table,
     order: &'a O,
 }
@@ -156,41 +187,37 @@ impl<T, O: Order<T>> Pass<'_, T, O> {
             % DIGITS
     }
 
-    /// Enters the part's counts in the table. The first pass also notes which digits differ among the keys.
+    /// Enters a part's counts in the table. The first pass also notes which digits differ among the keys.
     ///
     /// # Safety
     /// The elements are at `from`, and the table has been cleared.
     #[inline(always)]
-    unsafe fn count(&self) {
-        let (counters, part) = (Shared::<u32>::at(0), in_grid().0);
+    unsafe fn count(&self, part: usize) {
+        let counters = Shared::<u32>::at(0);
         // SAFETY: each index is clamped to the tile. Between two waits, a counter is atomic or has one thread. A row of
         // the table is one block's, or atomic.
         unsafe {
             let (first, mut differing, mut total) = (self.order.number(&*self.from), 0, 0);
             counters.set(thread(), 0);
-            wait();
-            for number in self.tiles.clone() {
+            for number in part * self.part_tiles..self.tiles.min((part + 1) * self.part_tiles) {
                 let (tile, mut digits) = (self.tile(number), [0; MOST_EACH as usize]);
+                let indices = Indices::new(thread(), tile.count);
                 for k in 0..Self::EACH {
-                    let index = (k * THREADS + thread()).min(tile.count - 1);
-                    let key = self.order.number(&*tile.first.add(index as usize));
+                    let key = self.order.number(&*indices.clamped(tile.first, k * THREADS));
                     (digits[k as usize], differing) = (self.digit(key), differing | (key ^ first));
                 }
+                wait();
                 for k in 0..Self::EACH {
                     // The counter after the last takes what lies beyond the tile.
-                    let counter = if k * THREADS + thread() < tile.count { digits[k as usize] } else { DIGITS };
+                    let counter = if indices.has(k * THREADS) { digits[k as usize] } else { DIGITS };
                     AtomicU32::from_ptr(counters.skip(counter).0).fetch_add(1, Relaxed);
                 }
-                // The counters have only 32 bits.
-                if (number + 1 == self.tiles.end) | (number % 4096 == 4095) {
-                    wait();
-                    total += u64::from(counters.get(thread()));
-                    counters.set(thread(), 0);
-                    wait();
-                }
+                wait();
+                total = counters.get(thread());
+                self.table.count_up_to(number).write(total);
             }
-            self.table.of_part(part).write(total);
-            AtomicU64::from_ptr(self.table.of_group(self.number, part / GROUP)).fetch_add(total, Relaxed);
+            self.table.part_count(part).write(total.into());
+            AtomicU64::from_ptr(self.table.group_count(self.number, part / GROUP)).fetch_add(total.into(), Relaxed);
             if self.number == 0 {
                 let mut needed = 0;
                 for pass in 0..size_of::<O::Key>() {
@@ -203,84 +230,123 @@ impl<T, O: Order<T>> Pass<'_, T, O> {
         }
     }
 
-    /// The indices that the part's elements with this thread's digit go to.
+    /// Enters a part's starts in the table.
     ///
     /// # Safety
     /// The pass has been counted.
     #[inline(always)]
-    unsafe fn places(&self) -> Range<u64> {
-        let ((part, parts), mut total, mut before) = (in_grid(), 0u64, 0u64);
-        // SAFETY: the last step has filled these rows, and this is the first use of shared memory.
+    unsafe fn place(&self, part: usize) {
+        let (mut total, mut before) = (0u64, 0u64);
+        // SAFETY: the last step has filled the rows that are read, and the one that is written is this block's.
         unsafe {
-            for group in 0..parts.div_ceil(GROUP) {
-                let count = self.table.of_group(self.number, group).read();
+            for group in 0..self.table.parts.div_ceil(GROUP) {
+                let count = self.table.group_count(self.number, group).read();
                 total = total.wrapping_add(count);
                 before = before.wrapping_add(if group < part / GROUP { count } else { 0 });
             }
-            for other in part - part % GROUP..part {
-                before = before.wrapping_add(self.table.of_part(other).read());
+            // With a constant length and no branch, the loads overlap.
+            for other in (0..GROUP).map(|member| part / GROUP * GROUP + member) {
+                let count = self.table.part_count(other.min(part)).read();
+                before = before.wrapping_add(if other < part { count } else { 0 });
             }
-            let start = before + sum_before(total, Shared::at(Self::LAYOUT.sums));
-            start..start + self.table.of_part(part).read()
+            wait();
+            self.table.part_start(part).write(before + sum_before(total, Shared::at(0)));
         }
     }
 
-    /// Moves the part's elements to `to`, by their digits.
+    /// Moves the elements of this block's tiles to `to`, by their digits.
     ///
     /// # Safety
-    /// The elements are at `from`, and the pass has been counted.
+    /// The elements are at `from`, and the pass has been counted and placed.
     #[inline(always)]
-    unsafe fn scatter(&self, name: impl Label) {
+    unsafe fn scatter(&self, name: &impl Label) {
+        let (order, targets) = (Shared::<u32>::at(Self::LAYOUT.order), Shared::<u64>::at(Self::LAYOUT.targets));
+        let ((block, blocks), mut batch) = (in_grid(), Batch::uninit());
+        // SAFETY: there are no more blocks than tiles. Between two waits, a target is either its digit's or read. The
+        // ranks give each element a position of its own, and each digit keeps to the tile's own places.
+        unsafe {
+            let mut counted = self.start_loading(block, &mut batch);
+            share(self.tiles, |number| {
+                let tile = self.tile(number);
+                tile.finish_loading(Self::EACH, &mut batch);
+                let before = if number.is_multiple_of(self.part_tiles) { 0 } else { counted.before };
+                targets.set(thread(), counted.part_start + u64::from(before));
+                self.arrange(&tile, counted.end - before, name);
+                // After the stores, these loads would queue behind them.
+                counted = self.start_loading((number + blocks).min(self.tiles - 1), &mut batch);
+                wait();
+                tile.store(Self::EACH, |position| {
+                    let entry = order.get(position);
+                    let place = targets.get(entry % DIGITS).wrapping_add(position.into());
+                    (entry >> 16, self.to.wrapping_add(place as usize))
+                });
+            });
+        }
+    }
+
+    /// # Safety
+    /// As [`Self::scatter`], and there is such a tile.
+    #[inline(always)]
+    unsafe fn start_loading(&self, number: usize, batch: &mut Batch) -> Counted {
+        // SAFETY: the tile is valid, and the last two steps have filled these rows.
+        unsafe {
+            let [before, end] = [number.saturating_sub(1), number].map(|it| self.table.count_up_to(it).read());
+            let part_start = self.table.part_start(number / self.part_tiles).read();
+            self.tile(number).start_loading(Self::EACH, batch);
+            Counted { part_start, before, end }
+        }
+    }
+
+    /// Fills `Layout::order`, and takes each digit's first position from its target. This thread's digit is to occur
+    /// `expected` times.
+    ///
+    /// # Safety
+    /// The tile has been loaded since the last wait.
+    #[inline(always)]
+    unsafe fn arrange(&self, tile: &Tile<T>, expected: u32, name: &impl Label) {
         let Layout { size, order, targets, counters, sums } = Self::LAYOUT;
         let (order, targets) = (Shared::<u32>::at(order), Shared::<u64>::at(targets));
         let of_warp = |warp: u32| Shared::<u16>::at(counters).skip(warp * DIGITS);
         // A warp has a run of the tile, so that the order of warps, turns and lanes is that of the elements.
         let (warp, digit) = (thread() / LANES, thread());
-        let index = |k: u32| (warp * Self::EACH + k) * LANES + thread() % LANES;
+        let first = warp * Self::EACH * LANES + thread() % LANES;
         // SAFETY: between two waits, the counters are either each warp's or each digit's. The ranks give each element a
-        // position of its own, and the assertion keeps each digit to the part's own places.
+        // position of its own.
         unsafe {
-            let mut places = self.places();
-            for number in self.tiles.clone() {
-                let (tile, mut ranked) = (self.tile(number), [0; MOST_EACH as usize]);
-                tile.load(Self::EACH);
-                (0..WARPS).for_each(|warp| of_warp(warp).set(digit, 0));
-                wait();
-                for k in 0..Self::EACH {
-                    let own = self.digit(self.order.number(&*tile.element(index(k).min(tile.count - 1))));
-                    // What lies beyond the tile goes last.
-                    ranked[k as usize] = if index(k) < tile.count { own } else { DIGITS - 1 };
-                }
-                for k in 0..Self::EACH {
-                    let own = ranked[k as usize];
-                    ranked[k as usize] = own << 16 | rank(own, of_warp(warp));
-                }
-                wait();
+            (0..WARPS).for_each(|warp| of_warp(warp).set(digit, 0));
+            wait();
 
-                let (mut earlier, mut count) = ([0; WARPS as usize], 0u16);
-                for warp in 0..WARPS {
-                    (earlier[warp as usize], count) = (count, count.wrapping_add(of_warp(warp).get(digit)));
-                }
-                let count = u64::from(count) - u64::from(if digit == DIGITS - 1 { size - tile.count } else { 0 });
-                let start = sum_before(count, Shared::at(sums));
-                for warp in 0..WARPS {
-                    of_warp(warp).set(digit, earlier[warp as usize].wrapping_add(start as u16));
-                }
-                targets.set(digit, places.start.wrapping_sub(start));
-                places.start += count;
-                assert!(places.start <= places.end, "the key of an element of `{}` has changed", name.text());
-                wait();
+            let (indices, mut ranked) = (Indices::new(first, tile.count), [0; MOST_EACH as usize]);
+            for k in 0..Self::EACH {
+                let own = self.digit(self.order.number(&*indices.clamped(tile.element(0), k * LANES)));
+                // What lies beyond the tile goes last.
+                ranked[k as usize] = if indices.has(k * LANES) { own } else { DIGITS - 1 };
+            }
+            for k in 0..Self::EACH {
+                // Hidden, the two share a register.
+                let own = ranked[k as usize];
+                ranked[k as usize] = hide(rank(own, of_warp(warp)) << 16 | own);
+            }
+            wait();
 
-                for k in 0..Self::EACH {
-                    let (own, rank) = (ranked[k as usize] >> 16, ranked[k as usize] as u16);
-                    order.set(of_warp(warp).get(own).wrapping_add(rank).into(), own << 16 | index(k));
-                }
-                wait();
-                tile.store(|position| {
-                    let entry = order.get(position);
-                    let place = targets.get(entry >> 16).wrapping_add(position.into());
-                    (entry & 0xffff, self.to.wrapping_add(place as usize))
-                });
+            let (mut earlier, mut count) = ([0; WARPS as usize], 0u32);
+            for warp in 0..WARPS {
+                (earlier[warp as usize], count) = (count, count.wrapping_add(of_warp(warp).get(digit).into()));
+            }
+            let start = sum_before(count.into(), Shared::at(sums));
+            for warp in 0..WARPS {
+                of_warp(warp).set(digit, earlier[warp as usize].wrapping_add(start as u32) as u16);
+            }
+            targets.set(digit, targets.get(digit).wrapping_sub(start));
+            let beyond = if digit == DIGITS - 1 { size - tile.count } else { 0 };
+            assert!(count == expected + beyond, "the key of an element of `{}` has changed", name.text());
+            wait();
+
+            let first = hide(first);
+            for k in 0..Self::EACH {
+                let (rank, own) = (ranked[k as usize] >> 16, ranked[k as usize] % DIGITS);
+                let entry = (first << 16 | own).wrapping_add((k * LANES) << 16);
+                order.set(u32::from(of_warp(warp).get(own)).wrapping_add(rank), entry);
             }
         }
     }
@@ -288,15 +354,13 @@ impl<T, O: Order<T>> Pass<'_, T, O> {
     /// # Safety
     /// The elements are at `from`.
     #[inline(always)]
-    unsafe fn copy(&self) {
-        for number in self.tiles.clone() {
-            let (tile, to) = (self.tile(number), self.to.wrapping_add(number * Self::LAYOUT.size as usize));
-            // SAFETY: the tile goes to the same indices of the other array.
-            unsafe {
-                tile.load(Self::EACH);
-                wait();
-                tile.store(|position| (position, to.wrapping_add(position as usize)));
-            }
+    unsafe fn copy(&self, number: usize) {
+        let (tile, to) = (self.tile(number), self.to.wrapping_add(number * Self::LAYOUT.size as usize));
+        // SAFETY: the tile goes to the same indices of the other array.
+        unsafe {
+            tile.load(Self::EACH);
+            wait();
+            tile.store(Self::EACH, |position| (position, to.wrapping_add(position as usize)));
         }
     }
 }
@@ -307,14 +371,7 @@ impl<T, O: Order<T>> Pass<'_, T, O> {
 /// The whole warp calls it, with counters of its own.
 #[inline(always)]
 unsafe fn rank(digit: u32, counters: Shared<u16>) -> u32 {
-    // The instruction that matches values takes a turn for each different one.
-    let mut others = 0;
-    for bit in 0..DIGITS.ilog2() {
-        let is_set = digit & (1 << bit) != 0;
-        let set = ballot(ALL_LANES, is_set);
-        others |= if is_set { !set } else { set };
-    }
-    let (peers, lane) = (!others, thread() % LANES);
+    let (peers, lane) = (peers_by_byte(digit), thread() % LANES);
     // SAFETY: all lanes get their counters before the last of each digit sets it.
     unsafe {
         let rank = u32::from(counters.get(digit)).wrapping_add((peers & !(ALL_LANES << lane)).count_ones());

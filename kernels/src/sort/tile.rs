@@ -5,6 +5,7 @@
 
 use super::block::{Shared, THREADS, thread, wait};
 use crate::contract::geometry::Needs;
+use crate::intrinsics::team;
 use core::mem::MaybeUninit;
 
 /// Larger elements stay in device memory until they are stored.
@@ -14,6 +15,41 @@ pub(super) const ORDER_BYTES: u32 = 4;
 pub(super) const OTHER_BYTES: u32 = 6400;
 /// The most elements that a tile has for each thread.
 pub(super) const MOST_EACH: u32 = 20;
+
+/// The words that a thread has on their way at once.
+pub(super) type Batch = MaybeUninit<[u128; MOST_EACH as usize]>;
+
+/// The indices that lie constant offsets beyond a thread's first. Kept so, they take no register each.
+#[derive(Clone, Copy)]
+pub(super) struct Indices {
+    first: u32,
+    /// The offset of the last index that exists, which may be negative.
+    last: i32,
+}
+
+impl Indices {
+    /// Those below `end` exist.
+    #[inline(always)]
+    pub fn new(first: u32, end: u32) -> Self {
+        Self { first, last: team::hide(end.wrapping_sub(first).wrapping_sub(1)) as i32 }
+    }
+
+    #[inline(always)]
+    pub fn has(self, offset: u32) -> bool {
+        offset as i32 <= self.last
+    }
+
+    /// The element of `array` at an offset, or else the last that exists. A load from there needs no branch.
+    #[inline(always)]
+    pub fn clamped<T>(self, array: *const T, offset: u32) -> *const T {
+        array.wrapping_add(self.index(offset) as usize)
+    }
+
+    #[inline(always)]
+    fn index(self, offset: u32) -> u32 {
+        self.first.wrapping_add_signed(self.last.min(offset as i32))
+    }
+}
 
 pub(super) struct Tile<T> {
     /// Its first element, in device memory.
@@ -78,27 +114,65 @@ impl<T> Tile<T> {
     /// memory has room.
     #[inline(always)]
     pub unsafe fn load(&self, each: u32) {
-        // SAFETY: the words divide the elements.
-        if const { Self::IS_STAGED } { unsafe { in_words!(self.load_words(each)) } } else { wait() }
+        let mut batch = Batch::uninit();
+        // SAFETY: the conditions are the same.
+        unsafe {
+            self.start_loading(each, &mut batch);
+            self.finish_loading(each, &mut batch);
+        }
+    }
+
+    /// The first half of [`Self::load`], which touches no shared memory.
+    ///
+    /// # Safety
+    /// The tile is valid.
+    #[inline(always)]
+    pub unsafe fn start_loading(&self, each: u32, batch: &mut Batch) {
+        if const { Self::IS_STAGED } {
+            // SAFETY: the words divide the elements.
+            unsafe { in_words!(self.fetch(each, 0, batch)) }
+        }
+    }
+
+    /// The second half.
+    ///
+    /// # Safety
+    /// As [`Self::load`], and `batch` is what the first half has left.
+    #[inline(always)]
+    pub unsafe fn finish_loading(&self, each: u32, batch: &mut Batch) {
+        wait();
+        if const { Self::IS_STAGED } {
+            // SAFETY: the words divide the elements.
+            unsafe { in_words!(self.stage(each, batch)) }
+        }
+    }
+
+    /// A thread has as many batches as an element has words.
+    #[inline(always)]
+    unsafe fn fetch<W>(&self, each: u32, number: u32, batch: &mut Batch) {
+        let words = (size_of::<T>() / size_of::<W>()) as u32;
+        let indices = Indices::new(thread(), self.count * words);
+        for k in 0..each {
+            let word = indices.index((number * each + k) * THREADS);
+            let from = self.in_memory(word / words).cast::<MaybeUninit<W>>().wrapping_add((word % words) as usize);
+            // SAFETY: it is a word of one of the tile's elements, and the batch has room for `each` of any width.
+            unsafe { batch.as_mut_ptr().cast::<MaybeUninit<W>>().add(k as usize).write(from.read()) };
+        }
     }
 
     #[inline(always)]
-    unsafe fn load_words<W: Copy>(&self, each: u32) {
-        let words = (size_of::<T>() / size_of::<W>()) as u32;
-        // A thread has a batch of loads in flight at once, so none may stand under a branch.
-        for batch in 0..words {
-            let mut loaded = [MaybeUninit::<W>::uninit(); MOST_EACH as usize];
-            let position = |k: u32| (batch * each + k) * THREADS + thread();
-            for k in 0..each {
-                let word = position(k).min(self.count * words - 1);
-                let from = self.in_memory(word / words).cast::<MaybeUninit<W>>().wrapping_add((word % words) as usize);
-                // SAFETY: it is a word of one of the tile's elements.
-                loaded[k as usize] = unsafe { from.read() };
-            }
-            wait();
-            for k in 0..each {
-                // SAFETY: there is room for `each` elements of each thread, and no two threads have one position.
-                unsafe { Shared::at(0).set(position(k), loaded[k as usize]) };
+    unsafe fn stage<W>(&self, each: u32, batch: &mut Batch) {
+        let own = Shared::<MaybeUninit<W>>::at(0).skip(thread());
+        for number in 0..(size_of::<T>() / size_of::<W>()) as u32 {
+            // SAFETY: there is room for `each` elements of each thread, and no two threads have one word.
+            unsafe {
+                if number > 0 {
+                    self.fetch::<W>(each, number, batch);
+                }
+                for k in 0..each {
+                    let word = batch.as_ptr().cast::<MaybeUninit<W>>().add(k as usize).read();
+                    own.set((number * each + k) * THREADS, word);
+                }
             }
         }
     }
@@ -108,22 +182,37 @@ impl<T> Tile<T> {
     /// # Safety
     /// The whole block calls it, and the tile is loaded. `route` gives valid indices, and places that nothing else uses.
     #[inline(always)]
-    pub unsafe fn store(&self, route: impl Fn(u32) -> (u32, *mut T)) {
+    pub unsafe fn store(&self, each: u32, route: impl Fn(u32) -> (u32, *mut T)) {
         // SAFETY: the words divide the elements.
-        unsafe { in_words!(self.store_words(route)) }
+        unsafe { in_words!(self.store_words(each, route)) }
     }
 
     #[inline(always)]
-    unsafe fn store_words<W>(&self, route: impl Fn(u32) -> (u32, *mut T)) {
+    unsafe fn store_words<W>(&self, each: u32, route: impl Fn(u32) -> (u32, *mut T)) {
         let words = size_of::<T>() / size_of::<W>();
-        // The optimiser counts in 32 bits if it can see that they are enough.
-        let (mut word, end) = (thread() as usize, self.count.min(MOST_EACH * THREADS) as usize * words);
-        while word < end {
-            let ((index, to), part) = (route((word / words) as u32), word % words);
-            let from = self.element(index).cast::<MaybeUninit<W>>().wrapping_add(part);
-            // SAFETY: both are words of valid places, and this thread alone has this word.
-            unsafe { to.cast::<MaybeUninit<W>>().wrapping_add(part).write(from.read()) };
-            word += THREADS as usize;
+        for batch in 0..words {
+            // It is a word of the first element for each thread, and the same word of each later one.
+            let word = batch * THREADS as usize + thread() as usize;
+            let (first, part) = ((word / words) as u32, word % words);
+            let copy = |position| {
+                let (index, to) = route(position);
+                let from = self.element(index).cast::<MaybeUninit<W>>().wrapping_add(part);
+                // SAFETY: both are words of valid places, and this thread alone has this word.
+                unsafe { to.cast::<MaybeUninit<W>>().wrapping_add(part).write(from.read()) };
+            };
+            // A full tile's loop is unrolled with no branches, so that its loads overlap.
+            if self.count == each * THREADS {
+                let first = team::hide(first);
+                for k in 0..each {
+                    copy(first.wrapping_add(k * THREADS));
+                }
+            } else {
+                let mut position = first;
+                while position < self.count {
+                    copy(position);
+                    position += THREADS;
+                }
+            }
         }
     }
 }

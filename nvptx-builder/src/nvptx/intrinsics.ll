@@ -141,6 +141,24 @@ define i32 @offload_peers(i64 %key) alwaysinline convergent {
   ret i32 %peers
 }
 
+; As assembly each bit takes three instructions. LLVM would make it seven.
+define private i32 @peers_by_bit(i32 %peers, i32 %key, i32 %bit) alwaysinline convergent {
+  %left = call i32 asm sideeffect "{ .reg .pred p; .reg .b32 r; and.b32 r, $2, $3; setp.ne.u32 p, r, 0; vote.sync.ballot.b32 r, p, -1; @!p not.b32 r, r; and.b32 $0, $1, r; }", "=r,r,r,n"(i32 %peers, i32 %key, i32 %bit) convergent nounwind
+  ret i32 %left
+}
+
+define i32 @offload_peers_by_byte(i32 %key) alwaysinline convergent {
+  %by_1 = call i32 @peers_by_bit(i32 -1, i32 %key, i32 1)
+  %by_2 = call i32 @peers_by_bit(i32 %by_1, i32 %key, i32 2)
+  %by_3 = call i32 @peers_by_bit(i32 %by_2, i32 %key, i32 4)
+  %by_4 = call i32 @peers_by_bit(i32 %by_3, i32 %key, i32 8)
+  %by_5 = call i32 @peers_by_bit(i32 %by_4, i32 %key, i32 16)
+  %by_6 = call i32 @peers_by_bit(i32 %by_5, i32 %key, i32 32)
+  %by_7 = call i32 @peers_by_bit(i32 %by_6, i32 %key, i32 64)
+  %by_8 = call i32 @peers_by_bit(i32 %by_7, i32 %key, i32 128)
+  ret i32 %by_8
+}
+
 define i32 @offload_shuffle(i32 %peers, i32 %value, i32 %lane) alwaysinline convergent {
   %result = call i32 asm sideeffect "shfl.sync.idx.b32 $0, $1, $2, 31, $3;", "=r,r,r,r"(i32 %value, i32 %lane, i32 %peers) convergent nounwind
   ret i32 %result

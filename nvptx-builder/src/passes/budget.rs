@@ -57,6 +57,11 @@ pub fn with_teams(kernel: Function) {
     target::fill_multiprocessor(kernel, threads);
 }
 
+/// The same for a sort, whose blocks wait often, so that a multiprocessor needs several to stay busy.
+pub fn with_steps(kernel: Function) {
+    target::limit_registers(kernel, 64);
+}
+
 fn is_from_memory(it: Instruction) -> bool {
     it.opcode() == Opcode::Load && !it.operand(0).base().is_passed_by_value()
 }

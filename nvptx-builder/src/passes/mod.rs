@@ -174,6 +174,8 @@ fn generate(passes: &Runner, draft: Draft, job: &Job, kind: Kind) -> Result<Outc
     if kind == Kind::WithTeams {
         passes.apply("early_loads", &module, early_loads::run)?;
         passes.apply("budget", &module, |module| budget::with_teams(kernel_function(module)))?;
+    } else if job.region.has_steps() {
+        passes.apply("budget", &module, |module| budget::with_steps(kernel_function(module)))?;
     } else {
         passes.apply("budget", &module, |module| budget::run(kernel_function(module), body, walk))?;
     }

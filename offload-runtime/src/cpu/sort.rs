@@ -12,12 +12,14 @@ use std::cmp::Ordering;
 use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 /// Fewer elements are not worth a thread.
 const SHORTEST_RUN: usize = 2048;
+/// A thread takes so many elements at a time, to see whether they are in order.
+const SCANNED: usize = 1 << 15;
 /// A round of merges has about so many pieces for each thread.
-const PIECES_PER_THREAD: usize = 4;
+const PIECES_PER_THREAD: usize = 8;
 
 /// An order that std's sort can follow.
 pub trait HostOrder<T>: Order<T> {
@@ -56,6 +58,7 @@ impl<T> Start<T> {
 }
 
 /// A piece of a merge: the parts of two runs that fill the indices from `to` on.
+#[derive(Default)]
 struct Piece {
     runs: [Range<usize>; 2],
     to: usize,
@@ -63,18 +66,20 @@ struct Piece {
 
 /// Sorts `elements`, which are all still there after a fault.
 pub(crate) fn run<T: Send + Sync>(site: &Site, elements: &mut [T], order: &impl HostOrder<T>) -> Result<(), Fault> {
-    let (len, data) = (elements.len(), Start(elements.as_mut_ptr()));
+    let len = elements.len();
     let threads = if len < 2 * SHORTEST_RUN { 1 } else { rayon::current_num_threads().min(len / SHORTEST_RUN) };
+    if threads == 1 {
+        return catch(site, || order.sort(elements));
+    }
+    if sort_if_one_run(site, elements, order)? {
+        return Ok(());
+    }
+    let data = Start(elements.as_mut_ptr());
     let mut run = len.div_ceil(threads);
     each(site, len.div_ceil(run), &|number| {
         // SAFETY: each run lies in the array, and goes to one thread.
         order.sort(unsafe { std::slice::from_raw_parts_mut(data.at(number * run), run.min(len - number * run)) });
     })?;
-    // SAFETY: both are elements, and nothing writes them.
-    let descends = |at: usize| unsafe { order.is_less(&*data.at(at), &*data.at(at - 1)) };
-    if !catch(site, || (run..len).step_by(run).any(descends))? {
-        return Ok(());
-    }
 
     let mut memory = Vec::<T>::new();
     memory.try_reserve_exact(len).map_err(|_| Fault::failed(site, "the host has no memory for sorting"))?;
@@ -84,8 +89,10 @@ pub(crate) fn run<T: Send + Sync>(site: &Site, elements: &mut [T], order: &impl 
         // SAFETY: `from` holds the elements, and the pieces take each to an index of its own. A round that fails leaves
         // them there, and its copies are never used.
         outcome = unsafe {
-            catch(site, || pieces(std::slice::from_raw_parts(from.0, len), run, size, order))
-                .and_then(|pieces| each(site, pieces.len(), &|number| merge(&pieces[number], from, to, order)))
+            catch(site, || pieces(std::slice::from_raw_parts(from.0, len), run, size, order)).and_then(|pieces| {
+                let pairs = pieces.as_chunks().0;
+                each(site, pairs.len(), &|number| merge(&pairs[number], from, to, order))
+            })
         };
         if outcome.is_ok() {
             (from, to, run) = (to, from, 2 * run);
@@ -101,8 +108,28 @@ pub(crate) fn run<T: Send + Sync>(site: &Site, elements: &mut [T], order: &impl 
     outcome
 }
 
-/// Cuts the merges of all pairs of runs into pieces of `size`. Each cut is sought beyond the last, so the pieces hold
-/// every element once whatever the order says.
+/// Sorts two or more elements if they ascend or strictly descend, and tells whether they do.
+fn sort_if_one_run<T: Sync>(site: &Site, elements: &mut [T], order: &impl Order<T>) -> Result<bool, Fault> {
+    let (descends, is_run) = (catch(site, || order.is_less(&elements[1], &elements[0]))?, AtomicBool::new(true));
+    let scan = |number: usize| {
+        let part = &elements[number * SCANNED..elements.len().min((number + 1) * SCANNED + 1)];
+        if is_run.load(Relaxed) && !part.is_sorted_by(|a, b| order.is_less(b, a) == descends) {
+            is_run.store(false, Relaxed);
+        }
+    };
+    catch(site, || scan(0))?;
+    if is_run.load(Relaxed) {
+        each(site, (elements.len() - 1) / SCANNED, &|number| scan(number + 1))?;
+    }
+    let is_run = is_run.into_inner();
+    if is_run && descends {
+        elements.reverse();
+    }
+    Ok(is_run)
+}
+
+/// Cuts the merges of all pairs of runs into an even number of pieces, of at most `size`. Each cut is sought beyond
+/// the last, so the pieces hold every element once whatever the order says.
 fn pieces<T>(elements: &[T], run: usize, size: usize, order: &impl Order<T>) -> Vec<Piece> {
     let mut pieces = Vec::new();
     for start in (0..elements.len()).step_by(2 * run) {
@@ -116,31 +143,65 @@ fn pieces<T>(elements: &[T], run: usize, size: usize, order: &impl Order<T>) -> 
             (first, second) = (first + taken, second + count - taken);
         }
     }
+    pieces.resize_with(pieces.len().next_multiple_of(2), Piece::default);
     pieces
 }
 
-/// # Safety
-/// The piece's elements are at `from`, and it alone uses them and their places in `to`.
-unsafe fn merge<T>(piece: &Piece, from: &Start<T>, to: &Start<T>, order: &impl Order<T>) {
-    let [(mut a, a_end), (mut b, b_end)] = piece.runs.clone().map(|run| (from.at(run.start), from.at(run.end)));
-    let mut to = to.at(piece.to);
-    // SAFETY: each pointer stays in its range, and an element is copied after its last comparison.
-    unsafe {
-        while a < a_end && b < b_end {
-            let takes_b = order.is_less(&*b, &*a);
-            to.copy_from_nonoverlapping(select_unpredictable(takes_b, b, a), 1);
-            (a, b, to) = (a.add((!takes_b).into()), b.add(takes_b.into()), to.add(1));
+/// A piece that is being merged.
+struct Cursor<T> {
+    runs: [Range<*mut T>; 2],
+    to: *mut T,
+}
+
+impl<T> Cursor<T> {
+    fn has_both(&self) -> bool {
+        self.runs.iter().all(|run| !run.is_empty())
+    }
+
+    /// # Safety
+    /// It [`has_both`](Self::has_both) runs, whose elements and places are its own.
+    #[inline(always)]
+    unsafe fn step(&mut self, order: &impl Order<T>) {
+        let [a, b] = &mut self.runs;
+        // SAFETY: each pointer stays in its range, and an element is copied after its last comparison.
+        unsafe {
+            let takes_b = order.is_less(&*b.start, &*a.start);
+            self.to.copy_from_nonoverlapping(select_unpredictable(takes_b, b.start, a.start), 1);
+            (a.start, b.start, self.to) = (a.start.add((!takes_b).into()), b.start.add(takes_b.into()), self.to.add(1));
         }
-        let (rest, end) = if a < a_end { (a, a_end) } else { (b, b_end) };
-        to.copy_from_nonoverlapping(rest, end.offset_from_unsigned(rest));
+    }
+}
+
+/// Merges two pieces in step, since each comparison of one must wait for its last.
+///
+/// # Safety
+/// The pieces' elements are at `from`, and this call alone uses them and their places in `to`.
+unsafe fn merge<T>(pieces: &[Piece; 2], from: &Start<T>, to: &Start<T>, order: &impl Order<T>) {
+    let [mut first, mut second] = pieces.each_ref().map(|piece| Cursor {
+        runs: piece.runs.clone().map(|run| from.at(run.start)..from.at(run.end)),
+        to: to.at(piece.to),
+    });
+    // SAFETY: each step has both runs, and what is left of one then fills the rest of the piece's places.
+    unsafe {
+        while first.has_both() && second.has_both() {
+            first.step(order);
+            second.step(order);
+        }
+        for mut cursor in [first, second] {
+            while cursor.has_both() {
+                cursor.step(order);
+            }
+            for rest in cursor.runs {
+                cursor.to.copy_from_nonoverlapping(rest.start, rest.end.offset_from_unsigned(rest.start));
+            }
+        }
     }
 }
 
 /// Gives `work` each number below `count` once, on several threads, and stops early at a panic.
 fn each(site: &Site, count: usize, work: &(dyn Fn(usize) + Sync)) -> Result<(), Fault> {
     let (next, failure, is_in_block) = (AtomicUsize::new(0), OnceLock::new(), is_in_block());
-    let threads = if count == 1 { 1 } else { rayon::current_num_threads().min(count) };
-    helpers::share(threads - 1, &|| {
+    helpers::share(rayon::current_num_threads().min(count).saturating_sub(1), &|| {
         let _inherited = InBlock::set(is_in_block);
         let claimed = std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&number| number < count);
         if let Err(fault) = catch(site, || claimed.for_each(work)) {
