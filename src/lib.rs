@@ -46,6 +46,9 @@
 //! shares it, and the local arrays that it writes lie in shared memory. `#[target]` on a block runs that once, as one
 //! launch, and the whole GPU shares each marked loop that it reaches.
 //!
+//! # Sorts
+//! `#[target]` on a call of `sort`, `sort_by` or `sort_by_key` sorts a slice, `Vec` or `Buffer` on the GPU, stably.
+//!
 //! # Clauses
 //! | In `#[target(..)]` | Meaning |
 //! |---|---|
@@ -119,6 +122,8 @@ mod manual {
     mod language {}
     #[doc = include_str!("../docs/inner-loops.md")]
     mod inner_loops {}
+    #[doc = include_str!("../docs/sorting.md")]
+    mod sorting {}
     #[doc = include_str!("../docs/axes.md")]
     mod axes {}
     #[doc = include_str!("../docs/data.md")]

@@ -106,6 +106,11 @@ fn inner_loops_and_blocks() {
 }
 
 #[test]
+fn sorts() {
+    matches_snapshot("sorts");
+}
+
+#[test]
 fn types_that_a_region_cannot_take() {
     matches_snapshot("types");
 }

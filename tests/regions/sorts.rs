@@ -130,7 +130,7 @@ fn many_blocks() {
 }
 
 #[test]
-#[ignore = "it is too large for the interpreter"]
+#[ignore = "needs a large GPU: millions of elements are slow on the interpreter"]
 fn millions() {
     let (lens, table) = ([100_003, 1 << 20, 9_999_999], Table::new(|a, b| b.cmp(&a)));
     assert_agrees(&lens, |bits, _| bits as i16, sort, <[_]>::par_sort);

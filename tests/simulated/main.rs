@@ -27,6 +27,7 @@ mod regions;
 mod routes;
 #[path = "../support/simulator.rs"]
 mod simulator;
+mod sorts;
 mod stacks;
 mod stand_in;
 mod strides;

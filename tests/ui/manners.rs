@@ -172,3 +172,17 @@ pub fn effects_in_nests(y: &mut [[u32; 9]], seen: &[AtomicU32], mut total: u32) 
     }
     total
 }
+
+/// Sorts, outermost and inner.
+#[offload]
+pub fn sorts(x: &mut Buffer<u32>, y: &mut [f32], rows: &mut [[u8; 4]]) {
+    #[target(nowait)]
+    x[1..].sort_unstable_by_key(|x| x % 7);
+    #[target(if(y.len() > 9))]
+    y.sort_by(f32::total_cmp);
+    #[target]
+    for row in rows.iter_mut() {
+        #[target]
+        row.sort_unstable();
+    }
+}

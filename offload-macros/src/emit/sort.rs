@@ -1,12 +1,11 @@
 //! Emits a marked sort: one call, which takes the array and the order as values.
 
 use super::call::{self, Call};
-use super::source::name_of;
 use super::{Position, guard};
 use crate::parse::clauses::Clauses;
 use crate::parse::sort::{Order, Sort};
 use crate::syntax::place::Place;
-use crate::syntax::{Crate, generated, local, peel, receiver, start_of};
+use crate::syntax::{Crate, generated, local, peel, receiver, start_of, text};
 use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::Expr;
@@ -26,13 +25,15 @@ pub fn sort(sort: &Sort, clauses: &Clauses, krate: &Crate, function: &str, posit
     // `fast_math` is left out: it could round one key in two ways.
     let (run, key, site, settings) = (Ident::new(run, at), call.key(hash, &[]), call.site(), local("clauses"));
     let (early, elements) = elements(sort, krate, position.is_none());
-    let (order, arguments) = match sort.order {
-        Order::Natural => ("naturally", &sort.call.args),
-        Order::Comparison => ("by", &sort.call.args),
-        Order::Key => ("by_key", &sort.call.args),
+    let order = match sort.order {
+        Order::Natural => "naturally",
+        Order::Comparison => "by",
+        Order::Key => "by_key",
     };
-    let order = Ident::new(order, at);
-    let launched = quote_spanned!(at=> #user_private::sort::#run(#key, #site, #settings, #elements.#order(#arguments)));
+    let (order, arguments) = (Ident::new(order, at), &sort.call.args);
+    // The tuple puts an error about the order at the method's name.
+    let ordered = quote_spanned!(at=> (#elements.#order(#arguments),).0);
+    let launched = quote_spanned!(at=> #user_private::sort::#run(#key, #site, #settings, #ordered));
 
     let by_default = clauses.nowait_by_default && clauses.nowait.is_none() && position.is_some();
     let (guard, mut values) = (guard(), call.clauses(clauses));
@@ -59,7 +60,11 @@ pub fn sort(sort: &Sort, clauses: &Clauses, krate: &Crate, function: &str, posit
 fn elements(sort: &Sort, krate: &Crate, in_loop: bool) -> (TokenStream, TokenStream) {
     // A loop must see which range the iteration writes. Elsewhere a range of a `Buffer` must not bring that home.
     let (base, mut ranges) = sort.array();
-    let (array, name) = (if in_loop { &*sort.call.receiver } else { base }, name_of(base));
+    let array = if in_loop { &*sort.call.receiver } else { base };
+    // The builder takes the kernel's line from this closure.
+    let name = Place::of(base).map_or_else(|| text(base), |place| place.to_string());
+    let name = syn::LitStr::new(&name, sort.call.method.span());
+    let name = quote_spanned!(name.span()=> || #name);
     ranges.retain(|_| !in_loop);
     let (span, whole) = (generated(start_of(array)), receiver(array));
     let borrowed = match in_loop && lies_in_element(array) {

@@ -70,7 +70,7 @@ impl Source {
 }
 
 /// The expression of an array's `Name`.
-pub(super) fn name_of(array: &Expr) -> TokenStream {
+fn name_of(array: &Expr) -> TokenStream {
     let name = Place::of(array).map_or_else(|| text(array), |place| place.to_string());
     quote!(|| #name)
 }

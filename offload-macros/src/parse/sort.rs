@@ -1,6 +1,7 @@
 //! Reads a marked sort, such as `#[target] particles[1..].sort_by_key(|p| p.cell)`.
 
 use super::clauses::Clauses;
+use crate::syntax::place::Place;
 use crate::syntax::{error, is_marker, is_range, peel};
 use proc_macro2::Ident;
 use syn::{Attribute, Expr, ExprMethodCall};
@@ -70,7 +71,7 @@ impl<'a> Sort<'a> {
         }
         refuse_meaningless(clauses, is_outermost)?;
         let sort = Self { call, order };
-        crate::syntax::place::Place::of(sort.array().0).map_or(Ok(()), |array| clauses.check_writable(&array))?;
+        Place::of(sort.array().0).map_or(Ok(()), |array| clauses.check_writable(&array))?;
         Ok(sort)
     }
 

@@ -18,12 +18,7 @@ impl Launch<'_> {
             0 => limits.blocks,
             _ => (limits.blocks.saturating_mul(limits.threads.into()) / u64::from(threads)).max(1),
         };
-        let blocks = allowed
-            .min(
-                std::env::var("SORT_EACH").map_or(BLOCKS_EACH, |it| it.parse().unwrap())
-                    * u64::from(limits.multiprocessors),
-            )
-            .min(self.request.extent.0[0] as u64);
+        let blocks = allowed.min(BLOCKS_EACH * u64::from(limits.multiprocessors)).min(self.request.extent.0[0] as u64);
         let shared_bytes = self.request.needs.bin_bytes;
         Geometry { grid: [blocks as u32, 1, 1], block: [threads, 1, 1], shared_bytes, partial_bytes: 0 }
     }

@@ -25,10 +25,31 @@ use std::marker::PhantomData;
     label = "this is not a mutable slice, `Vec`, array or `Buffer`, so it may sort in its own way",
     note = "if it holds such an array, sort that, or a `&mut` slice of it"
 )]
-pub trait Sortable: ArrayMut {}
+pub trait Sortable {
+    /// The type of its elements.
+    type Element;
+    /// What a `nowait` sort keeps borrowed.
+    type Borrows<'a>: Borrows
+    where
+        Self: 'a;
+
+    /// Borrows it, and moves no data.
+    fn elements<N>(&mut self, name: N) -> Elements<'_, Self::Element, Self::Borrows<'_>, N>;
+}
 
 #[diagnostic::do_not_recommend]
-impl<A: ArrayMut + ?Sized> Sortable for A {}
+impl<A: ArrayMut + ?Sized> Sortable for A {
+    type Element = A::Element;
+    type Borrows<'a>
+        = A::Borrows<'a>
+    where
+        Self: 'a;
+
+    #[inline(always)]
+    fn elements<N>(&mut self, name: N) -> Elements<'_, A::Element, A::Borrows<'_>, N> {
+        Elements::new(self.written(name))
+    }
+}
 
 /// Arguments for a sorting method in code that never runs.
 pub struct Samples<T> {
@@ -45,7 +66,7 @@ pub fn unordered<A: Sortable + ?Sized, N: Fn() -> &'static str>(
     name: N,
     _confirm: impl FnOnce(&mut A, Samples<A::Element>),
 ) -> Unordered<'_, A::Element, A::Borrows<'_>, N> {
-    Unordered(Elements::new(array.written(name)))
+    Unordered(array.elements(name))
 }
 
 /// The elements of a sort.
@@ -54,6 +75,7 @@ pub struct Unordered<'a, T, B, N>(Elements<'a, T, B, N>);
 /// Those and their order.
 pub struct Sort<'a, T, B, N, O>(Elements<'a, T, B, N>, O);
 
+// Only the launch asks for `Ord`, so that its lack is one error.
 impl<'a, T: Send + Sync, B, N> Unordered<'a, T, B, N> {
     /// A range of them. This panics as slicing does.
     #[inline(always)]
@@ -64,10 +86,7 @@ impl<'a, T: Send + Sync, B, N> Unordered<'a, T, B, N> {
 
     /// As `sort`.
     #[inline(always)]
-    pub fn naturally(self) -> Sort<'a, T, B, N, Natural>
-    where
-        T: Ord,
-    {
+    pub fn naturally(self) -> Sort<'a, T, B, N, Natural> {
         Sort(self.0, Natural)
     }
 
@@ -79,7 +98,7 @@ impl<'a, T: Send + Sync, B, N> Unordered<'a, T, B, N> {
 
     /// As `sort_by_key`.
     #[inline(always)]
-    pub fn by_key<K: Ord, F: Fn(&T) -> K + Sync>(self, key: F) -> Sort<'a, T, B, N, ByKey<F>> {
+    pub fn by_key<K, F: Fn(&T) -> K + Sync>(self, key: F) -> Sort<'a, T, B, N, ByKey<F>> {
         Sort(self.0, ByKey(key))
     }
 }
