@@ -2,7 +2,7 @@
 //!
 //! A marked sort is a region with `flags::STEPS`: its kernel is launched once for each *step*, so no block ever waits
 //! for another. The steps move the elements back and forth between their array and a spare one. A sort in a region
-//! or a marked block is [`in_place`].
+//! or a marked block is [`in_place()`].
 
 mod arrays;
 mod block;
