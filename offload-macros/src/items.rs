@@ -1,4 +1,4 @@
-//! Finds the marked loops, blocks, sorts and task groups in an item, and places the guards that wait for `nowait` regions.
+//! Finds the marks and task groups in an item, and places the guards that wait for `nowait` regions.
 
 use crate::analyse::refuse_exits;
 use crate::emit::{self, Position, Surroundings, guard};

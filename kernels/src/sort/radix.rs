@@ -151,7 +151,7 @@ pub(super) unsafe fn step<T, O: Order<T>>(step: u32, memory: &Memory<T>, order: 
     }
 }
 
-/// What the table has for a tile and this thread's digit: its part's start, and the counts up to the last tile and to it.
+/// The table's entries for a tile and this thread's digit. The counts go up to the tile before, and up to this one.
 struct Counted {
     part_start: u64,
     before: u32,
