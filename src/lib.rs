@@ -136,6 +136,7 @@ pub mod __private {
     pub use offload_kernels as kernels;
     pub use offload_kernels::array::components::Chain;
     pub use offload_kernels::array::shaped::{deepen, expect_axes, expect_shape};
+    pub use offload_kernels::ordered::Scan;
     pub use offload_kernels::region::Done;
     pub use offload_kernels::sink::owned::{
         Affine, Along, ByAxis, Cut, Indices, Overwritten, OverwrittenItem, Tags, shape,
@@ -144,7 +145,7 @@ pub mod __private {
     pub use offload_kernels::sink::reduce::{Forwarded, Operand, OtherElements, Reduce, operator};
     pub use offload_kernels::source::integer::term;
     pub use offload_kernels::source::spaced::Elementwise;
-    pub use offload_kernels::source::{Sequence, Single, Storage};
+    pub use offload_kernels::source::{Open, Sequence, Single, Storage};
     pub use offload_macros::image;
     pub use offload_runtime::region::*;
     pub use offload_runtime::*;

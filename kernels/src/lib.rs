@@ -10,6 +10,7 @@
 //! | [`entry`] | One GPU thread's work: its walk over the grid, alone or in teams, and the reduction across threads. |
 //! | [`inner`] | An inner loop, as the threads of a team share it. |
 //! | [`sort`] | Stable sorts: the steps of a marked one, and one for a single thread. |
+//! | [`ordered`] | A region whose result depends on the order of its iterations: running values, pushes and exits. |
 //! | [`region`] | A source, its sinks and a body, as one value. |
 //! | [`sink`] | What a body writes: arrays that iterations own parts of, reductions and atomics. |
 //! | [`source`] | What a loop runs over. |
@@ -27,6 +28,7 @@ pub mod entry;
 pub mod inner;
 pub mod intrinsics;
 pub mod library;
+pub mod ordered;
 pub mod region;
 pub mod sink;
 pub mod sort;

@@ -2,6 +2,8 @@
 
 use crate::analyse::refuse_exits;
 use crate::emit::{self, Position, Surroundings, guard};
+use crate::parse::Marked;
+use crate::parse::chain::{self, Chain, MoveMarks};
 use crate::parse::clauses::Clauses;
 use crate::parse::defaults::{Arguments, Defaults};
 use crate::parse::header::bindings;
@@ -14,7 +16,7 @@ use quote::{ToTokens, quote};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use syn::ext::IdentExt;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Block, Expr, ExprForLoop, FnArg, Item, Meta, Signature, Stmt, Token, parse_quote};
+use syn::{Attribute, Block, Expr, FnArg, Item, Meta, Signature, Stmt, Token, parse_quote};
 
 pub fn offload(arguments: TokenStream, tokens: TokenStream) -> TokenStream {
     // What does not parse is for rustc to report.
@@ -34,7 +36,8 @@ pub fn offload(arguments: TokenStream, tokens: TokenStream) -> TokenStream {
 
 pub fn target(clauses: TokenStream, tokens: TokenStream) -> TokenStream {
     let mut finder = Finder::default();
-    let misplaced = "`#[target]` stands on a fn with one `for` loop, or on a `for` loop in an `#[offload]` fn";
+    let misplaced =
+        "`#[target]` stands on a fn with one `for` loop or a last chain, or on one of those in an `#[offload]` fn";
     let Ok(Item::Fn(mut function)) = syn::parse2(tokens.clone()) else {
         let error = syn::Error::new(Span::call_site(), misplaced).into_compile_error();
         return quote!(#error #tokens);
@@ -50,7 +53,8 @@ pub fn target(clauses: TokenStream, tokens: TokenStream) -> TokenStream {
         _ => None,
     });
     let instead = "put `#[offload]` on the fn, and `#[target]` on each loop that should run on the GPU";
-    match (loops.next(), loops.next()) {
+    let (first, second) = (loops.next(), loops.next());
+    match (first, second) {
         (Some(only), None) => only.attrs.push(parse_quote!(#[target(#clauses)])),
         (_, Some(second)) => {
             finder.errors.push(syn::Error::new(
@@ -59,10 +63,10 @@ pub fn target(clauses: TokenStream, tokens: TokenStream) -> TokenStream {
             ));
         }
         (None, _) => {
-            finder.errors.push(syn::Error::new(
-                function.sig.ident.span(),
-                format!("this fn has no top-level `for` loop; {instead}"),
-            ));
+            if !chain::mark_last(&mut function.block, parse_quote!(#[target(#clauses)])) {
+                let message = format!("this fn has no top-level `for` loop, and does not end in a chain; {instead}");
+                finder.errors.push(syn::Error::new(function.sig.ident.span(), message));
+            }
         }
     }
     finder.krate = Crate(syn::parse2::<Clauses>(clauses).ok().and_then(|clauses| clauses.krate));
@@ -87,6 +91,10 @@ struct Finder {
 impl Finder {
     fn expand(mut self, mut item: Item, original: TokenStream) -> TokenStream {
         ShowGroups.visit_item_mut(&mut item);
+        let mut marks = MoveMarks::default();
+        marks.visit_item_mut(&mut item);
+        self.changed |= !marks.errors.is_empty();
+        self.errors.extend(marks.errors);
         self.visit_item_mut(&mut item);
         let item = if self.changed { item.into_token_stream() } else { original };
         let errors = self.errors.into_iter().map(syn::Error::into_compile_error);
@@ -162,18 +170,36 @@ impl Finder {
         Ok((clauses, krate))
     }
 
-    fn region(&mut self, marked: &mut ExprForLoop, markers: &[Attribute]) -> syn::Result<TokenStream> {
+    /// `expr` is a loop, or the end of a chain with its markers.
+    fn region(&mut self, expr: &mut Expr, markers: &[Attribute]) -> syn::Result<TokenStream> {
         let (clauses, krate) = self.clauses(markers)?;
         if self.in_block {
             clauses.refuse_inside("a loop in a marked block")?;
         }
         clauses.nowait.map_or(Ok(()), |span| self.refuse_in_async(span, "a `nowait` region"))?;
-        let position = if self.in_block { Position::InBlock } else { Position::Outermost(hash(marked)) };
-        Items(self).visit_expr_for_loop_mut(marked);
+        let position = if self.in_block { Position::InBlock } else { Position::Outermost(hash(expr)) };
+        visit_mut::visit_expr_mut(&mut Items(self), expr);
+        let chain = Chain::of(expr);
+        let marked = match (&chain, &*expr) {
+            (Some(chain), _) => Marked::Chain(chain),
+            (None, Expr::ForLoop(marked)) => Marked::Loop(marked),
+            _ => unreachable!("it is a loop or a chain"),
+        };
         let (function, variables) = (&self.function, self.variables.iter().cloned().collect());
         let block = emit::region(marked, &clauses, &Surroundings { krate: &krate, function, variables, position })?;
         self.needs_guard |= clauses.nowait.is_some();
         Ok(block)
+    }
+
+    /// Replaces a marked chain by its expansion or, after an error, unmarks it.
+    fn visit_chain(&mut self, expr: &mut Expr, markers: &[Attribute]) {
+        match self.region(expr, markers) {
+            Ok(expansion) => *expr = Expr::Verbatim(expansion),
+            Err(error) => {
+                self.errors.push(error);
+                Unmark.visit_expr_mut(expr);
+            }
+        }
     }
 
     fn block(&mut self, marked: &mut syn::ExprBlock, markers: &[Attribute]) -> syn::Result<TokenStream> {
@@ -193,7 +219,7 @@ impl Finder {
     fn visit_marked(&mut self, expr: &mut Expr, markers: &[Attribute]) {
         let attributes = attributes(expr).map(std::mem::take).unwrap_or_default();
         let expansion = match peel_mut(expr) {
-            Expr::ForLoop(marked) => self.region(marked, markers),
+            marked @ Expr::ForLoop(_) => self.region(marked, markers),
             Expr::Block(marked) => self.block(marked, markers),
             _ => unreachable!("only loops and blocks lose their markers"),
         };
@@ -284,6 +310,10 @@ impl VisitMut for Finder {
             let position = if self.in_block { Position::InBlock } else { Position::Outermost(hash(expr)) };
             visit_mut::visit_expr_mut(self, expr);
             return self.replace_sort(expr, attributes, Some(position));
+        }
+        if let Some(chain) = Chain::of(expr) {
+            self.changed = true;
+            return self.visit_chain(expr, &chain.markers);
         }
         let may_be_marked = matches!(peel(expr), Expr::ForLoop(_) | Expr::Block(_));
         let markers = if may_be_marked { markers::take(expr, "target") } else { Vec::new() };

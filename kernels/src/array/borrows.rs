@@ -27,3 +27,15 @@ impl<A: Borrows, B: Borrows> Borrows for (A, B) {
     const MEMORY: bool = A::MEMORY | B::MEMORY;
     const BUFFERS: bool = A::BUFFERS | B::BUFFERS;
 }
+
+/// The borrows of what writes nothing.
+#[diagnostic::on_unimplemented(
+    message = "this loop or chain cannot run over mutable items",
+    label = "a search, or a loop with `break` or `return`, writes nothing; use `iter` or `&`",
+    note = "a loop that writes can leave only by `?` or `return Err(..)`"
+)]
+pub trait WritesNothing: Borrows {}
+
+impl WritesNothing for () {}
+
+impl<A: WritesNothing, B: WritesNothing> WritesNothing for (A, B) {}

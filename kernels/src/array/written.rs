@@ -3,6 +3,7 @@
 use crate::array::borrows::NoBorrow;
 use crate::contract::binding::{ArrayBinding, AtomicPointer, BufferHeader, Home, OwnedPointer, Reach};
 use core::marker::PhantomData;
+use core::mem::MaybeUninit;
 use core::ops::Range;
 
 /// An array's name. As an empty closure it is a constant of the kernel, and so is never copied to the device.
@@ -102,6 +103,15 @@ impl<'a, T, B, N> Written<'a, T, B, N> {
     pub(crate) fn into_atomic(self) -> Written<'a, T, B, N, AtomicPointer<T>> {
         let Self { pointer, len, home, name, borrow } = self;
         Written { pointer: AtomicPointer(pointer.0), len, home, name, borrow }
+    }
+}
+
+impl<'a, T, B, N> Written<'a, MaybeUninit<T>, B, N> {
+    /// For a sink that reads no element.
+    #[inline(always)]
+    pub(crate) fn assume_init(self) -> Written<'a, T, B, N> {
+        let Self { pointer, len, home, name, .. } = self;
+        Written { pointer: OwnedPointer(pointer.0.cast()), len, home, name, borrow: PhantomData }
     }
 }
 

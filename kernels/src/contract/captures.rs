@@ -16,6 +16,8 @@ pub struct Captures {
     pub inline_values: &'static [InlineValue],
     /// The parameters after the inline bytes.
     pub arrays: &'static [Array],
+    /// The `&str`s in the value with which the region leaves early.
+    pub exit: &'static [Field],
     /// What [`Kind`] and [`Type::element`] refer to by index.
     pub types: &'static [Type],
 }

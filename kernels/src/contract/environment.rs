@@ -103,6 +103,8 @@ pub struct SyncWords {
     pub arrivals: AtomicU32,
     /// Sequence locks, for reductions into arrays whose elements are too wide for atomics.
     pub versions: Versions,
+    /// Only an [ordered](super::ordered) region uses it.
+    pub first_end: AtomicU64,
 }
 
 /// See [`SyncWords::versions`].

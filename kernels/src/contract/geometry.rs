@@ -26,6 +26,19 @@ impl Extent {
         [x as usize, y as usize, z % third, z / third]
     }
 
+    /// The point of the iteration with this number, in `rank` loops. Its outermost position may lie beyond the extent.
+    #[inline(always)]
+    pub fn nth(self, rank: usize, number: usize) -> Point {
+        let mut rest = number;
+        let mut digit = |axis: usize| {
+            let base = self.0[axis].max(1);
+            let (digit, above) = if axis.wrapping_add(1) < rank { (rest % base, rest / base) } else { (rest, 0) };
+            rest = above;
+            digit
+        };
+        [digit(0), digit(1), digit(2), digit(3)]
+    }
+
     /// The inverse of [`Self::point`].
     #[inline]
     pub fn coordinates(&self, at: Point) -> [u64; 3] {
@@ -59,6 +72,14 @@ impl Needs {
     pub const SHARED_LIMIT: usize = 47 << 10;
     /// How much of a block's shared memory the bins of reduced arrays may take.
     pub const BIN_LIMIT: usize = 32 << 10;
+
+    /// Makes room for so many bytes among the results, aligned to 8, and gives their offset.
+    #[inline]
+    pub fn reserve_result(&mut self, bytes: usize) -> usize {
+        let offset = self.result_bytes;
+        self.result_bytes += bytes.next_multiple_of(8);
+        offset
+    }
 
     /// The size of `Environment::partials` for so many blocks.
     #[inline]

@@ -8,6 +8,7 @@ pub mod environment;
 pub mod geometry;
 pub mod heap;
 pub mod kernel;
+pub mod ordered;
 pub mod panic_site;
 mod panic_value;
 pub mod proof;

@@ -2,6 +2,7 @@
 
 mod combine;
 mod iterate;
+pub mod ordered;
 mod teams;
 
 use crate::contract::environment::{Environment, FaultRecord};

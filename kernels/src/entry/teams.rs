@@ -11,7 +11,6 @@
 use crate::contract::environment::{Environment, GiveUps};
 use crate::contract::geometry::{Needs, Point, WARP};
 use crate::contract::teams::{TeamLaunch, Teams};
-use crate::inner::point;
 use crate::intrinsics::{self, ballot, barrier_any, block_index, block_size, grid_size, team, thread_index};
 use crate::region::{Body, Region};
 use crate::sink::{Block, Sink};
@@ -67,7 +66,7 @@ pub(super) unsafe fn iterate<S: Source, W: Sink, F: Body<S, W>>(
                 let size = team::hide(size);
                 let number = take_lowest(&mut turns).wrapping_add(seat);
                 if set.wrapping_shr(number) & 1 == 1 {
-                    let at = point(extent, S::RANK, first.wrapping_add(start.wrapping_add(number) as usize));
+                    let at = extent.nth(S::RANK, first.wrapping_add(start.wrapping_add(number) as usize));
                     let [x, y, z] = extent.coordinates(at);
                     intrinsics::enter_iteration(x, y, z);
                     // Every thread of the team reduces the same values, which count once.
@@ -112,7 +111,7 @@ unsafe fn probe_own<S: Source, W: Sink, F: Body<S, W>>(
     if lane >= hand.count {
         return 0;
     }
-    let at = point(region.source.extent(), S::RANK, first.wrapping_add(hand.first.wrapping_add(lane) as usize));
+    let at = region.source.extent().nth(S::RANK, first.wrapping_add(hand.first.wrapping_add(lane) as usize));
     // SAFETY: the point is one of the hand's.
     match unsafe { probe(region, at, block) } {
         0 => UNKNOWN_TRIPS,

@@ -8,11 +8,9 @@ mod combine;
 mod share;
 mod walk;
 
-pub(crate) use walk::point;
-
 use crate::array::written::Label;
 use crate::contract::binding::{ArrayBinding, Binding, Home};
-use crate::contract::geometry::{MAX_RANK, Point};
+use crate::contract::geometry::{Extent, MAX_RANK, Point};
 use crate::contract::teams::{InnerIteration, Teams};
 use crate::intrinsics::team::{self, Word};
 use crate::region::{Body, Region};
@@ -47,7 +45,7 @@ pub unsafe fn run<S: Source, W: Sink, F: Body<S, W>>(
     if count == 0 {
         return;
     }
-    plan(region);
+    plan(&mut region.sinks, region.source.extent());
     let mut is_private = false;
     each_array(region, |start, _| is_private |= team::lend(start));
 
@@ -79,8 +77,8 @@ const fn is_serial<W: Sink>() -> bool {
 /// Checks that the iterations, of which there are some, cannot disturb each other.
 #[inline(always)]
 #[track_caller]
-pub fn plan<S: Source, W: Sink, F>(region: &mut Region<S, W, F>) {
-    if let Err((array, conflict)) = region.sinks.plan(region.source.extent()) {
+pub fn plan(sinks: &mut impl Sink, extent: Extent) {
+    if let Err((array, conflict)) = sinks.plan(extent) {
         let conflict = conflict.text();
         panic!(
             "iterations cannot each own a part of `{array}`: {conflict}; use `shared({array})` to write at any index, \

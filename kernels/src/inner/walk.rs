@@ -77,7 +77,7 @@ impl<const IS_NARROW: bool> Steps<IS_NARROW> {
     /// Starts on the points with these numbers, in an extent of this `rank`.
     #[inline(always)]
     fn start(self, extent: Extent, rank: usize) -> Walk<IS_NARROW> {
-        let (at, step) = (point(extent, rank, self.first), point(extent, rank, self.step));
+        let (at, step) = (extent.nth(rank, self.first), extent.nth(rank, self.step));
         // Checks can leave a loop only if it counts its trips, but that may take a division.
         let later = match self.is_power_of_two {
             true => self.reach.wrapping_shr((self.step as u32).trailing_zeros()),
@@ -126,19 +126,6 @@ impl<const IS_NARROW: bool> Walk<IS_NARROW> {
         (self.at, self.steps.reach) = (advance(self.extent, self.rank, self.at, self.step), reach.wrapping_sub(step));
         !is_last
     }
-}
-
-/// The point of the iteration with this number. Its outermost position may lie beyond the extent.
-#[inline(always)]
-pub(crate) fn point(extent: Extent, rank: usize, number: usize) -> Point {
-    let mut rest = number;
-    let mut digit = |axis: usize| {
-        let base = extent.0[axis].max(1);
-        let (digit, above) = if axis.wrapping_add(1) < rank { (rest % base, rest / base) } else { (rest, 0) };
-        rest = above;
-        digit
-    };
-    [digit(0), digit(1), digit(2), digit(3)]
 }
 
 /// The sum of two points, with carries, which spares each iteration its divisions.

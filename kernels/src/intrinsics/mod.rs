@@ -19,6 +19,9 @@ pub mod flags {
     /// The region's iterations are *steps*. Each is a launch of its own, all of whose threads run it. Its blocks are
     /// full, and may use `team::wait_for_block`; an inner loop runs on the thread that reaches it.
     pub const STEPS: u32 = 8;
+    /// The region is [ordered](crate::contract::ordered). `enter_iteration` takes an iteration's number, and an inner
+    /// loop runs on the thread that reaches it.
+    pub const ORDERED: u32 = 16;
 }
 
 /// Says that the calling function is a kernel's entry. Both arguments are constants.
@@ -226,6 +229,9 @@ pub extern "C" fn runs_once() -> bool {
 pub extern "C" fn position(axis: u32, position: usize) -> usize {
     black_box((axis, position)).1
 }
+
+/// The `axis` of [`member`] in an ordered region. That loop has a constant length, but must stay whole for speculation.
+pub const OF_STEP: u32 = 2;
 
 /// Stands first in each loop over a group's members, which runs at most [`group_columns`] times for `axis` 0, and
 /// [`group_size`] times for 1. The builder may interleave that loop's iterations.

@@ -1,9 +1,11 @@
 //! What a region writes besides its source: arrays, atomics and reductions, joined in pairs.
 
 pub mod atomics;
+pub mod fill;
 pub mod owned;
 pub mod processor;
 pub mod reduce;
+pub mod result;
 
 use crate::array::borrows::Borrows;
 use crate::contract::binding::Binding;

@@ -228,3 +228,42 @@ unsafe impl<'a, T: Clone + 'a, S: Sequence<Item = &'a T>, const COPY: bool> Sequ
         self.0.bind(used, visit);
     }
 }
+
+/// See [`Sequence::map`].
+pub struct Mapped<'f, S, F>(pub(super) S, pub(super) &'f F);
+
+// SAFETY: positions pass through.
+unsafe impl<T, S: Sequence, F: Fn(S::Item) -> T + Sync> Sequence for Mapped<'_, S, F> {
+    type Item = T;
+    type Counters = NotALoopVariable;
+    type Borrows = S::Borrows;
+
+    #[inline(always)]
+    fn count(&self) -> usize {
+        self.0.count()
+    }
+
+    #[inline(always)]
+    unsafe fn get(&self, position: usize) -> T {
+        // SAFETY: the inner sequence is bound with the same positions, and is asked once for each time that this is.
+        (self.1)(unsafe { self.0.get(position) })
+    }
+
+    fn counters(&self, _: usize) -> NotALoopVariable {
+        NotALoopVariable
+    }
+
+    fn leaves(&self, _: usize, visit: &mut impl FnMut(Option<i128>)) {
+        visit(None);
+    }
+
+    #[inline(always)]
+    fn resolve(&mut self) {
+        self.0.resolve();
+    }
+
+    #[inline(always)]
+    fn bind(&mut self, used: Used, visit: &mut impl FnMut(Binding)) {
+        self.0.bind(used, visit);
+    }
+}

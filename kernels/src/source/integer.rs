@@ -3,6 +3,9 @@
 /// A type that a loop's range can have.
 #[diagnostic::on_unimplemented(message = "a `#[target]` loop runs over a range of integers, not of `{Self}`")]
 pub trait Integer: Copy + Default + Ord + Send + Sync + Term {
+    /// The greatest value.
+    const GREATEST: Self;
+
     /// `self + count`, wrapping.
     fn advance(self, count: usize) -> Self;
     /// The distance up to `end`, which is not below `self`.
@@ -19,6 +22,8 @@ pub trait Term {
 macro_rules! integers {
     ($($ty:ty)*) => {$(
         impl Integer for $ty {
+            const GREATEST: Self = <$ty>::MAX;
+
             #[inline(always)]
             fn advance(self, count: usize) -> Self {
                 self.wrapping_add(count as Self)

@@ -7,10 +7,10 @@ mod nest;
 mod range;
 pub mod spaced;
 
-pub use adaptors::{Cloned, Enumerate, Rev, Skip, StepBy, Take, Zip, Zipped};
+pub use adaptors::{Cloned, Enumerate, Mapped, Rev, Skip, StepBy, Take, Zip, Zipped};
 pub use array::{Chunks, Deferred, Elements, Exclusive, SharedStorage, Storage, Windows};
 pub use nest::{Filter, Nest, Nested, Single};
-pub use range::Counter;
+pub use range::{Counter, Open};
 
 use crate::array::borrows::Borrows;
 use crate::contract::binding::Binding;
@@ -98,6 +98,16 @@ pub unsafe trait Sequence: Sync + Sized {
         Rev { last: self.count().wrapping_sub(1), inner: self }
     }
 
+    /// Returns `function`, whose parameter type is then known.
+    fn mapper<T, F: Fn(Self::Item) -> T + Sync>(&self, function: F) -> F {
+        function
+    }
+
+    /// As `Iterator::map`.
+    fn map<T, F: Fn(Self::Item) -> T + Sync>(self, function: &F) -> Mapped<'_, Self, F> {
+        Mapped(self, function)
+    }
+
     /// As `Iterator::cloned`.
     fn cloned<'a, T: Clone + 'a>(self) -> Cloned<Self, false>
     where
@@ -135,6 +145,8 @@ pub unsafe trait Source: Sync {
     type Borrows: Borrows;
     /// The number of loops.
     const RANK: usize;
+    /// Whether [`Self::get`] may give `None`.
+    const FILTERS: bool = false;
 
     /// The trip counts.
     fn extent(&self) -> Extent;

@@ -142,6 +142,7 @@ unsafe impl<S: Sequence, F: Fn(&S::Item) -> bool + Sync> Source for Filter<'_, S
     type Counters = S::Counters;
     type Borrows = S::Borrows;
     const RANK: usize = 1;
+    const FILTERS: bool = true;
 
     #[inline(always)]
     fn extent(&self) -> Extent {

@@ -1,9 +1,10 @@
 //! Ranges of integers.
 
 use super::{Repeatable, Sequence, Used};
+use crate::array::borrows::WritesNothing;
 use crate::contract::binding::Binding;
 use crate::source::integer::Integer;
-use core::ops::{Range, RangeInclusive};
+use core::ops::{Range, RangeFrom, RangeInclusive};
 
 /// Consecutive integers.
 #[derive(Default)]
@@ -67,3 +68,51 @@ unsafe impl<T: Integer> Sequence for Counter<T> {
 
 // SAFETY: it writes nothing.
 unsafe impl<T: Integer> Repeatable for Counter<T> {}
+
+/// A sequence with no end, such as that of `a..`. It has the items of `S`, and any later one is a panic.
+pub struct Open<S>(pub S);
+
+impl<T: Integer> Open<Counter<T>> {
+    /// The values of `a..`.
+    #[inline]
+    pub fn range(RangeFrom { start }: RangeFrom<T>) -> Self {
+        Self(Counter { start, count: usize::try_from(start.distance(T::GREATEST)).unwrap_or(usize::MAX) })
+    }
+}
+
+// SAFETY: positions pass through, if the inner sequence has them.
+unsafe impl<S: Sequence<Borrows: WritesNothing>> Sequence for Open<S> {
+    type Item = S::Item;
+    type Counters = S::Counters;
+    type Borrows = ();
+
+    #[inline(always)]
+    fn count(&self) -> usize {
+        usize::MAX
+    }
+
+    #[inline(always)]
+    unsafe fn get(&self, position: usize) -> S::Item {
+        // The plain loop panics too, if overflow checks are on.
+        assert!(position < self.0.count(), "the loop's open range has run past the greatest value of its type");
+        // SAFETY: the inner sequence has the position, writes nothing, and is resolved.
+        unsafe { self.0.get(position) }
+    }
+
+    #[inline(always)]
+    fn resolve(&mut self) {
+        self.0.resolve();
+    }
+
+    #[inline(always)]
+    fn counters(&self, position: usize) -> S::Counters {
+        self.0.counters(position)
+    }
+
+    fn leaves(&self, position: usize, visit: &mut impl FnMut(Option<i128>)) {
+        self.0.leaves(position, visit);
+    }
+
+    #[inline(always)]
+    fn bind(&mut self, _: Used, _: &mut impl FnMut(Binding)) {}
+}

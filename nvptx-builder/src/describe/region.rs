@@ -45,6 +45,15 @@ impl Region {
         self.flags & flags::STEPS != 0
     }
 
+    pub fn is_ordered(&self) -> bool {
+        self.flags & flags::ORDERED != 0
+    }
+
+    /// Whether its entry has its own use for a block's threads, so that it forms no teams.
+    pub fn keeps_threads_apart(&self) -> bool {
+        self.has_steps() || self.is_ordered()
+    }
+
     /// Sorts regions as they stand in the source.
     pub fn order(&self) -> (&str, u32, [u64; 2]) {
         (&self.source.file, self.source.line, self.key)

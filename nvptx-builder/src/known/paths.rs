@@ -14,6 +14,8 @@ pub const NON_ZERO: &str = "core::num::nonzero::NonZero";
 pub const RANGE: &str = "core::ops::range::Range";
 
 pub const POINTER_FREE: &str = "offload_kernels::contract::binding::PointerFree";
+pub const HOMEWARD: &str = "offload_kernels::contract::ordered::Homeward";
+pub const EXIT: &str = "offload_kernels::contract::ordered::Exit";
 pub const BUFFER_HEADER: &str = "offload_kernels::contract::binding::BufferHeader";
 pub const OWNED_POINTER: &str = "offload_kernels::contract::binding::OwnedPointer";
 pub const ATOMIC_POINTER: &str = "offload_kernels::contract::binding::AtomicPointer";
@@ -41,15 +43,17 @@ pub const PRINT: &str = "std::io::stdio::_print";
 pub const EPRINT: &str = "std::io::stdio::_eprint";
 
 const ENTRY: &str = "offload_kernels::entry::entry";
+const ORDERED_ENTRY: &str = "offload_kernels::entry::ordered::entry";
 const INTRINSICS: &str = "offload_kernels::intrinsics::";
 const TEAM_WALK: &str = "offload_kernels::entry::teams::iterate";
 const PROBE: &str = "offload_kernels::entry::teams::probe";
 const SHARE: &str = "offload_kernels::inner::share::run";
 const WRITTEN_TYPES: &str = "offload_kernels::inner::holds_no_pointers";
 /// What the host calls in place of an inner loop, and what names the entry of that loop's own kernel.
-const STARTS: [&str; 4] = [
+const STARTS: [&str; 5] = [
     "offload_runtime::region::start",
     "offload_runtime::region::sort::start",
+    "offload_runtime::region::ordered::start",
     "offload_runtime::region::block::start",
     "offload_runtime::region::compilation::keep",
 ];
@@ -90,11 +94,11 @@ pub fn is_host_only(symbol: &str) -> bool {
     HOST_CRATES.contains(&crate_of(defining_crate(symbol).unwrap_or(&demangle(symbol))))
 }
 
-/// Whether a symbol is an instantiation of the function that runs a region on the device.
+/// Whether a symbol is an instantiation of a function that runs a region on the device.
 pub fn is_entry(symbol: &str) -> bool {
     // Demangling every symbol of a crate would take long. Both manglings spell the path as `15offload_kernels5entry`.
     let likely = symbol.get(..64).unwrap_or(symbol).split('5').any(|part| part == KERNELS_CRATE);
-    likely && is_instance_of(&demangle(symbol), ENTRY)
+    likely && [ENTRY, ORDERED_ENTRY].iter().any(|entry| is_instance_of(&demangle(symbol), entry))
 }
 
 /// Whether a path is that of a function by which the host starts a region.

@@ -78,10 +78,11 @@ fn finish(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Re
         Some(Ok(teams)) => Some(teams),
         None => None,
     };
-    if job.region.has_steps() {
+    if job.region.keeps_threads_apart() {
         passes.run("keep_apart", &module, teams::keep_apart)?;
     }
-    let panics = passes.run("panics", &module, |module| panics::lower(module, has_teams))?;
+    let protocol = panics::Protocol { names_inner_iteration: has_teams, keeps_earliest: job.region.is_ordered() };
+    let panics = passes.run("panics", &module, |module| panics::lower(module, protocol))?;
     passes.run("clear_heap", &module, heap::clear_between_iterations)?;
     passes.run("thread_state", &module, |module| thread_state::bind(module, kernel_function(module), has_teams))?;
     passes.apply("read_parameters", &module, |module| read_parameters::run(kernel_function(module)))?;
@@ -94,9 +95,14 @@ fn finish(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Re
     linkage::internalise(&module, &[NAME])?;
     if let Some(teams::Outcome { teams, inner_loops, frame_bytes }) = teams {
         // A team walks over batches, their rounds, and the turns in each.
-        let draft = speculate::inner_loops(module, Walk(if job.region.is_block() { 0 } else { 3 }))?;
+        let draft = speculate::separate_loops(module, Walk(if job.region.is_block() { 0 } else { 3 }))?;
         let compiled = generate(passes, draft, job, Kind::WithTeams)?;
         return Ok(compiled.map(|it| Compiled { panics, teams: Some(teams), inner_loops, frame_bytes, ..it }));
+    }
+    if job.region.is_ordered() {
+        // A warp walks over tiles, their steps, and the members of each.
+        let draft = speculate::separate_loops(module, Walk(3))?;
+        return Ok(generate(passes, draft, job, Kind::Heavy)?.map(|it| Compiled { panics, ..it }));
     }
     let speculate::Speculated { general, proven, light } = speculate::run(module, job)?;
     let kind = if light { Kind::Light } else { Kind::Heavy };

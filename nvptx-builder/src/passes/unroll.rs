@@ -5,8 +5,9 @@
 
 use super::control_flow::{ControlFlow, Loop};
 use super::job::Walk;
-use super::long;
+use super::{long, speculate};
 use crate::llvm::{Block, Function, Instruction, Module, Opcode, Predicate, Unrolling, Value, graph};
+use offload_kernels::intrinsics::OF_STEP;
 
 /// A loop of constant length is unrolled whole if that makes at most so many instructions.
 const SMALL: u64 = 300;
@@ -31,10 +32,16 @@ pub fn hold(module: &Module) -> Result<(), String> {
     for flow in long::others(module).map(ControlFlow::new) {
         // One on the way to a panic has nothing to hoist, and would keep in memory whatever it indexes.
         let usual = flow.loops.iter().filter(|body| !flow.is_doomed(body.header));
-        let checked = usual.filter(|body| body.order.iter().any(|&block| flow.may_panic(block)));
+        let checked =
+            usual.filter(|body| body.order.iter().any(|&block| flow.may_panic(block)) || is_over_step(&flow, body));
         checked.filter_map(|body| body.latch).try_for_each(|latch| latch.ask_for(Unrolling::Never))?;
     }
     Ok(())
+}
+
+/// Whether it runs an ordered region's body, which is not inlined yet, and may have checks.
+fn is_over_step(flow: &ControlFlow, body: &Loop) -> bool {
+    speculate::member_axis(flow, body) == Some(OF_STEP.into())
 }
 
 pub fn release(module: &Module) {

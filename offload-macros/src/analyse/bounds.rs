@@ -37,7 +37,7 @@ pub fn check(nest: &Nest, arrays: &[Place], others: Vec<&Place>) -> syn::Result<
 
 fn has_call(source: &Source) -> bool {
     match source {
-        Source::Value(value) | Source::Iterator(value) => !is_pure(value),
+        Source::Value(value) | Source::Iterator(value) | Source::Open(value) => !is_pure(value),
         Source::Adapted(inner, _, argument) => has_call(inner) || !argument.iter().all(is_pure),
         Source::Array(_) | Source::Listing(_) | Source::Zip(..) => {
             unreachable!("`collapse` joins only loops over ranges")

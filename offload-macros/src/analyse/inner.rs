@@ -1,4 +1,4 @@
-//! Finds the marked loops in a region's body, and tells each what the loops around it have made of its names.
+//! Finds the marked loops and chains in a region's body, and tells each what the loops around it have made of its names.
 //!
 //! The outer analysis sees an inner loop as a plain one, and has already rewritten it. So where the user wrote an outer
 //! array, the inner analysis finds a view, and where they updated an outer reduction, an accumulator.
@@ -6,13 +6,15 @@
 use super::Analysis;
 use super::scope::Scope;
 use super::walk::{Pass, Walker, walk};
+use crate::parse::Marked;
+use crate::parse::chain::Chain;
 use crate::parse::clauses::{Clauses, Operator};
 use crate::parse::header::Nest;
 use crate::syntax::place::Place;
 use crate::syntax::{error, markers, peel_mut};
 use proc_macro2::{Ident, TokenStream};
 use std::collections::HashSet;
-use syn::{Expr, ExprForLoop};
+use syn::Expr;
 
 /// What the loops around an inner loop have. A place is as the user spells it.
 #[derive(Clone, Default)]
@@ -34,7 +36,7 @@ pub struct Outer {
 }
 
 /// Gives the expansion of an inner loop with these clauses.
-pub type Expand<'a> = &'a dyn Fn(&ExprForLoop, Clauses, &Outer) -> syn::Result<TokenStream>;
+pub type Expand<'a> = &'a dyn Fn(Marked, Clauses, &Outer) -> syn::Result<TokenStream>;
 
 /// Replaces each marked loop in the body of `nest`, which lies in `outer`, and tells whether there was one.
 pub fn rewrite(
@@ -132,8 +134,22 @@ struct InnerLoops<'a> {
     found: bool,
 }
 
+impl Walker<InnerLoops<'_>> {
+    fn expand(&mut self, marked: Marked, markers: &[syn::Attribute]) -> syn::Result<TokenStream> {
+        self.pass.found = true;
+        let in_closure = self.in_closure || self.in_macro;
+        let outer = Outer { in_closure, ..self.pass.outer.seen_from(&self.scope) };
+        (self.pass.expand)(marked, outer.inherit(Clauses::of(markers)?)?, &outer)
+            .map_err(|error| outer.translate(error))
+    }
+}
+
 impl Pass for InnerLoops<'_> {
     fn expression(walker: &mut Walker<Self>, expr: &mut Expr) -> syn::Result<bool> {
+        if let Some(chain) = Chain::of(expr) {
+            *expr = Expr::Verbatim(walker.expand(Marked::Chain(&chain), &chain.markers)?);
+            return Ok(true);
+        }
         let marks = markers::of_loop(expr);
         if marks.is_empty() {
             return Ok(false);
@@ -142,11 +158,7 @@ impl Pass for InnerLoops<'_> {
         let attributes = markers::attributes(expr).map(std::mem::take).unwrap_or_default();
         let Expr::ForLoop(marked) = peel_mut(expr) else { unreachable!("it has a loop's markers") };
         walker.visit(&mut marked.expr);
-        walker.pass.found = true;
-        let in_closure = walker.in_closure || walker.in_macro;
-        let outer = Outer { in_closure, ..walker.pass.outer.seen_from(&walker.scope) };
-        let expansion = (walker.pass.expand)(marked, outer.inherit(Clauses::of(&marks)?)?, &outer);
-        *expr = markers::replacement(attributes, expansion.map_err(|error| outer.translate(error))?);
+        *expr = markers::replacement(attributes, walker.expand(Marked::Loop(marked), &marks)?);
         Ok(true)
     }
 }

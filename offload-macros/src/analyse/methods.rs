@@ -16,9 +16,9 @@ use syn::visit::{self, Visit};
 use syn::visit_mut::VisitMut;
 use syn::{Block, Expr, ExprForLoop, Stmt, parse_quote_spanned};
 
-/// The variables that hold the verdicts for a method of an element, and for one of a whole value.
-pub fn verdicts() -> [Ident; 2] {
-    [local("on_element"), local("on_whole")]
+/// The variables that hold the verdicts for a method of an element, for one of a whole value, and for `push`.
+pub fn verdicts() -> [Ident; 3] {
+    [local("on_element"), local("on_whole"), local("on_push")]
 }
 
 /// The plain loop with each such receiver watched. It is checked a second time, so there is none unless some call
@@ -38,9 +38,18 @@ pub fn watched_loop(
     }
     let mut plain = marked.clone();
     Unmark.visit_expr_for_loop_mut(&mut plain);
-    let mut nest = Nest::parse(&plain, None, outside.clone(), 0).ok()?;
+    // Only the pattern and the body matter here.
+    let bare = ExprForLoop { expr: Box::new(syn::parse_quote!(0..0)), ..plain.clone() };
+    let mut nest = Nest { outside: outside.clone(), ..Nest::parse(&bare, None).ok()? };
     let reduced = clauses.reductions.iter().map(|(_, place)| place);
-    let changed = analysis.arrays.iter().map(|array| &array.place).chain(reduced).chain(&clauses.atomics).collect();
+    let changed = analysis
+        .arrays
+        .iter()
+        .map(|array| &array.place)
+        .chain(reduced)
+        .chain(&clauses.atomics)
+        .chain(&clauses.pushed)
+        .collect();
     let Receivers { watched, .. } = walk(&mut nest, Receivers { outside, changed, krate, watched: Vec::new() }).ok()?;
     plain.body = nest.body;
     hide_from_clippy(&mut plain);
@@ -139,7 +148,7 @@ impl Pass for Receivers<'_> {
             }
             _ => return Ok(false),
         };
-        let is_pixel = writes_a_pixel(call);
+        let (is_pixel, is_push) = (writes_a_pixel(call), call.method == "push" && Place::of(&call.receiver).is_some());
         let Some((stem, is_element)) = stem(&mut call.receiver, is_pixel) else { return Ok(false) };
         let is_only_read = |place: &Place| {
             // A method may change a `static mut`, or a constant's copy.
@@ -149,8 +158,17 @@ impl Pass for Receivers<'_> {
                 && !pass.changed.iter().any(|changed| changed.contains(place))
         };
         let Some(place) = scope.outer_place(stem).filter(is_only_read) else { return Ok(false) };
-        let (span, [on_element, on_whole]) = (generated(start_of(&place)), verdicts());
-        let (private, verdict) = (pass.krate.private(span), if is_element { on_element } else { on_whole });
+        let (span, [on_element, on_whole, on_push]) = (generated(start_of(&place)), verdicts());
+        let (private, verdict) = (
+            pass.krate.private(span),
+            if is_element {
+                on_element
+            } else if is_push {
+                on_push
+            } else {
+                on_whole
+            },
+        );
         // A reference would be an error for a field of a packed struct.
         *stem = parse_quote_spanned!(span=> (**#private::methods::watch(&raw const #place, #verdict)));
         pass.watched.push(place);

@@ -8,6 +8,7 @@ mod control;
 mod evaluate;
 pub mod index;
 pub mod inner;
+pub mod leaving;
 pub mod linear;
 pub mod methods;
 mod needed;
@@ -15,9 +16,11 @@ mod nesting;
 mod order;
 mod pixels;
 mod portable;
+mod pushes;
 mod queries;
 mod reductions;
 mod resolve;
+mod running;
 mod scope;
 mod spellings;
 mod updates;
@@ -45,6 +48,11 @@ use syn::{Expr, Lifetime, parse_quote_spanned};
 pub struct Analysis {
     /// The label of the block that a `continue` now leaves, if the body has one.
     pub exit: Option<Lifetime>,
+    /// The ways out of the loop.
+    pub exits: Vec<leaving::Exit>,
+    /// If there are any, the body's first statement is `let _ = ..;` with what an iteration adds to them.
+    pub running: Vec<running::Running>,
+    pub pushes: Vec<pushes::Pushed>,
     pub reductions: Vec<Reduction>,
     pub arrays: Vec<WrittenArray>,
     pub atomics: Vec<Atomic>,
@@ -62,27 +70,45 @@ pub struct Analysis {
     pub has_macros: bool,
 }
 
-pub fn analyse(nest: &mut Nest, clauses: &Clauses, krate: &Crate) -> syn::Result<Analysis> {
-    let exit = control::rewrite(nest)?;
-    let runs_to_its_end = exit.is_none() && nest.filter.is_none();
-    // An inner loop has no upload to skip.
-    let may_skip_uploads = runs_to_its_end && nest.depth == 0;
-    let assigned_items = if may_skip_uploads { always_assigned::items(nest) } else { Vec::new() };
+/// Where a loop stands, and what it was written as.
+#[derive(Clone, Copy)]
+pub struct Situation {
+    /// It is written in a marked loop or block.
+    pub is_inner: bool,
+    pub is_chain: bool,
+    /// It is a chain whose end may stop it early.
+    pub may_stop: bool,
+}
+
+pub fn analyse(nest: &mut Nest, clauses: &Clauses, situation: Situation, krate: &Crate) -> syn::Result<Analysis> {
     let (spellings, has_macros) = (Spellings::of(nest)?, macros::any_in_block(&nest.body));
-    let reductions = reductions::rewrite(nest, clauses, krate)?;
+    let running = running::rewrite(nest, clauses, krate)?;
+    let (exit, exits) = control::rewrite(nest, clauses, situation.is_inner, krate)?;
+    let runs_to_its_end = exit.is_none() && exits.is_empty() && nest.filters.is_empty();
+    // An inner loop has no upload to skip.
+    let may_skip_uploads = runs_to_its_end && nest.depth == 0 && !situation.may_stop;
+    let assigned_items = if may_skip_uploads { always_assigned::items(nest) } else { Vec::new() };
+    // In any other loop, a type of the program's may have a `push` that takes `&self`. There the types tell.
+    let pushes = pushes::rewrite(nest, clauses, situation.is_inner || situation.is_chain)?;
+    let reductions = reductions::rewrite(nest, clauses, &running, krate)?;
     let written = writes::find(nest, clauses)?;
+    running::check_reads(&running, &written, &clauses.atomics)?;
     let images = pixels::rewrite(nest, &written)?;
     let reduced = clauses.reductions.iter().map(|(_, place)| place);
-    let rechecks = bounds::check(nest, &written, reduced.chain(&clauses.atomics).collect())?;
+    let rechecks = bounds::check(nest, &written, reduced.chain(&clauses.atomics).chain(&clauses.pushed).collect())?;
     between::check(nest, &clauses.atomics)?;
     let (arrays, atomics, evaluator) = accesses::rewrite(nest, clauses, written, may_skip_uploads, krate)?;
     let given = arrays.iter().map(|array| &array.alias).chain(atomics.iter().map(|atomic| &atomic.alias));
     let resolved = resolve::rewrite(nest, given.map(|alias| alias.0.clone()).collect(), runs_to_its_end, krate)?;
     let places = arrays.iter().map(|array| &array.place).chain(atomics.iter().map(|atomic| &atomic.place));
     let places = places.chain(reductions.iter().map(|reduction| &reduction.place));
+    let places = places.chain(running.iter().map(|it| &it.place)).chain(pushes.iter().map(|it| &it.place));
     let spellings = places.flat_map(|place| spellings.others(place)).collect();
     Ok(Analysis {
         exit,
+        exits,
+        running,
+        pushes,
         reductions,
         arrays,
         atomics,

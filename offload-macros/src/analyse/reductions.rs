@@ -2,6 +2,7 @@
 
 use super::index;
 use super::queries::{Queries, is_query};
+use super::running::Running;
 use super::updates::{self, Form, Update};
 use super::walk::{Pass, Walker, walk};
 use super::{Alias, Number};
@@ -53,6 +54,10 @@ impl Reduction {
             updates: 0,
             moved: Vec::new(),
         }
+    }
+
+    pub fn is_array(&self) -> bool {
+        self.is_array
     }
 
     pub fn is_updated(&self) -> bool {
@@ -136,8 +141,10 @@ impl Reduction {
     fn misuse<T>(&self, tokens: &impl quote::ToTokens, is_array: bool) -> syn::Result<T> {
         let Self { operator, place, .. } = self;
         let allowed = updates::allowed(operator, &if is_array { format!("{place}[k]") } else { place.to_string() });
+        // A single value may be read, and is then a running value.
+        let verb = if is_array { "use" } else { "change" };
         let message = format!(
-            "`{place}` is in `reduction({}: ..)`, so no iteration sees its value; the body can use it only as \
+            "`{place}` is in `reduction({}: ..)`, so the body can {verb} it only as \
              {allowed}, where `e` does not use it",
             operator.name()
         );
@@ -192,10 +199,11 @@ impl Reduction {
     }
 }
 
-pub fn rewrite(nest: &mut Nest, clauses: &Clauses, krate: &Crate) -> syn::Result<Vec<Reduction>> {
+/// The `running` values are in the clauses too, and are left out.
+pub fn rewrite(nest: &mut Nest, clauses: &Clauses, running: &[Running], krate: &Crate) -> syn::Result<Vec<Reduction>> {
     let mut reductions: Vec<Reduction> = Vec::new();
     for (operator, place) in &clauses.reductions {
-        if !reductions.iter().any(|reduction| reduction.place == *place) {
+        if !reductions.iter().map(|it| &it.place).chain(running.iter().map(|it| &it.place)).any(|it| it == place) {
             reductions.push(Reduction::new(operator.clone(), place.clone(), Number(nest.depth, reductions.len())));
         }
     }
@@ -225,14 +233,8 @@ impl Walker<Reductions<'_>> {
     fn rewrite_update(&mut self, expr: &mut Expr) -> syn::Result<bool> {
         let Some((array, indices)) = updates::target(expr).map(index::brackets) else { return Ok(false) };
         let Some((number, _)) = self.reduction_named(array) else { return Ok(false) };
-        let (is_array, mut statement) = (!indices.is_empty(), expr.clone());
+        let (is_array, (attributes, statement)) = (!indices.is_empty(), updates::without_attributes(expr));
         let brackets = indices.first().map(|first| (index::spelt_components(first), indices.len() - 1));
-        let attributes = match &mut statement {
-            Expr::Assign(assign) => updates::take_attributes(&mut assign.attrs, &mut assign.left),
-            Expr::Binary(binary) => updates::take_attributes(&mut binary.attrs, &mut binary.left),
-            Expr::If(choice) => std::mem::take(&mut choice.attrs),
-            _ => Vec::new(),
-        };
         let reduction = &mut self.pass.reductions[number];
         let Some(mut update) = updates::parse(&statement, &reduction.operator) else {
             // An ordinary `if` around an update.

@@ -62,36 +62,43 @@ impl Form {
         quote_spanned!(span=> |__partial, __value| { #statement })
     }
 
+    /// The operator that tells whether a value replaces that of a [`Self::Comparison`]'s place.
+    pub fn test(&self, operator: &Operator, span: Span) -> TokenStream {
+        let direction = if matches!(operator, Operator::Min) { "<" } else { ">" };
+        let or_equal = if matches!(self, Self::Comparison { or_equal: true }) { "=" } else { "" };
+        punctuation(&format!("{direction}{or_equal}"), span)
+    }
+
     /// The statement that updates `*__partial` with `__value`, two variables with the hygiene of `parameters`.
     pub fn statement(&self, operator: &Operator, subtracts: bool, span: Span, parameters: Span) -> TokenStream {
         let span = parameters.located_at(span);
         let symbol = if subtracts { "-".into() } else { operator.name() };
-        let punctuation = |symbol: String| -> TokenStream {
-            let tokens: TokenStream = symbol.parse().expect("an operator");
-            let respan = |mut token: proc_macro2::TokenTree| {
-                token.set_span(span);
-                token
-            };
-            tokens.into_iter().map(respan).collect()
-        };
         match self {
             Self::Compound => {
-                let op = punctuation(format!("{symbol}="));
+                let op = punctuation(&format!("{symbol}="), span);
                 quote_spanned!(span=> *__partial #op __value;)
             }
             Self::Binary => {
-                let op = punctuation(symbol);
+                let op = punctuation(&symbol, span);
                 quote_spanned!(span=> *__partial = *__partial #op __value;)
             }
             Self::Method(name) => quote_spanned!(span=> *__partial = (*__partial).#name(__value);),
             Self::Function(function) => quote_spanned!(span=> *__partial = #function(*__partial, __value);),
-            Self::Comparison { or_equal } => {
-                let direction = if matches!(operator, Operator::Min) { "<" } else { ">" };
-                let op = punctuation(format!("{direction}{}", if *or_equal { "=" } else { "" }));
+            Self::Comparison { .. } => {
+                let op = self.test(operator, span);
                 quote_spanned!(span=> if __value #op *__partial { *__partial = __value; })
             }
         }
     }
+}
+
+fn punctuation(symbol: &str, span: Span) -> TokenStream {
+    let tokens: TokenStream = symbol.parse().expect("an operator");
+    let respan = |mut token: proc_macro2::TokenTree| {
+        token.set_span(span);
+        token
+    };
+    tokens.into_iter().map(respan).collect()
 }
 
 /// The place that `statement` would update, were it an update.
@@ -122,6 +129,18 @@ pub fn take_attributes(own: &mut Vec<Attribute>, first: &mut Expr) -> Vec<Attrib
         _ => Vec::new(),
     };
     std::mem::take(own).into_iter().chain(inner).collect()
+}
+
+/// The attributes of what may be an update, and the rest of it.
+pub fn without_attributes(statement: &Expr) -> (Vec<Attribute>, Expr) {
+    let mut statement = statement.clone();
+    let attributes = match &mut statement {
+        Expr::Assign(assign) => take_attributes(&mut assign.attrs, &mut assign.left),
+        Expr::Binary(binary) => take_attributes(&mut binary.attrs, &mut binary.left),
+        Expr::If(choice) => std::mem::take(&mut choice.attrs),
+        _ => Vec::new(),
+    };
+    (attributes, statement)
 }
 
 /// Reads `statement`, which has no attributes, as an update under `operator`.

@@ -52,11 +52,12 @@ pub fn walk<P: Pass>(nest: &mut Nest, pass: P) -> syn::Result<P> {
         scope,
         in_macro: false,
         in_closure: false,
-        in_move: false,
+        in_move: nest.moves,
         between_loops: true,
         depth,
         error: None,
     };
+    nest.declared.iter().for_each(|name| walker.scope.declare_opaque(name.clone(), Declared::Mutable));
     let leaves = nest.leaves();
     for (depth, level) in nest.levels.iter_mut().enumerate() {
         walker.declare(&mut level.pattern);
@@ -184,8 +185,9 @@ impl<P: Pass> Walker<P> {
             return self.visit_unparsed(call);
         };
         self.doubt(call, arguments.iter().flat_map(macros::names_in_argument).collect());
-        if ["print", "println", "eprint", "eprintln", "panic", "assert", "debug_assert"].contains(&&*name) {
-            self.visit_format_string(&arguments);
+        let mut formatted = Vec::new();
+        if ["print", "println", "eprint", "eprintln", "panic", "assert", "debug_assert", "format"].contains(&&*name) {
+            formatted = self.visit_format_string(&arguments);
         }
         let (before, was_in_macro) = (text(&arguments), std::mem::replace(&mut self.in_macro, true));
         for argument in &mut arguments {
@@ -196,6 +198,7 @@ impl<P: Pass> Walker<P> {
             }
         }
         self.in_macro = was_in_macro;
+        arguments.extend(formatted);
         if text(&arguments) == before {
             return;
         }
@@ -208,18 +211,23 @@ impl<P: Pass> Walker<P> {
         }
     }
 
-    /// Visits the variables that a format string names, unless an argument has that name.
-    fn visit_format_string(&mut self, arguments: &Punctuated<Expr, Token![,]>) {
+    /// Visits the variables that a format string names, unless an argument has that name. It gives a named argument for
+    /// each that the pass has replaced.
+    fn visit_format_string(&mut self, arguments: &Punctuated<Expr, Token![,]>) -> Vec<Expr> {
         let format = arguments.iter().find_map(|argument| match peel(argument) {
             Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(format), .. }) => Some(format),
             _ => None,
         });
+        let mut replaced: Vec<Expr> = Vec::new();
         for name in format.map(macros::formatted_variables).unwrap_or_default() {
             let names_it = |argument: &Expr| matches!(argument, Expr::Assign(it) if variable(&it.left) == Some(&name));
-            if !arguments.iter().any(names_it) {
-                self.visit(&mut syn::parse_quote!(#name));
+            if !arguments.iter().chain(&replaced).any(names_it) {
+                let mut value = syn::parse_quote!(#name);
+                self.visit(&mut value);
+                replaced.extend((variable(&value) != Some(&name)).then(|| syn::parse_quote!(#name = #value)));
             }
         }
+        replaced
     }
 }
 

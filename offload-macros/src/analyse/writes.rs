@@ -4,6 +4,7 @@ use super::between;
 use super::pixels::writes_a_pixel;
 use super::scope::Scope;
 use super::walk::{Pass, Walker, walk};
+use crate::parse::chain::Chain;
 use crate::parse::clauses::Clauses;
 use crate::parse::header::Nest;
 use crate::syntax::place::Place;
@@ -111,7 +112,8 @@ impl Walker<Writes<'_>> {
         let message = match assigns {
             true => format!(
                 "iterations run at the same time, so they cannot all assign to `{place}`; combine their values with \
-                 `reduction(+: {place})` or another operator, or declare the variable inside the loop"
+                 `reduction(+: {place})` or another operator, assign it directly before a `break`, or declare the \
+                 variable inside the loop"
             ),
             false => format!(
                 "iterations run at the same time, so they cannot all borrow `{place}` mutably; borrow the \
@@ -124,7 +126,7 @@ impl Walker<Writes<'_>> {
 
 impl Pass for Writes<'_> {
     fn expression(walker: &mut Walker<Self>, expr: &mut Expr) -> syn::Result<bool> {
-        let inner_loop = Clauses::of(&markers::of_loop(expr))?;
+        let inner_loop = Clauses::of(&Chain::of(expr).map_or_else(|| markers::of_loop(expr), |chain| chain.markers))?;
         walker.pass.mapped.extend(inner_loop.written.into_iter().filter(|place| !walker.scope.declares(&place.root)));
         let assigns = matches!(expr, Expr::Assign(_) | Expr::Binary(_));
         written_by(expr).into_iter().try_for_each(|place| walker.write(place, assigns))?;

@@ -49,10 +49,22 @@ pub fn slice_methods(nest: &Nest, analysis: &Analysis, krate: &Crate) -> TokenSt
     rivals.into_iter().map(|traits| unreached(traits, calls.clone(), krate)).collect()
 }
 
+/// Dead code that compiles only if a source with rayon's spellings is rayon's. It also uses the traits that those need.
+pub fn parallel_source(nest: &Nest, krate: &Crate) -> TokenStream {
+    let checks = nest.parallel.iter().map(|source| {
+        let (span, source) = (generated(start_of(source)), receiver(source));
+        let confirm = krate.confirm(span);
+        quote_spanned!(span=> #confirm::expect_parallel(#source.map(|_| ())))
+    });
+    unreached(TokenStream::new(), checks.collect(), krate)
+}
+
 /// Dead code that compiles only if no `move` closure would, in the plain loop, change a copy of its place.
-pub fn moved_places(analysis: &Analysis, krate: &Crate) -> TokenStream {
+pub fn moved_places(nest: &Nest, analysis: &Analysis, krate: &Crate) -> TokenStream {
     let arrays = analysis.arrays.iter().flat_map(|array| &array.moved);
-    let checks = arrays.chain(analysis.reductions.iter().flat_map(|reduction| &reduction.moved)).map(|place| {
+    let reduced = analysis.reductions.iter().flat_map(|reduction| &reduction.moved);
+    let running = analysis.running.iter().map(|running| &running.place).filter(|_| nest.moves);
+    let checks = arrays.chain(reduced).chain(running).map(|place| {
         let span = generated(start_of(place));
         let confirm = krate.confirm(span);
         let verdict = place.captures().into_iter().rfold(
@@ -86,16 +98,17 @@ pub fn images(analysis: &Analysis, krate: &Crate) -> TokenStream {
 
 /// Dead code that compiles only if no method in the `watched` loop changes what the region only reads.
 pub fn unchanged_receivers(watched: &ExprForLoop, krate: &Crate) -> TokenStream {
-    let (span, [on_element, on_whole]) = (Span::mixed_site(), verdicts());
+    let (span, [on_element, on_whole, on_push]) = (Span::mixed_site(), verdicts());
     let (private, marker) = (krate.private(span), quote_spanned!(span=> ::core::marker::PhantomData));
     quote_spanned! {span=>
         #[allow(unreachable_code, clippy::empty_loop, clippy::assign_op_pattern)]
         if false {
             loop {}
-            let (#on_element, #on_whole) = (#marker, #marker);
+            let (#on_element, #on_whole, #on_push) = (#marker, #marker, #marker);
             #watched
             let _: #marker<#private::methods::OnElement> = #on_element;
             let _: #marker<#private::methods::OnWhole> = #on_whole;
+            let _: #marker<#private::methods::OnPush> = #on_push;
         }
     }
 }
@@ -124,7 +137,7 @@ fn header_calls(source: &Source, calls: &mut Vec<TokenStream>) {
             let (base, size) = (receiver(&array.written_as), array.slices.as_ref().map(|_| quote!(1)));
             calls.extend(array.method.iter().map(|name| quote_spanned!(generated(name.span())=> #base.#name(#size))));
         }
-        Source::Array(_) | Source::Value(_) | Source::Iterator(_) | Source::Listing(_) => {}
+        Source::Array(_) | Source::Value(_) | Source::Iterator(_) | Source::Open(_) | Source::Listing(_) => {}
         Source::Adapted(inner, ..) => header_calls(inner, calls),
         Source::Zip(first, second, _) => {
             header_calls(first, calls);

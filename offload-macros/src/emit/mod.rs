@@ -10,15 +10,19 @@ mod length;
 mod ownership;
 mod sort;
 mod source;
+mod staged;
 
 pub use block::block;
 pub use sort::sort;
 
 use crate::analyse::index::with_axes;
 use crate::analyse::inner::Outer;
-use crate::analyse::{self, Analysis, WrittenArray};
+use crate::analyse::{self, Analysis, Situation, WrittenArray};
+use crate::parse::Marked;
+use crate::parse::chain::Kind;
 use crate::parse::clauses::Clauses;
-use crate::parse::header::Nest;
+use crate::parse::header::{Nest, Source};
+use crate::parse::lower::{self, End};
 use crate::parse::stray::Unmark;
 use crate::syntax::{Crate, generated, local, occurrences, same_variable, start_of};
 use call::Call;
@@ -27,8 +31,8 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use source::EarlyValues;
 use std::collections::HashSet;
-use syn::ExprForLoop;
 use syn::visit_mut::VisitMut;
+use syn::{Expr, ExprForLoop, Stmt};
 
 /// The variable of the `Guard` that waits for `nowait` regions.
 pub fn guard() -> Ident {
@@ -38,6 +42,16 @@ pub fn guard() -> Ident {
 /// The variable that holds the item of the `Processor` sink.
 fn on_gpu() -> Ident {
     local("on_gpu")
+}
+
+/// Whether an inner loop's iteration may run on a GPU, as far as the host's optimiser can tell.
+fn may_be_on_gpu(outer: &Outer) -> TokenStream {
+    if outer.in_closure { quote!(true) } else { on_gpu().into_token_stream() }
+}
+
+/// A list as nested pairs, which ends in `()`.
+fn pairs(items: Vec<TokenStream>) -> TokenStream {
+    items.into_iter().rfold(quote!(()), |rest, item| quote!((#item, #rest)))
 }
 
 /// Where a marked loop stands.
@@ -58,17 +72,35 @@ pub struct Surroundings<'a> {
     pub position: Position<'a>,
 }
 
-/// The block that replaces a marked loop.
-pub fn region(marked: &ExprForLoop, clauses: &Clauses, around: &Surroundings) -> syn::Result<TokenStream> {
+/// The block that replaces a marked loop or chain.
+pub fn region(marked: Marked, clauses: &Clauses, around: &Surroundings) -> syn::Result<TokenStream> {
     let Surroundings { krate, function, position, .. } = *around;
     let outer = if let Position::InLoop(outer) = position { outer } else { &Outer::default() };
-    let mut nest = Nest::parse(marked, clauses.collapse, around.variables.clone(), outer.depth)?;
+    let (nest, end, at, mut plain) = match marked {
+        Marked::Loop(it) => {
+            let nest = lower::header(it, clauses, krate)?.map_or_else(|| Nest::parse(it, clauses.collapse), Ok)?;
+            (nest, None, it.for_token.span, Expr::ForLoop(it.clone()))
+        }
+        Marked::Chain(it) => {
+            let (nest, end) = lower::chain(it, clauses, krate)?;
+            (nest, Some(end), it.call.method.span(), Expr::MethodCall(it.call.clone()))
+        }
+    };
+    let mut nest = Nest { outside: around.variables.clone(), depth: outer.depth, ..nest };
     nest.levels.iter_mut().for_each(|level| level.source.slice_views(&|name| outer.is_view(name)));
-    let mut analysis = analyse::analyse(&mut nest, clauses, krate)?;
+    let is_long = !crate::image::in_device_pass() && length::is_long(&nest.body);
+    let forwarded = outer.accumulators().filter(|name| occurrences(&nest.body, &name.to_string()) > 0).collect();
+    let may_stop = end.as_ref().is_some_and(|end| matches!(end.kind, Kind::TryForEach | Kind::Collect));
+    let situation =
+        Situation { is_inner: !matches!(position, Position::Outermost(_)), is_chain: end.is_some(), may_stop };
+    let mut analysis = analyse::analyse(&mut nest, clauses, situation, krate)?;
     // Any other loop lies in a closure of ours, whose captures a copy would change.
-    let watched = matches!(position, Position::Outermost(_))
-        .then(|| analyse::methods::watched_loop(marked, &around.variables, clauses, &analysis, krate))
-        .flatten();
+    let watched = match (marked, position) {
+        (Marked::Loop(it), Position::Outermost(_)) => {
+            analyse::methods::watched_loop(it, &around.variables, clauses, &analysis, krate)
+        }
+        _ => None,
+    };
     if watched.is_some() {
         // One error is enough.
         analysis.images.unmapped.clear();
@@ -77,17 +109,22 @@ pub fn region(marked: &ExprForLoop, clauses: &Clauses, around: &Surroundings) ->
         let variables = around.variables.union(&outer.locals).cloned().collect();
         region(inner, &clauses, &Surroundings { variables, position: Position::InLoop(outer), ..*around })
     })?;
+    let change = (!analysis.running.is_empty()).then(|| nest.body.stmts.remove(0));
 
-    let names = nest.leaves().into_iter().map(|(_, leaf)| leaf.name.map(|name| name.to_string()).unwrap_or_default());
-    let (at, same_places) = (marked.for_token.span, confirm::same_places(&analysis.spellings, krate));
+    let is_named = |name: &Ident| *name != lower::item();
+    let names = nest
+        .leaves()
+        .into_iter()
+        .map(|(_, leaf)| leaf.name.filter(is_named).map(|name| name.to_string()).unwrap_or_default());
     let call = Call { krate, function, at, names: names.collect() };
-    let is_long = !crate::image::in_device_pass() && length::is_long(&marked.body);
-    let forwarded = outer.accumulators().filter(|name| occurrences(&marked.body, &name.to_string()) > 0).collect();
-    let block = Region { nest, analysis, clauses, krate, watched, forwarded, has_inner_loops, is_long, at }
-        .emit(&call, position)?;
+    let same_places = confirm::same_places(&analysis.spellings, krate);
+    let region =
+        Region { nest, end, change, analysis, clauses, krate, watched, forwarded, has_inner_loops, is_long, at };
+    region.check_staged()?;
+    let block = region.emit(&call, position)?;
     let Some(same_places) = same_places else { return Ok(block) };
-    let (confirm, site, mut plain) = (krate.confirm(generated(at)), call.site(), marked.clone());
-    Unmark.visit_expr_for_loop_mut(&mut plain);
+    let (confirm, site) = (krate.confirm(generated(at)), call.site());
+    Unmark.visit_expr_mut(&mut plain);
     // Two places that are spelt alike are reached through one `Deref`, so no region could borrow them apart.
     Ok(quote_spanned! {generated(at)=>
         if #same_places #block else {
@@ -100,6 +137,10 @@ pub fn region(marked: &ExprForLoop, clauses: &Clauses, around: &Surroundings) ->
 
 struct Region<'a> {
     nest: Nest,
+    /// Only a chain has one.
+    end: Option<End>,
+    /// The statement with what an iteration adds to the running values, if there are any.
+    change: Option<Stmt>,
     analysis: Analysis,
     clauses: &'a Clauses,
     krate: &'a Crate,
@@ -110,7 +151,7 @@ struct Region<'a> {
     has_inner_loops: bool,
     /// The body stays out of line, which it does only on the host.
     is_long: bool,
-    /// The span of the loop's `for`.
+    /// The span of the loop's `for`, or of the chain's end.
     at: Span,
 }
 
@@ -120,6 +161,8 @@ struct Region<'a> {
 struct Sinks {
     values: Vec<TokenStream>,
     patterns: Vec<TokenStream>,
+    /// The running values, and the pushes.
+    ordered: [Vec<TokenStream>; 2],
     /// What may run the user's code, and so may panic. It comes before any `Buffer` is lifted.
     preparations: TokenStream,
     lifts: TokenStream,
@@ -137,14 +180,15 @@ impl Region<'_> {
     fn emit(&self, call: &Call, position: Position) -> syn::Result<TokenStream> {
         let span = generated(self.at);
         let (krate, private) = (self.krate.path(span), self.krate.private(span));
-        let (source, settings, launched) = (local("source"), local("clauses"), local("region"));
-        let Sinks { values: sinks, patterns, preparations, lifts, restores } = self.sinks(&source)?;
-        let pairs = |items: Vec<TokenStream>| items.into_iter().rfold(quote!(()), |rest, item| quote!((#item, #rest)));
+        let (source, settings, launched, result) =
+            (local("source"), local("clauses"), local("region"), local("result"));
+        let Sinks { values: sinks, patterns, ordered, preparations, lifts, restores } = self.sinks(&source)?;
         let (sinks, body) = (pairs(sinks), self.body(pairs(patterns)));
         let (names, mut clauses, site) = (call::name_checks(self.clauses), call.clauses(self.clauses), call.site());
         clauses.extend(self.takes_default_nowait().then(|| quote!(.with_default_nowait())));
         let methods = confirm::slice_methods(&self.nest, &self.analysis, self.krate);
-        let moved = confirm::moved_places(&self.analysis, self.krate);
+        let moved = confirm::moved_places(&self.nest, &self.analysis, self.krate);
+        let parallel = confirm::parallel_source(&self.nest, self.krate);
         let (images, mut values) = (confirm::images(&self.analysis, self.krate), EarlyValues::default());
         let (loops, InnerBounds { declarations: bounds, before, after }) = self.source(&mut values);
         let preludes = self.analysis.reductions.iter().map(|reduction| reduction.prelude(self.krate));
@@ -158,18 +202,18 @@ impl Region<'_> {
             Position::InLoop(_) => ("run_inner", 0, TokenStream::new()),
         };
         let (run, key) = (Ident::new(run, self.at), call.key(hash, &flags));
-        // An inner loop that cannot be planned panics at this call.
-        let (user_private, mut arguments) =
-            (self.krate.private(self.at), quote!(#key, #site, #settings, #source, #sinks, #body));
-        if let Position::InLoop(outer) = position {
-            let on_gpu = on_gpu();
-            arguments.extend(if outer.in_closure { quote!(, true) } else { quote!(, #on_gpu) });
-        }
-        let launch = quote_spanned!(self.at=> #user_private::#run(#arguments));
-        let filter = self.nest.filter.as_ref().map(|predicate| {
-            let name = local("predicate");
-            quote_spanned!(span=> let #name = #source.predicate(#predicate); let #source = #source.filter(&#name);)
-        });
+        let (staging, launch) = if self.is_staged() {
+            let [scans, pushes] = ordered.map(pairs);
+            self.stage(quote!(#key, #site, #settings), quote!(#source, #sinks, #scans, #pushes), body, position)
+        } else {
+            let on_gpu =
+                if let Position::InLoop(outer) = position { Some(may_be_on_gpu(outer)) } else { None }.into_iter();
+            let arguments = quote!(#key, #site, #settings, #source, #sinks, #body #(, #on_gpu)*);
+            // An inner loop that cannot be planned panics at this call.
+            let user_private = self.krate.private(self.at);
+            (TokenStream::new(), quote_spanned!(self.at=> #user_private::#run(#arguments)))
+        };
+        let (functions, (before_exits, after_exits)) = (self.functions(&source), self.around_exits(&source, &launched));
         let end = match self.clauses.nowait {
             Some(_) => {
                 let (guard, end_borrows) =
@@ -177,8 +221,10 @@ impl Region<'_> {
                 quote_spanned!(span=> #guard.keep(#launched #end_borrows);)
             }
             None if self.takes_default_nowait() => quote_spanned!(self.at=> #launched.wait_unless_only_buffers();),
+            None if self.has_value() => quote_spanned!(self.at=> let #result = #launched.wait();),
             None => quote_spanned!(self.at=> #launched.wait();),
         };
+        let value = self.has_value().then_some(&result);
         let lints = &self.nest.lints;
         let watched = self.watched.as_ref().map(|watched| confirm::unchanged_receivers(watched, self.krate));
         // `match` keeps the header's temporaries alive, as `for` does.
@@ -187,37 +233,62 @@ impl Region<'_> {
                 #source => {
                     #before
                     #(#preludes)*
-                    #filter
+                    #functions
+                    #before_exits
                     #preparations
                     #lifts
+                    #staging
                     #[allow(clippy::assign_op_pattern)]
                     #(#lints)*
                     let #launched = #launch;
                     #restores
+                    #after_exits
                     #end
                     #after
+                    #value
                 }
             }
         });
+        let (binding, conclusion) =
+            value.map(|result| (quote_spanned!(span=> let #result =), self.conclusion(result))).unzip();
         Ok(quote_spanned! {span=> {
             use #private::Place as _;
             #image
             #names
             #methods
+            #parallel
             #moved
             #images
             let #settings = #clauses;
             #bounds
-            #running;
+            #binding #running;
             #watched
+            #conclusion
         }})
     }
 
     /// Whether the loop's form lets the item's default `nowait` apply. The runtime then asks the types that it writes.
-    ///
-    /// A loop that has a value, or that can leave early, must give `false` here.
     fn takes_default_nowait(&self) -> bool {
-        self.clauses.nowait_by_default && self.clauses.nowait.is_none()
+        self.clauses.nowait_by_default && self.clauses.nowait.is_none() && !self.is_staged()
+    }
+
+    /// The statements that evaluate the adaptors' functions, and give the source its filters.
+    fn functions(&self, source: &Ident) -> TokenStream {
+        let (span, item) = (generated(self.at), lower::item());
+        let names: Vec<_> =
+            (0..self.nest.filters.len()).map(|number| local(format_args!("predicate_{number}"))).collect();
+        let (predicates, all) = (&self.nest.filters, local("predicate"));
+        let filter = match &names[..] {
+            [] => TokenStream::new(),
+            [only] => quote_spanned!(span=> let #source = #source.filter(&#only);),
+            _ => quote_spanned! {span=>
+                let #all = #source.predicate(|#item| #(#names(#item))&&*);
+                let #source = #source.filter(&#all);
+            },
+        };
+        let others =
+            self.nest.functions.iter().map(|(name, function)| quote_spanned!(span=> let #name = &(#function);));
+        quote_spanned!(span=> #(let #names = #source.predicate(#predicates);)* #filter #(#others)*)
     }
 
     /// The expression of the region's `Source`, and the checks of its inner loops' bounds.
@@ -225,7 +296,10 @@ impl Region<'_> {
         let (private, mut bounds) = (self.krate.private(Span::call_site()), InnerBounds::default());
         let assigns = |item: &Ident| self.analysis.assigned_items.iter().any(|assigned| same_variable(assigned, item));
         let mut each = self.nest.levels.iter().enumerate().map(|(depth, level)| {
-            let header = level.source.emit(self.krate, Some(&level.pattern), &assigns, values);
+            let mut header = level.source.emit(self.krate, Some(&level.pattern), &assigns, values);
+            if level.source.is_endless() && !matches!(level.source, Source::Open(_)) {
+                header = quote!(#private::Open(#header));
+            }
             bounds.add(depth, header, self.analysis.rechecks[depth], start_of(&level.header), self.krate)
         });
         let outermost = each.next();
@@ -297,6 +371,12 @@ impl Region<'_> {
                 add(&mut sinks, sink, quote!(ref mut #alias));
             }
         }
+        sinks.ordered = self.ordered_parts();
+        for (number, value) in sinks.ordered.iter_mut().flatten().enumerate().filter(|_| lifts) {
+            let variable = local(format_args!("ordered_{number}"));
+            sinks.preparations.extend(quote!(let #variable = #value;));
+            *value = quote!(#variable);
+        }
         let private = self.krate.private(Span::call_site());
         for accumulator in &self.forwarded {
             add(&mut sinks, quote!(#private::Forwarded::new(&mut *#accumulator)), quote!(ref mut #accumulator));
@@ -332,7 +412,8 @@ impl Region<'_> {
             .collect()
     }
 
-    /// The two closures that `launch` takes: what a thread resolves once, and an iteration.
+    /// The two closures that `launch` takes: what a thread resolves once, and an iteration. `stage` takes a third, with
+    /// what an iteration adds to the running values.
     fn body(&self, sinks: TokenStream) -> TokenStream {
         let span = generated(self.at);
         let private = self.krate.private(span);
@@ -360,23 +441,35 @@ impl Region<'_> {
         let overwritten =
             overwritten.map(|alias| quote_spanned!(span=> let mut #alias = #private::Overwritten(#alias);));
         let (assigned, kept) = (&self.analysis.assigned_items, self.kept_aliases());
+        let (opening, levels) = (quote!(#(#lengths)* #(#originals)*), quote!(#(#levels)*));
+        let plain = || [TokenStream::new(), TokenStream::new(), quote_spanned!(span=> #private::Done)];
+        let [more, first, last] = if self.is_staged() { self.staged_parts() } else { plain() };
         let statements = quote_spanned! {span=>
-            #(#lengths)*
-            #(#originals)*
+            #opening
             #(#overwritten)*
+            #first
             {
-                #(#levels)*
+                #levels
                 #(let #assigned = #private::OverwrittenItem { offload_assign: #assigned };)*
                 let (): () = #(#label:)* #block;
                 #(#unchanged)*
             }
             #(let _ = &#kept;)*
-            #private::Done
+            #last
         };
         // rustc's errors name a captured variable only if the closure is the user's.
         let resolved = quote_spanned!(span=> (#(#resolved,)*));
-        let closure = quote_spanned!(self.at=> |#resolved, #item, #sinks| { #statements });
+        let closure = quote_spanned!(self.at=> |#resolved, #item, #sinks #more| { #statements });
         let inlining = Ident::new(if self.is_long { "never" } else { "always" }, span);
-        quote_spanned!(span=> #[inline(always)] || (#(#values,)*), #[inline(#inlining)] #closure)
+        let change = match &self.change {
+            Some(Stmt::Local(syn::Local { init: Some(init), .. })) => {
+                let (old, added) =
+                    (pairs(self.analysis.running.iter().map(|it| it.alias.0.to_token_stream()).collect()), &init.expr);
+                let closure = quote_spanned!(self.at=> |#resolved, #item, #sinks, #old| { #opening #levels #added });
+                Some(quote_spanned!(span=> , #[allow(unused)] #[inline(always)] #closure))
+            }
+            _ => self.is_staged().then(|| quote_spanned!(span=> , |_, _, _, ()| ())),
+        };
+        quote_spanned!(span=> #[inline(always)] || (#(#values,)*), #[inline(#inlining)] #closure #change)
     }
 }

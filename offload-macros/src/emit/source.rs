@@ -48,6 +48,18 @@ impl Source {
                 let (private, confirm) = (krate.private(span), krate.confirm(span));
                 quote_spanned!(span=> #private::sequence(#confirm::expect_iterator(#value), #name))
             }
+            Self::Open(range) => {
+                let private = krate.private(start_of(range));
+                quote_spanned!(start_of(range)=> #private::open(#range))
+            }
+            Self::Adapted(inner, name, Some(function)) if name == "map" => {
+                let (span, private) = (generated(name.span()), krate.private(generated(name.span())));
+                let inner = inner.emit(krate, None, assigns, early);
+                let inner = early.insert(early.0.len(), inner);
+                let function =
+                    early.insert(early.0.len(), quote_spanned!(span=> #private::Sequence::mapper(&#inner, #function)));
+                quote_spanned!(span=> #private::Sequence::map(#inner, &#function))
+            }
             Self::Array(array) => array.emit(krate, pattern.and_then(plain_binding).is_some_and(assigns)),
             Self::Listing(listing) => listing.emit(krate, early),
             Self::Zip(a, b, function) => {
@@ -85,9 +97,9 @@ impl Array {
             true => quote_spanned!(span=> #array.offload_source(#name, #overwritten)),
             false if ranges.is_empty() && method.as_ref().is_some_and(|name| name == "iter") => {
                 let (confirm, lent, array) = (krate.confirm(span), local("array"), receiver(written_as));
-                quote_spanned!(span=> #confirm::read_by_iter(&#array, |#lent| (*#lent).#method()))
+                quote_spanned!(span=> #confirm::read_by_iter(#array.offload_lend(), |#lent| (*#lent).#method()))
             }
-            false => quote_spanned!(span=> #private::read(&#array)),
+            false => quote_spanned!(span=> #private::read(#array.offload_lend())),
         };
         let storage = ranges.iter().fold(whole, |storage, range| {
             let private = krate.private(start_of(range));

@@ -1,7 +1,7 @@
 //! The help texts: how a clause is written, and what to write in place of one that does not exist.
 
 /// The clauses.
-pub(super) const NAMES: [&str; 12] = [
+pub(super) const NAMES: [&str; 13] = [
     "map",
     "reduction",
     "collapse",
@@ -9,6 +9,7 @@ pub(super) const NAMES: [&str; 12] = [
     "shared",
     "unsafe",
     "atomic",
+    "push",
     "if",
     "device",
     "num_teams",
@@ -28,6 +29,7 @@ pub(super) fn usage(name: &str) -> String {
         "collapse" => "collapse(2)`, with a literal number from `1` to `4".into(),
         "unsafe" => "unsafe(shared(y))".into(),
         "if" => "if(condition)".into(),
+        "push" => "push(out)".into(),
         "shared" | "atomic" => format!("{name}(y)"),
         _ => format!("{name}(n)"),
     }

@@ -21,6 +21,8 @@ pub struct Clauses {
     /// `shared(..)`: each place, with the span of its `unsafe` if it has one.
     pub shared: Vec<(Place, Option<Span>)>,
     pub atomics: Vec<Place>,
+    /// `push(..)`.
+    pub pushed: Vec<Place>,
     pub collapse: Option<(usize, Span)>,
     pub nowait: Option<Span>,
     /// The item has the default `nowait`. It applies only if the loop's form and the types that it writes allow it.
@@ -154,6 +156,7 @@ impl Clauses {
         let refused = [
             ("nowait", self.nowait, "it always waits, so remove the clause"),
             ("collapse", self.collapse.map(|(_, span)| span), loops),
+            ("push", self.pushed.first().map(|place| place.root.span()), loops),
             ("shared", self.shared.first().map(|(place, _)| place.root.span()), loops),
         ];
         let first = refused.into_iter().find_map(|(name, span, advice)| Some((name, span?, advice)));
@@ -170,7 +173,8 @@ impl Clauses {
 
     pub fn places_mut(&mut self) -> impl Iterator<Item = &mut Place> {
         let shared = self.shared.iter_mut().chain(&mut self.outer_shared).map(|(place, _)| place);
-        let lists = [&mut self.read_only, &mut self.written, &mut self.atomics, &mut self.outer_written];
+        let lists =
+            [&mut self.read_only, &mut self.written, &mut self.atomics, &mut self.pushed, &mut self.outer_written];
         lists.into_iter().flatten().chain(shared).chain(self.reductions.iter_mut().map(|(_, place)| place))
     }
 
@@ -238,6 +242,7 @@ impl Clauses {
                 self.shared.extend(places(&list)?.into_iter().map(|place| (place, Some(name.span()))));
             }
             "atomic" => self.atomics.extend(places(input)?),
+            "push" => self.pushed.extend(places(input)?),
             "collapse" => {
                 let count: LitInt = input.parse().map_err(misuse)?;
                 let depth @ 1..=4 = count.base10_parse()? else { return error(count, "`collapse` joins 1 to 4 loops") };
@@ -261,7 +266,8 @@ impl Clauses {
         let shared = self.shared.iter().map(|(place, trusted)| {
             (place, if trusted.is_some() { "unsafe(shared(..))" } else { "shared(..)" }.to_string())
         });
-        reduced.chain(shared).chain(self.atomics.iter().map(|place| (place, "atomic(..)".to_string())))
+        let atomics = self.atomics.iter().map(|place| (place, "atomic(..)".to_string()));
+        reduced.chain(shared).chain(atomics).chain(self.pushed.iter().map(|place| (place, "push(..)".to_string())))
     }
 
     fn check_roles(&self) -> syn::Result<()> {

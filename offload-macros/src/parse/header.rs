@@ -13,9 +13,20 @@ use syn::{Attribute, Block, Expr, ExprForLoop, ExprMethodCall, Label, Pat, Stmt}
 pub struct Nest {
     /// The collapsed loops, the outermost first.
     pub levels: Vec<Level>,
-    pub filter: Option<Expr>,
-    /// The innermost loop's label.
-    pub label: Option<Label>,
+    /// The predicates that the source applies, in order.
+    pub filters: Vec<Expr>,
+    /// How many of the body's first statements stand for adaptors.
+    pub stages: usize,
+    /// The variables that hold adaptors' functions, which are evaluated before the loop.
+    pub functions: Vec<(Ident, Expr)>,
+    /// Variables of the expansion's own that the body may change.
+    pub declared: Vec<Ident>,
+    /// The body comes from a `move` closure.
+    pub moves: bool,
+    /// The source as it is written, if it has rayon's spellings.
+    pub parallel: Option<Expr>,
+    /// Each loop's label, the outermost first.
+    pub labels: Vec<Option<Label>>,
     pub body: Block,
     /// The `#[allow(..)]` and its kin on the inner loops.
     pub lints: Vec<Attribute>,
@@ -39,6 +50,8 @@ pub enum Source {
     Value(Expr),
     /// A value to which an adaptor is applied, and which must therefore be an iterator.
     Iterator(Expr),
+    /// A range with no end.
+    Open(Expr),
     Array(Array),
     Listing(Listing),
     /// The two sides, and the path of `zip` if it is called as a function.
@@ -98,15 +111,29 @@ pub struct Leaf {
 }
 
 impl Nest {
-    pub fn parse(
-        outermost: &ExprForLoop,
-        collapse: Option<(usize, Span)>,
-        outside: HashSet<String>,
-        enclosing: usize,
-    ) -> syn::Result<Self> {
+    /// It has no loop yet.
+    pub fn empty() -> Self {
+        Self {
+            levels: Vec::new(),
+            filters: Vec::new(),
+            stages: 0,
+            functions: Vec::new(),
+            declared: Vec::new(),
+            moves: false,
+            parallel: None,
+            labels: Vec::new(),
+            body: Block { brace_token: Default::default(), stmts: Vec::new() },
+            lints: Vec::new(),
+            outside: HashSet::new(),
+            depth: 0,
+        }
+    }
+
+    /// The loops that `collapse` joins. Their headers end in no `map` or `filter`.
+    pub fn parse(outermost: &ExprForLoop, collapse: Option<(usize, Span)>) -> syn::Result<Self> {
         let (depth, clause) = collapse.unwrap_or((1, Span::call_site()));
         let (mut levels, mut current, mut bound) = (Vec::new(), outermost, Vec::new());
-        let mut lints = Vec::new();
+        let (mut lints, mut labels) = (Vec::new(), Vec::new());
         loop {
             let is_bound = |name| bound.iter().any(|bound| same_variable(bound, name));
             let used = identifiers(current.expr.to_token_stream());
@@ -117,12 +144,7 @@ impl Nest {
                 );
                 return error(name, message);
             }
-            let (mut source, filter) = match peel(&current.expr) {
-                Expr::MethodCall(call) if call.method == "filter" && call.args.len() == 1 && depth == 1 => {
-                    (Source::parse_receiver(call)?, Some(call.args[0].clone()))
-                }
-                expr => (Source::parse(expr)?, None),
-            };
+            let mut source = Source::parse(&current.expr)?;
             if depth > 1 {
                 source.drop_listings();
             }
@@ -131,9 +153,9 @@ impl Nest {
             }
             let (pattern, header) = ((*current.pat).clone(), (*current.expr).clone());
             levels.push(Level { pattern, source, header, lets: Vec::new() });
+            labels.push(current.label.clone());
             if levels.len() == depth {
-                let (label, body) = (current.label.clone(), current.body.clone());
-                return Ok(Self { levels, filter, label, body, lints, outside, depth: enclosing });
+                return Ok(Self { levels, labels, body: current.body.clone(), lints, ..Self::empty() });
             }
             let (lets, inner) = split_outer_body(&current.body, depth, clause)?;
             bound.extend(possible_bindings(&current.pat));
@@ -255,7 +277,7 @@ pub fn is_immutable(pattern: &Pat) -> bool {
 pub fn plain_binding(pattern: &Pat) -> Option<&Ident> {
     match pattern {
         Pat::Ident(syn::PatIdent { by_ref: None, mutability: None, subpat: None, ident, .. }) => Some(ident),
-        Pat::Paren(inner) => plain_binding(&inner.pat),
+        Pat::Paren(syn::PatParen { pat, .. }) | Pat::Type(syn::PatType { pat, .. }) => plain_binding(pat),
         _ => None,
     }
 }
@@ -263,38 +285,19 @@ pub fn plain_binding(pattern: &Pat) -> Option<&Ident> {
 pub fn halves(pattern: Option<&Pat>) -> (Option<&Pat>, Option<&Pat>) {
     match pattern {
         Some(Pat::Tuple(pair)) if pair.elems.len() == 2 => (pair.elems.first(), pair.elems.last()),
-        Some(Pat::Paren(inner)) => halves(Some(&inner.pat)),
+        Some(Pat::Paren(syn::PatParen { pat, .. }) | Pat::Type(syn::PatType { pat, .. })) => halves(Some(pat)),
         _ => (None, None),
     }
 }
 
 /// Iterator adaptors that a region cannot have.
-const OTHER_ADAPTORS: [&str; 17] = [
-    "by_ref",
-    "chain",
-    "cycle",
-    "filter_map",
-    "flat_map",
-    "flatten",
-    "fuse",
-    "inspect",
-    "map",
-    "map_while",
-    "peekable",
-    "scan",
-    "skip_while",
-    "take_while",
-    "par_iter",
-    "par_iter_mut",
-    "into_par_iter",
-];
+const OTHER_ADAPTORS: &str = "by_ref chain cycle flat_map flat_map_iter flatten fold fuse inspect interleave map_init \
+                              map_while map_with par_bridge peekable scan skip_while take_while zip_eq";
 
 impl Source {
     fn parse(expr: &Expr) -> syn::Result<Self> {
         match peel(expr) {
-            Expr::Range(range) if range.end.is_none() => {
-                error(range, "this range needs an end; to number another source's items, use `.enumerate()`")
-            }
+            Expr::Range(range) if range.end.is_none() => Ok(Self::Open(peel(expr).clone())),
             Expr::Reference(borrow) => {
                 Ok(Self::Array(Array::new(&borrow.expr, borrow.mutability.is_some(), None, None)))
             }
@@ -318,17 +321,39 @@ impl Source {
             }
             ("into_iter", []) => Self::parse(&call.receiver),
             ("zip", [other]) => Ok(Self::Zip(Self::parse_receiver(call)?.into(), Self::parse(other)?.into(), None)),
-            ("enumerate" | "rev" | "copied" | "cloned", []) => adapted(None),
-            ("skip" | "take" | "step_by", [count]) => adapted(Some((*count).clone())),
-            ("filter", [_]) => error(
-                method,
-                "`filter` must come last, and not under `collapse`; or write `if .. { continue; }` in the body",
-            ),
-            _ if OTHER_ADAPTORS.contains(&&*name) => error(
+            ("enumerate" | "copied" | "cloned", []) => adapted(None),
+            ("map", [function]) => adapted(Some((*function).clone())),
+            ("rev", []) | ("skip" | "take" | "step_by", [_]) => {
+                let source = adapted(call.args.first().cloned())?;
+                match source.first_of(&|it| {
+                    if let Self::Adapted(_, name, _) = it { (name == "map").then_some(name) } else { None }
+                }) {
+                    Some(map) => error(
+                        map,
+                        format!(
+                            "`map` cannot stand before `{name}`, which decides what it is called for; put it after"
+                        ),
+                    ),
+                    None => Ok(source),
+                }
+            }
+            ("filter" | "filter_map", [_]) => error(
                 method,
                 format!(
-                    "a `#[target]` loop cannot use `{name}`: do that work in the body; its adaptors are `zip`, \
-                     `enumerate`, `skip`, `take`, `step_by`, `rev`, `copied`, `cloned`, and `filter` last"
+                    "only `map`, `filter`, `filter_map`, `copied` and `cloned` may follow `{name}`, and it cannot stand \
+                     under `collapse`; move it later, or write `if .. {{ continue; }}` in the body"
+                ),
+            ),
+            ("par_iter" | "par_iter_mut" | "into_par_iter", []) => error(
+                method,
+                "a `for` loop cannot run over rayon's iterator; write std's, or end the chain in `for_each`",
+            ),
+            _ if OTHER_ADAPTORS.split_whitespace().any(|other| other == name) => error(
+                method,
+                format!(
+                    "a marked loop or chain cannot use `{name}`: do that work in the body; its adaptors are `zip`, \
+                     `enumerate`, `skip`, `take`, `step_by` and `rev`, and then `map`, `filter`, `filter_map`, \
+                     `copied` and `cloned`"
                 ),
             ),
             _ if Listing::may_be(call) => Ok(Self::Listing(Listing { call: call.clone(), is_iterator: false })),
@@ -337,7 +362,7 @@ impl Source {
     }
 
     /// Parses what an adaptor is called on. Only an iterator has the standard ones.
-    fn parse_receiver(adaptor: &ExprMethodCall) -> syn::Result<Self> {
+    pub fn parse_receiver(adaptor: &ExprMethodCall) -> syn::Result<Self> {
         match (peel(&adaptor.receiver), Self::parse(&adaptor.receiver)?) {
             (Expr::Reference(borrow), _) => {
                 let method = if borrow.mutability.is_some() { "iter_mut" } else { "iter" };
@@ -364,10 +389,59 @@ impl Source {
 
     fn is_range(&self) -> bool {
         match self {
-            Self::Value(_) | Self::Iterator(_) => true,
-            Self::Adapted(inner, ..) => inner.is_range(),
+            Self::Value(_) | Self::Iterator(_) | Self::Open(_) => true,
+            Self::Adapted(inner, name, _) => name != "map" && inner.is_range(),
             Self::Array(_) | Self::Listing(_) | Self::Zip(..) => false,
         }
+    }
+
+    /// What `find` gives for this source, or else for the first one inside it for which it gives anything.
+    fn first_of<'a, T>(&'a self, find: &dyn Fn(&'a Self) -> Option<T>) -> Option<T> {
+        find(self).or_else(|| match self {
+            Self::Zip(a, b, _) => a.first_of(find).or_else(|| b.first_of(find)),
+            Self::Adapted(inner, ..) => inner.first_of(find),
+            _ => None,
+        })
+    }
+
+    pub fn open_range(&self) -> Option<&Expr> {
+        self.first_of(&|it| if let Self::Open(range) = it { Some(range) } else { None })
+    }
+
+    /// Whether nothing ends it.
+    pub fn is_endless(&self) -> bool {
+        match self {
+            Self::Zip(a, b, _) => a.is_endless() && b.is_endless(),
+            Self::Adapted(inner, name, _) => name != "take" && inner.is_endless(),
+            other => matches!(other, Self::Open(_)),
+        }
+    }
+
+    /// Whether its items may be, or hold, references to an array's elements.
+    pub fn may_lend(&self) -> bool {
+        match self {
+            Self::Zip(a, b, _) => a.may_lend() || b.may_lend(),
+            Self::Adapted(inner, name, _) => !makes_items(name) && inner.may_lend(),
+            Self::Value(value) => !is_range(value),
+            Self::Open(_) => false,
+            Self::Iterator(_) | Self::Array(_) | Self::Listing(_) => true,
+        }
+    }
+
+    /// The function of a `map` whose items may be mutable.
+    pub fn mapper_of_mutable(&self) -> Option<&Expr> {
+        let may_be_mutable = |source: &Self| match source {
+            Self::Array(array) => array.mutable.then_some(()),
+            Self::Listing(listing) => listing.is_mutable().then_some(()),
+            Self::Value(value) => (!is_range(value)).then_some(()),
+            _ => None,
+        };
+        self.first_of(&|it| match it {
+            Self::Adapted(inner, name, function) if name == "map" => {
+                inner.first_of(&may_be_mutable).and(function.as_ref())
+            }
+            _ => None,
+        })
     }
 
     fn leaves(&self, pattern: Option<&Pat>) -> Vec<Leaf> {
@@ -379,7 +453,7 @@ impl Source {
         };
         let (first, second) = halves(pattern);
         match self {
-            Self::Value(_) | Self::Iterator(_) | Self::Listing(_) => vec![leaf(pattern, true)],
+            Self::Value(_) | Self::Iterator(_) | Self::Open(_) | Self::Listing(_) => vec![leaf(pattern, true)],
             Self::Array(array) => {
                 vec![Leaf { is_written_element: array.mutable && array.slices.is_none(), ..leaf(pattern, false) }]
             }
@@ -387,7 +461,7 @@ impl Source {
             Self::Adapted(inner, name, _) if name == "enumerate" => {
                 [vec![leaf(first, true)], inner.leaves(second)].concat()
             }
-            Self::Adapted(_, name, _) if name == "copied" || name == "cloned" => vec![leaf(pattern, false)],
+            Self::Adapted(_, name, _) if makes_items(name) => vec![leaf(pattern, false)],
             Self::Adapted(inner, name, argument) => {
                 let factor = match argument {
                     Some(step) if name == "step_by" => integer_literal(step),
@@ -405,7 +479,7 @@ impl Source {
         let (first, second) = match self {
             Self::Zip(a, b, _) => (a.counters_pattern(next, leaf), b.counters_pattern(next, leaf)),
             Self::Adapted(inner, name, _) if name == "enumerate" => (take(next), inner.counters_pattern(next, leaf)),
-            Self::Adapted(inner, name, _) if name != "copied" && name != "cloned" => {
+            Self::Adapted(inner, name, _) if !makes_items(name) => {
                 return inner.counters_pattern(next, leaf);
             }
             _ => return take(next),
@@ -421,7 +495,7 @@ impl Source {
                 let range = ranges.remove(0);
                 *base = syn::parse_quote_spanned!(start_of(base)=> #base[#range]);
             }
-            Self::Value(_) | Self::Iterator(_) | Self::Array(_) | Self::Listing(_) => {}
+            Self::Value(_) | Self::Iterator(_) | Self::Open(_) | Self::Array(_) | Self::Listing(_) => {}
             Self::Zip(a, b, _) => [a, b].into_iter().for_each(|side| side.slice_views(is_view)),
             Self::Adapted(inner, ..) => inner.slice_views(is_view),
         }
@@ -432,11 +506,16 @@ impl Source {
         match self {
             Self::Array(array) if array.mutable => Place::of(&array.base).into_iter().collect(),
             Self::Listing(listing) if listing.is_mutable() => Place::of(&listing.call.receiver).into_iter().collect(),
-            Self::Value(_) | Self::Iterator(_) | Self::Array(_) | Self::Listing(_) => Vec::new(),
+            Self::Value(_) | Self::Iterator(_) | Self::Open(_) | Self::Array(_) | Self::Listing(_) => Vec::new(),
             Self::Zip(a, b, _) => [a.written(), b.written()].concat(),
             Self::Adapted(inner, ..) => inner.written(),
         }
     }
+}
+
+/// Whether an adaptor's items are new values, which hold no loop variable.
+fn makes_items(adaptor: &Ident) -> bool {
+    adaptor == "copied" || adaptor == "cloned" || adaptor == "map"
 }
 
 fn is_zip(function: &Expr) -> bool {

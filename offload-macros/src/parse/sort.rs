@@ -96,6 +96,7 @@ fn refuse_meaningless(clauses: &Clauses, is_outermost: bool) -> syn::Result<()> 
         ("reduction", clauses.reductions.first().map(|(_, place)| place.root.span()), writes),
         ("shared", clauses.shared.first().map(|(place, _)| place.root.span()), writes),
         ("atomic", clauses.atomics.first().map(|place| place.root.span()), writes),
+        ("push", clauses.pushed.first().map(|place| place.root.span()), writes),
         ("thread_limit", threads.map(|(name, _)| name.span()), "its thread blocks have a fixed size"),
     ];
     let first = refused.into_iter().find_map(|(name, span, reason)| Some((name, span?, reason)));

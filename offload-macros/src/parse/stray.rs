@@ -1,6 +1,7 @@
 //! Attributes of ours, or of OpenMP's, that stand where nothing expands them.
 
 use super::advice::{ATOMIC_STATEMENT, openmp_advice};
+use super::chain;
 use crate::syntax::is_marker;
 use syn::Attribute;
 use syn::visit_mut::VisitMut;
@@ -11,8 +12,8 @@ pub fn fault(attribute: &Attribute) -> Option<&'static str> {
         let first = attribute.meta.require_list().ok().and_then(|list| list.tokens.clone().into_iter().next());
         let advice = first.and_then(|word| openmp_advice(&word.to_string()));
         return Some(advice.unwrap_or(
-            "`#[target]` stands only on a `for` loop or a block; write the work as `for i in 0..n { .. }`, or put \
-             braces around it to run it once",
+            "`#[target]` stands only on a `for` loop, a block, or a statement with a sort or an iterator chain that \
+             ends in `sum`, `collect`, `for_each` or the like; write the work as one of those",
         ));
     }
     match &*attribute.path().get_ident()?.to_string() {
@@ -28,6 +29,6 @@ pub struct Unmark;
 
 impl VisitMut for Unmark {
     fn visit_attributes_mut(&mut self, attributes: &mut Vec<Attribute>) {
-        attributes.retain(|attribute| fault(attribute).is_none());
+        attributes.retain(|attribute| fault(attribute).is_none() && !chain::is_note(attribute));
     }
 }

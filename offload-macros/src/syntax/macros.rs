@@ -1,8 +1,8 @@
 //! What can be told of a macro call without expanding it.
 
-use super::{ShowGroups, peel, text, variable};
+use super::{ShowGroups, identifiers, peel, text, variable};
 use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
-use quote::quote;
+use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
@@ -109,4 +109,37 @@ pub fn formatted_variables(format: &syn::LitStr) -> Vec<Ident> {
     });
     let variable = |name: &str| syn::parse::Parser::parse_str(Ident::parse_any, name).ok();
     names.filter_map(variable).map(|name| Ident::new(&name.unraw().to_string(), format.span())).collect()
+}
+
+/// The names in `code` that may be variables, those in format strings included.
+pub fn variables(code: &impl ToTokens) -> Vec<Ident> {
+    fn in_strings(tokens: TokenStream) -> Vec<Ident> {
+        let each = tokens.into_iter().flat_map(|token| match token {
+            TokenTree::Group(group) => in_strings(group.stream()),
+            literal @ TokenTree::Literal(_) => {
+                syn::parse2(literal.into()).map_or(Vec::new(), |it| formatted_variables(&it))
+            }
+            _ => Vec::new(),
+        });
+        each.collect()
+    }
+    let named = identifiers(code.to_token_stream()).into_iter().filter(|(_, is_field)| !is_field);
+    named.map(|(name, _)| name).chain(in_strings(code.to_token_stream())).collect()
+}
+
+/// Whether `code` may use a variable with this name.
+pub fn mentions(code: &impl ToTokens, name: &Ident) -> bool {
+    variables(code).iter().any(|it| it.unraw() == name.unraw())
+}
+
+/// The name of the first macro in `tokens` that prints.
+pub fn first_print(tokens: TokenStream) -> Option<Ident> {
+    let tokens: Vec<_> = tokens.into_iter().collect();
+    tokens.iter().zip(tokens.iter().skip(1).map(Some).chain([None])).find_map(|pair| match pair {
+        (TokenTree::Group(group), _) => first_print(group.stream()),
+        (TokenTree::Ident(name), Some(TokenTree::Punct(bang))) if bang.as_char() == '!' => {
+            ["print", "println", "eprint", "eprintln", "dbg"].iter().any(|it| name == it).then(|| name.clone())
+        }
+        _ => None,
+    })
 }

@@ -24,6 +24,12 @@ impl Crate {
         quote_spanned!(span=> #path::__private)
     }
 
+    /// The runtime's module for bodies that give a value, scan or push.
+    pub fn staged(&self, span: Span) -> TokenStream {
+        let private = self.private(span);
+        quote_spanned!(span=> #private::staged)
+    }
+
     /// The runtime's module that confirms the macro's guesses.
     pub fn confirm(&self, span: Span) -> TokenStream {
         let private = self.private(span);

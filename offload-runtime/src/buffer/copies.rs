@@ -40,6 +40,11 @@ impl Copies {
         Self { layout, host: None, host_is_fresh: false, lazy_fill: Some(lazy_fill), devices: Vec::new() }
     }
 
+    /// It has no fresh copy, so a region must assign all of it before any other use.
+    pub fn vacant(layout: Layout) -> Self {
+        Self { layout, host: None, host_is_fresh: false, lazy_fill: None, devices: Vec::new() }
+    }
+
     pub fn size(&self) -> usize {
         self.layout.size()
     }
@@ -203,6 +208,65 @@ impl Copies {
             other.host_is_fresh = true;
         }
         Ok(other)
+    }
+
+    /// The GPU from which the host would have to get the elements.
+    pub fn sole_device(&self) -> Option<&'static Device> {
+        self.fresh_device().filter(|_| !self.host_is_fresh && self.lazy_fill.is_none()).map(|copy| copy.device)
+    }
+
+    /// Cuts every copy to a smaller size. No work in flight uses one.
+    pub fn shrink(&mut self, layout: Layout, cause: Cause) -> Result<()> {
+        // A patch might lie beyond the new end.
+        if self.lazy_fill.as_ref().is_some_and(LazyFill::has_patches) {
+            self.refresh_host(cause)?;
+            self.lazy_fill = None;
+        }
+        self.layout = layout;
+        Ok(())
+    }
+
+    /// The host's copy, which is the only fresh one, has changed its size and perhaps its place.
+    pub fn move_on_host(&mut self, layout: Layout, host: *mut u8) {
+        (self.layout, self.host) = (layout, NonNull::new(host));
+        self.devices.retain(|copy| copy.allocation.room() >= layout.size());
+    }
+
+    /// Grows the copy on `device`, has `fill` write the new bytes at their address, and gives up all other copies.
+    /// It returns the host's memory, for the caller to free. A failure changes no element.
+    ///
+    /// No work in flight uses a copy, and only an empty array is given memory to adopt.
+    pub fn grow_on(
+        &mut self,
+        device: &'static Device,
+        layout: Layout,
+        adopted: Option<Allocation<DeviceAddress>>,
+        cause: Cause,
+        fill: impl FnOnce(DeviceAddress) -> Result<()>,
+    ) -> Result<Option<*mut u8>> {
+        let (size, from) = (self.size(), self.fresh_on(device).map_or_else(|| self.refresh_device(device, cause), Ok)?);
+        let own = self.devices.iter().position(|copy| ptr::eq(copy.device, device));
+        let kept = own.filter(|&own| adopted.is_none() && self.devices[own].allocation.room() >= layout.size());
+        let allocation = if let Some(own) = kept {
+            fill(self.devices[own].allocation.address() + size)?;
+            self.devices.swap_remove(own).allocation
+        } else {
+            // Room to spare keeps many small additions from copying the whole each time.
+            let spacious = Layout::from_size_align(layout.size().max(size.saturating_mul(2)), layout.align());
+            let allocation = adopted.or_else(|| device.try_allocate(spacious.ok()?).ok());
+            let allocation = allocation.map_or_else(|| device.allocate(layout), Ok)?;
+            let to = allocation.address();
+            if size > 0 {
+                // SAFETY: both have room for the old bytes, and outlive the copy stream's work.
+                device.on_copy_stream(|it| unsafe {
+                    device.context.copy(Ends::WithinDevice { to, from }, size, it.stream)
+                })?;
+            }
+            fill(to + size)?;
+            allocation
+        };
+        let grown = Self { devices: vec![DeviceCopy { device, allocation, is_fresh: true }], ..Self::vacant(layout) };
+        Ok(std::mem::replace(self, grown).host_memory())
     }
 
     fn fresh_device(&self) -> Option<&DeviceCopy> {

@@ -33,6 +33,10 @@ impl LazyFill {
         Self { element, is_number: is_number::<T>(), patches: Vec::new() }
     }
 
+    pub fn has_patches(&self) -> bool {
+        !self.patches.is_empty()
+    }
+
     pub fn has_room(&self) -> bool {
         self.patches.len() < MOST_PATCHES
     }

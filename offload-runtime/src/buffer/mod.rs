@@ -34,9 +34,11 @@
 mod copies;
 mod lazy_fill;
 mod loan;
+mod resize;
 mod state;
 mod traits;
 
+pub(crate) use resize::{Segment, refuse_on_gpu};
 pub(crate) use state::{Access, Problem, State, bring_home, fail, written_by};
 
 use crate::driver::HAS_DRIVER;
@@ -50,7 +52,7 @@ use offload_kernels::intrinsics;
 use state::Locked;
 use std::alloc::Layout;
 use std::marker::PhantomData;
-use std::mem::{self, ManuallyDrop};
+use std::mem::{self, ManuallyDrop, MaybeUninit};
 use std::ops::{Range, RangeBounds};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::{ptr, slice, thread};
@@ -81,8 +83,8 @@ use std::{ptr, slice, thread};
 ///
 /// # What moves data
 /// [`filled`](Self::filled), [`len`](Self::len), [`is_empty`](Self::is_empty), [`fill`](Self::fill), `clone`,
-/// `clone_from` and `mem::swap` move no array between host and GPU. [`read`](Self::read) and [`write`](Self::write)
-/// move only their part, and [`copy_from_slice`](Self::copy_from_slice) does not download its target. Any other host
+/// `clone_from`, [`truncate`](Self::truncate) and `mem::swap` move no array between host and GPU.
+/// [`read`](Self::read), [`write`](Self::write) and [`push`](Self::push) move only their part, and [`copy_from_slice`](Self::copy_from_slice) does not download its target. Any other host
 /// access brings the whole array home.
 ///
 /// A `&[T]` taken from a `Buffer` is an ordinary slice, so a function that should keep data on the GPU takes
@@ -273,6 +275,24 @@ impl<T> Buffer<T> {
         let len = units[(start, end)].len();
         let first = self.len() - units[(start, std::ops::Bound::Unbounded)].len();
         first..first + len
+    }
+}
+
+impl<T> Buffer<MaybeUninit<T>> {
+    /// Room for `len` elements, which takes memory only where a region assigns them.
+    pub(crate) fn vacant(len: usize) -> Self {
+        if !Runtime::has_gpu() {
+            return Self::from_vec(Box::new_uninit_slice(len).into_vec());
+        }
+        let layout = Layout::array::<T>(len).expect("capacity overflow");
+        Self::with_state(State::create(Copies::vacant(layout), false), len)
+    }
+
+    /// # Safety
+    /// A region has assigned every element, and has ended.
+    pub(crate) unsafe fn assume_filled(self) -> Buffer<T> {
+        let BufferHeader { data, len, state, capacity } = ManuallyDrop::new(self).header;
+        Buffer { header: BufferHeader { data: data.cast(), len, state, capacity }, elements: PhantomData }
     }
 }
 

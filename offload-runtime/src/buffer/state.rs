@@ -8,7 +8,7 @@ use crate::driver;
 use crate::model::address::DeviceAddress;
 use crate::model::fault::Fault;
 use crate::model::lock;
-use crate::model::request::Request;
+use crate::model::request::{Request, Site};
 use crate::task::Outcome;
 use crate::task::{Dependencies, Task};
 use crate::trace::Cause;
@@ -88,6 +88,16 @@ impl Problem {
             }
             // SAFETY: the request's bindings are valid.
             Self::Poisoned { fault, .. } => unsafe { fail(request.bindings, fault.inherited_by(request.site)) },
+        }
+    }
+
+    /// The failure of a region that has run, and cannot store its results.
+    #[cold]
+    pub fn into_fault(self, site: &Site) -> Fault {
+        match self {
+            Self::Poisoned { fault, .. } => fault.inherited_by(site),
+            Self::Placeholder => Fault::failed(site, LOST_ELEMENTS),
+            Self::Driver(error) => Fault::failed(site, error),
         }
     }
 

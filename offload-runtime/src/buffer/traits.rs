@@ -1,6 +1,7 @@
 //! The standard traits of `Buffer`.
 
 use super::Buffer;
+use rayon::iter::{FromParallelIterator, IntoParallelIterator};
 use std::fmt::{self, Debug};
 use std::ops::{Deref, DerefMut};
 use std::slice;
@@ -99,6 +100,32 @@ impl<'a, T> IntoIterator for &'a mut Buffer<T> {
     #[track_caller]
     fn into_iter(self) -> Self::IntoIter {
         self.elements_mut().iter_mut()
+    }
+}
+
+impl<T: Send> FromParallelIterator<T> for Buffer<T> {
+    fn from_par_iter<I: IntoParallelIterator<Item = T>>(elements: I) -> Self {
+        Self::from_vec(Vec::from_par_iter(elements))
+    }
+}
+
+impl<'a, T: Sync> IntoParallelIterator for &'a Buffer<T> {
+    type Item = &'a T;
+    type Iter = rayon::slice::Iter<'a, T>;
+
+    #[track_caller]
+    fn into_par_iter(self) -> Self::Iter {
+        self.elements().into_par_iter()
+    }
+}
+
+impl<'a, T: Send> IntoParallelIterator for &'a mut Buffer<T> {
+    type Item = &'a mut T;
+    type Iter = rayon::slice::IterMut<'a, T>;
+
+    #[track_caller]
+    fn into_par_iter(self) -> Self::Iter {
+        self.elements_mut().into_par_iter()
     }
 }
 

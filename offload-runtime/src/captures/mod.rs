@@ -10,6 +10,7 @@ mod field;
 mod footprint;
 mod seen;
 mod slices;
+mod texts;
 mod views;
 
 use changes::Changes;
@@ -25,6 +26,7 @@ use std::alloc::Layout;
 use std::collections::HashMap;
 use std::ffi::c_void;
 use std::mem::{MaybeUninit, offset_of};
+pub(crate) use texts::{intern, replace_texts};
 pub(crate) use views::Elements;
 
 /// From this size an array parameter without pointers is worth a transfer of its own.
@@ -263,6 +265,17 @@ impl DeepCopy {
         self.parameters.extend([(&raw const *environment).cast_mut().cast(), self.inline_bytes.as_mut_ptr().cast()]);
         self.parameters.extend(self.array_values.iter_mut().map(|array| (&raw mut *array).cast::<c_void>()));
         &mut self.parameters
+    }
+
+    /// Changes the copy of a field of the region, which is the first inline value, for the next launch.
+    ///
+    /// # Safety
+    /// This is the copy of `region`, and `field` lies in that.
+    pub unsafe fn set_in_region<T>(&mut self, region: *const u8, field: *const T, value: T) {
+        let offset = field.addr() - region.addr();
+        assert!(self.holders.get(1) == Some(&region), "the region is too large for a kernel's parameters");
+        // SAFETY: the inline bytes start with the whole region.
+        unsafe { self.inline_bytes.as_mut_ptr().cast::<u8>().add(offset).cast::<T>().write_unaligned(value) };
     }
 
     /// Whether its memory is small enough to keep for the next launch.

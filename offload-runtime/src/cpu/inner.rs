@@ -1,5 +1,6 @@
 //! A loop that is written inside another, on the CPU: the outer iteration's thread runs it, with a GPU's checks.
 
+use super::ordered::{self, Kept};
 use super::{iterate, panics};
 use crate::buffer;
 use crate::model::request::{Site, name_inner_iteration};
@@ -9,6 +10,7 @@ use offload_kernels::contract::binding::{ArrayBinding, Binding, Home};
 use offload_kernels::contract::geometry::Point;
 use offload_kernels::contract::teams::InnerIteration;
 use offload_kernels::inner;
+use offload_kernels::ordered::{Ordered, OrderedBody, Scans};
 use offload_kernels::region::{Body, Region};
 use offload_kernels::sink::owned::Touches;
 use offload_kernels::sink::{Block, Sink};
@@ -27,15 +29,9 @@ pub(crate) fn run_inner<S: Source, W: Sink, F: Body<S, W>>(
     if count == 0 {
         return;
     }
-    inner::plan(&mut region);
-    region.bind(&mut |binding| {
-        if let Binding::Array(ArrayBinding { name, pointer_at, home: Home::Buffer(header), .. }) = binding {
-            // SAFETY: the region borrows the `Buffer` exclusively, and the pointer is one of its fields.
-            unsafe {
-                *pointer_at = buffer::bring_home(header, Cause::Region(site, name)).unwrap_or_else(|it| it.raise())
-            };
-        }
-    });
+    inner::plan(&mut region.sinks, region.source.extent());
+    // SAFETY: the bindings are the region's own.
+    region.bind(&mut |binding| unsafe { bring_home(site, binding) });
     // SAFETY: a bitwise copy can stand in for a source, and this one only names an iteration.
     let source = ManuallyDrop::new(unsafe { std::ptr::read(&region.source) });
     let mut failure = Failure { label, source, at: None };
@@ -53,6 +49,43 @@ pub(crate) fn run_inner<S: Source, W: Sink, F: Body<S, W>>(
     drop(failure);
     // SAFETY: this is the host, and the only call.
     unsafe { region.sinks.finish(total, None) }
+}
+
+/// The same for an ordered region. It gives the iteration that has left, with its value.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn run_inner_in_order<S: Source, W: Sink, R: Scans, O: Kept, X, F: OrderedBody<S, W, R, O, X>>(
+    label: impl Label,
+    site: &'static Site,
+    mut region: Ordered<S, W, R, O, X, F>,
+) -> Option<(usize, X)> {
+    let extent = region.source.extent();
+    if extent.count() == 0 {
+        return None;
+    }
+    inner::plan(&mut region.sinks, extent);
+    // SAFETY: the bindings are the region's own.
+    region.bind(&mut |binding| unsafe { bring_home(site, binding) });
+    // SAFETY: a bitwise copy can stand in for a source, and this one only names an iteration.
+    let source = ManuallyDrop::new(unsafe { std::ptr::read(&region.source) });
+    let mut failure = Failure { label, source, at: None };
+    let mut run = |touches: Option<&Touches>| {
+        let (block, cause) = (Block::inner(touches, false), Cause::Region(site, ""));
+        // SAFETY: the region is planned and bound, and runs once.
+        unsafe { ordered::run_alone(&mut region, block, &mut failure.at, Some(cause)) }
+    };
+    if W::HAS_TAGS { Touches::on_heap(|touches| run(Some(touches))) } else { run(None) }
+}
+
+/// # Safety
+/// The binding is valid, and its region is not running.
+#[inline(always)]
+#[track_caller]
+unsafe fn bring_home(site: &'static Site, binding: Binding) {
+    if let Binding::Array(ArrayBinding { name, pointer_at, home: Home::Buffer(header), .. }) = binding {
+        // SAFETY: the region borrows the `Buffer` exclusively, and the pointer is one of its fields.
+        unsafe { *pointer_at = buffer::bring_home(header, Cause::Region(site, name)).unwrap_or_else(|it| it.raise()) };
+    }
 }
 
 /// Names the iteration that a panic has left, if one has.

@@ -6,15 +6,16 @@ mod helpers;
 mod hints;
 mod inner;
 mod iterate;
+pub(crate) mod ordered;
 mod panics;
 mod schedule;
 pub(crate) mod sort;
 
 pub(crate) use bind::{OnCpu, run_on_cpu};
 pub(crate) use block::{InBlock, is_in_block};
-pub(crate) use inner::run_inner;
+pub(crate) use inner::{run_inner, run_inner_in_order};
 
-use crate::model::fault::{Fault, Scene};
+use crate::model::fault::Fault;
 use crate::model::request::{Numbering, Site};
 use hints::Division;
 use offload_kernels::contract::environment::Versions;
@@ -42,17 +43,11 @@ pub(crate) unsafe fn run<S: Source, W: Sink, F: Body<S, W>>(
     let extent = region.source.extent();
     let count = extent.count();
     let chunks = schedule::Chunks::new(count, extent.0[S::RANK - 1]);
-    let mut needs = Needs::default();
-    region
-        .sinks
-        .lay_out(&mut needs, BinBudget { bytes: BIN_BYTES, elements: (count / chunks.count).saturating_mul(4) });
-    region.bin_bytes = needs.bin_bytes;
+    region.bin_bytes = lay_out(&mut region.sinks, count / chunks.count);
     let division = Division::of(region);
     let region = &*region;
 
-    let fault = |Caught { message, location, inner }, at: Option<Point>| {
-        Fault::panicked(site, &message, Scene { location, inner, iteration: at.map(|at| numbering.name(at)) })
-    };
+    let fault = |caught: Caught, at| caught.into_fault(site, numbering, at);
     let is_in_block = is_in_block();
     let run = |numbers| {
         let _inherited = InBlock::set(is_in_block);
@@ -88,9 +83,8 @@ unsafe fn run_chunk<S: Source, W: Sink, F: Body<S, W>>(
     division: Option<&Division>,
     iterations: Range<usize>,
 ) -> Result<W::Partial, (Caught, Option<Point>)> {
-    static VERSIONS: Versions = [const { AtomicU32::new(0) }; _];
-    let mut bins = Vec::<Aligned>::with_capacity(region.bin_bytes.div_ceil(size_of::<Aligned>()));
-    let block = Block { bins: bins.as_mut_ptr().cast(), versions: Some(&VERSIONS), ..Block::inner(None, false) };
+    let mut bins = Bins::new(region.bin_bytes);
+    let block = bins.block();
     let (mut partial, mut failed_at) = (region.sinks.start(), None);
     let hints = division.and_then(|division| division.hints(&iterations));
     // SAFETY: the region is bound and the iterations are this call's alone. The steps are in the order of `Sink`.
@@ -100,6 +94,30 @@ unsafe fn run_chunk<S: Source, W: Sink, F: Body<S, W>>(
         region.sinks.close(block, Blocks::ALONE);
     });
     outcome.map(|()| partial).map_err(|caught| (caught, failed_at))
+}
+
+/// Gives the size of the bins for a chunk of about so many iterations.
+#[inline]
+fn lay_out(sinks: &mut impl Sink, iterations: usize) -> usize {
+    let mut needs = Needs::default();
+    sinks.lay_out(&mut needs, BinBudget { bytes: BIN_BYTES, elements: iterations.saturating_mul(4) });
+    needs.bin_bytes
+}
+
+/// A chunk's own copies of reduced arrays.
+struct Bins(Vec<Aligned>);
+
+impl Bins {
+    #[inline]
+    fn new(bytes: usize) -> Self {
+        Self(Vec::with_capacity(bytes.div_ceil(size_of::<Aligned>())))
+    }
+
+    #[inline]
+    fn block(&mut self) -> Block<'_> {
+        static VERSIONS: Versions = [const { AtomicU32::new(0) }; _];
+        Block { bins: self.0.as_mut_ptr().cast(), versions: Some(&VERSIONS), ..Block::inner(None, false) }
+    }
 }
 
 #[repr(align(16))]

@@ -1,5 +1,8 @@
 //! Catches a panic of a CPU region together with its location, which only a panic hook is told.
 
+use crate::model::fault::{Fault, Scene};
+use crate::model::request::{Numbering, Site};
+use offload_kernels::contract::geometry::Point;
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,6 +14,14 @@ pub(super) struct Caught {
     pub location: Option<String>,
     /// The iteration of an inner loop that it has left, by name.
     pub inner: Option<String>,
+}
+
+impl Caught {
+    /// The failure of the region at `site`, in the iteration `at` if it has one.
+    pub fn into_fault(self, site: &Site, numbering: &Numbering, at: Option<Point>) -> Fault {
+        let Self { message, location, inner } = self;
+        Fault::panicked(site, &message, Scene { location, inner, iteration: at.map(|at| numbering.name(at)) })
+    }
 }
 
 thread_local! {

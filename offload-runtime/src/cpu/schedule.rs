@@ -1,7 +1,6 @@
 //! Shares a CPU region's chunks among the calling thread and rayon's, unless waking those costs more than the work.
 
 use super::helpers;
-use crate::model::fault::Fault;
 use crate::model::request::Site;
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -25,6 +24,8 @@ pub(super) struct Chunks {
     size: usize,
     iterations: usize,
     threads: usize,
+    /// The first chunks have one iteration, the next two, and so on: so many sizes, each once for each thread.
+    levels: usize,
 }
 
 impl Chunks {
@@ -36,23 +37,46 @@ impl Chunks {
         // A chunk of whole outer iterations can have its part of each array to itself, and then runs faster.
         let size =
             if outer >= fewest { outer.div_ceil(wanted) * (iterations / outer) } else { iterations.div_ceil(wanted) };
-        Self { count: iterations.div_ceil(size), size, iterations, threads }
+        Self { count: iterations.div_ceil(size), size, iterations, threads, levels: 0 }
+    }
+
+    /// One chunk of all.
+    pub fn whole(iterations: usize) -> Self {
+        Self { count: 1, size: iterations, iterations, threads: 1, levels: 0 }
+    }
+
+    /// The same with short chunks first, for a loop that may be left early. All threads then work near its start.
+    pub fn growing(self) -> Self {
+        let levels = self.size.ilog2() as usize;
+        let first = self.threads * ((1 << levels) - 1);
+        let Some(rest) = self.iterations.checked_sub(first) else { return self };
+        Self { count: self.threads * levels + rest.div_ceil(self.size), levels, ..self }
     }
 
     /// The iterations of consecutive chunks.
     pub fn iterations(self, numbers: Range<usize>) -> Range<usize> {
-        numbers.start * self.size..numbers.end.saturating_mul(self.size).min(self.iterations)
+        self.start(numbers.start)..self.start(numbers.end)
+    }
+
+    fn start(self, number: usize) -> usize {
+        if self.levels == 0 {
+            return number.saturating_mul(self.size).min(self.iterations);
+        }
+        let level = (number / self.threads).min(self.levels);
+        let size = if level < self.levels { 1 << level } else { self.size };
+        let in_level = (number - level * self.threads).saturating_mul(size);
+        in_level.saturating_add(self.threads * ((1 << level) - 1)).min(self.iterations)
     }
 }
 
-/// Gives `work` each chunk once, and stops early at a fault.
+/// Gives `work` each chunk once, in the order of their numbers, and stops early at an error.
 ///
 /// A trip count says nothing of a loop's cost, so each site remembers what its iterations took the last time.
-pub(super) fn run(
+pub(super) fn run<E: Send + Sync>(
     site: &Site,
     chunks: Chunks,
-    work: &(dyn Fn(Range<usize>) -> Result<(), Fault> + Sync),
-) -> Result<(), Fault> {
+    work: &(dyn Fn(Range<usize>) -> Result<(), E> + Sync),
+) -> Result<(), E> {
     if chunks.count == 1 {
         return work(0..1);
     }
@@ -73,9 +97,9 @@ pub(super) fn run(
         helpers::share(chunks.threads.min(chunks.count - done) - 1, &|| {
             let start = Instant::now();
             let mut claimed = std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&n| n < chunks.count);
-            if let Err(fault) = claimed.try_for_each(|number| work(number..number + 1)) {
+            if let Err(error) = claimed.try_for_each(|number| work(number..number + 1)) {
                 next.store(chunks.count, Relaxed);
-                failure.get_or_init(|| fault);
+                failure.get_or_init(|| error);
             }
             nanoseconds.fetch_add(start.elapsed().as_nanos() as u64, Relaxed);
         });

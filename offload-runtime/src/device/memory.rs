@@ -84,6 +84,13 @@ impl<A: Memory> Allocation<A> {
     }
 }
 
+impl Allocation<DeviceAddress> {
+    /// The bytes from its address on, which may be more than were asked for.
+    pub fn room(&self) -> usize {
+        self.lease.size - (self.address.0 - self.lease.address.0) as usize
+    }
+}
+
 impl<A: Memory> Drop for Allocation<A> {
     fn drop(&mut self) {
         // SAFETY: the lease is from this pool, and its owner has waited for the work that used it.
@@ -98,6 +105,15 @@ pub(crate) enum AnyAllocation {
 }
 
 impl AnyAllocation {
+    /// Whether a kernel reaches it at this address.
+    pub fn contains(&self, address: DeviceAddress) -> bool {
+        let start = match self {
+            Self::Device(allocation) => allocation.lease.address,
+            Self::Pinned(allocation) => allocation.lease.address.on_device(),
+        };
+        address.0.wrapping_sub(start.0) < self.size() as u64
+    }
+
     pub fn size(&self) -> usize {
         match self {
             Self::Device(allocation) => allocation.size(),

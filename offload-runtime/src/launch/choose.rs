@@ -23,7 +23,9 @@ impl<'a> Launch<'a> {
         index: usize,
         kernel: &'static Kernel,
     ) -> Result<Self> {
-        let with = |code| Ok(Self { request, device, kernel, code, function: device.function(index, kernel, code)? });
+        let with = |code| {
+            Ok(Self { request, device, kernel, code, function: device.function(index, kernel, code)?, order: None })
+        };
         // SAFETY: the captures describe the region, and a stride is always initialised.
         let is_unit = |&offset: &usize| unsafe { inline_number(&kernel.captures, request.region, offset, 8) } == 1;
         if let Some(code) = kernel.proven.iter().find(|code| code.unit_strides.iter().all(is_unit)) {

@@ -9,7 +9,7 @@ use offload_kernels::contract::geometry::Geometry;
 impl Launch<'_> {
     #[cold]
     pub(super) fn watch(&self, geometry: &Geometry) -> Box<Watch> {
-        let Self { request, device, kernel, code, function } = *self;
+        let Self { request, device, kernel, code, function, .. } = *self;
         let multiprocessors = u64::from(device.properties.multiprocessors);
         let resident = multiprocessors * u64::from(function.resident_threads);
         let figures = Figures {

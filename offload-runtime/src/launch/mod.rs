@@ -4,6 +4,7 @@
 mod allocations;
 mod choose;
 mod facts;
+mod ordered;
 mod overlap;
 mod placement;
 mod plan;
@@ -13,6 +14,8 @@ mod steps;
 mod submit;
 mod teams;
 mod threads_memory;
+
+pub(crate) use ordered::Order;
 
 use crate::buffer::{self, Problem};
 use crate::captures::DeepCopy;
@@ -33,6 +36,8 @@ pub(crate) struct Launch<'a> {
     /// The kernel's code that suits the launch, which `function` is made from.
     pub code: &'static Code,
     pub function: &'static Function,
+    /// Only an ordered region has one.
+    pub order: Option<&'a Order>,
 }
 
 impl Launch<'_> {
@@ -62,13 +67,13 @@ impl Launch<'_> {
             Err(problem) => return unsafe { problem.into_outcome(request) },
         }
         // SAFETY: the region borrows what the plan names on the host, and the `Buffer`s that it writes.
-        let (submitted, written) = unsafe { (plan.submit(&mut memory), buffer::written_by(request.bindings)) };
+        let (submitted, written) = unsafe { (plan.submit(self, &mut memory), buffer::written_by(request.bindings)) };
         let mut written = written.chain(buffers.changed.iter().copied());
         let verdict = match submitted {
             Err(Stopped::Before(error)) => return refused(error),
             Err(Stopped::After(error)) => Err(Fault::failed(request.site, error)),
             Ok(submitted) if nowait => {
-                let running = Box::write(Box::new_uninit(), plan.hand_over(submitted, memory, request));
+                let running = Box::write(Box::new_uninit(), plan.hand_over(submitted, memory, self));
                 let task = Task::new(running, plan.transfers.dependencies.writers);
                 for state in &mut written {
                     state.written_by_task(&task);
@@ -79,7 +84,7 @@ impl Launch<'_> {
                 return Outcome::Running(task);
             }
             Ok(submitted) => {
-                let mut running = plan.hand_over(submitted, memory, request);
+                let mut running = plan.hand_over(submitted, memory, self);
                 let ended = task::wait(device, |check| running.progress(check));
                 // SAFETY: the region has succeeded, and still borrows what it writes.
                 task::conclude(&mut running, ended, &plan.transfers.dependencies.writers).and_then(|()| unsafe {

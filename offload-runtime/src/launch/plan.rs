@@ -11,6 +11,7 @@ use crate::buffer::Problem;
 use crate::captures::{DeepCopy, Pointer};
 use crate::device::{Device, LaunchMemory, Watch, bytes};
 use crate::driver::{Function, Result};
+use crate::model::address::PinnedAddress;
 use crate::model::request::Site;
 use crate::task::{CopyBack, HEADER_BYTES, Origin};
 use offload_kernels::contract::binding::Binding;
@@ -54,6 +55,8 @@ pub(super) struct Plan {
     pub frames: Pointer,
     pub teams: TeamLaunch,
     pub team_memory: Pointer,
+    /// Where the host finds `results`.
+    pub results_on_host: PinnedAddress,
     /// All of its grid must be on the GPU at once.
     pub is_block: bool,
     /// As `Needs::steps`.
@@ -86,6 +89,7 @@ impl<'r> Launch<'r> {
             packed: None,
             partials: Pointer::DANGLING,
             results: Pointer::DANGLING,
+            results_on_host: PinnedAddress(0),
             output: None,
             frames: Pointer::DANGLING,
             teams: TeamLaunch::NONE,
@@ -169,7 +173,7 @@ impl<'r> Launch<'r> {
             true => memory.results(),
             false => allocations.own_pinned(device.allocate(bytes(result_bytes))?),
         };
-        plan.results = allocations.borrow(results.on_device());
+        (plan.results, plan.results_on_host) = (allocations.borrow(results.on_device()), results);
         if let Some(to) = inline_bytes {
             copies_back.push(CopyBack::value(to.cast(), Origin::Pinned(results), to.len()));
         }
@@ -187,12 +191,17 @@ impl<'r> Launch<'r> {
         Ok(())
     }
 
+    /// Whether the kernel is launched several times.
+    pub(super) fn has_stages(&self) -> bool {
+        self.request.needs.steps > 0 || self.order.is_some()
+    }
+
     /// A flag shows the end soonest, but its fence delays the next kernel, so a chain does better with a shared event.
     fn should_signal(&self, plan: &Plan, nowait: bool) -> bool {
         let is_awaited = !nowait || !plan.transfers.copies_back.is_empty();
         let is_cheap = self.request.needs.partial_size > 0 || plan.geometry.blocks() <= MOST_SIGNALLING_BLOCKS;
         let is_timed = self.device.tracer.is_some_and(|tracer| tracer.times());
-        let is_last = plan.transfers.after.is_empty() && plan.pieces.is_none() && plan.steps == 0;
+        let is_last = plan.transfers.after.is_empty() && plan.pieces.is_none() && !self.has_stages();
         is_awaited && is_cheap && !is_timed && is_last && !plan.is_block
     }
 }

@@ -1,5 +1,7 @@
 //! Gives a plan's pointers their addresses, and puts its copies and its kernel on one stream.
 
+use super::Launch;
+use super::ordered::Stages;
 use super::overlap::{Pieces, Run};
 use super::placement::{ChunkedUpload, Step};
 use super::plan::Plan;
@@ -7,7 +9,6 @@ use super::route::{self, Route};
 use crate::captures::Pointer;
 use crate::device::{CopyRange, Device, Gapped, LaunchMemory, SharedEvent, Timer};
 use crate::driver::{Direction, Ends, Error, Pattern, Result, Stream};
-use crate::model::request::Request;
 use crate::task::{CopyBack, Origin, RunningKernel};
 use crate::trace::Cause;
 use offload_kernels::contract::environment::{BlockOffset, Environment};
@@ -21,6 +22,15 @@ pub(super) enum Stopped {
     Before(Error),
     /// It may have run, and so have written its arrays.
     After(Error),
+}
+
+impl Stopped {
+    fn map(self, change: impl FnOnce(Error) -> Error) -> Self {
+        match self {
+            Self::Before(error) => Self::Before(change(error)),
+            Self::After(error) => Self::After(change(error)),
+        }
+    }
 }
 
 /// Where a plan's work has gone.
@@ -44,7 +54,11 @@ impl Plan {
     /// The region that it was planned for is still borrowed, and `memory` is what it was planned with. After a success,
     /// both go to [`Self::hand_over`].
     #[inline(always)]
-    pub unsafe fn submit(&mut self, memory: &mut LaunchMemory) -> std::result::Result<Submitted, Stopped> {
+    pub unsafe fn submit(
+        &mut self,
+        launch: &Launch,
+        memory: &mut LaunchMemory,
+    ) -> std::result::Result<Submitted, Stopped> {
         let device = self.device;
         // SAFETY: the region is borrowed, and nothing uses the plan's memory yet.
         unsafe { self.upload_from_host() }.map_err(Stopped::Before)?;
@@ -61,6 +75,10 @@ impl Plan {
             if let Some(pieces) = self.pieces.take() {
                 device.synchronize(stream).map_err(Stopped::Before)?;
                 self.run_pieces(memory, &pieces).map_err(Stopped::After)?;
+            } else if let Some(order) = launch.order {
+                let stages =
+                    Stages { plan: self, request: launch.request, order, memory, stream: (stream_number, stream) };
+                stages.run().map_err(|stopped| stopped.map(abandon))?;
             } else {
                 self.enqueue_kernel(memory, stream).map_err(abandon).map_err(Stopped::Before)?;
             }
@@ -84,7 +102,7 @@ impl Plan {
 
     /// The kernel's first parameter.
     #[inline(always)]
-    fn environment(&self, memory: &LaunchMemory) -> Environment {
+    pub fn environment(&self, memory: &LaunchMemory) -> Environment {
         let address = |pointer| self.transfers.allocations.address(pointer);
         Environment {
             sync: memory.sync_words(),
@@ -231,7 +249,7 @@ impl Plan {
 
     /// Gives up what the kernel still needs. This comes after the launch, where it does not delay a small region.
     #[inline(always)]
-    pub fn hand_over(&mut self, submitted: Submitted, memory: LaunchMemory, request: &Request) -> RunningKernel {
+    pub fn hand_over(&mut self, submitted: Submitted, memory: LaunchMemory, launch: &Launch) -> RunningKernel {
         let Submitted { stream_number, stream, timer, shared_event } = submitted;
         let Self { device, kernel, site, ref transfers, signals, .. } = *self;
         let address = |pointer| transfers.allocations.address(pointer);
@@ -247,8 +265,9 @@ impl Plan {
             device,
             kernel,
             site,
-            extent: request.extent,
-            numbering: *request.numbering,
+            extent: launch.request.extent,
+            numbering: *launch.request.numbering,
+            is_ordered: launch.order.is_some(),
             stream_number,
             stream,
             memory,

@@ -24,7 +24,7 @@ impl Launch<'_> {
         let (frame, heaps) = (self.kernel.frame_bytes, self.kernel.heaps);
         let align = if frame > 0 { 1 << frame.trailing_zeros() } else { Heaps::LINE };
         // The bits of a reduction into a single value depend on the grid, and must repeat. An inner loop may have one.
-        let may_shrink = self.request.needs.partial_size == 0 && self.kernel.teams.is_none() && plan.steps == 0;
+        let may_shrink = self.request.needs.partial_size == 0 && self.kernel.teams.is_none() && !self.has_stages();
         loop {
             let threads = plan.geometry.threads() as usize;
             let teams = if self.request.is_block { 1 } else { plan.geometry.blocks() as usize };

@@ -10,9 +10,9 @@ use offload_kernels::array::written::Written;
 use offload_kernels::sink::atomics::{Atomic, Atomics, LoneAtomic};
 use offload_kernels::source::integer::Integer;
 use offload_kernels::source::spaced::Elementwise;
-use offload_kernels::source::{Counter, Deferred, Exclusive, Sequence};
+use offload_kernels::source::{Counter, Deferred, Exclusive, Open, Sequence};
 use std::borrow::Cow;
-use std::ops::{Range, RangeInclusive};
+use std::ops::{Range, RangeFrom, RangeInclusive};
 use std::sync::{LazyLock, atomic};
 
 /// An array that a loop can run over.
@@ -352,6 +352,12 @@ impl<T: Integer, N> IntoSequence<N> for RangeInclusive<T> {
     fn into_sequence(self, _: N) -> Counter<T> {
         Counter::inclusive(self)
     }
+}
+
+/// The source `a..`, which only a loop that can leave early may have.
+#[inline]
+pub fn open<T: Integer>(range: RangeFrom<T>) -> Open<Counter<T>> {
+    Open::range(range)
 }
 
 impl<'a, A: Array<Read<'a>: Elementwise> + ?Sized, N> IntoSequence<N> for &'a A {

@@ -28,6 +28,24 @@ pub fn expect_iterator<I: Iterator>(source: I) -> I {
     source
 }
 
+/// Compiles only for one of rayon's iterators. On anything else, a method such as `par_iter` is the program's own.
+#[inline]
+pub fn expect_parallel(_: impl rayon::iter::ParallelIterator) {}
+
+/// A value that the part of a scan which runs twice can rely on.
+#[diagnostic::on_unimplemented(
+    message = "what an iteration adds to a running value cannot depend on a `{Self}`, which may change before the update",
+    label = "take the value out of it, in one of the `let`s that open the body"
+)]
+pub trait Steady {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Sync + ?Sized> Steady for T {}
+
+/// Keeps a variable borrowed up to here, and compiles only if it holds no `Cell`.
+#[inline(always)]
+pub fn expect_steady<T: Steady + ?Sized>(_: &T) {}
+
 /// Declares two traits that make a call ambiguous if a trait of the program's would take it from the slice behind an
 /// array. The second is for `iter`, which [`read_by_iter`] calls on any array but a `Buffer`.
 ///

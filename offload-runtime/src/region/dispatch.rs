@@ -2,7 +2,7 @@
 
 use crate::cpu::{self, OnCpu, run_on_cpu};
 use crate::driver::ErrorKind;
-use crate::launch::Launch;
+use crate::launch::{Launch, Order};
 use crate::model::fault::Fault;
 use crate::model::request::{Clauses, Request, Site};
 use crate::process::{Backend, Runtime};
@@ -22,6 +22,21 @@ pub(crate) unsafe fn dispatch(request: &Request, on_cpu: OnCpu) -> Outcome {
         // SAFETY: the request's region and bindings are valid, and borrowed throughout.
         Ok((runtime, None)) => unsafe { run_on_cpu(runtime, request, on_cpu) },
         Err(reason) => Outcome::Refused(Fault::refused(request.site, reason)),
+    }
+}
+
+/// As [`dispatch`], for an ordered region.
+///
+/// # Safety
+/// As [`dispatch`], and `order` is the region's.
+pub(crate) unsafe fn dispatch_ordered(request: &Request, order: &Order, on_cpu: OnCpu) -> Outcome {
+    // SAFETY: the request's region and bindings are valid, and borrowed throughout.
+    unsafe {
+        match Runtime::current().and_then(|runtime| Ok((runtime, choose(runtime, request)?))) {
+            Ok((_, Some(launch))) => Launch { order: Some(order), ..launch }.run(),
+            Ok((runtime, None)) => run_on_cpu(runtime, request, on_cpu),
+            Err(reason) => Outcome::Refused(Fault::refused(request.site, reason)),
+        }
     }
 }
 

@@ -35,7 +35,7 @@ macro_rules! loops {
             Launched(C::run($work(Loop { label: key.0, clauses, region } $(, $more)?), site), PhantomData)
         }
 
-        struct $work<K, S, W, F>(Loop<K, S, W, F> $(, $type)?);
+        pub(super) struct $work<K, S, W, F>(pub(super) Loop<K, S, W, F> $(, pub(super) $type)?);
     )*};
 }
 

@@ -38,6 +38,10 @@ pub struct OnElement;
 /// The verdict for a method of the whole value.
 pub struct OnWhole;
 
+/// The verdict for `push`.
+pub struct OnPush;
+
+impl<T: Appended + ?Sized> MayChange<T> for OnPush {}
 impl<T: Declared + ?Sized> MayChange<T> for OnElement {}
 impl<T: Divided + ?Sized> MayChange<T> for OnWhole {}
 
@@ -55,3 +59,10 @@ pub trait Declared {}
              the loop"
 )]
 pub trait Divided {}
+
+/// Holds for no type.
+#[diagnostic::on_unimplemented(
+    message = "to push in the loop's order, add `push(..)` with this array to `#[target]`",
+    label = "that clause takes a `Vec` or a `Buffer`"
+)]
+pub trait Appended {}

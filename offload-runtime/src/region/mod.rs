@@ -3,22 +3,27 @@
 mod arrays;
 mod block;
 mod clauses;
+mod collection;
 pub mod compilation;
 pub mod confirm;
 mod dispatch;
+pub mod ends;
+pub mod exits;
 mod inner;
 pub mod listing;
 pub mod methods;
+mod ordered;
 pub mod pixels;
 mod place;
 mod pointers;
 mod queries;
 mod resolve;
 pub mod sort;
+pub mod staged;
 mod types;
 mod writable;
 
-pub use arrays::{read, sequence};
+pub use arrays::{open, read, sequence};
 pub use block::{run_block, share_atomics};
 pub use inner::{run_in_block, run_inner};
 pub use place::Place;
@@ -179,10 +184,6 @@ fn start<S: Source, W: Sink, F: Body<S, W>>(
     clauses: Clauses,
     region: &mut Region<S, W, F>,
 ) -> Outcome {
-    const {
-        let fits = size_of::<W::Partial>() <= Needs::SHARED_LIMIT && align_of::<W::Partial>() <= SHARED_ALIGN;
-        assert!(fits, "the values in `reduction(..)` are too large for a GPU; reduce into an array instead");
-    }
     let extent = region.source.extent();
     let iterations = extent.count();
     if iterations == 0 {
@@ -192,11 +193,7 @@ fn start<S: Source, W: Sink, F: Body<S, W>>(
         return refuse(site, array, conflict);
     }
 
-    let partial_size = size_of::<W::Partial>();
-    let mut needs = Needs { partial_size, ..Needs::default() };
-    let room = (Needs::SHARED_LIMIT - partial_size).min(Needs::BIN_LIMIT) / SHARED_ALIGN * SHARED_ALIGN;
-    region.sinks.lay_out(&mut needs, BinBudget { bytes: room, elements: iterations });
-    needs.bin_bytes = needs.bin_bytes.next_multiple_of(SHARED_ALIGN);
+    let needs = needs::<W>(iterations, |needs, budget| region.sinks.lay_out(needs, budget));
     region.bin_bytes = needs.bin_bytes;
     let numbering = numbering(site, &region.source);
 
@@ -220,6 +217,20 @@ fn start<S: Source, W: Sink, F: Body<S, W>>(
     };
     // SAFETY: the region is planned and outlives the call, and `dispatch` binds it before it runs it on the CPU.
     unsafe { dispatch::dispatch(&request, &mut || cpu::run(site, &numbering, &mut *region)) }
+}
+
+/// The memory that a GPU needs for the reductions among the sinks `W`, which `lay_out` is to share out.
+#[inline(always)]
+fn needs<W: Sink>(iterations: usize, lay_out: impl FnOnce(&mut Needs, BinBudget)) -> Needs {
+    const {
+        let fits = size_of::<W::Partial>() <= Needs::SHARED_LIMIT && align_of::<W::Partial>() <= SHARED_ALIGN;
+        assert!(fits, "the values in `reduction(..)` are too large for a GPU; reduce into an array instead");
+    }
+    let partial_size = size_of::<W::Partial>();
+    let mut needs = Needs { partial_size, ..Needs::default() };
+    let room = (Needs::SHARED_LIMIT - partial_size).min(Needs::BIN_LIMIT) / SHARED_ALIGN * SHARED_ALIGN;
+    lay_out(&mut needs, BinBudget { bytes: room, elements: iterations });
+    Needs { bin_bytes: needs.bin_bytes.next_multiple_of(SHARED_ALIGN), ..needs }
 }
 
 #[cold]

@@ -1,8 +1,11 @@
 //! The methods that an expansion calls on a written place.
 
 use super::arrays::{AtomicPlace, Liftable, SourceMut};
+use super::exits::Restorable;
 use super::listing::PlainName;
+use super::staged::{PushOnto, PushPlace};
 use super::writable::Writable;
+use offload_kernels::ordered::Push;
 
 /// Methods, so that a `&mut` variable is reborrowed without being `mut` itself. Every type has them, so that the
 /// search never goes on through a `Deref`, and a wrong type gets its trait's message.
@@ -26,6 +29,30 @@ pub trait Place {
         self.storage_mut(name, overwritten)
     }
 
+    /// Borrows it, or if it is a shared reference, what that refers to. An item then lives as long as the plain loop's.
+    #[inline(always)]
+    fn offload_lend(&self) -> &Self {
+        self
+    }
+
+    /// See `Restorable::save`.
+    #[inline]
+    fn offload_save(&mut self) -> Self::Saved
+    where
+        Self: Restorable,
+    {
+        self.save()
+    }
+
+    /// See `Restorable::put_back`.
+    #[inline]
+    fn offload_put_back(&mut self, saved: Self::Saved)
+    where
+        Self: Restorable,
+    {
+        self.put_back(saved);
+    }
+
     /// Borrows it mutably.
     #[inline(always)]
     fn offload_borrow(&mut self) -> &mut Self {
@@ -39,6 +66,15 @@ pub trait Place {
         Self: AtomicPlace,
     {
         self.sink(name)
+    }
+
+    /// See `PushPlace::array`.
+    #[inline(always)]
+    fn offload_push<const K: usize, N>(&mut self, name: N) -> PushOnto<'_, Self, K, N>
+    where
+        Self: PushPlace,
+    {
+        Push::new(self.array(), name)
     }
 
     /// Reaches the `Buffer` as [`Self::offload_lift`] will, so that whatever panics on the way does so before any

@@ -47,6 +47,8 @@ pub(crate) struct RunningKernel {
     pub site: &'static Site,
     pub extent: Extent,
     pub numbering: Numbering,
+    /// Its fault record has an iteration's number, and not its coordinates.
+    pub is_ordered: bool,
     pub stream_number: usize,
     pub stream: Stream,
     pub memory: LaunchMemory,
@@ -171,7 +173,10 @@ impl RunningKernel {
 
     #[cold]
     fn read_panic(&self, record: &FaultRecord) -> Fault {
-        let at = (record.iteration[0] != FaultRecord::NO_ITERATION).then(|| self.extent.point(record.iteration));
+        let at = (record.iteration[0] != FaultRecord::NO_ITERATION).then(|| match self.is_ordered {
+            true => self.extent.nth(self.numbering.rank, record.iteration[0] as usize),
+            false => self.extent.point(record.iteration),
+        });
         let iteration = at.map(|at| self.numbering.name(at));
         let number = record.site.load(Acquire);
         let Some(panic) = self.kernel.panics.get(number as usize - 1) else {

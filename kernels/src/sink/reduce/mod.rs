@@ -3,6 +3,7 @@
 mod any;
 mod bins;
 mod element;
+mod extremum;
 mod forwarded;
 mod number;
 mod numbering;
@@ -13,6 +14,7 @@ mod words;
 
 pub use any::OtherElements;
 pub use bins::{Bins, BinsView};
+pub use extremum::{Contest, Extremum};
 pub use forwarded::Forwarded;
 pub use number::Number;
 pub use shared::operator;

@@ -6,6 +6,7 @@ use super::Combine;
 use super::forwarded::Accumulates;
 use crate::contract::binding::{Binding, PointerFree, ResultBinding};
 use crate::contract::geometry::{Needs, Point};
+use crate::sink::result::store_result;
 use crate::sink::{BinBudget, Block, Lend, Sink};
 use core::marker::PhantomData;
 
@@ -58,10 +59,8 @@ impl<'a, T: Copy, F: Fn(&mut T, T), const SEEDED: bool> Reduce<'a, T, F, SEEDED>
     #[inline(always)]
     unsafe fn store(&self, value: T, results: Option<*mut u8>) {
         match results {
-            // SAFETY: `lay_out` made room at `offset`, aligned to at least 8.
-            Some(results) if align_of::<T>() <= 8 => unsafe { results.add(self.offset).cast::<T>().write(value) },
             // SAFETY: `lay_out` made room at `offset`.
-            Some(results) => unsafe { results.add(self.offset).cast::<T>().write_unaligned(value) },
+            Some(results) => unsafe { store_result(results.add(self.offset), value) },
             // SAFETY: the place is borrowed exclusively.
             None => unsafe { core::ptr::with_exposed_provenance_mut::<T>(self.place).write(value) },
         }
@@ -133,8 +132,7 @@ unsafe impl<'a, T: Copy + Send + Sync, F: Combine<T>, const SEEDED: bool> Sink f
 
     #[inline]
     fn lay_out(&mut self, needs: &mut Needs, _: BinBudget) {
-        self.offset = needs.result_bytes;
-        needs.result_bytes += size_of::<T>().next_multiple_of(8);
+        self.offset = needs.reserve_result(size_of::<T>());
     }
 
     #[inline(always)]

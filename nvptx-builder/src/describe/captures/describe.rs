@@ -54,6 +54,7 @@ impl Place {
             kind,
             when: self.when.clone(),
             path: self.path.clone(),
+            is_text: false,
         }
     }
 
@@ -95,6 +96,8 @@ struct Describer<'a> {
     numbers: Vec<Range<usize>>,
     /// And its `Type::strides`.
     strides: Vec<Strides>,
+    /// And its `Type::homeward`.
+    homeward: Vec<(usize, bool)>,
 }
 
 impl<'a> Describer<'a> {
@@ -123,6 +126,7 @@ impl<'a> Describer<'a> {
         self.walk(node, &Place::default(), &mut ty.fields);
         ty.numbers = std::mem::take(&mut self.numbers);
         ty.strides = std::mem::take(&mut self.strides);
+        ty.homeward = std::mem::take(&mut self.homeward);
         // The host must be able to read them.
         ty.strides
             .retain(|strides| strides.offsets.iter().all(|&at| ty.numbers.contains(&(at..at + size_of::<u64>()))));
@@ -219,6 +223,11 @@ impl<'a> Describer<'a> {
             }
             paths::POINTER_FREE if self.members_hold(node, place, |_| true) => {
                 place.obstacle(node.size(), Cause::Reduced(node.argument()?.name().into()))
+            }
+            name @ (paths::HOMEWARD | paths::EXIT) => {
+                let value = self.intern_as(node.argument()?, Shape::Sized, false);
+                self.homeward.push((value, name == paths::EXIT));
+                return Some(());
             }
             paths::BUFFER_HEADER => {
                 self.note_number(place, place.at + offset_of!(BufferHeader<u8>, len), size_of::<u64>());
@@ -332,7 +341,8 @@ impl<'a> Describer<'a> {
         };
         let is_exclusive = self.is_exclusive && (ownership == Ownership::Owned || node.name().starts_with("&mut "));
         let target = self.intern_as(target, shape, is_exclusive);
-        Some(place.field(at, node.size(), Kind::Pointer { target, len_at, ownership }))
+        let field = place.field(at, node.size(), Kind::Pointer { target, len_at, ownership });
+        Some(Field { is_text: node.name() == "&str", ..field })
     }
 
     fn array(&mut self, node: Node<'a>, place: &Place, fields: &mut Vec<Field>) -> Option<()> {

@@ -4,6 +4,7 @@
 //! travels in the inline bytes, [`wrapper`] rebuilds the region on the device, and [`source`] prints the runtime's part.
 
 mod describe;
+mod homeward;
 mod obstacle;
 mod outline;
 mod source;
@@ -67,7 +68,14 @@ impl Layout {
         let kind = Kind::Pointer { target: 0, len_at: None, ownership: Ownership::Borrowed };
         let root = Array {
             holder: 0,
-            field: Field { at: 0, extent: 0..POINTER_SIZE, kind, when: Vec::new(), path: String::new() },
+            field: Field {
+                at: 0,
+                extent: 0..POINTER_SIZE,
+                kind,
+                when: Vec::new(),
+                path: String::new(),
+                is_text: false,
+            },
         };
         let types = describe::describe(region, flags & flags::BLOCK != 0);
         let mut this = Self { types, inline_values: Vec::new(), arrays: vec![root], inline_bytes: 0, flags };
@@ -111,7 +119,7 @@ impl Layout {
     /// each that it must not use.
     pub fn finish(&self, used: &[bool]) -> Result<String, Vec<String>> {
         assert_eq!(used.len(), self.arrays.len(), "one flag for each array parameter");
-        let mut messages = Vec::new();
+        let mut messages: Vec<_> = self.homeward_refusals().collect();
         for (array, _) in self.arrays.iter().zip(used).filter(|(_, used)| **used) {
             let message = obstacle::refusal(&self.types, &array.field).filter(|message| !messages.contains(message));
             messages.extend(message);

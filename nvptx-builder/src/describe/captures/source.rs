@@ -23,6 +23,7 @@ impl Layout {
             let (holder, field) = (array.holder, printer.field(&array.field, used));
             format!("Array {{ name: {name:?}, holder: {holder}, field: {field}, used: {used} }}")
         }));
+        let exit = list(self.exit_fields().map(|field| printer.field(field, true)));
         let mut types = Vec::new();
         while let Some(&(index, is_followed)) = printer.order.get(types.len()) {
             let Type { size, align, fields, element, is_exclusive, .. } = &self.types[index];
@@ -34,7 +35,8 @@ impl Layout {
         }
         let (inline_bytes, types) = (self.inline_bytes, list(types.into_iter()));
         format!(
-            "Captures {{ inline_bytes: {inline_bytes}, inline_values: {inline_values}, arrays: {arrays}, types: {types} }}"
+            "Captures {{ inline_bytes: {inline_bytes}, inline_values: {inline_values}, arrays: {arrays}, \
+             exit: {exit}, types: {types} }}"
         )
     }
 }

@@ -18,6 +18,8 @@ pub(super) struct Type {
     pub element: Option<usize>,
     /// A marked block has such a value to itself.
     pub is_exclusive: bool,
+    /// The types of the values that it has a kernel send home as bytes, each with whether the region leaves with it.
+    pub homeward: Vec<(usize, bool)>,
 }
 
 /// The strides of one array that may turn out to be 1 at a launch.
@@ -39,6 +41,8 @@ pub(super) struct Field {
     pub when: Vec<Variant>,
     /// How the user gets here from the value, such as `.grid.cells`.
     pub path: String,
+    /// It is a `&str`.
+    pub is_text: bool,
 }
 
 /// Each `target` and `element` is the index of a [`Type`].

@@ -14,6 +14,7 @@ mod record;
 pub use message::constant_bytes;
 pub use own::{declaration, plain, with_number};
 pub use reading::{annotate, described_functions, needs_bodies};
+pub use record::Protocol;
 
 use super::job::NAME;
 use super::long;
@@ -51,7 +52,7 @@ pub fn prepare(module: &Module) -> Result<(), String> {
 
 /// Replaces each panic by code that fills the fault record, and gives the sites that the record's numbers stand for.
 /// This comes after inlining, which makes locations and many values constant.
-pub fn lower(module: &Module, has_teams: bool) -> Result<Vec<Site>, String> {
+pub fn lower(module: &Module, protocol: Protocol) -> Result<Vec<Site>, String> {
     detach::run(module, true)?;
     let (context, passed_on) = (module.context(), locations_passed_on(module));
     let half = context.integer(32);
@@ -77,7 +78,7 @@ pub fn lower(module: &Module, has_teams: bool) -> Result<Vec<Site>, String> {
                 site = builder.select(is_caller, number(Some(location.clone())), site);
             }
             let arguments = [&[site], &recorded.values[..]].concat();
-            let fault = *functions.entry(recorded.function(has_teams)).or_insert_with_key(|text| {
+            let fault = *functions.entry(recorded.function(protocol)).or_insert_with_key(|text| {
                 let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
                 let fault = module.add_function("offload_fault", context.void().function(&types));
                 ir += &format!("define void @{}{text}", fault.name());

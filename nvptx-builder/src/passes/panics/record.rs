@@ -10,6 +10,15 @@ use std::mem::offset_of;
 
 const LEN_SIZE: usize = size_of::<u64>();
 
+/// How a kernel's panics are recorded, besides as `offload_kernels::contract::environment` says.
+#[derive(Clone, Copy)]
+pub struct Protocol {
+    /// The kernel has teams.
+    pub names_inner_iteration: bool,
+    /// The earliest iteration's panic counts, as `offload_kernels::contract::ordered` says.
+    pub keeps_earliest: bool,
+}
+
 /// One call's message, with its holes filled.
 pub struct Recorded<'c> {
     pub pieces: String,
@@ -86,7 +95,7 @@ impl<'c> Recorded<'c> {
 
     /// A function that takes the site and the values, from its parameters on. It follows the protocol in
     /// `offload_kernels::contract::environment`.
-    pub fn function(&self, has_teams: bool) -> String {
+    pub fn function(&self, protocol: Protocol) -> String {
         let sync = thread_state::ENVIRONMENT + offset_of!(Environment, sync);
         let report = thread_state::ENVIRONMENT + offset_of!(Environment, report);
         let claimed = offset_of!(SyncWords, fault_claimed);
@@ -94,7 +103,7 @@ impl<'c> Recorded<'c> {
         let iteration = offset_of!(Report, fault) + offset_of!(FaultRecord, iteration);
         let values = offset_of!(Report, fault) + offset_of!(FaultRecord, values);
         let inner = offset_of!(Report, fault) + offset_of!(FaultRecord, inner);
-        let inner = has_teams.then(|| {
+        let inner = protocol.names_inner_iteration.then(|| {
             format!(
                 "%inner = getelementptr i8, ptr %state, i64 {}
                  %inner_at = getelementptr i8, ptr %report, i64 {inner}
@@ -104,6 +113,8 @@ impl<'c> Recorded<'c> {
             )
         });
         let inner = inner.unwrap_or_default();
+        let (claim, release) =
+            if protocol.keeps_earliest { (claim_if_earliest(), RELEASE) } else { (CLAIM.into(), "") };
         let parameters = self.values.iter().enumerate().map(|(index, value)| format!(", {} %v{index}", value.ty()));
         let (parameters, instructions) = (parameters.collect::<String>(), &self.instructions);
         format!(
@@ -112,9 +123,7 @@ impl<'c> Recorded<'c> {
               %sync_at = getelementptr i8, ptr %state, i64 {sync}
               %sync = load ptr, ptr %sync_at, align 8
               %claimed_at = getelementptr i8, ptr %sync, i64 {claimed}
-              %claimed = atomicrmw xchg ptr %claimed_at, i32 1 monotonic, align 4
-              %won = icmp eq i32 %claimed, 0
-              br i1 %won, label %fill, label %leave
+              {claim}
             fill:
               %report_at = getelementptr i8, ptr %state, i64 {report}
               %report = load ptr, ptr %report_at, align 8
@@ -129,6 +138,7 @@ impl<'c> Recorded<'c> {
               store volatile i32 %site, ptr %site_at, align 4
               ; The block may signal its end as soon as this thread has left, and the host must see the panic first.
               {FENCE_SYSTEM}
+              {release}
               br label %leave
             leave:
               {EXIT_THREAD}
@@ -137,6 +147,40 @@ impl<'c> Recorded<'c> {
             "#
         )
     }
+}
+
+/// Goes on to `%fill` in the first thread that comes.
+const CLAIM: &str = "%claimed = atomicrmw xchg ptr %claimed_at, i32 1 monotonic, align 4
+                     %won = icmp eq i32 %claimed, 0
+                     br i1 %won, label %fill, label %leave";
+
+const RELEASE: &str = "br label %release
+                     release:
+                     %held = atomicrmw xchg ptr %claimed_at, i32 0 monotonic, align 4";
+
+/// Goes on to `%fill`, with the lock, in each thread whose iteration is the earliest to have ended so far.
+fn claim_if_earliest() -> String {
+    let first_end = offset_of!(SyncWords, first_end);
+    format!(
+        "%first_at = getelementptr i8, ptr %sync, i64 {first_end}
+         %number = load i64, ptr %state, align 8
+         %inverse = xor i64 %number, -1
+         %urgency = call i64 @llvm.umax.i64(i64 %inverse, i64 1)
+         %before = atomicrmw umax ptr %first_at, i64 %urgency monotonic, align 8
+         %is_new = icmp ult i64 %before, %urgency
+         br i1 %is_new, label %try, label %leave
+       try:
+         %claimed = atomicrmw xchg ptr %claimed_at, i32 1 monotonic, align 4
+         {FENCE_SYSTEM}
+         %first = load atomic i64, ptr %first_at monotonic, align 8
+         %is_first = icmp eq i64 %first, %urgency
+         %won = icmp eq i32 %claimed, 0
+         br i1 %won, label %holding, label %waiting
+       holding:
+         br i1 %is_first, label %fill, label %release
+       waiting:
+         br i1 %is_first, label %try, label %leave"
+    )
 }
 
 impl<'c> Filling<'c> {

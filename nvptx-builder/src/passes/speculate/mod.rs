@@ -24,6 +24,7 @@ mod strides;
 mod survey;
 mod unit_strides;
 
+pub use flow::member_axis;
 pub use proof::source;
 
 use super::budget::Body;
@@ -32,7 +33,7 @@ use super::job::{Job, Walk, kernel_function};
 use super::{long, unroll};
 use crate::llvm::{Builder, Instruction, Module, Unrolling};
 use crate::nvptx::{frames, intrinsics, opaque, team};
-use flow::{Flow, member_axis};
+use flow::Flow;
 use offload_kernels::contract::proof::Step;
 use offload_kernels::contract::tiling::Tiling;
 use survey::Survey;
@@ -110,8 +111,9 @@ pub fn run<'c>(prepared: Module<'c>, job: &Job) -> Result<Speculated<'c>, String
     Ok(Speculated { general, proven, light })
 }
 
-/// The same for a kernel with teams, each of whose inner loops has two versions. No thread waits inside one.
-pub fn inner_loops(module: Module<'_>, walk: Walk) -> Result<Draft<'_>, String> {
+/// The same for a kernel with teams or an ordered one, which has two versions of each of several loops. No thread waits
+/// inside one.
+pub fn separate_loops(module: Module<'_>, walk: Walk) -> Result<Draft<'_>, String> {
     let choices = intrinsics::calls(&module, "speculate");
     if choices.iter().any(|choice| choice.function().instructions().len() > TEAM_SIZE_LIMIT) || long::is_any(&module) {
         return Ok(Draft { walk, ..unspeculated(module, Tiling::PLAIN, Body::Unknown) });

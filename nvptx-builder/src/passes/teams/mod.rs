@@ -35,7 +35,7 @@ pub struct Outcome {
 pub fn decide(module: &Module, job: &Job) -> Result<bool, String> {
     let truth = |value: bool| Some(module.context().integer(1).constant(value.into()));
     team::resolve(module, "is_grid", truth(job.region.is_block()));
-    let has_teams = job.region.is_block() || (!job.region.has_steps() && reaches_inner_loop(module)?);
+    let has_teams = job.region.is_block() || (!job.region.keeps_threads_apart() && reaches_inner_loop(module)?);
     team::resolve(module, "is_used", truth(has_teams));
     if !has_teams {
         team::resolve(module, "size", Some(module.context().integer(32).zero()));
@@ -91,10 +91,11 @@ pub fn run(module: &Module, job: &Job) -> Result<Result<Outcome, Vec<Problem>>, 
     Ok(Ok(Outcome { teams, inner_loops, frame_bytes }))
 }
 
-/// Takes the place of [`run`] in a kernel with steps, whose threads are always apart.
+/// Takes the place of [`run`] in a kernel whose threads are always apart.
 pub fn keep_apart(module: &Module) -> Result<(), String> {
     ["reach", "settle", "part", "join"].into_iter().for_each(|name| team::resolve(module, name, None));
     team::resolve(module, "lend", Some(module.context().integer(1).zero()));
+    confirmations::run(module);
     team::define(module, false, 0)
 }
 

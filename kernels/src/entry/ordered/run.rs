@@ -1,0 +1,305 @@
+//! A warp's way through its tiles, in the two stages that run the user's code.
+//!
+//! It takes a *step* of iterations at a time, of which each lane has a few *members*. A lane runs its members with
+//! nothing between them, so that their loads overlap. Only then do the lanes exchange what they have found.
+
+use super::ends::Ends;
+use super::memory::Memory;
+use super::{each_of_warp, tiles};
+use crate::array::borrows::Borrows;
+use crate::contract::geometry::WARP;
+use crate::contract::ordered::{Exit, LONGEST_STEP, Pass};
+use crate::intrinsics::{self, ballot, lane};
+use crate::ordered::{ALL_LANES, OrderedBody, Outputs, Scans, ThreadCopy};
+use crate::sink::{Block, Sink};
+use crate::source::Source;
+use core::mem::{ManuallyDrop, MaybeUninit};
+
+const LANES: usize = WARP as usize;
+/// A warp asks whether an earlier iteration has left after so many cycles. All warps ask at one address.
+const POLL_CYCLES: u32 = 8192;
+
+pub(super) struct Warp<'a, S, W: Sink, R: Scans, O: Outputs, X, F, A> {
+    pub region: ThreadCopy<'a, S, W, R, O, X, F, A>,
+    pub memory: &'a Memory<W, R, O>,
+    pub ends: Ends<'a>,
+    pub block: Block<'a>,
+    pub results: *mut u8,
+}
+
+/// The iterations from `first` on, of which the tile has `len` left.
+#[derive(Clone, Copy)]
+struct Step {
+    first: usize,
+    len: usize,
+}
+
+impl Step {
+    /// The first of the tile with this number.
+    #[inline(always)]
+    fn of(tile: usize, pass: &Pass) -> Self {
+        let before = tile.wrapping_mul(pass.capacity.tile);
+        Self { first: pass.start.wrapping_add(before), len: pass.len.wrapping_sub(before).min(pass.capacity.tile) }
+    }
+
+    /// Moves on, and tells whether the tile has more.
+    #[inline(always)]
+    fn advance<const N: usize>(&mut self) -> bool {
+        let has_more = self.len > N * LANES;
+        *self = Self { first: self.first.wrapping_add(N * LANES), len: self.len.wrapping_sub(N * LANES) };
+        has_more
+    }
+
+    /// Calls `run` with the index and the iteration of each of this lane's members. They lie a warp apart, so that each
+    /// access of the warp is contiguous.
+    #[inline(always)]
+    fn each_member<const N: usize>(self, mut run: impl FnMut(usize, usize)) {
+        let own = self.first.wrapping_add(lane() as usize);
+        let mut enter = |member: usize| {
+            let number = own.wrapping_add(member.wrapping_mul(LANES));
+            intrinsics::enter_iteration(number as u64, 0, 0);
+            run(member, number);
+        };
+        let mut member = 0;
+        if N > 1 && intrinsics::speculate() {
+            if self.len < N * LANES {
+                intrinsics::give_up();
+            }
+            loop {
+                intrinsics::member(intrinsics::OF_STEP);
+                enter(member);
+                member = member.wrapping_add(1);
+                if member == N {
+                    break;
+                }
+            }
+        } else {
+            if N > 1 {
+                intrinsics::rare();
+            }
+            while member < N {
+                intrinsics::member(intrinsics::OF_STEP);
+                if member.wrapping_mul(LANES).wrapping_add(lane() as usize) < self.len {
+                    enter(member);
+                }
+                member = member.wrapping_add(1);
+            }
+        }
+        // A panic while the lanes' values are combined counts as that of the step's first iteration.
+        intrinsics::enter_iteration(self.first as u64, 0, 0);
+    }
+}
+
+/// Calls `$warp.$method::<N>(..)` with as many members as leave room in the registers for `$bytes` each.
+macro_rules! with_members {
+    ($bytes:expr, $warp:ident.$method:ident($($argument:expr),*)) => {
+        if const { $bytes <= 8 } {
+            $warp.$method::<{ LONGEST_STEP / LANES }>($($argument),*)
+        } else if const { $bytes <= 32 } {
+            $warp.$method::<4>($($argument),*)
+        } else {
+            $warp.$method::<1>($($argument),*)
+        }
+    };
+}
+
+impl<S: Source, W: Sink, R: Scans, O: Outputs, X, F: OrderedBody<S, W, R, O, X>>
+    Warp<'_, S, W, R, O, X, F, F::Resolved>
+{
+    const LEAVES: bool = Exit::<X>::IS_POSSIBLE;
+
+    /// `Stage::Sum`.
+    ///
+    /// # Safety
+    /// As [`entry`](super::entry), in that stage.
+    #[inline(always)]
+    pub unsafe fn sum(&self) {
+        // SAFETY: the conditions are the same.
+        unsafe { with_members!(size_of::<R::Total>(), self.sum_by()) }
+    }
+
+    /// `Stage::Run`.
+    ///
+    /// # Safety
+    /// As [`entry`](super::entry), in that stage and with the block open.
+    #[inline(always)]
+    pub unsafe fn run(&self, partial: &mut W::Partial) {
+        // SAFETY: the conditions are the same.
+        unsafe {
+            if const { !R::ANY && !O::ANY } {
+                self.search(partial)
+            } else {
+                with_members!(size_of::<R::Total>() + size_of::<O::Slots>(), self.run_by(partial))
+            }
+        }
+    }
+
+    /// # Safety
+    /// As [`Self::sum`].
+    #[inline(always)]
+    unsafe fn sum_by<const N: usize>(&self) {
+        let (scans, pass) = (&self.region.whole.scans, &self.region.whole.pass);
+        each_of_warp(tiles(pass), |tile| {
+            let (mut step, mut total) = (Step::of(tile, pass), R::EMPTY);
+            // SAFETY: the whole warp is here, and has the tile.
+            unsafe {
+                loop {
+                    for change in self.changes::<N>(step) {
+                        let [_, all] = scans.across_warp(change);
+                        scans.join(&mut total, all);
+                    }
+                    if !step.advance::<N>() {
+                        break self.memory.sums.store(tile, total);
+                    }
+                }
+            }
+            true
+        });
+    }
+
+    /// # Safety
+    /// The step's iterations are this warp's, and have not run.
+    #[inline(always)]
+    unsafe fn changes<const N: usize>(&self, step: Step) -> [R::Total; N] {
+        let mut changes = [R::EMPTY; N];
+        // SAFETY: a member's index is below `N`, and its iteration is this lane's.
+        step.each_member::<N>(|member, number| unsafe {
+            *changes.get_unchecked_mut(member) = self.region.change(number, self.block);
+        });
+        changes
+    }
+
+    /// # Safety
+    /// As [`Self::run`].
+    #[inline(always)]
+    unsafe fn run_by<const N: usize>(&self, partial: &mut W::Partial) {
+        let (whole, memory) = (self.region.whole, self.memory);
+        let (scans, outputs, pass) = (&whole.scans, &whole.outputs, &whole.pass);
+        let last = pass.start.wrapping_add(pass.len).wrapping_sub(1);
+        each_of_warp(tiles(pass), |tile| {
+            let (mut step, mut total, mut running) = (Step::of(tile, pass), O::EMPTY, scans.old());
+            // Beyond an iteration that has panicked, there may be no sums.
+            if self.ends.any_before(step.first) {
+                return false;
+            }
+            // SAFETY: the whole warp is here, and has the tile. The sums before it are there, and so is what the last
+            // batch has carried over. Each member's index is below `N`.
+            unsafe {
+                if R::ANY {
+                    if pass.batch > 0 {
+                        running = memory.carried.add(pass.batch & 1).read();
+                    }
+                    intrinsics::enter_iteration(step.first as u64, 0, 0);
+                    scans.apply(&mut running, memory.sums.before(scans, tile));
+                }
+                loop {
+                    let mut values = [running; N];
+                    if R::ANY {
+                        for (values, change) in values.iter_mut().zip(self.changes::<N>(step)) {
+                            let [below, all] = scans.across_warp(change);
+                            *values = running;
+                            scans.apply(values, below);
+                            scans.apply(&mut running, all);
+                        }
+                    }
+                    let mut slots = [const { MaybeUninit::<O::Slots>::uninit() }; N];
+                    slots.iter_mut().for_each(|slots| _ = slots.write(O::slots()));
+                    step.each_member::<N>(|member, number| {
+                        let (values, slots) = (values.get_unchecked_mut(member), slots.get_unchecked_mut(member));
+                        self.run_one(number, partial, values, slots.assume_init_mut());
+                    });
+                    for slots in &slots {
+                        outputs.absorb(slots.assume_init_read(), &mut total, memory.staging(tile), pass.capacity.tile);
+                    }
+                    if R::ANY && last.wrapping_sub(step.first) < step.len.min(N * LANES) {
+                        self.hand_on(values, last.wrapping_sub(step.first));
+                    }
+                    if !step.advance::<N>() {
+                        break memory.outputs.store(tile, total);
+                    }
+                    if Self::LEAVES && self.ends.any_before(step.first) {
+                        return false;
+                    }
+                }
+            }
+            true
+        });
+    }
+
+    /// Keeps the running values that the batch's last iteration has left, which has this `position` in its step.
+    ///
+    /// # Safety
+    /// The warp that has run that iteration calls it.
+    #[inline(always)]
+    unsafe fn hand_on<const N: usize>(&self, values: [R::Values; N], position: usize) {
+        let (scans, pass) = (&self.region.whole.scans, &self.region.whole.pass);
+        let mut last = scans.old();
+        for (member, values) in values.into_iter().enumerate() {
+            last = if member == position / LANES { values } else { last };
+        }
+        if lane() as usize == position % LANES {
+            // SAFETY: only this thread writes either place, and this batch reads the other set.
+            unsafe {
+                match pass.is_last {
+                    true => scans.finish(last, Some(self.results)),
+                    false => self.memory.carried.add(!pass.batch & 1).write(last),
+                }
+            }
+        }
+    }
+
+    /// Runs a region that only leaves early, and so needs nothing of the other lanes.
+    ///
+    /// No load can move across the test for an exit. So where nothing is written, a lane's members are neighbours, and
+    /// its first load brings the others' data to the cache.
+    ///
+    /// # Safety
+    /// As [`Self::run`].
+    #[inline(always)]
+    unsafe fn search(&self, partial: &mut W::Partial) {
+        let pass = &self.region.whole.pass;
+        let writes = const { <(S::Borrows, W::Borrows)>::MEMORY || <(S::Borrows, W::Borrows)>::BUFFERS };
+        let (members, mut polled) = (pass.capacity.tile / LANES, intrinsics::clock().wrapping_sub(POLL_CYCLES));
+        let (lane_stride, member_stride) = if writes { (1, LANES) } else { (members, 1) };
+        each_of_warp(tiles(pass), |tile| {
+            let step = Step::of(tile, pass);
+            if ballot(ALL_LANES, intrinsics::clock().wrapping_sub(polled) >= POLL_CYCLES) != 0 {
+                polled = intrinsics::clock();
+                if self.ends.any_before(step.first) {
+                    return false;
+                }
+            }
+            let (mut position, mut has_left) = ((lane() as usize).wrapping_mul(lane_stride), false);
+            let end = step.len.min(position.wrapping_add(members.wrapping_mul(member_stride)));
+            while position < end && !has_left {
+                let number = step.first.wrapping_add(position);
+                intrinsics::enter_iteration(number as u64, 0, 0);
+                let (mut running, mut slots) = (self.region.whole.scans.old(), ManuallyDrop::new(O::slots()));
+                // SAFETY: the iteration is this lane's.
+                has_left = unsafe { self.run_one(number, partial, &mut running, &mut slots) };
+                position = position.wrapping_add(member_stride);
+            }
+            ballot(ALL_LANES, has_left) == 0
+        });
+    }
+
+    /// Tells whether the iteration has left.
+    ///
+    /// # Safety
+    /// As `ThreadCopy::run`.
+    #[inline(always)]
+    unsafe fn run_one(
+        &self,
+        number: usize,
+        partial: &mut W::Partial,
+        running: &mut R::Values,
+        slots: &mut O::Slots,
+    ) -> bool {
+        // SAFETY: the conditions are the same, and `lay_out` made room for an exit if there can be one.
+        unsafe {
+            let Some(value) = self.region.run(number, partial, running, slots, self.block) else { return false };
+            self.ends.leave(number, value, self.results.add(self.region.whole.exit.offset));
+        }
+        true
+    }
+}

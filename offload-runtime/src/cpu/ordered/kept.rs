@@ -1,0 +1,211 @@
+//! Where one thread keeps what its iterations put out, and how that reaches the program's arrays.
+
+use crate::buffer::{Buffer, Problem, Segment, refuse_on_gpu};
+use crate::trace::Cause;
+use offload_kernels::ordered::{FoldInOrder, Joined, Outputs, Push, Pushed};
+use smallvec::SmallVec;
+
+/// Why an array cannot grow.
+pub struct Refusal(pub(crate) Problem);
+
+/// Who adds to an array. A kernel has no such thing.
+#[derive(Clone, Copy)]
+pub struct Author(pub(crate) Option<Cause>);
+
+/// What a GPU has pushed.
+pub struct Segments(pub(crate) Vec<Segment>);
+
+/// An array that a region can push onto, whatever its elements.
+pub trait Growing {
+    /// Its length.
+    fn count(&self) -> usize;
+
+    /// Undoes appending.
+    fn cut_back(&mut self, len: usize, by: Author);
+
+    /// Appends them, or else changes no element.
+    ///
+    /// # Safety
+    /// They hold valid elements, with no pointers.
+    unsafe fn append_segments(&mut self, segments: Segments, by: Author) -> Result<(), Refusal>;
+}
+
+/// A `Vec` or a `Buffer`.
+pub trait Pushable: Growing {
+    /// The type of its elements.
+    type Element;
+
+    /// Appends them, or else changes no element.
+    fn append_values(&mut self, values: Vec<Self::Element>, by: Author) -> Result<(), Refusal>;
+}
+
+impl<T> Growing for Vec<T> {
+    #[inline]
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    fn cut_back(&mut self, len: usize, _: Author) {
+        self.truncate(len);
+    }
+
+    unsafe fn append_segments(&mut self, Segments(segments): Segments, by: Author) -> Result<(), Refusal> {
+        // SAFETY: they hold valid elements.
+        unsafe { Segment::append_to(&segments, self, by.cause()) }.map_err(Refusal)
+    }
+}
+
+impl<T> Pushable for Vec<T> {
+    type Element = T;
+
+    #[inline]
+    fn append_values(&mut self, mut values: Self, _: Author) -> Result<(), Refusal> {
+        match self.capacity() {
+            0 => *self = values,
+            _ => self.append(&mut values),
+        }
+        Ok(())
+    }
+}
+
+impl<T> Growing for Buffer<T> {
+    #[inline]
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    fn cut_back(&mut self, len: usize, by: Author) {
+        // It has just grown, so only a GPU that has failed can refuse, and then its elements are gone anyway.
+        let _ = self.cut(len, by.cause());
+    }
+
+    unsafe fn append_segments(&mut self, Segments(segments): Segments, by: Author) -> Result<(), Refusal> {
+        // SAFETY: they hold valid elements.
+        unsafe { Self::append_segments(self, segments, by.cause()) }.map_err(Refusal)
+    }
+}
+
+impl<T> Pushable for Buffer<T> {
+    type Element = T;
+
+    #[inline]
+    fn append_values(&mut self, values: Vec<T>, by: Author) -> Result<(), Refusal> {
+        refuse_on_gpu();
+        self.append(values, by.cause()).map_err(Refusal)
+    }
+}
+
+impl Author {
+    fn cause(self) -> Cause {
+        self.0.expect("only the host moves data")
+    }
+}
+
+/// Outputs that the host, or one thread of a GPU, can keep.
+pub trait Kept: Outputs {
+    /// What consecutive iterations have put out.
+    type Store: Default + Send;
+
+    /// Adds the next iteration's.
+    fn keep(&self, store: &mut Self::Store, slots: Self::Slots);
+
+    /// Puts a store in its place, behind those of the earlier iterations.
+    ///
+    /// # Safety
+    /// The places are on this processor.
+    unsafe fn commit(&mut self, store: Self::Store, by: Author) -> Result<(), Refusal>;
+
+    /// Shows the arrays, in the order of `Outputs::bind_pushes`.
+    #[inline(always)]
+    fn each_array(&mut self, _visit: &mut dyn FnMut(&mut dyn Growing)) {}
+}
+
+impl Kept for () {
+    type Store = ();
+
+    #[inline(always)]
+    fn keep(&self, (): &mut (), (): ()) {}
+
+    #[inline(always)]
+    unsafe fn commit(&mut self, (): (), _: Author) -> Result<(), Refusal> {
+        Ok(())
+    }
+}
+
+impl<F: Kept, G: Kept> Kept for (F, G) {
+    type Store = (F::Store, G::Store);
+
+    #[inline(always)]
+    fn keep(&self, store: &mut Self::Store, slots: Self::Slots) {
+        self.0.keep(&mut store.0, slots.0);
+        self.1.keep(&mut store.1, slots.1);
+    }
+
+    #[inline(always)]
+    unsafe fn commit(&mut self, store: Self::Store, by: Author) -> Result<(), Refusal> {
+        // SAFETY: the places of both halves are here.
+        unsafe { self.0.commit(store.0, by).and_then(|()| self.1.commit(store.1, by)) }
+    }
+
+    #[inline(always)]
+    fn each_array(&mut self, visit: &mut dyn FnMut(&mut dyn Growing)) {
+        self.0.each_array(visit);
+        self.1.each_array(visit);
+    }
+}
+
+impl<P: Pushable<Element: Send>, const K: usize, N: Fn() -> &'static str> Kept for Push<P::Element, K, &mut P, N> {
+    type Store = Vec<P::Element>;
+
+    #[inline(always)]
+    fn keep(&self, store: &mut Self::Store, Pushed(slots): Self::Slots) {
+        for value in slots.into_iter().flatten() {
+            store.push(value);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn commit(&mut self, store: Self::Store, by: Author) -> Result<(), Refusal> {
+        self.array.append_values(store, by)
+    }
+
+    #[inline(always)]
+    fn each_array(&mut self, visit: &mut dyn FnMut(&mut dyn Growing)) {
+        visit(self.array);
+    }
+}
+
+impl<T: Copy + Send + Sync, F: Fn(&mut T, T) + Sync> Kept for FoldInOrder<'_, T, F> {
+    type Store = Option<T>;
+
+    #[inline(always)]
+    fn keep(&self, store: &mut Option<T>, slot: Option<T>) {
+        self.join(store, slot);
+    }
+
+    #[inline(always)]
+    unsafe fn commit(&mut self, store: Option<T>, _: Author) -> Result<(), Refusal> {
+        // SAFETY: the place is here.
+        unsafe {
+            let mut total = self.result.load();
+            self.join(&mut total, store);
+            self.result.store(total, None);
+        }
+        Ok(())
+    }
+}
+
+/// Has `append` add to the arrays of `outputs`. If it fails, each is cut back to what it was.
+pub(crate) fn all_or_none<O: Kept>(
+    outputs: &mut O,
+    by: Author,
+    append: impl FnOnce(&mut O) -> Result<(), Refusal>,
+) -> Result<(), Problem> {
+    let mut lengths = SmallVec::<[usize; 2]>::new();
+    outputs.each_array(&mut |array| lengths.push(array.count()));
+    append(outputs).map_err(|Refusal(problem)| {
+        let mut lengths = lengths.into_iter();
+        outputs.each_array(&mut |array| array.cut_back(lengths.next().expect("each has one"), by));
+        problem
+    })
+}
