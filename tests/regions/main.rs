@@ -24,6 +24,7 @@ mod large_locals;
 mod many_writes;
 mod math_accuracy;
 mod memory_spaces;
+mod ordered;
 mod other_crates;
 mod panic_messages;
 #[path = "../support/panic_of.rs"]

@@ -21,18 +21,18 @@ use std::mem::ManuallyDrop;
 /// What an end that never leaves early gives for each item.
 const GO_ON: Option<Infallible> = None;
 
-/// A region that has ended, and the function that makes its value. Until then nothing has unwound.
+/// A region that has ended, with its value unless it has failed. It keeps nothing borrowed.
 #[must_use]
-pub struct Ended<G> {
+pub struct Ended<T> {
     outcome: Outcome,
     has_left: bool,
-    value: G,
+    value: Option<T>,
 }
 
-impl<T, G: FnOnce() -> T> Ended<G> {
+impl<T> Ended<T> {
     #[inline(always)]
-    fn new(outcome: Outcome, value: G) -> Self {
-        Self { outcome, has_left: false, value }
+    fn new(outcome: Outcome, value: impl FnOnce() -> T) -> Self {
+        Self { value: matches!(outcome, Outcome::Done).then(value), outcome, has_left: false }
     }
 
     /// Whether an iteration has left the loop.
@@ -46,16 +46,16 @@ impl<T, G: FnOnce() -> T> Ended<G> {
     #[track_caller]
     pub fn wait(self) -> T {
         self.outcome.wait();
-        (self.value)()
+        self.value.expect("a region with a value is waited for")
     }
 }
 
 impl<X> Ran<X> {
     /// `value` takes the iteration that has left, if one has.
     #[inline(always)]
-    fn giving<T>(self, value: impl FnOnce(Option<(usize, X)>) -> T) -> Ended<impl FnOnce() -> T> {
+    fn giving<T>(self, value: impl FnOnce(Option<(usize, X)>) -> T) -> Ended<T> {
         let Self(outcome, left) = self;
-        Ended { outcome, has_left: left.is_some(), value: || value(left) }
+        Ended { has_left: left.is_some(), ..Ended::new(outcome, || value(left)) }
     }
 }
 
@@ -137,7 +137,7 @@ impl<S: Source, W: Sink, R: Scans, O: Kept, V, F: OrderedBody<S, W, R, O, V>> St
     /// The first value. A `for` loop's body has one where it leaves.
     #[inline(always)]
     #[track_caller]
-    pub fn first(self, mark: impl Runner) -> Ended<impl FnOnce() -> Option<V>>
+    pub fn first(self, mark: impl Runner) -> Ended<Option<V>>
     where
         V: Send,
     {
@@ -147,7 +147,7 @@ impl<S: Source, W: Sink, R: Scans, O: Kept, V, F: OrderedBody<S, W, R, O, V>> St
     /// The body gives what the closure returns.
     #[inline(always)]
     #[track_caller]
-    pub fn try_for_each(self, mark: impl Runner) -> Ended<impl FnOnce() -> V>
+    pub fn try_for_each(self, mark: impl Runner) -> Ended<V>
     where
         V: Question<Output = (), Residual: Send> + FromResidual<V::Residual>,
     {
@@ -158,14 +158,14 @@ impl<S: Source, W: Sink, R: Scans, O: Kept, V, F: OrderedBody<S, W, R, O, V>> St
     /// As `Iterator::count`.
     #[inline(always)]
     #[track_caller]
-    pub fn count(self, mark: impl Runner) -> Ended<impl FnOnce() -> usize> {
+    pub fn count(self, mark: impl Runner) -> Ended<usize> {
         self.total(mark, 0usize, |_| 1, usize::wrapping_add)
     }
 
     /// As `Iterator::sum`, for a type whose sum does not depend on the order.
     #[inline(always)]
     #[track_caller]
-    pub fn sum<T: Combined + Sum<V> + Sum>(self, mark: impl Runner) -> Ended<impl FnOnce() -> T> {
+    pub fn sum<T: Combined + Sum<V> + Sum>(self, mark: impl Runner) -> Ended<T> {
         // The macro has sent the `Result`s that it can see to `sum_in_order`.
         assert!(
             !std::any::type_name::<T>().starts_with("core::result::Result<"),
@@ -182,7 +182,7 @@ impl<S: Source, W: Sink, R: Scans, O: Kept, V, F: OrderedBody<S, W, R, O, V>> St
         mut total: T,
         term: impl Fn(V) -> T + Sync,
         add: impl Fn(T, T) -> T + Copy + Sync,
-    ) -> Ended<impl FnOnce() -> T> {
+    ) -> Ended<T> {
         let sink = Reduce::<_, _, false>::new(&mut total, move |partial: &mut T, term| *partial = add(*partial, term));
         let Ran(outcome, _) = self.run(&mark, (sink, ()), move |value, mut sum, ()| {
             if let Some(value) = value {
@@ -221,7 +221,7 @@ impl<S: Source, W: Sink, R: Scans, O: Kept, V, F: OrderedBody<S, W, R, O, V>> St
         self,
         mark: impl Runner,
         ranking: impl Ranking<V>,
-    ) -> Ended<impl FnOnce() -> Option<V>>
+    ) -> Ended<Option<V>>
     where
         V: Combined,
     {
@@ -255,7 +255,7 @@ impl<S: Source, W: Sink, R: Scans, O: Kept, V, F: OrderedBody<S, W, R, O, V>> St
     /// As `Iterator::collect`, where every iteration has a value.
     #[inline(always)]
     #[track_caller]
-    pub fn collect_all<C>(self, mark: impl Runner) -> Ended<impl FnOnce() -> C>
+    pub fn collect_all<C>(self, mark: impl Runner) -> Ended<C>
     where
         C: Collection<V, Exit: Send, Array: Pushable<Element: Send + Sync>>,
     {
@@ -272,7 +272,7 @@ impl<S: Source, W: Sink, R: Scans, O: Kept, V, F: OrderedBody<S, W, R, O, V>> St
     /// As `Iterator::collect`, where some may have none.
     #[inline(always)]
     #[track_caller]
-    pub fn collect<C>(self, mark: impl Runner) -> Ended<impl FnOnce() -> C>
+    pub fn collect<C>(self, mark: impl Runner) -> Ended<C>
     where
         C: Collection<V, Exit: Send, Array: Pushable<Element: Send>>,
     {
@@ -288,7 +288,7 @@ impl<S: Source, W: Sink, R: Scans, V, F: OrderedBody<S, W, R, (), V>> Staged<S, 
     /// As `Iterator::reduce`.
     #[inline(always)]
     #[track_caller]
-    pub fn reduce(self, mark: impl Runner, operator: impl Fn(V, V) -> V + Sync) -> Ended<impl FnOnce() -> Option<V>>
+    pub fn reduce(self, mark: impl Runner, operator: impl Fn(V, V) -> V + Sync) -> Ended<Option<V>>
     where
         V: Combined,
     {
@@ -304,7 +304,7 @@ impl<S: Source, W: Sink, R: Scans, V, F: OrderedBody<S, W, R, (), V>> Staged<S, 
         mark: impl Runner,
         identity: impl Fn() -> V,
         operator: impl Fn(V, V) -> V + Sync,
-    ) -> Ended<impl FnOnce() -> V>
+    ) -> Ended<V>
     where
         V: Combined,
     {
@@ -315,7 +315,7 @@ impl<S: Source, W: Sink, R: Scans, V, F: OrderedBody<S, W, R, (), V>> Staged<S, 
     /// As `Iterator::product`.
     #[inline(always)]
     #[track_caller]
-    pub fn product<T: Combined + Product<V> + Product>(self, mark: impl Runner) -> Ended<impl FnOnce() -> T> {
+    pub fn product<T: Combined + Product<V> + Product>(self, mark: impl Runner) -> Ended<T> {
         let (outcome, total) =
             self.fold(&mark, |value| once(value).product(), &|a, b| once(a).chain(once(b)).product());
         Ended::new(outcome, move || total.unwrap_or_else(|| empty::<V>().product()))
@@ -324,7 +324,7 @@ impl<S: Source, W: Sink, R: Scans, V, F: OrderedBody<S, W, R, (), V>> Staged<S, 
     /// As `Iterator::sum`.
     #[inline(always)]
     #[track_caller]
-    pub fn sum_in_order<T: Combined + Sum<V> + Sum>(self, mark: impl Runner) -> Ended<impl FnOnce() -> T> {
+    pub fn sum_in_order<T: Combined + Sum<V> + Sum>(self, mark: impl Runner) -> Ended<T> {
         let (outcome, total) = self.fold(&mark, |value| once(value).sum(), &|a, b| once(a).chain(once(b)).sum());
         Ended::new(outcome, move || total.unwrap_or_else(|| empty::<V>().sum()))
     }
@@ -353,7 +353,7 @@ impl<S: Source, W: Sink, R: Scans, O: Kept, T: Send, F: OrderedBody<S, W, R, O, 
     /// The body gives what the closure returns.
     #[inline(always)]
     #[track_caller]
-    pub fn find_map(self, mark: impl Runner) -> Ended<impl FnOnce() -> Option<T>> {
+    pub fn find_map(self, mark: impl Runner) -> Ended<Option<T>> {
         self.search(&mark, |value| value).giving(|left| left.map(|(_, value)| value))
     }
 }
@@ -363,21 +363,21 @@ impl<S: Source, W: Sink, R: Scans, O: Kept, F: OrderedBody<S, W, R, O, bool>> St
     /// As `Iterator::any`.
     #[inline(always)]
     #[track_caller]
-    pub fn any(self, mark: impl Runner) -> Ended<impl FnOnce() -> bool> {
+    pub fn any(self, mark: impl Runner) -> Ended<bool> {
         self.search(&mark, |holds| holds.then_some(())).giving(move |left| left.is_some())
     }
 
     /// As `Iterator::all`.
     #[inline(always)]
     #[track_caller]
-    pub fn all(self, mark: impl Runner) -> Ended<impl FnOnce() -> bool> {
+    pub fn all(self, mark: impl Runner) -> Ended<bool> {
         self.search(&mark, |holds| (!holds).then_some(())).giving(move |left| left.is_none())
     }
 
     /// As `Iterator::position`, where every iteration has a value.
     #[inline(always)]
     #[track_caller]
-    pub fn position(self, mark: impl Runner) -> Ended<impl FnOnce() -> Option<usize>> {
+    pub fn position(self, mark: impl Runner) -> Ended<Option<usize>> {
         self.search(&mark, |holds| holds.then_some(())).giving(move |left| left.map(|(number, ())| number))
     }
 }
@@ -391,7 +391,7 @@ where
     /// As `Iterator::position`, where some have none. A second run counts the values before the one that was found.
     #[inline(always)]
     #[track_caller]
-    pub fn position_among_some(self, mark: impl Runner) -> Ended<impl FnOnce() -> Option<usize>> {
+    pub fn position_among_some(self, mark: impl Runner) -> Ended<Option<usize>> {
         let (sequence, body) = (ManuallyDrop::new(self.source.0), &self.body);
         let (mut end, mut is_found) = (sequence.count(), false);
         loop {
@@ -421,7 +421,7 @@ where
     /// As [`Self::first`].
     #[inline(always)]
     #[track_caller]
-    pub fn first_item(self, mark: impl Runner) -> Ended<impl FnOnce() -> Option<Q::Item>> {
+    pub fn first_item(self, mark: impl Runner) -> Ended<Option<Q::Item>> {
         let item_at = items(&self.source.0);
         self.search(&mark, |_| Some(())).giving(move |left| left.map(|(position, ())| item_at(position)))
     }
@@ -433,7 +433,7 @@ where
         self,
         mark: impl Runner,
         ranking: impl Ranking<Q::Item>,
-    ) -> Ended<impl FnOnce() -> Option<Q::Item>>
+    ) -> Ended<Option<Q::Item>>
     where
         Q::Item: Combined,
     {
