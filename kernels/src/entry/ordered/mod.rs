@@ -82,12 +82,13 @@ pub unsafe extern "C" fn entry<K: 'static, const FLAGS: u32, S, W, R, O, X, F>(
             Stage::Sum if R::ANY => warp().sum(),
             Stage::GroupSums if R::ANY => store_groups(scans, &memory.sums, pass, ends),
             Stage::GroupOutputs if O::ANY => store_groups(outputs, &memory.outputs, pass, ends),
-            Stage::Count if O::ANY && !ends.any() => {
+            Stage::Count if O::ANY && !ends.any() => each_of_warp(1, |_| {
                 let total = memory.outputs.before(outputs, tiles(pass));
                 if lane() == 0 {
                     outputs.report(total, environment.results);
                 }
-            }
+                true
+            }),
             Stage::Gather if O::PUSHED_BYTES > 0 => each_of_warp(tiles(pass), |tile| {
                 let (before, own) = (memory.outputs.before(outputs, tile), memory.outputs.tiles.add(tile).read());
                 outputs.gather(before, own, memory.staging(tile), pass.capacity.tile);
