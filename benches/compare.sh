@@ -23,10 +23,10 @@ fail() {
 }
 
 basic=(startup stream launch map-small reduce-small threads concurrent map-large
-  black-scholes mandelbrot jacobi nbody histogram matmul spmv cpu cpu-inner growth)
+  black-scholes mandelbrot jacobi nbody histogram matmul spmv cpu cpu-chains cpu-inner growth)
 natural=(md5 lbm3d conv sor lud gemm transpose conv5x5 stencil7 gravity
   stencil25 csr coo kmeans floyd blur separable lennard-jones softmax gemv ragged pairs tiles cg paths
-  sort-keys sort-pairs sort-records)
+  scan keep search chains sort-keys sort-pairs sort-records)
 all=("${basic[@]}" "${natural[@]}")
 out=$here/results saved='' openmp='' workloads=()
 export PEERS_BRIEF=1
@@ -130,7 +130,7 @@ machine >"$out/ours.tsv"
 
 run_all_programs() {
   case $workload in
-  cpu | cpu-inner) OFFLOAD_TARGET=cpu run ours ;;
+  cpu*) OFFLOAD_TARGET=cpu run ours ;;
   *) run ours ;;
   esac >>"$out/ours.tsv"
   if [ -z "$saved" ] && [[ $workload != cpu* ]] && [ "$workload" != growth ]; then

@@ -50,6 +50,10 @@ ROWS = [
         for loop in ["gemv", "scale", "softmax"]
         for width in [32, 1024]
     ),
+    *(
+        Row("cpu-chains", f"{chain}, marked", f"{chain}, unmarked", None, 1.2, "ours")
+        for chain in ["sum", "count", "map", "keep", "max", "min_by_key", "reduce", "search", "sort", "scan"]
+    ),
     # Ten times the work may cost a fifth more than ten times as much.
     *(
         Row("growth", f"{loop}, {large}, {cost}", f"{loop}, {small}, {cost}", None, 12, "ours")
@@ -83,6 +87,12 @@ ROWS = [
     Row("tiles", "plain", "shared tiles", None, 1.15),
     *(Row("cg", size, size, None, 1.4) for size in ["small", "large"]),
     Row("paths", "plain", "plain", None, 1.15),
+    *(Row("scan", number, number, None, 1.3) for number in ["u32", "f32"]),
+    *(Row("keep", spelling, "CUB", None, 1.4) for spelling in ["push", "collect"]),
+    Row("search", "hits at once", None, None, None),
+    Row("search", "never hits", "CUB", None, None),
+    *(Row("chains", f"{work}, chain", f"{work}, loop", None, 1.03, "ours") for work in ["sum", "map"]),
+    *(Row("chains", end, "CUB", None, None) for end in ["max_by_key", "reduce"]),
     *(Row(name, "random", "CUB", None, 1.6) for name in ["sort-keys", "sort-pairs"]),
     Row("sort-records", "random", "CUB", None, 1.4),
 ]

@@ -27,6 +27,7 @@ mod lennard_jones;
 mod lud;
 mod md5;
 mod measure;
+mod ordered;
 mod separable;
 mod sor;
 mod sorts;
@@ -65,6 +66,10 @@ const WORKLOADS: &[Workload] = &[
     ("tiles", teams::tiles::run),
     ("cg", teams::cg::run),
     ("paths", teams::paths::run),
+    ("scan", ordered::scan),
+    ("keep", ordered::keep),
+    ("search", ordered::search),
+    ("chains", ordered::chains),
     ("sort-keys", sorts::keys),
     ("sort-pairs", sorts::pairs),
     ("sort-records", sorts::records),

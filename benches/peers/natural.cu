@@ -1,6 +1,7 @@
 // The CUDA baselines of ../natural; see ../README.md. Usage: natural-cuda [workload...]
 // Build: build-cuda.sh natural-cuda natural
 #include "natural/flat.cuh"
+#include "natural/ordered.cuh"
 #include "natural/sorts.cuh"
 #include "natural/suites.cuh"
 #include "natural/teams.cuh"
@@ -33,6 +34,10 @@ int main(int argc, char **argv) {
       {"tiles", gemm::run},
       {"cg", cg::run},
       {"paths", paths::run},
+      {"scan", ordered::scan},
+      {"keep", ordered::keep},
+      {"search", ordered::sum},
+      {"chains", ordered::sum},
       {"sort-keys", sorts::keys},
       {"sort-pairs", sorts::pairs},
       {"sort-records", sorts::records},

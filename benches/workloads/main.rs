@@ -10,6 +10,7 @@ mod black_scholes;
 mod concurrent;
 mod contention;
 mod cpu;
+mod cpu_chains;
 mod growth;
 mod harness;
 mod histogram;
@@ -44,6 +45,7 @@ const WORKLOADS: &[Workload] = &[
     ("matmul", matrices::matmul),
     ("spmv", matrices::spmv),
     ("cpu", cpu::run),
+    ("cpu-chains", cpu_chains::run),
     ("cpu-inner", inner_marks::run),
     ("growth", growth::run),
 ];

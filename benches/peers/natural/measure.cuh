@@ -59,5 +59,12 @@ template <class F> double median_trial(F trial) {
 template <class F> double timed(F work) {
   return median_trial([&] { return waited(work); });
 }
+// Times one of CUB's calls. Given no memory, it only says how much it needs.
+template <class F> void measure_cub(F call, const char *variant = "CUB") {
+  size_t bytes = 0;
+  CK(call(nullptr, bytes));
+  Buffer<char> scratch(bytes);
+  report_ms(variant, timed([&] { CK(call(scratch.p, bytes)); }));
+}
 // Resets the input of a workload that works in place.
 template <class T> void restore(const Array<T> &original, T *to) { copy(to, original.p, original.n), finish(); }

@@ -15,14 +15,6 @@ struct ByKey {
 
 inline unsigned key(size_t i) { return unsigned(noise(i, 0) * 65536) << 16 | unsigned(noise(i, 1) * 65536); }
 
-// Given no memory, a sort only says how much it needs.
-template <class F> void measure(F sort) {
-  size_t bytes = 0;
-  CK(sort(nullptr, bytes));
-  Buffer<char> scratch(bytes);
-  report_ms("CUB", timed([&] { CK(sort(scratch.p, bytes)); }));
-}
-
 // Ascending pairs of a key and its first index, which all occur in the input, are its stable sort.
 template <class In, class Out> bool is_stable_sort(size_t n, In key_at, Out pair_at) {
   return !count_bad(n, [&](size_t i) {
@@ -34,7 +26,7 @@ template <class In, class Out> bool is_stable_sort(size_t n, In key_at, Out pair
 inline void keys() {
   int n = size(1 << 26, 6000);
   Array<unsigned> in(n, key), out(n, all_of(0u));
-  measure([&](void *scratch, size_t &bytes) { return cub::DeviceRadixSort::SortKeys(scratch, bytes, in.p, out.p, n); });
+  measure_cub([&](void *scratch, size_t &bytes) { return cub::DeviceRadixSort::SortKeys(scratch, bytes, in.p, out.p, n); });
   out.download();
   uint64_t difference = 0;
   for (int i = 0; i < n; i++) difference += uint64_t(out[i]) - in[i];
@@ -44,7 +36,7 @@ inline void keys() {
 inline void pairs() {
   int n = size(1 << 26, 6000);
   Array<unsigned> in(n, key), indices(n, [](size_t i) { return unsigned(i); }), out(n, all_of(0u)), from(n, all_of(0u));
-  measure([&](void *scratch, size_t &bytes) {
+  measure_cub([&](void *scratch, size_t &bytes) {
     return cub::DeviceRadixSort::SortPairs(scratch, bytes, in.p, out.p, indices.p, from.p, n);
   });
   out.download(), from.download();
@@ -55,7 +47,7 @@ inline void records() {
   int n = size(1 << 24, 6000);
   Array<Record> in(n, [](size_t i) { return Record{noise(i, 0), unsigned(i), unsigned(noise(i, 1) * 1e9)}; });
   Array<Record> out(n, all_of(Record{}));
-  measure([&](void *scratch, size_t &bytes) {
+  measure_cub([&](void *scratch, size_t &bytes) {
     return cub::DeviceMergeSort::StableSortKeysCopy(scratch, bytes, in.p, out.p, n, ByKey());
   });
   out.download();

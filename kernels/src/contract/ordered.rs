@@ -80,6 +80,9 @@ pub struct Capacity {
 /// The alignment of each part of `Pass::memory`.
 pub const ALIGN: usize = 256;
 
+/// See [`Form::exchange_bytes`].
+pub const EXCHANGE_ALIGN: usize = 16;
+
 /// What the runtime knows of an ordered region's types.
 #[derive(Clone, Copy, Debug)]
 pub struct Form {
@@ -89,6 +92,9 @@ pub struct Form {
     pub has_outputs: bool,
     /// The most bytes that an iteration pushes.
     pub pushed_bytes: usize,
+    /// The shared memory that each thread needs for the running values. It follows the bins and the partial results, at a
+    /// multiple of [`EXCHANGE_ALIGN`].
+    pub exchange_bytes: usize,
     /// It can leave early.
     pub leaves: bool,
     /// The size of `Pass::memory`.

@@ -16,6 +16,8 @@ pub trait Outputs: Joined {
     type Slots;
     /// Whether there are any.
     const ANY: bool;
+    /// Whether consecutive iterations can share their slots.
+    const ONLY_FOLDS: bool;
     /// The most bytes that an iteration pushes.
     const PUSHED_BYTES: usize;
 
@@ -62,6 +64,7 @@ pub trait Outputs: Joined {
 impl Outputs for () {
     type Slots = ();
     const ANY: bool = false;
+    const ONLY_FOLDS: bool = true;
     const PUSHED_BYTES: usize = 0;
 
     #[inline(always)]
@@ -80,6 +83,7 @@ impl Outputs for () {
 impl<A: Outputs, B: Outputs> Outputs for (A, B) {
     type Slots = (A::Slots, B::Slots);
     const ANY: bool = A::ANY | B::ANY;
+    const ONLY_FOLDS: bool = A::ONLY_FOLDS & B::ONLY_FOLDS;
     const PUSHED_BYTES: usize = A::PUSHED_BYTES + B::PUSHED_BYTES;
 
     #[inline(always)]
@@ -199,6 +203,7 @@ impl<T: Send, const K: usize, D, N> Joined for Push<T, K, D, N> {
 impl<T: Send, const K: usize, D, N: Fn() -> &'static str> Outputs for Push<T, K, D, N> {
     type Slots = Pushed<T, K>;
     const ANY: bool = true;
+    const ONLY_FOLDS: bool = false;
     const PUSHED_BYTES: usize = K * size_of::<T>();
 
     #[inline(always)]
@@ -288,7 +293,7 @@ unsafe fn copy<T, const N: usize>(from: *const MaybeUninit<T>, to: *mut MaybeUni
     }
 }
 
-/// A fold of at most one `T` from each iteration, which keeps their order.
+/// A fold that keeps the order of its operands. An iteration joins its own to what its slot holds.
 pub struct FoldInOrder<'a, T, F> {
     operator: Operator<T, F>,
     /// It gets the total, unless there are no iterations.
@@ -323,6 +328,7 @@ impl<T: Copy + Send + Sync, F: Fn(&mut T, T) + Sync> Joined for FoldInOrder<'_, 
 impl<T: Copy + Send + Sync, F: Fn(&mut T, T) + Sync> Outputs for FoldInOrder<'_, T, F> {
     type Slots = Option<T>;
     const ANY: bool = true;
+    const ONLY_FOLDS: bool = true;
     const PUSHED_BYTES: usize = 0;
 
     #[inline(always)]

@@ -15,7 +15,9 @@ use crate::model::request::Request;
 use crate::trace::Cause;
 use offload_kernels::contract::environment::SyncWords;
 use offload_kernels::contract::geometry::{Geometry, Limits, Needs, WARP};
-use offload_kernels::contract::ordered::{Capacity, Form, GROUP, LONGEST_STEP, Pass, PushBinding, Stage};
+use offload_kernels::contract::ordered::{
+    Capacity, EXCHANGE_ALIGN, Form, GROUP, LONGEST_STEP, Pass, PushBinding, Stage,
+};
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -24,6 +26,8 @@ const LANES: usize = WARP as usize;
 const STAGING_SHARE: usize = 64;
 /// A loop that is too long to finish is meant to be left. Its batches have so many iterations.
 const ENDLESS: (usize, usize) = (1 << 40, 1 << 22);
+/// A search's batch ends after so many iterations. Other kernels may keep the block that would leave from starting.
+const LONGEST_SEARCH: usize = 1 << 30;
 /// A warp gets up to so many tiles of a batch, for iterations of unequal cost to even out.
 const TILES_EACH: usize = 4;
 /// The neighbouring iterations that a lane takes in a search that fills the GPU.
@@ -46,10 +50,11 @@ pub(crate) struct Order {
 impl Launch<'_> {
     /// Blocks of whole warps, no more than can run at once. Where threads have memory, `limits` bound them in all.
     #[cold]
-    pub(super) fn ordered_geometry(&self, limits: Limits) -> Geometry {
+    pub(super) fn ordered_geometry(&self, form: Form, limits: Limits) -> Geometry {
         let Request { needs, iterations, .. } = *self.request;
         let multiprocessors = limits.multiprocessors as usize;
-        let room = (Needs::SHARED_LIMIT - needs.bin_bytes).checked_div(needs.partial_size).unwrap_or(usize::MAX);
+        let (fixed, each) = (needs.bin_bytes + EXCHANGE_ALIGN, needs.partial_size + form.exchange_bytes);
+        let room = Needs::SHARED_LIMIT.saturating_sub(fixed).checked_div(each).unwrap_or(usize::MAX);
         let share = (iterations / multiprocessors).min(limits.threads as usize).min(room);
         let threads = share.max(LANES) / LANES * LANES;
         let allowed =
@@ -59,7 +64,7 @@ impl Launch<'_> {
         Geometry {
             grid: [blocks as u32, 1, 1],
             block: [threads as u32, 1, 1],
-            shared_bytes: needs.bin_bytes + needs.partial_size * threads,
+            shared_bytes: fixed + each * threads,
             partial_bytes: needs.partial_bytes(blocks),
         }
     }
@@ -69,7 +74,8 @@ impl Launch<'_> {
 fn cut(form: Form, iterations: usize, threads: usize, memory: usize) -> (usize, Capacity) {
     if !form.scans && !form.has_outputs {
         let members = if iterations / threads >= SEARCH_MEMBERS { SEARCH_MEMBERS } else { 1 };
-        return (iterations, Capacity { tile: members * LANES, tiles: 0, threads: 0 });
+        let threads = if iterations > LONGEST_SEARCH { threads } else { 0 };
+        return (iterations.min(LONGEST_SEARCH), Capacity { tile: members * LANES, tiles: 0, threads });
     }
     let staged = (memory / STAGING_SHARE).checked_div(form.pushed_bytes).unwrap_or(usize::MAX).max(LANES);
     let len = if form.leaves && iterations > ENDLESS.0 { ENDLESS.1 } else { iterations }.min(staged);

@@ -56,8 +56,8 @@ impl Launch<'_> {
         if request.needs.steps > 0 {
             return self.step_geometry(limits);
         }
-        if self.order.is_some() {
-            return self.ordered_geometry(limits);
+        if let Some(order) = self.order {
+            return self.ordered_geometry(order.form, limits);
         }
         Geometry::new(request.extent, request.numbering.rank, &self.code.tiling, request.needs, limits)
     }

@@ -8,7 +8,7 @@ use super::staged::{Parts, Ran, Runner, Staged, Yield};
 use crate::cpu::ordered::{Kept, Pushable};
 use crate::task::Outcome;
 use offload_kernels::array::borrows::WritesNothing;
-use offload_kernels::ordered::{FoldInOrder, OrderedBody, Push, Scans};
+use offload_kernels::ordered::{FoldInOrder, Joined, Operator, OrderedBody, Push, Scans};
 use offload_kernels::sink::Sink;
 use offload_kernels::sink::fill::Fill;
 use offload_kernels::sink::reduce::{Extremum, Reduce};
@@ -217,11 +217,7 @@ impl<S: Source, W: Sink, R: Scans, O: Kept, V, F: OrderedBody<S, W, R, O, V>> St
     /// The first of the least values, or with `GREATEST` the last of the greatest.
     #[inline(always)]
     #[track_caller]
-    pub fn extremum<const GREATEST: bool>(
-        self,
-        mark: impl Runner,
-        ranking: impl Ranking<V>,
-    ) -> Ended<Option<V>>
+    pub fn extremum<const GREATEST: bool>(self, mark: impl Runner, ranking: impl Ranking<V>) -> Ended<Option<V>>
     where
         V: Combined,
     {
@@ -338,9 +334,10 @@ impl<S: Source, W: Sink, R: Scans, V, F: OrderedBody<S, W, R, (), V>> Staged<S, 
         operator: &(impl Fn(T, T) -> T + Sync),
     ) -> (Outcome, Option<T>) {
         let mut total = None;
-        let output = FoldInOrder::new(&mut total, move |earlier: &mut T, later| *earlier = operator(*earlier, later));
+        let combine = move |earlier: &mut T, later| *earlier = operator(*earlier, later);
+        let output = FoldInOrder::new(&mut total, combine);
         let Ran(outcome, _) = self.run(mark, ((), output), move |value, (), slot| {
-            *slot = value.map(&operand);
+            Operator::new(combine).join(slot, value.map(&operand));
             GO_ON
         });
         (outcome, total)

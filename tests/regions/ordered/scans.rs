@@ -109,7 +109,8 @@ fn collapsed_loops_run_in_their_own_order() {
 #[test]
 fn a_nan_does_not_hide_a_later_record() {
     agrees!(|t| {
-        let x: Vec<_> = t.x.iter().enumerate().map(|(i, &v)| if v % 5 == 0 { f32::NAN } else { (v + i as i64) as f32 }).collect();
+        let x: Vec<_> =
+            t.x.iter().enumerate().map(|(i, &v)| if v % 5 == 0 { f32::NAN } else { (v + i as i64) as f32 }).collect();
         let (mut records, mut top) = (vec![0.0; x.len()], -1e9);
         #[target(reduction(max: top))]
         for (i, &v) in x.iter().enumerate() {

@@ -1,6 +1,7 @@
 //! The entry of an ordered region: one warp's share of a stage.
 
 mod ends;
+mod exchange;
 mod memory;
 mod run;
 
@@ -15,6 +16,7 @@ use crate::sink::{Block, Sink};
 use crate::source::Source;
 use core::any::TypeId;
 use ends::Ends;
+use exchange::Exchange;
 use memory::Memory;
 use run::Warp;
 
@@ -24,6 +26,7 @@ pub const fn form<W: Sink, R: Scans, O: Outputs, X>() -> Form {
         scans: R::ANY,
         has_outputs: O::ANY,
         pushed_bytes: O::PUSHED_BYTES,
+        exchange_bytes: exchange::bytes::<R, O>(),
         leaves: Exit::<X>::IS_POSSIBLE,
         memory: |capacity| Memory::<W, R, O>::at(0, capacity).end,
     }
@@ -54,15 +57,18 @@ pub unsafe extern "C" fn entry<K: 'static, const FLAGS: u32, S, W, R, O, X, F>(
     let block = Block { bins, thread, threads, versions: Some(&sync.versions), touches: None, on_gpu: true };
     let Ordered { scans, outputs, sinks, pass, .. } = region;
     let (memory, ends) = (Memory::<W, R, O>::at(pass.memory, pass.capacity), Ends::new(sync));
-    let warp = || Warp { region: region.for_thread(), memory: &memory, ends, block, results: environment.results };
+    let bin_bytes = if W::HAS_BINS { region.bin_bytes } else { 0 };
+    let warp = || {
+        let exchange = Exchange::at(bins, bin_bytes.wrapping_add(threads.wrapping_mul(size_of::<W::Partial>())));
+        Warp { region: region.for_thread(), memory: &memory, ends, block, exchange, results: environment.results }
+    };
 
     // SAFETY: each stage reads only what those before it have stored for the iterations that count, and each tile or
     // group has one warp.
     unsafe {
         match pass.stage {
             Stage::Run => {
-                let slots = bins.wrapping_add(if W::HAS_BINS { region.bin_bytes } else { 0 }).cast::<W::Partial>();
-                let reduction = BlockReduction { sinks, slots, block };
+                let reduction = BlockReduction { sinks, slots: bins.wrapping_add(bin_bytes).cast(), block };
                 let number = (block_index(0) as usize).wrapping_mul(threads).wrapping_add(thread);
                 let kept = memory.partials.wrapping_add(number);
                 let mut partial = if pass.batch > 0 { kept.read() } else { sinks.start() };

@@ -2,14 +2,18 @@
 //!
 //! It takes a *step* of iterations at a time, of which each lane has a few *members*. A lane runs its members with
 //! nothing between them, so that their loads overlap. Only then do the lanes exchange what they have found.
+//!
+//! Members that store lie a warp apart, so that each access of the warp is contiguous. Those that only add to a total are
+//! neighbours, so that a lane can join them itself and the warp is crossed once a step.
 
 use super::ends::Ends;
+use super::exchange::{Exchange, members};
 use super::memory::Memory;
 use super::{each_of_warp, tiles};
 use crate::array::borrows::Borrows;
 use crate::contract::geometry::WARP;
 use crate::contract::ordered::{Exit, LONGEST_STEP, Pass};
-use crate::intrinsics::{self, ballot, lane};
+use crate::intrinsics::{self, ballot, lane, team};
 use crate::ordered::{ALL_LANES, OrderedBody, Outputs, Scans, ThreadCopy};
 use crate::sink::{Block, Sink};
 use crate::source::Source;
@@ -24,6 +28,7 @@ pub(super) struct Warp<'a, S, W: Sink, R: Scans, O: Outputs, X, F, A> {
     pub memory: &'a Memory<W, R, O>,
     pub ends: Ends<'a>,
     pub block: Block<'a>,
+    pub exchange: Exchange<R::Values>,
     pub results: *mut u8,
 }
 
@@ -50,13 +55,15 @@ impl Step {
         has_more
     }
 
-    /// Calls `run` with the index and the iteration of each of this lane's members. They lie a warp apart, so that each
-    /// access of the warp is contiguous.
+    /// Calls `run` with the index and the iteration of each of this lane's members.
     #[inline(always)]
-    fn each_member<const N: usize>(self, mut run: impl FnMut(usize, usize)) {
-        let own = self.first.wrapping_add(lane() as usize);
+    fn each_member<const N: usize>(self, are_neighbours: bool, mut run: impl FnMut(usize, usize)) {
+        let (lane_stride, member_stride) = if are_neighbours { (N, 1) } else { (1, LANES) };
+        // What the optimiser would compute ahead for each member takes more registers than the body.
+        let own = (team::hide(lane()) as usize).wrapping_mul(lane_stride);
+        let position = |member: usize| own.wrapping_add(member.wrapping_mul(member_stride));
         let mut enter = |member: usize| {
-            let number = own.wrapping_add(member.wrapping_mul(LANES));
+            let number = self.first.wrapping_add(position(member));
             intrinsics::enter_iteration(number as u64, 0, 0);
             run(member, number);
         };
@@ -79,7 +86,7 @@ impl Step {
             }
             while member < N {
                 intrinsics::member(intrinsics::OF_STEP);
-                if member.wrapping_mul(LANES).wrapping_add(lane() as usize) < self.len {
+                if position(member) < self.len {
                     enter(member);
                 }
                 member = member.wrapping_add(1);
@@ -90,14 +97,15 @@ impl Step {
     }
 }
 
-/// Calls `$warp.$method::<N>(..)` with as many members as leave room in the registers for `$bytes` each.
+/// Calls `$warp.$method::<N>(..)`, where `N` is the number of [`members`].
 macro_rules! with_members {
-    ($bytes:expr, $warp:ident.$method:ident($($argument:expr),*)) => {
-        if const { $bytes <= 8 } {
+    ($warp:ident.$method:ident($($argument:expr),*)) => {
+        if const { members::<R, O>() == LONGEST_STEP / LANES } {
             $warp.$method::<{ LONGEST_STEP / LANES }>($($argument),*)
-        } else if const { $bytes <= 32 } {
+        } else if const { members::<R, O>() == 4 } {
             $warp.$method::<4>($($argument),*)
         } else {
+            const { assert!(matches!(members::<R, O>(), 1 | 4) || members::<R, O>() == LONGEST_STEP / LANES) };
             $warp.$method::<1>($($argument),*)
         }
     };
@@ -107,6 +115,7 @@ impl<S: Source, W: Sink, R: Scans, O: Outputs, X, F: OrderedBody<S, W, R, O, X>>
     Warp<'_, S, W, R, O, X, F, F::Resolved>
 {
     const LEAVES: bool = Exit::<X>::IS_POSSIBLE;
+    const WRITES: bool = <(S::Borrows, W::Borrows)>::MEMORY || <(S::Borrows, W::Borrows)>::BUFFERS;
 
     /// `Stage::Sum`.
     ///
@@ -115,7 +124,7 @@ impl<S: Source, W: Sink, R: Scans, O: Outputs, X, F: OrderedBody<S, W, R, O, X>>
     #[inline(always)]
     pub unsafe fn sum(&self) {
         // SAFETY: the conditions are the same.
-        unsafe { with_members!(size_of::<R::Total>(), self.sum_by()) }
+        unsafe { with_members!(self.sum_by()) }
     }
 
     /// `Stage::Run`.
@@ -125,13 +134,7 @@ impl<S: Source, W: Sink, R: Scans, O: Outputs, X, F: OrderedBody<S, W, R, O, X>>
     #[inline(always)]
     pub unsafe fn run(&self, partial: &mut W::Partial) {
         // SAFETY: the conditions are the same.
-        unsafe {
-            if const { !R::ANY && !O::ANY } {
-                self.search(partial)
-            } else {
-                with_members!(size_of::<R::Total>() + size_of::<O::Slots>(), self.run_by(partial))
-            }
-        }
+        unsafe { if const { !R::ANY && !O::ANY } { self.search(partial) } else { with_members!(self.run_by(partial)) } }
     }
 
     /// # Safety
@@ -140,14 +143,17 @@ impl<S: Source, W: Sink, R: Scans, O: Outputs, X, F: OrderedBody<S, W, R, O, X>>
     unsafe fn sum_by<const N: usize>(&self) {
         let (scans, pass) = (&self.region.whole.scans, &self.region.whole.pass);
         each_of_warp(tiles(pass), |tile| {
+            let tile = team::hide(tile as u32) as usize;
             let (mut step, mut total) = (Step::of(tile, pass), R::EMPTY);
             // SAFETY: the whole warp is here, and has the tile.
             unsafe {
                 loop {
-                    for change in self.changes::<N>(step) {
-                        let [_, all] = scans.across_warp(change);
-                        scans.join(&mut total, all);
-                    }
+                    let mut own = R::EMPTY;
+                    step.each_member::<N>(true, |_, number| {
+                        scans.join(&mut own, self.region.change(number, self.block))
+                    });
+                    let [_, all] = scans.across_warp(own);
+                    scans.join(&mut total, all);
                     if !step.advance::<N>() {
                         break self.memory.sums.store(tile, total);
                     }
@@ -157,16 +163,35 @@ impl<S: Source, W: Sink, R: Scans, O: Outputs, X, F: OrderedBody<S, W, R, O, X>>
         });
     }
 
+    /// Leaves the running values that each of the step's iterations starts from in the exchange, and moves `running`
+    /// past them.
+    ///
     /// # Safety
-    /// The step's iterations are this warp's, and have not run.
+    /// The whole warp is here. The step's iterations are its own, and have not run.
     #[inline(always)]
-    unsafe fn changes<const N: usize>(&self, step: Step) -> [R::Total; N] {
-        let mut changes = [R::EMPTY; N];
+    unsafe fn scan<const N: usize>(&self, step: Step, running: &mut R::Values) -> impl Fn(usize) -> R::Values {
+        let (scans, mut changes, mut own) = (&self.region.whole.scans, [R::EMPTY; N], R::EMPTY);
         // SAFETY: a member's index is below `N`, and its iteration is this lane's.
-        step.each_member::<N>(|member, number| unsafe {
+        step.each_member::<N>(true, |member, number| unsafe {
             *changes.get_unchecked_mut(member) = self.region.change(number, self.block);
         });
-        changes
+        // From here on, each holds the total of the lane's members before it.
+        for change in &mut changes {
+            let later = core::mem::replace(change, own);
+            scans.join(&mut own, later);
+        }
+        // SAFETY: the whole warp is here.
+        let [below, all] = unsafe { scans.across_warp(own) };
+        // Floats are added to the large sum only once, so that they are rounded only once there.
+        let mut values = [*running; N];
+        for (values, earlier) in values.iter_mut().zip(changes) {
+            let mut before = below;
+            scans.join(&mut before, earlier);
+            scans.apply(values, before);
+        }
+        scans.apply(running, all);
+        // SAFETY: the whole warp is here, and `N` is the number of members.
+        unsafe { self.exchange.spread(values) }
     }
 
     /// # Safety
@@ -177,6 +202,7 @@ impl<S: Source, W: Sink, R: Scans, O: Outputs, X, F: OrderedBody<S, W, R, O, X>>
         let (scans, outputs, pass) = (&whole.scans, &whole.outputs, &whole.pass);
         let last = pass.start.wrapping_add(pass.len).wrapping_sub(1);
         each_of_warp(tiles(pass), |tile| {
+            let tile = team::hide(tile as u32) as usize;
             let (mut step, mut total, mut running) = (Step::of(tile, pass), O::EMPTY, scans.old());
             // Beyond an iteration that has panicked, there may be no sums.
             if self.ends.any_before(step.first) {
@@ -193,26 +219,25 @@ impl<S: Source, W: Sink, R: Scans, O: Outputs, X, F: OrderedBody<S, W, R, O, X>>
                     scans.apply(&mut running, memory.sums.before(scans, tile));
                 }
                 loop {
-                    let mut values = [running; N];
-                    if R::ANY {
-                        for (values, change) in values.iter_mut().zip(self.changes::<N>(step)) {
-                            let [below, all] = scans.across_warp(change);
-                            *values = running;
-                            scans.apply(values, below);
-                            scans.apply(&mut running, all);
-                        }
-                    }
-                    let mut slots = [const { MaybeUninit::<O::Slots>::uninit() }; N];
+                    let (mut latest, starts) = (running, R::ANY.then(|| self.scan::<N>(step, &mut running)));
+                    // One set of slots serves neighbours that only fold.
+                    let (folds, mut slots) = (
+                        const { O::ONLY_FOLDS && !R::ANY && !Self::WRITES },
+                        [const { MaybeUninit::<O::Slots>::uninit() }; N],
+                    );
+                    let slots = &mut slots[..if folds { 1 } else { N }];
                     slots.iter_mut().for_each(|slots| _ = slots.write(O::slots()));
-                    step.each_member::<N>(|member, number| {
-                        let (values, slots) = (values.get_unchecked_mut(member), slots.get_unchecked_mut(member));
-                        self.run_one(number, partial, values, slots.assume_init_mut());
+                    step.each_member::<N>(folds, |member, number| {
+                        latest = starts.as_ref().map_or(latest, |start| start(member));
+                        let slots = slots.get_unchecked_mut(if folds { 0 } else { member });
+                        self.run_one(number, partial, &mut latest, slots.assume_init_mut());
                     });
-                    for slots in &slots {
+                    for slots in slots {
                         outputs.absorb(slots.assume_init_read(), &mut total, memory.staging(tile), pass.capacity.tile);
                     }
-                    if R::ANY && last.wrapping_sub(step.first) < step.len.min(N * LANES) {
-                        self.hand_on(values, last.wrapping_sub(step.first));
+                    let position = last.wrapping_sub(step.first);
+                    if R::ANY && position < step.len.min(N * LANES) && lane() as usize == position % LANES {
+                        self.hand_on(latest);
                     }
                     if !step.advance::<N>() {
                         break memory.outputs.store(tile, total);
@@ -226,24 +251,18 @@ impl<S: Source, W: Sink, R: Scans, O: Outputs, X, F: OrderedBody<S, W, R, O, X>>
         });
     }
 
-    /// Keeps the running values that the batch's last iteration has left, which has this `position` in its step.
+    /// Keeps the running values that the batch's last iteration has left.
     ///
     /// # Safety
-    /// The warp that has run that iteration calls it.
+    /// The thread that has run that iteration calls it.
     #[inline(always)]
-    unsafe fn hand_on<const N: usize>(&self, values: [R::Values; N], position: usize) {
+    unsafe fn hand_on(&self, last: R::Values) {
         let (scans, pass) = (&self.region.whole.scans, &self.region.whole.pass);
-        let mut last = scans.old();
-        for (member, values) in values.into_iter().enumerate() {
-            last = if member == position / LANES { values } else { last };
-        }
-        if lane() as usize == position % LANES {
-            // SAFETY: only this thread writes either place, and this batch reads the other set.
-            unsafe {
-                match pass.is_last {
-                    true => scans.finish(last, Some(self.results)),
-                    false => self.memory.carried.add(!pass.batch & 1).write(last),
-                }
+        // SAFETY: only this thread writes either place, and this batch reads the other set.
+        unsafe {
+            match pass.is_last {
+                true => scans.finish(last, Some(self.results)),
+                false => self.memory.carried.add(!pass.batch & 1).write(last),
             }
         }
     }
@@ -258,9 +277,8 @@ impl<S: Source, W: Sink, R: Scans, O: Outputs, X, F: OrderedBody<S, W, R, O, X>>
     #[inline(always)]
     unsafe fn search(&self, partial: &mut W::Partial) {
         let pass = &self.region.whole.pass;
-        let writes = const { <(S::Borrows, W::Borrows)>::MEMORY || <(S::Borrows, W::Borrows)>::BUFFERS };
         let (members, mut polled) = (pass.capacity.tile / LANES, intrinsics::clock().wrapping_sub(POLL_CYCLES));
-        let (lane_stride, member_stride) = if writes { (1, LANES) } else { (members, 1) };
+        let (lane_stride, member_stride) = if Self::WRITES { (1, LANES) } else { (members, 1) };
         each_of_warp(tiles(pass), |tile| {
             let step = Step::of(tile, pass);
             if ballot(ALL_LANES, intrinsics::clock().wrapping_sub(polled) >= POLL_CYCLES) != 0 {
