@@ -18,5 +18,6 @@ mod grid_data;
 mod libraries;
 mod ownership;
 mod reading;
+mod zips;
 
 use panic_of::panic_of;

@@ -1,7 +1,8 @@
-//! Generated loops, on seeded data and bounds, give what the same loops give sequentially.
+//! Generated loops and chains, on seeded data and bounds, give what the same ones give sequentially.
 //!
 //! `BLESS=1 cargo test --test regions differential` writes the generated files in `differential` anew.
 
+mod chains;
 mod generator;
 mod nested;
 
@@ -77,6 +78,24 @@ macro_rules! cases {
 
 include!("differential/generated.rs");
 
+macro_rules! chains {
+    ($state:pat => $($name:ident: $chain:expr;)*) => {$(
+        #[offload::offload]
+        #[test]
+        #[allow(unused, clippy::all)]
+        fn $name() {
+            for seed in 0..12 {
+                let $state = State::new(seed);
+                #[target]
+                let found = $chain;
+                assert_eq!(found, $chain, "with seed {seed}");
+            }
+        }
+    )*};
+}
+
+include!("differential/generated_chains.rs");
+
 /// Beside the other tests of teams in name, so that they also run with other orders of the threads.
 #[allow(unused, clippy::all)]
 mod teams {
@@ -89,6 +108,7 @@ mod teams {
 fn the_generated_loops_are_current() {
     for (file, source, current) in [
         ("generated.rs", generator::source(), include_str!("differential/generated.rs")),
+        ("generated_chains.rs", chains::source(1), include_str!("differential/generated_chains.rs")),
         ("generated_nests.rs", nested::source(), include_str!("differential/generated_nests.rs")),
     ] {
         if std::env::var_os("BLESS").is_some() {

@@ -38,6 +38,7 @@ impl<'i, T, B, N> Lend<'i> for Fill<'_, T, B, N> {
 unsafe impl<T: Send + Sync, B: Borrows, N: Name> Sink for Fill<'_, T, B, N> {
     type Borrows = B;
     type Partial = ();
+    const FILLS: bool = true;
 
     #[inline]
     fn plan(&mut self, Extent([count, y, z, w]): Extent) -> Result<(), Refusal> {

@@ -118,6 +118,8 @@ pub unsafe trait Sink: Sync + for<'i> Lend<'i> {
     const HAS_BINS: bool = false;
     /// Whether it checks a shared array.
     const HAS_TAGS: bool = false;
+    /// Whether it fills memory that nothing has touched yet.
+    const FILLS: bool = false;
 
     /// Checks that the iterations of `extent`, which is not empty, cannot disturb each other.
     #[inline]
@@ -202,6 +204,7 @@ unsafe impl<A: Sink, B: Sink> Sink for (A, B) {
     type Partial = (A::Partial, B::Partial);
     const HAS_BINS: bool = A::HAS_BINS | B::HAS_BINS;
     const HAS_TAGS: bool = A::HAS_TAGS | B::HAS_TAGS;
+    const FILLS: bool = A::FILLS | B::FILLS;
 
     #[inline]
     fn plan(&mut self, extent: Extent) -> Result<(), Refusal> {

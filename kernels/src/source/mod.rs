@@ -5,12 +5,14 @@ mod array;
 pub mod integer;
 mod nest;
 mod range;
+mod shapes;
 pub mod spaced;
 
 pub use adaptors::{Cloned, Enumerate, Mapped, Rev, Skip, StepBy, Take, Zip, Zipped};
 pub use array::{Chunks, Deferred, Elements, Exclusive, SharedStorage, Storage, Windows};
 pub use nest::{Filter, Nest, Nested, Single};
 pub use range::{Counter, Open};
+pub use shapes::zip_shapes;
 
 use crate::array::borrows::Borrows;
 use crate::contract::binding::Binding;

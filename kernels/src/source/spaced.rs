@@ -1,5 +1,6 @@
 //! A view with any strides as a loop's source, and the items that a library makes of its elements.
 
+use super::shapes::{HasShape, Shape, padded};
 use super::{NotALoopVariable, Sequence, Storage, Used};
 use crate::array::borrows::Borrows;
 use crate::array::components::each_axis;
@@ -193,6 +194,8 @@ unsafe impl<V: SpacedView<K>, const K: usize, const J: usize> Sequence for Corne
 pub unsafe trait MakeItem<From>: Sync {
     /// What the loop gets.
     type Item;
+    /// Whether that is a lane or a cross-section, and not one element.
+    const MAKES_SECTIONS: bool = false;
 
     /// # Safety
     /// `from` is the item at `position` of the sequence that this value is meant for.
@@ -244,6 +247,24 @@ unsafe impl<S: Sequence, M: MakeItem<S::Item>> Sequence for Made<S, M> {
     #[inline(always)]
     fn bind(&mut self, used: Used, visit: &mut impl FnMut(Binding)) {
         self.0.bind(used, visit);
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<V: SpacedView<K>, M, const K: usize, const J: usize> HasShape for Made<Corners<V, K, J>, M>
+where
+    M: MakeItem<([usize; J], *mut V::Element)>,
+{
+    #[inline(always)]
+    fn shape(&self) -> Shape {
+        let (corners, whole) = (&self.0, self.0.view.axes().shape);
+        // Lanes lie along the last axis or the first, and there is one at each place along the others.
+        let are_rows = corners.counts[J - 1].value == 1 && whole[..K - 1].iter().product::<usize>() == corners.count;
+        match (M::MAKES_SECTIONS, J) {
+            (false, _) => padded(whole),
+            (true, 1) => padded([corners.count]),
+            (true, _) => padded(whole.into_iter().skip(usize::from(!are_rows)).take(K - 1)),
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::analyse::methods::verdicts;
 use crate::analyse::{Analysis, Recheck};
-use crate::parse::header::{Nest, Source, bindings, macro_bindings, mutable_bindings};
+use crate::parse::header::{Foreign, Nest, Source, bindings, macro_bindings, mutable_bindings};
 use crate::syntax::place::Place;
 use crate::syntax::{Crate, generated, identifiers, is_conditional, local, receiver, same_variable, start_of};
 use proc_macro2::{Ident, Span, TokenStream};
@@ -49,12 +49,16 @@ pub fn slice_methods(nest: &Nest, analysis: &Analysis, krate: &Crate) -> TokenSt
     rivals.into_iter().map(|traits| unreached(traits, calls.clone(), krate)).collect()
 }
 
-/// Dead code that compiles only if a source with rayon's spellings is rayon's. It also uses the traits that those need.
-pub fn parallel_source(nest: &Nest, krate: &Crate) -> TokenStream {
-    let checks = nest.parallel.iter().map(|source| {
+/// Dead code that compiles only if a source that is spelt as another crate's is that crate's. It also uses the imports
+/// that the spelling needs.
+pub fn foreign_source(nest: &Nest, krate: &Crate) -> TokenStream {
+    let checks = nest.foreign.iter().map(|(foreign, source)| {
         let (span, source) = (generated(start_of(source)), receiver(source));
         let confirm = krate.confirm(span);
-        quote_spanned!(span=> #confirm::expect_parallel(#source.map(|_| ())))
+        match foreign {
+            Foreign::Rayon => quote_spanned!(span=> #confirm::expect_parallel(#source.map(|_| ()))),
+            Foreign::Ndarray => quote_spanned!(span=> #confirm::expect_ndarray_zip(#source)),
+        }
     });
     unreached(TokenStream::new(), checks.collect(), krate)
 }

@@ -188,7 +188,7 @@ impl Region<'_> {
         clauses.extend(self.takes_default_nowait().then(|| quote!(.with_default_nowait())));
         let methods = confirm::slice_methods(&self.nest, &self.analysis, self.krate);
         let moved = confirm::moved_places(&self.nest, &self.analysis, self.krate);
-        let parallel = confirm::parallel_source(&self.nest, self.krate);
+        let foreign = confirm::foreign_source(&self.nest, self.krate);
         let (images, mut values) = (confirm::images(&self.analysis, self.krate), EarlyValues::default());
         let (loops, InnerBounds { declarations: bounds, before, after }) = self.source(&mut values);
         let preludes = self.analysis.reductions.iter().map(|reduction| reduction.prelude(self.krate));
@@ -256,7 +256,7 @@ impl Region<'_> {
             #image
             #names
             #methods
-            #parallel
+            #foreign
             #moved
             #images
             let #settings = #clauses;

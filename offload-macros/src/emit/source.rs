@@ -1,6 +1,6 @@
 //! Emits what a loop runs over.
 
-use crate::parse::header::{Array, Listing, Source, halves, plain_binding};
+use crate::parse::header::{Array, Listing, Source, Zipper, halves, plain_binding};
 use crate::syntax::place::Place;
 use crate::syntax::{Crate, generated, local, peel_mut, receiver, start_of, text};
 use proc_macro2::{Ident, Span, TokenStream};
@@ -62,15 +62,23 @@ impl Source {
             }
             Self::Array(array) => array.emit(krate, pattern.and_then(plain_binding).is_some_and(assigns)),
             Self::Listing(listing) => listing.emit(krate, early),
-            Self::Zip(a, b, function) => {
+            Self::Zip(a, b, zipper) => {
                 let private = krate.private(Span::call_site());
                 let (mut a, after_a) = (a.emit(krate, first, assigns, early), early.0.len());
                 let b = b.emit(krate, second, assigns, early);
                 if early.0.len() > after_a {
                     a = early.insert(after_a, a).into_token_stream();
                 }
-                let check = function.iter();
-                quote!(#private::Sequence::zip(#a, (#b, #(#private::confirm::expect_std_zip(#check))*).0))
+                match zipper {
+                    Zipper::Method => quote!(#private::Sequence::zip(#a, #b)),
+                    Zipper::Function(path) => {
+                        quote!(#private::Sequence::zip(#a, (#b, #private::confirm::expect_std_zip(#path)).0))
+                    }
+                    Zipper::Shapes(and) => {
+                        let private = krate.private(and.span());
+                        quote_spanned!(and.span()=> #private::zip_shapes(#a, #b))
+                    }
+                }
             }
             Self::Adapted(inner, name, argument) => {
                 let private = krate.private(name.span());

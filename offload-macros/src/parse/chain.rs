@@ -28,7 +28,7 @@ pub enum Kind {
 impl Kind {
     fn of(call: &ExprMethodCall) -> Option<Self> {
         Some(match (&*call.method.to_string(), call.args.len()) {
-            ("for_each", 1) => Self::ForEach,
+            ("for_each" | "par_for_each", 1) => Self::ForEach,
             ("try_for_each", 1) => Self::TryForEach,
             ("collect", 0) => Self::Collect,
             ("sum", 0) => Self::Sum,

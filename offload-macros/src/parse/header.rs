@@ -23,8 +23,8 @@ pub struct Nest {
     pub declared: Vec<Ident>,
     /// The body comes from a `move` closure.
     pub moves: bool,
-    /// The source as it is written, if it has rayon's spellings.
-    pub parallel: Option<Expr>,
+    /// The source as it is written, if it is spelt as another crate's.
+    pub foreign: Option<(Foreign, Expr)>,
     /// Each loop's label, the outermost first.
     pub labels: Vec<Option<Label>>,
     pub body: Block,
@@ -34,6 +34,13 @@ pub struct Nest {
     pub outside: HashSet<String>,
     /// How many marked loops it is written in.
     pub depth: usize,
+}
+
+/// A crate whose chains can be marked.
+#[derive(Clone, Copy)]
+pub enum Foreign {
+    Rayon,
+    Ndarray,
 }
 
 pub struct Level {
@@ -54,10 +61,18 @@ pub enum Source {
     Open(Expr),
     Array(Array),
     Listing(Listing),
-    /// The two sides, and the path of `zip` if it is called as a function.
-    Zip(Box<Source>, Box<Source>, Option<Expr>),
+    Zip(Box<Source>, Box<Source>, Zipper),
     /// Any other adaptor, with its argument.
     Adapted(Box<Source>, Ident, Option<Expr>),
+}
+
+/// What joins two sources.
+pub enum Zipper {
+    Method,
+    /// The path of `zip`.
+    Function(Expr),
+    /// The `and` of ndarray's `Zip`, whose sides must have one shape.
+    Shapes(Ident),
 }
 
 /// A call such as `a.rows()`: a source of an array of several axes, or on another type, a value.
@@ -120,7 +135,7 @@ impl Nest {
             functions: Vec::new(),
             declared: Vec::new(),
             moves: false,
-            parallel: None,
+            foreign: None,
             labels: Vec::new(),
             body: Block { brace_token: Default::default(), stmts: Vec::new() },
             lints: Vec::new(),
@@ -295,7 +310,7 @@ const OTHER_ADAPTORS: &str = "by_ref chain cycle flat_map flat_map_iter flatten 
                               map_while map_with par_bridge peekable scan skip_while take_while zip_eq";
 
 impl Source {
-    fn parse(expr: &Expr) -> syn::Result<Self> {
+    pub(super) fn parse(expr: &Expr) -> syn::Result<Self> {
         match peel(expr) {
             Expr::Range(range) if range.end.is_none() => Ok(Self::Open(peel(expr).clone())),
             Expr::Reference(borrow) => {
@@ -303,7 +318,7 @@ impl Source {
             }
             Expr::Call(call) if call.args.len() == 2 && is_zip(&call.func) => {
                 let (first, second) = (Self::parse(&call.args[0])?, Self::parse(&call.args[1])?);
-                Ok(Self::Zip(first.into(), second.into(), Some((*call.func).clone())))
+                Ok(Self::Zip(first.into(), second.into(), Zipper::Function((*call.func).clone())))
             }
             Expr::MethodCall(call) => Self::parse_method(call),
             other => Ok(Self::Value(other.clone())),
@@ -320,7 +335,9 @@ impl Source {
                 array(Some((*size).clone()))
             }
             ("into_iter", []) => Self::parse(&call.receiver),
-            ("zip", [other]) => Ok(Self::Zip(Self::parse_receiver(call)?.into(), Self::parse(other)?.into(), None)),
+            ("zip", [other]) => {
+                Ok(Self::Zip(Self::parse_receiver(call)?.into(), Self::parse(other)?.into(), Zipper::Method))
+            }
             ("enumerate" | "copied" | "cloned", []) => adapted(None),
             ("map", [function]) => adapted(Some((*function).clone())),
             ("rev", []) | ("skip" | "take" | "step_by", [_]) => {

@@ -5,8 +5,9 @@
 
 use super::chain::{Chain, Kind};
 use super::clauses::Clauses;
-use super::header::{Level, Nest, Source, possible_bindings};
-use crate::syntax::{Crate, generated, local, macros, occurrences, peel, start_of, variable};
+use super::header::{Foreign, Level, Nest, Source, possible_bindings};
+use super::zip;
+use crate::syntax::{Crate, error, generated, local, macros, occurrences, peel, start_of, variable};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
@@ -81,7 +82,7 @@ pub fn header(marked: &ExprForLoop, clauses: &Clauses, krate: &Crate) -> syn::Re
     if stages.is_empty() || clauses.collapse.is_some_and(|(depth, _)| depth > 1) {
         return Ok(None);
     }
-    let mut lowering = Lowering::new(first, krate)?;
+    let mut lowering = Lowering::new(first, Source::parse_receiver(first)?, krate);
     let stages = lowering.take_filters(stages, clauses);
     let (pattern, mut body) = (&marked.pat, marked.body.clone());
     if stages.is_empty() {
@@ -103,10 +104,17 @@ pub fn chain(chain: &Chain, clauses: &Clauses, krate: &Crate) -> syn::Result<(Ne
     if let Some((_, span)) = clauses.collapse {
         return Err(syn::Error::new(span, "a chain cannot have `collapse`; write nested `for` loops"));
     }
-    let is_parallel = spell_as_std(&mut call.receiver);
+    let zipped = zip::source(&mut call)?;
+    let foreign = match zipped {
+        Some(_) => Some(Foreign::Ndarray),
+        None if call.method == "par_for_each" => {
+            return error(&call.method, "only a `Zip` ends in this; write `for_each`");
+        }
+        None => spell_as_std(&mut call.receiver).then_some(Foreign::Rayon),
+    };
     let (first, mut stages) = split(&call);
-    let mut lowering = Lowering::new(first, krate)?;
-    lowering.nest.parallel = is_parallel.then(|| (*split(&chain.call).0.receiver).clone());
+    let mut lowering = Lowering::new(first, zipped.map_or_else(|| Source::parse_receiver(first), Ok)?, krate);
+    lowering.nest.foreign = foreign.map(|foreign| (foreign, (*split(&chain.call).0.receiver).clone()));
 
     let keeps_items = stages.iter().all(|stage| matches!(stage, Stage::Filter(_)));
     let has_own_items =
@@ -205,14 +213,14 @@ struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    /// The source is the receiver of `first`.
-    fn new(first: &ExprMethodCall, krate: &'a Crate) -> syn::Result<Self> {
-        let (source, item) = (Source::parse_receiver(first)?, item());
+    /// `source` is the receiver of `first`.
+    fn new(first: &ExprMethodCall, source: Source, krate: &'a Crate) -> Self {
+        let item = item();
         let pattern = parse_quote_spanned!(item.span()=> #item);
         let level = Level { pattern, source, header: (*first.receiver).clone(), lets: Vec::new() };
         let body = Block { brace_token: syn::token::Brace(generated(first.method.span())), stmts: Vec::new() };
         let label = Some(syn::Label { name: label(), colon_token: Default::default() });
-        Ok(Self { nest: Nest { levels: vec![level], labels: vec![label], body, ..Nest::empty() }, krate, gives: false })
+        Self { nest: Nest { levels: vec![level], labels: vec![label], body, ..Nest::empty() }, krate, gives: false }
     }
 
     /// Leaves the first filters to the source, so that what follows still gets its loop variables. One that uses what a

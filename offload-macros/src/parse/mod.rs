@@ -8,6 +8,7 @@ pub mod header;
 pub mod lower;
 pub mod sort;
 pub mod stray;
+mod zip;
 
 /// What becomes a loop over a source.
 #[derive(Clone, Copy)]

@@ -43,6 +43,7 @@ pub(crate) unsafe fn run<S: Source, W: Sink, F: Body<S, W>>(
     let extent = region.source.extent();
     let count = extent.count();
     let chunks = schedule::Chunks::new(count, extent.0[S::RANK - 1]);
+    let chunks = if W::FILLS { chunks.spread() } else { chunks };
     region.bin_bytes = lay_out(&mut region.sinks, count / chunks.count);
     let division = Division::of(region);
     let region = &*region;

@@ -26,6 +26,8 @@ pub(super) struct Chunks {
     threads: usize,
     /// The first chunks have one iteration, the next two, and so on: so many sizes, each once for each thread.
     levels: usize,
+    /// See [`Self::spread`].
+    is_spread: bool,
 }
 
 impl Chunks {
@@ -37,12 +39,12 @@ impl Chunks {
         // A chunk of whole outer iterations can have its part of each array to itself, and then runs faster.
         let size =
             if outer >= fewest { outer.div_ceil(wanted) * (iterations / outer) } else { iterations.div_ceil(wanted) };
-        Self { count: iterations.div_ceil(size), size, iterations, threads, levels: 0 }
+        Self { count: iterations.div_ceil(size), size, iterations, threads, levels: 0, is_spread: false }
     }
 
     /// One chunk of all.
     pub fn whole(iterations: usize) -> Self {
-        Self { count: 1, size: iterations, iterations, threads: 1, levels: 0 }
+        Self { count: 1, size: iterations, iterations, threads: 1, levels: 0, is_spread: false }
     }
 
     /// The same with short chunks first, for a loop that may be left early. All threads then work near its start.
@@ -51,6 +53,22 @@ impl Chunks {
         let first = self.threads * ((1 << levels) - 1);
         let Some(rest) = self.iterations.checked_sub(first) else { return self };
         Self { count: self.threads * levels + rest.div_ceil(self.size), levels, ..self }
+    }
+
+    /// The same for a loop that fills new memory. Its threads work far apart, or they would wait for each other's page
+    /// faults.
+    pub fn spread(self) -> Self {
+        Self { is_spread: true, ..self }
+    }
+
+    /// The chunk that is claimed in this `turn`, of those from `first` on.
+    fn claimed(self, turn: usize, first: usize) -> usize {
+        let (each, nth) = ((self.count - first) / self.threads, turn - first);
+        if self.is_spread && nth < each * self.threads {
+            first + nth % self.threads * each + nth / self.threads
+        } else {
+            turn
+        }
     }
 
     /// The iterations of consecutive chunks.
@@ -69,7 +87,7 @@ impl Chunks {
     }
 }
 
-/// Gives `work` each chunk once, in the order of their numbers, and stops early at an error.
+/// Gives `work` each chunk once, in the order of their numbers unless they are spread, and stops early at an error.
 ///
 /// A trip count says nothing of a loop's cost, so each site remembers what its iterations took the last time.
 pub(super) fn run<E: Send + Sync>(
@@ -96,7 +114,8 @@ pub(super) fn run<E: Send + Sync>(
         let (next, failure) = (AtomicUsize::new(done), OnceLock::new());
         helpers::share(chunks.threads.min(chunks.count - done) - 1, &|| {
             let start = Instant::now();
-            let mut claimed = std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&n| n < chunks.count);
+            let turns = std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&n| n < chunks.count);
+            let mut claimed = turns.map(|turn| chunks.claimed(turn, done));
             if let Err(error) = claimed.try_for_each(|number| work(number..number + 1)) {
                 next.store(chunks.count, Relaxed);
                 failure.get_or_init(|| error);

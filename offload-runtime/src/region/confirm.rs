@@ -32,6 +32,17 @@ pub fn expect_iterator<I: Iterator>(source: I) -> I {
 #[inline]
 pub fn expect_parallel(_: impl rayon::iter::ParallelIterator) {}
 
+/// Holds for ndarray's `Zip` alone.
+#[diagnostic::on_unimplemented(
+    message = "a marked chain that starts with `Zip::from` must be ndarray's",
+    note = "ndarray's types need the feature `ndarray` of `offload-rs`"
+)]
+pub trait NdarrayZip {}
+
+/// Compiles only for that.
+#[inline]
+pub fn expect_ndarray_zip(_: impl NdarrayZip) {}
+
 /// A value that the part of a scan which runs twice can rely on.
 #[diagnostic::on_unimplemented(
     message = "what an iteration adds to a running value cannot depend on a `{Self}`, which may change before the update",

@@ -221,13 +221,13 @@ impl<S: Source, W: Sink, R: Scans, O: Kept, V, F: OrderedBody<S, W, R, O, V>> St
     where
         V: Combined,
     {
-        let (outcome, found) = self.best::<GREATEST, _>(&mark, &ranking, |_, value| value);
+        let (outcome, found) = self.best::<GREATEST, false, _>(&mark, &ranking, |_, value| value);
         Ended::new(outcome, move || found)
     }
 
     #[inline(always)]
     #[track_caller]
-    fn best<const GREATEST: bool, U: Combined>(
+    fn best<const GREATEST: bool, const PLACED: bool, U: Combined>(
         self,
         mark: &impl Runner,
         ranking: &impl Ranking<V>,
@@ -238,7 +238,9 @@ impl<S: Source, W: Sink, R: Scans, O: Kept, V, F: OrderedBody<S, W, R, O, V>> St
     {
         let mut found = None;
         let replaces = move |best: &_, later: &_| ranking.compare(best, later).is_gt() != GREATEST;
-        let sink = Extremum::new(&mut found, replaces, move |position, (_, value)| project(position, value));
+        let sink = Extremum::<_, _, _, _, PLACED>::new(&mut found, replaces, move |position, (_, value)| {
+            project(position, value)
+        });
         let Ran(outcome, _) = self.run(mark, (sink, ()), move |value, contest, ()| {
             if let Some(value) = value {
                 contest.offer((ranking.key(&value), value));
@@ -435,7 +437,7 @@ where
         Q::Item: Combined,
     {
         let item_at = items(&self.source.0);
-        let (outcome, found) = self.best::<GREATEST, _>(&mark, &ranking, |position, _| position);
+        let (outcome, found) = self.best::<GREATEST, true, _>(&mark, &ranking, |position, _| position);
         Ended::new(outcome, move || found.map(item_at))
     }
 }

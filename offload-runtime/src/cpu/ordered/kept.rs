@@ -109,6 +109,12 @@ pub trait Kept: Outputs {
     /// Adds the next iteration's.
     fn keep(&self, store: &mut Self::Store, slots: Self::Slots);
 
+    /// As `Sink::is_primed`.
+    #[inline(always)]
+    fn is_primed(_store: &Self::Store) -> bool {
+        true
+    }
+
     /// Puts a store in its place, behind those of the earlier iterations.
     ///
     /// # Safety
@@ -139,6 +145,11 @@ impl<F: Kept, G: Kept> Kept for (F, G) {
     fn keep(&self, store: &mut Self::Store, slots: Self::Slots) {
         self.0.keep(&mut store.0, slots.0);
         self.1.keep(&mut store.1, slots.1);
+    }
+
+    #[inline(always)]
+    fn is_primed(store: &Self::Store) -> bool {
+        F::is_primed(&store.0) && G::is_primed(&store.1)
     }
 
     #[inline(always)]
@@ -181,6 +192,11 @@ impl<T: Copy + Send + Sync, F: Fn(&mut T, T) + Sync> Kept for FoldInOrder<'_, T,
     #[inline(always)]
     fn keep(&self, store: &mut Option<T>, slot: Option<T>) {
         self.join(store, slot);
+    }
+
+    #[inline(always)]
+    fn is_primed(store: &Option<T>) -> bool {
+        store.is_some()
     }
 
     #[inline(always)]

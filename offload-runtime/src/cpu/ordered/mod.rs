@@ -251,14 +251,30 @@ unsafe fn run_in_order<S: Source, W: Sink, R: Scans, O: Kept, X, F: OrderedBody<
         }
         let polled =
             if Exit::<X>::IS_POSSIBLE && !block.on_gpu { numbers.start.saturating_add(POLL) } else { usize::MAX };
-        for number in numbers.start..numbers.end.min(polled) {
-            progress.number = number;
-            let mut slots = O::slots();
-            // SAFETY: the iteration is this call's, and comes up once.
-            if let Some(value) = unsafe { copy.run(number, &mut partial, &mut running, &mut slots, block) } {
-                break 'all Some(Some((number, value)));
+        let mut part = numbers.start..numbers.end.min(polled);
+        let is_primed = |partial: &_, store: &_| block.on_gpu || (W::is_primed(partial) && O::is_primed(store));
+        // A closure might not be inlined twice.
+        macro_rules! run {
+            ($number:ident) => {
+                progress.number = $number;
+                let mut slots = O::slots();
+                // SAFETY: the iteration is this call's, and comes up once.
+                if let Some(value) = unsafe { copy.run($number, &mut partial, &mut running, &mut slots, block) } {
+                    break 'all Some(Some(($number, value)));
+                }
+                region.outputs.keep(&mut store, slots);
+            };
+        }
+        // The second loop knows that every accumulator has a value, and so can vectorise.
+        while !is_primed(&partial, &store)
+            && let Some(number) = part.next()
+        {
+            run!(number);
+        }
+        if is_primed(&partial, &store) {
+            for number in part {
+                run!(number);
             }
-            region.outputs.keep(&mut store, slots);
         }
         numbers.start = polled;
     };

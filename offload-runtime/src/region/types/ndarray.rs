@@ -1,8 +1,8 @@
 //! ndarray's arrays and views of a fixed rank.
 
 use super::views::{self, Elements, Reference, WrittenView};
-use crate::region::arrays::{Array, SourceMut};
-use crate::region::confirm::{IteratedBy, RegionsCallOnlyTheMethodsOfSlices};
+use crate::region::arrays::{Array, IntoSequence, SourceMut};
+use crate::region::confirm::{IteratedBy, NdarrayZip, RegionsCallOnlyTheMethodsOfSlices};
 use crate::region::listing::{Gives, Lists, ListsMut, ListsShared, PlainName, method};
 use crate::region::resolve::{Indexed, IndexedBuffer};
 use crate::region::writable::{Directly, Writable};
@@ -142,6 +142,7 @@ impl<V, D: Dimension> Sections<V, D> {
 // SAFETY: sections that start at different corners share no element, unless the view is only read.
 unsafe impl<T, V: Section<T, D>, D: Dimension, const J: usize> MakeItem<([usize; J], *mut T)> for Sections<V, D> {
     type Item = V;
+    const MAKES_SECTIONS: bool = true;
 
     #[inline(always)]
     unsafe fn make(&self, _: usize, (_, first): ([usize; J], *mut T)) -> V {
@@ -319,6 +320,35 @@ macro_rules! arrays {
 }
 arrays!([] [] ArrayRef<T, Rank<K>>);
 arrays!([S: Data<Elem = T>] [S: DataMut<Elem = T>] ArrayBase<S, Rank<K>, T>);
+
+impl<'a, T: Sync, N, const K: usize> IntoSequence<N> for ArrayView<'a, T, Rank<K>>
+where
+    Rank<K>: Dimension,
+{
+    type Sequence = Elements<SharedView<'a, T, K>, &'a T, K>;
+
+    #[inline]
+    fn into_sequence(self, _: N) -> Self::Sequence {
+        // SAFETY: the view has borrowed its elements for that long, and the items are shared borrows.
+        unsafe { views::elements(SharedView::new(self.as_ptr(), axes(&self)), false, false) }
+    }
+}
+
+impl<'a, T: Send + Sync, N: PlainName, const K: usize> IntoSequence<N> for ArrayViewMut<'a, T, Rank<K>>
+where
+    Rank<K>: Dimension,
+{
+    type Sequence = Elements<WrittenArray<'a, T, N, K>, &'a mut T, K>;
+
+    #[inline]
+    fn into_sequence(mut self, name: N) -> Self::Sequence {
+        // SAFETY: the view has borrowed its elements exclusively for that long, and ends here.
+        unsafe { views::elements(views::written(self.as_mut_ptr(), axes(&self), name), false, false) }
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<P, D> NdarrayZip for ndarray::Zip<P, D> {}
 
 // Its `iter` and `iter_mut` are those of `ArrayRef`, which a trait could take over.
 impl<S: Data, D> RegionsCallOnlyTheMethodsOfSlices for ArrayBase<S, D> {}
