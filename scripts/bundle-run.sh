@@ -6,11 +6,12 @@ here=$(dirname "$(realpath "$0")")
 
 usage() {
   cat <<END
-Usage: $0 [option...] [tests] [examples] [benches] [-- test argument...]    (default: all that the bundle has)
+Usage: $0 [option...] [tests] [examples] [benches] [replay] [-- test argument...]    (default: all that the bundle has)
   --timeout SECONDS  for each program (default: 120)
   --sanitize[=TOOL]  run tests and examples under compute-sanitizer (default tool: memcheck)
   --only PATTERN     only the programs whose path, such as tests/dev/regions, matches this regular expression
   --logs DIR         where each program's whole output goes (default: $here/logs)
+'replay' tests recording and verifying; its folder also has offload-replay.
 'benches' runs benches/compare.sh, which can also be started by itself to choose workloads.
 END
 }
@@ -28,7 +29,7 @@ while [ $# -gt 0 ]; do
   --sanitize=*) sanitizer=(compute-sanitizer --error-exitcode 99 --tool "${1#*=}") ;;
   --only) only=${2:?--only needs a pattern} && shift ;;
   --logs) logs=$(realpath -m "${2:?--logs needs a folder}") && shift ;;
-  tests | examples | benches)
+  tests | examples | benches | replay)
     [ -d "$here/$1" ] || fail "this bundle has no $1"
     parts+=("$1")
     ;;
@@ -38,7 +39,7 @@ while [ $# -gt 0 ]; do
   esac
   shift
 done
-[ ${#parts[@]} -gt 0 ] || parts=(tests examples benches)
+[ ${#parts[@]} -gt 0 ] || parts=(tests examples replay benches)
 [ ${#sanitizer[@]} -eq 0 ] || command -v compute-sanitizer >/dev/null || fail "compute-sanitizer is not on the PATH"
 
 # Nothing may fall back to the CPU unnoticed.
@@ -70,6 +71,7 @@ for part in "${parts[@]}"; do
   case $part in
   tests) for program in "$here"/tests/*/*; do run "${program#"$here"/}" 2 "${limited[@]}" "$program" "$@"; done ;;
   examples) for program in "$here"/examples/*/*; do run "${program#"$here"/}" 5 "${limited[@]}" "$program"; done ;;
+  replay) [ ! -d "$here/replay" ] || run replay 2 timeout --kill-after 5 "$limit" "$here/replay/replay" "$@" ;;
   benches) [ ! -d "$here/benches" ] || LIMIT=$limit run benches 120 "$here/benches/compare.sh" --out "$logs" ;;
   esac
 done

@@ -1,10 +1,10 @@
 #!/bin/bash
-# Builds tests, examples and the benchmarks into one small folder for a GPU machine with no Rust.
+# Builds tests, examples, the benchmarks and offload-replay into one small folder for a GPU machine with no Rust.
 set -euo pipefail
 
 usage() {
   cat <<END
-Usage: $0 [option...] [tests] [examples] [benches]    (default: all three)
+Usage: $0 [option...] [tests] [examples] [benches] [replay]    (default: all four)
   --out DIR      the folder to make, replacing an earlier bundle (default: bundle)
   --profile P    how tests and examples are built: dev, release (default) or both
   --test NAME    only this test binary; may be repeated (default: regions, conformance and axes, where they exist)
@@ -29,7 +29,7 @@ while [ $# -gt 0 ]; do
   --test) tests+=("${2:?--test needs a name}") && shift ;;
   --cuda) cuda=$(realpath -e "${2:?--cuda needs a file}") || exit; shift ;;
   --natural-cuda) natural_cuda=$(realpath -e "${2:?--natural-cuda needs a file}") || exit; shift ;;
-  tests | examples | benches) parts+=("$1") ;;
+  tests | examples | benches | replay) parts+=("$1") ;;
   -h | --help) usage && exit ;;
   *) fail "unknown option or part '$1'; see --help" ;;
   esac
@@ -41,7 +41,7 @@ dev | release) profiles=("$profile") ;;
 both) profiles=(dev release) ;;
 *) fail "the profile is dev, release or both, not '$profile'" ;;
 esac
-[ ${#parts[@]} -gt 0 ] || parts=(tests examples benches)
+[ ${#parts[@]} -gt 0 ] || parts=(tests examples benches replay)
 if [ ${#tests[@]} -eq 0 ]; then
   for name in regions conformance axes; do
     [ ! -f "tests/$name/main.rs" ] || tests+=("$name")
@@ -75,6 +75,7 @@ for part in "${parts[@]}"; do
   examples)
     for profile in "${profiles[@]}"; do build "examples/$profile" --profile "$profile" --examples; done
     ;;
+  replay) build replay --release --package offload-replay --test replay ;;
   benches)
     build benches --release --bench workloads --bench natural --bench axes
     cp --parents benches/{compare.sh,table.py} benches/peers/{build-cuda.sh,common.h,*.cu,*.cuh,natural/*} "$new"

@@ -39,7 +39,8 @@ for archive in "$CARGO_TARGET_DIR"/package/*.crate; do
   for file in README.md LICENSE-MIT LICENSE-APACHE; do
     [ -s "$work/$folder/$file" ] || fail "the package $folder lacks $file"
   done
-  patches+="${folder%-[0-9]*.*.*} = { path = \"../$folder\" }"$'\n'
+  # Nothing depends on a program.
+  [ -f "$work/$folder/src/main.rs" ] || patches+="${folder%-[0-9]*.*.*} = { path = \"../$folder\" }"$'\n'
 done
 check_user from-packages $'offload-rs = "*"\n\n[patch.crates-io]\n'"$patches"
 

@@ -93,7 +93,11 @@ pub use offload_runtime::{Buffer, Grid, Strided, gpu_count};
 #[inline]
 #[must_use]
 pub fn on_gpu() -> bool {
-    offload_kernels::intrinsics::on_gpu()
+    let is_on_gpu = offload_kernels::intrinsics::on_gpu();
+    if is_on_gpu {
+        offload_kernels::intrinsics::note_exceptions(offload_kernels::contract::exceptions::ASKS_PROCESSOR);
+    }
+    is_on_gpu
 }
 
 /// Compiles and embeds the kernels of other crates' generic regions that this crate instantiates.

@@ -7,6 +7,8 @@
 //! | Module | Its job |
 //! |---|---|
 //! | [`region`] | What an expansion calls, and the choice of a back end. |
+//! | `replay` | Runs a recorded launch, for the program `offload-replay`. |
+//! | `audit` | Records a launch, and verifies it against the CPU. |
 //! | `grid` | `Grid`, a `Buffer` with a shape. |
 //! | `strided` | The trait for a user's own array of several axes. |
 //! | `launch` | The GPU back end: it plans a launch, and then submits the plan. |
@@ -17,11 +19,14 @@
 //! | `device` | One GPU's resources. |
 //! | `trace` | Reports. It takes numbers and names. |
 //! | `driver` | The narrow interface to a GPU, and CUDA behind it. |
+//! | `recording`, `compare` | The stored form of a launch; and the comparison of values by their shape. |
 //! | `captures` | The deep copy of what a region borrows, and the way home of what a marked block changes. |
 //! | `model` | Plain data. |
 
+mod audit;
 mod buffer;
 mod captures;
+mod compare;
 mod cpu;
 mod device;
 mod driver;
@@ -29,7 +34,10 @@ mod grid;
 mod launch;
 mod model;
 mod process;
+mod recording;
 pub mod region;
+#[cfg(feature = "replay")]
+pub mod replay;
 mod strided;
 mod task;
 mod trace;

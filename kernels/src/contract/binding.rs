@@ -110,6 +110,8 @@ pub struct ResultBinding {
     pub offset: usize,
     /// Its size.
     pub size: usize,
+    /// The field of the region from which the builder knows its type.
+    pub described_at: *const u8,
 }
 
 /// Something that a region writes.

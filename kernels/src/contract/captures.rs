@@ -4,6 +4,9 @@
 //! each [`Array`]. From these it rebuilds the region.
 //!
 //! A `holder` is the value that a field lies in: 0 is the reference to the region, and `k + 1` is `inline_values[k]`.
+//!
+//! A *shape* is a text that says where a type's numbers are, so that values can be compared. `docs/record-format.md`
+//! defines it.
 
 use core::ops::Range;
 
@@ -18,6 +21,9 @@ pub struct Captures {
     pub arrays: &'static [Array],
     /// The `&str`s in the value with which the region leaves early.
     pub exit: &'static [Field],
+    /// The shape of each value that a loop gives, by the offset in the region of its `ArrayBinding::pointer_at` or its
+    /// `described_at`, or by [`Self::EXIT`].
+    pub shapes: &'static [(usize, &'static str)],
     /// What [`Kind`] and [`Type::element`] refer to by index.
     pub types: &'static [Type],
 }
@@ -27,6 +33,8 @@ impl Captures {
     pub const ALIGN: usize = 16;
     /// The most bytes that a kernel's parameters take together. Every driver accepts this.
     pub const PARAMETER_LIMIT: usize = 4096;
+    /// Stands among the [`Self::shapes`] for the value with which the region leaves early.
+    pub const EXIT: usize = usize::MAX;
 }
 
 /// A value that travels in the inline bytes.
@@ -75,6 +83,8 @@ pub struct Type {
     pub element: Option<usize>,
     /// A marked block has such a value to itself, and may change it. It then comes home, but for its fields.
     pub is_exclusive: bool,
+    /// If it is exclusive, its shape; for a slice, that of its elements.
+    pub shape: &'static str,
 }
 
 /// A part of a value that is more than plain bytes.
@@ -110,6 +120,8 @@ pub enum Kind {
         element_align: usize,
         /// The elements can change behind a shared reference.
         has_cells: bool,
+        /// An element's shape, if a marked block may change it.
+        shape: &'static str,
     },
     /// The pointer of a strided view, to its element whose components are all 0.
     View(View),
@@ -141,6 +153,8 @@ pub struct View {
     pub owner_at: Option<usize>,
     /// A marked block has the elements to itself, and may change them.
     pub is_exclusive: bool,
+    /// If so, an element's shape.
+    pub shape: &'static str,
 }
 
 /// One axis of a [`View`].

@@ -38,6 +38,8 @@ pub struct Kernel {
     pub heaps: Heaps,
     /// It needs `Environment::output`.
     pub prints: bool,
+    /// The [`exceptions`](super::exceptions) that it may use.
+    pub exceptions: u32,
     /// What its teams need, if it has inner loops or is a marked block.
     pub teams: Option<Teams>,
     /// The inner loops that it can reach.

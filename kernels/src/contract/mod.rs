@@ -5,6 +5,7 @@
 pub mod binding;
 pub mod captures;
 pub mod environment;
+pub mod exceptions;
 pub mod geometry;
 pub mod heap;
 pub mod kernel;

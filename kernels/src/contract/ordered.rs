@@ -112,6 +112,8 @@ pub struct PushBinding {
     pub count_offset: usize,
     /// The field of the region that tells `Stage::Gather` the device's address of their place.
     pub target_at: *const usize,
+    /// As `ResultBinding::described_at`.
+    pub described_at: *const u8,
 }
 
 /// Ranks the end of the iteration with this number: the earlier, the higher. It is never 0.

@@ -22,6 +22,8 @@ pub mod flags {
     /// The region is [ordered](crate::contract::ordered). `enter_iteration` takes an iteration's number, and an inner
     /// loop runs on the thread that reaches it.
     pub const ORDERED: u32 = 16;
+    /// It reduces with a function of the user's, which may settle ties by the order of its arguments.
+    pub const OWN_OPERATOR: u32 = 32;
 }
 
 /// Says that the calling function is a kernel's entry. Both arguments are constants.
@@ -34,6 +36,12 @@ pub extern "C" fn mark(key: &'static TypeId, flags: u32) {
 #[inline(never)]
 pub extern "C" fn on_gpu() -> bool {
     black_box(false)
+}
+
+/// Adds a constant to `Kernel::exceptions`, for each kernel whose code has this call.
+#[inline(never)]
+pub extern "C" fn note_exceptions(exceptions: u32) {
+    black_box(exceptions);
 }
 
 /// `%tid` along axis 0 (x), 1 (y) or 2 (z).

@@ -224,7 +224,8 @@ impl<T: Send, const K: usize, D, N: Fn() -> &'static str> Outputs for Push<T, K,
     #[inline(always)]
     fn bind_pushes(&self, visit: &mut impl FnMut(PushBinding)) {
         let (name, size) = ((self.name)(), size_of::<T>());
-        visit(PushBinding { name, size, count_offset: self.count.offset, target_at: &self.target });
+        let described_at = &raw const self.count as *const u8;
+        visit(PushBinding { name, size, count_offset: self.count.offset, target_at: &self.target, described_at });
     }
 
     #[inline(always)]

@@ -34,7 +34,8 @@ impl<'a, T: Copy> ResultPlace<'a, T> {
     #[inline(always)]
     pub fn binding(&self) -> Binding {
         let place = core::ptr::with_exposed_provenance_mut(self.address);
-        Binding::Result(ResultBinding { place, offset: self.among_results.offset, size: size_of::<T>() })
+        let described_at = &raw const self.among_results as *const u8;
+        Binding::Result(ResultBinding { place, offset: self.among_results.offset, size: size_of::<T>(), described_at })
     }
 
     /// The value in the place.

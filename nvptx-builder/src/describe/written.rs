@@ -1,4 +1,4 @@
-//! Finds the inner loops that write or reduce a type with a pointer in it.
+//! Finds the inner loops that write or reduce a type with a pointer in it, and the exceptions that their types show.
 
 use super::captures;
 use crate::known::debug_info::DebugInfo;
@@ -7,6 +7,8 @@ use crate::llvm::{Function, Module};
 
 /// The attribute of an instance of `holds_no_pointers` that is wrong. Its value is the name of the type.
 pub const HOLDS_POINTER: &str = "offload-holds-pointer";
+/// That of each instance with debug info. Its value is a number, as `Kernel::exceptions`.
+pub const EXCEPTIONS: &str = "offload-exceptions";
 
 /// The functions whose debug info [`annotate`] reads.
 pub fn described_functions<'c>(program: &Module<'c>) -> Vec<Function<'c>> {
@@ -17,6 +19,9 @@ pub fn described_functions<'c>(program: &Module<'c>) -> Vec<Function<'c>> {
 pub fn annotate(program: &Module, info: &DebugInfo) {
     for function in described_functions(program) {
         let sinks = info.function(&function.name()).and_then(|it| it.child("type")?.items("types").nth(1)??.base());
+        if let Some(sinks) = sinks {
+            function.add_string_attribute(EXCEPTIONS, &captures::Results::of(sinks).exceptions.to_string());
+        }
         if let Some(name) = sinks.and_then(captures::written_type_with_pointer) {
             function.add_string_attribute(HOLDS_POINTER, &name);
         }

@@ -39,6 +39,12 @@ pub fn exports(name: &str) -> bool {
     EXPORTS.contains(name)
 }
 
+/// Whether the library stands for the C function with this name, and may round otherwise than the host's.
+pub fn is_inexact(name: &str) -> bool {
+    const AS_THE_HOSTS: [&str; 6] = ["fmod", "fdim", "ldexp", "powi", "memcmp", "bcmp"];
+    exports(name) && !AS_THE_HOSTS.contains(&name.strip_suffix('f').unwrap_or(name))
+}
+
 /// Whether the library or an instruction stands for the C function with this name.
 pub fn is_supplied(name: &str) -> bool {
     EXPORTS.contains(name) || exact_intrinsic(name).is_some()

@@ -45,6 +45,8 @@ pub struct Compiled {
     pub frame_bytes: u64,
     pub heaps: Heaps,
     pub prints: bool,
+    /// Only those that its code shows.
+    pub exceptions: u32,
     /// The code itself holds a `Location`, and so is out of date when that moves.
     pub holds_locations: bool,
     pub teams: Option<Teams>,

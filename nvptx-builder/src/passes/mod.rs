@@ -4,6 +4,7 @@ mod budget;
 mod control_flow;
 mod counters;
 mod early_loads;
+mod exceptions;
 mod fast_math;
 mod heap;
 mod host_instructions;
@@ -61,8 +62,13 @@ fn lower(passes: &Runner, module: &Module, roots: &[&str], fast_math: bool) -> R
 
 /// The rest run on one kernel. `closures` are the symbols of its region's closures.
 fn finish(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Result<Outcome, String> {
-    let fast_math = job.region.has_fast_math();
     linkage::internalise(&module, &[NAME])?;
+    let exceptions = passes.run("exceptions", &module, |module| Ok(exceptions::find(module, &job.region)))?;
+    Ok(transform(passes, module, job, closures)?.map(|compiled| Compiled { exceptions, ..compiled }))
+}
+
+fn transform(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Result<Outcome, String> {
+    let fast_math = job.region.has_fast_math();
     print::keep_small(&module);
     if let Err(problems) = long::check(&module) {
         return Ok(Err(problems));

@@ -170,6 +170,7 @@ fn encode(compiled: &Compiled, locations: &[Location]) -> String {
         frame_bytes,
         heaps,
         prints,
+        exceptions,
         holds_locations,
         teams,
         inner_loops,
@@ -184,6 +185,7 @@ fn encode(compiled: &Compiled, locations: &[Location]) -> String {
         fields.extend(unit_strides.iter().map(usize::to_string));
     }
     fields.extend([used.iter().map(|&used| if used { '1' } else { '0' }).collect(), frame_bytes.to_string()]);
+    fields.push(exceptions.to_string());
     fields.extend([light, recursive, prints, holds_locations, &heaps.of_threads, &heaps.of_teams].map(bool::to_string));
     let Teams { per_block, shared_bytes, global_bytes, has_scratch } = teams.unwrap_or_default();
     fields.extend([teams.is_some().to_string(), per_block.to_string(), shared_bytes.to_string()]);
@@ -224,6 +226,7 @@ fn decode(text: &str) -> Option<(Compiled, Vec<Location>)> {
         proven: (0..proven).map(|_| code()).collect::<Option<_>>()?,
         used: fields.next()?.chars().map(|used| used == '1').collect(),
         frame_bytes: next(fields)?,
+        exceptions: next(fields)?,
         light: next(fields)?,
         recursive: next(fields)?,
         prints: next(fields)?,
@@ -280,6 +283,7 @@ mod tests {
             light: true,
             recursive: false,
             frame_bytes: 128,
+            exceptions: 6,
             heaps: Heaps { of_threads: false, of_teams: true },
             prints: true,
             holds_locations,

@@ -5,8 +5,9 @@ use crate::known::locations::Location;
 use crate::passes::panics::Site;
 use crate::passes::{self, Code, Compiled, InnerLoop};
 
-/// An expression of type `Kernel`. `captures` is one of type `Captures`.
-pub fn source(region: &Region, compiled: &Compiled, captures: &str) -> String {
+/// An expression of type `Kernel`. `captures` is one of type `Captures`, whose types have shown `exceptions`.
+pub fn source(region: &Region, compiled: &Compiled, captures: &str, exceptions: u32) -> String {
+    let exceptions = exceptions | compiled.exceptions;
     let Compiled { light, recursive, frame_bytes, heaps, prints, teams, .. } = compiled;
     let site = |Site { location, pieces }: &Site| {
         let own = Location { file: region.source.file.clone(), line: region.source.line, column: 1 };
@@ -32,6 +33,7 @@ pub fn source(region: &Region, compiled: &Compiled, captures: &str) -> String {
     format!(
         "Kernel {{ key: {key:?}, name: c\"{name}\", code: {code}, proven: &[{proven}], captures: {captures}, \
          panics: &[{panics}], light: {light}, recursive: {recursive}, frame_bytes: {frame_bytes}, prints: {prints}, \
-         heaps: {heaps:?}, teams: ::core::option::Option::{teams}, inner_loops: &[{inner_loops}] }}"
+         exceptions: {exceptions}, heaps: {heaps:?}, \
+         teams: ::core::option::Option::{teams}, inner_loops: &[{inner_loops}] }}"
     )
 }

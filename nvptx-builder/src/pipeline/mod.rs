@@ -78,7 +78,7 @@ fn build_kernels(invocation: &Invocation, folder: &Path, errors: &mut Vec<String
         };
         dump.write(&job.region, &compiled)?;
         match layout.finish(&compiled.used) {
-            Ok(captures) => kernels.push(embed::source(&job.region, &compiled, &captures)),
+            Ok(captures) => kernels.push(embed::source(&job.region, &compiled, &captures, layout.exceptions())),
             Err(messages) => errors.extend(messages.iter().map(|message| format!("{}: {message}", job.region.place()))),
         }
     }

@@ -104,6 +104,10 @@ impl Reduction {
         }})
     }
 
+    pub fn has_own_operator(&self) -> bool {
+        matches!(self.operator, Operator::Function(_))
+    }
+
     /// The expression of the reduction's `Sink`, unless the body never updates the place.
     pub fn sink(&self, krate: &Crate) -> Option<TokenStream> {
         let (place, span) = (&self.place, generated(start_of(&self.place)));

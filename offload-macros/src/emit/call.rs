@@ -20,11 +20,12 @@ impl Call<'_> {
     pub fn key(&self, hash: u64, flags: &[(bool, &str)]) -> TokenStream {
         let (span, names) = (generated(self.at), &self.names);
         let private = self.krate.private(span);
+        let own = flags.contains(&(true, "OWN_OPERATOR")).then(|| quote_spanned!(span=> .with_own_operator()));
         let flags = flags.iter().filter(|(set, _)| *set).map(|(_, name)| Ident::new(name, span));
         let flags = quote_spanned!(span=> { 0 #(| #private::kernels::intrinsics::flags::#flags)* });
         let compilation = Ident::new(crate::image::compilation(), span);
         let label = quote_spanned!(self.at=> ::core::concat!(::core::file!(), ":", ::core::line!() #(, "\0", #names)*));
-        quote_spanned!(span=> #private::Key::<_, #hash, #flags, #private::compilation::#compilation>::new(|| #label))
+        quote_spanned!(span=> #private::Key::<_, #hash, #flags, #private::compilation::#compilation>::new(|| #label) #own)
     }
 
     pub fn site(&self) -> TokenStream {

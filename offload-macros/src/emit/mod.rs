@@ -193,7 +193,11 @@ impl Region<'_> {
         let (loops, InnerBounds { declarations: bounds, before, after }) = self.source(&mut values);
         let preludes = self.analysis.reductions.iter().map(|reduction| reduction.prelude(self.krate));
 
-        let flags = [(self.clauses.fast_math.is_some(), "FAST_MATH"), (!lifts.is_empty(), "PLACEHOLDERS")];
+        let flags = [
+            (self.clauses.fast_math.is_some(), "FAST_MATH"),
+            (!lifts.is_empty(), "PLACEHOLDERS"),
+            (self.analysis.reductions.iter().any(|it| it.has_own_operator()), "OWN_OPERATOR"),
+        ];
         let (run, hash, image) = match position {
             Position::Outermost(hash) => {
                 ("launch", hash, quote_spanned!(span=> const _: () = { #private::image!(#krate); };))

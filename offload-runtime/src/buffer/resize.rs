@@ -173,7 +173,11 @@ impl<T> Buffer<T> {
     }
 
     /// Lends the elements as a `Vec`, whose memory is then the only copy. `change` panics only if it leaves that as it is.
-    fn change_on_host<R>(&mut self, cause: Cause, change: impl FnOnce(&mut Vec<T>) -> R) -> Result<R, Problem> {
+    pub(crate) fn change_on_host<R>(
+        &mut self,
+        cause: Cause,
+        change: impl FnOnce(&mut Vec<T>) -> R,
+    ) -> Result<R, Problem> {
         let data = self.state().map_or(Ok(self.header.data.cast()), |state| state.host_mut(cause))?;
         // SAFETY: the host's memory is a `Vec`'s, and its elements are fresh.
         let mut elements =

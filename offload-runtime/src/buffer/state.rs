@@ -214,6 +214,21 @@ impl State {
         Ok(record.copies.keep_only_host())
     }
 
+    /// Copies some bytes of the elements, and leaves the `Buffer` where it is.
+    ///
+    /// # Safety
+    /// They are whole elements, and `to` has room for them.
+    pub unsafe fn peek(&self, bytes: Range<usize>, to: *mut u8, cause: Cause) -> Result<(), Problem> {
+        // SAFETY: the writer has ended.
+        Ok(unsafe { self.lock_to_read()?.copies.read(&bytes.into(), to, cause) }?)
+    }
+
+    /// As [`Self::host_mut`], but it lifts any poison.
+    pub fn reclaim(&self, cause: Cause) -> Result<*mut u8, Problem> {
+        self.lock_when_idle().poison = None;
+        self.host_mut(cause)
+    }
+
     /// Waits for the last writer.
     pub(super) fn lock_to_read(&self) -> Result<Locked<'_>, Problem> {
         let mut record = self.lock();

@@ -5,10 +5,11 @@
 
 use super::field::{is_live, read};
 use super::seen::Key;
-use super::{DeepCopy, Elements, all_fields, size_of_value};
+use super::{DeepCopy, Elements, Footprint, all_fields, element_size, size_of_value};
 use offload_kernels::contract::binding::BufferHeader;
 use offload_kernels::contract::captures::{Field, Kind, Type, View};
 use std::mem::{MaybeUninit, offset_of};
+use std::ops::Range;
 
 type Header = BufferHeader<u8>;
 
@@ -18,8 +19,8 @@ const TICKET: usize = offset_of!(Header, capacity);
 #[derive(Default)]
 pub(super) struct Changes {
     values: Vec<Value>,
-    /// The views whose hulls are in the packed bytes, with their offsets.
-    views: Vec<(Elements, usize)>,
+    /// The views whose hulls are in the packed bytes, with their offsets, shapes and names.
+    views: Vec<(Elements, usize, &'static str, &'static str)>,
     /// The `Buffer`s in them, by ticket.
     buffers: Vec<*const Header>,
     /// Where the inline bytes and the packed bytes arrive.
@@ -34,13 +35,28 @@ struct Value {
     offset: usize,
 }
 
+/// Something that a marked block may change, in the inline bytes or the packed bytes.
+pub(crate) struct Changed<'a> {
+    pub name: &'static str,
+    pub shape: &'static str,
+    pub host: *const u8,
+    pub bytes: usize,
+    /// `None` unless it is an array.
+    pub element_size: Option<usize>,
+    pub footprint: Option<&'a Footprint>,
+    pub is_packed: bool,
+    pub offset: usize,
+    /// The bytes that a kernel does not leave as the host has them, since they belong to pointers.
+    pub pointers: Vec<Range<usize>>,
+}
+
 impl Changes {
     pub fn add(&mut self, key: Key, name: &'static str, is_packed: bool, offset: usize) {
         self.values.push(Value { key, name, is_packed, offset });
     }
 
-    pub fn add_view(&mut self, elements: Elements, offset: usize) {
-        self.views.push((elements, offset));
+    pub fn add_view(&mut self, elements: Elements, offset: usize, shape: &'static str, name: &'static str) {
+        self.views.push((elements, offset, shape, name));
     }
 
     /// Gives the `copy` of a `Buffer`'s header a ticket.
@@ -70,6 +86,32 @@ impl DeepCopy {
         self.changes.arrived.each_mut().map(|bytes| &raw mut **bytes)
     }
 
+    /// Lists the values that come home.
+    ///
+    /// # Safety
+    /// `types` are those of the walk, and nothing that it has found has changed since.
+    pub unsafe fn changed(&self, types: &[Type]) -> Vec<Changed<'_>> {
+        let values = self.changes.values.iter().map(|&Value { key, name, is_packed, offset }| {
+            let (ty, host, bytes) = (&types[key.ty], key.host, size_of_value(types, key));
+            // SAFETY: the fields describe the value.
+            let pointers = ty.fields.iter().filter(|field| !is_packed && unsafe { is_live(field, host) });
+            let (pointers, element_size) = (pointers.map(|it| it.extent.clone()).collect(), element_size(types, ty));
+            Changed { name, shape: ty.shape, host, bytes, element_size, footprint: None, is_packed, offset, pointers }
+        });
+        let views = self.changes.views.iter().map(|&(ref elements, offset, shape, name)| Changed {
+            name,
+            shape,
+            host: elements.host,
+            bytes: elements.footprint.hull(),
+            element_size: Some(elements.element_size),
+            footprint: Some(&elements.footprint),
+            is_packed: true,
+            offset,
+            pointers: Vec::new(),
+        });
+        values.chain(views).collect()
+    }
+
     /// Stores what has arrived in the host's values. If a pointer has changed it stores nothing, and gives the name of
     /// the variable that leads to it, which may be empty.
     ///
@@ -96,7 +138,7 @@ impl DeepCopy {
                 value.key.host.cast_mut().copy_from_nonoverlapping(place(value), size_of_value(types, value.key))
             };
         }
-        for (Elements { host, footprint, .. }, offset) in &*views {
+        for (Elements { host, footprint, .. }, offset, ..) in &*views {
             // SAFETY: the block borrows the elements exclusively, and their hull has arrived at that offset.
             unsafe { footprint.copy(arrived[1].add(*offset).cast(), host.cast_mut(), footprint.hull()) };
         }

@@ -13,6 +13,7 @@ mod slices;
 mod texts;
 mod views;
 
+pub(crate) use changes::Changed;
 use changes::Changes;
 pub(crate) use field::inline_number;
 use field::{capacity_at, is_live, read};
@@ -57,7 +58,8 @@ impl Pointer {
 
 /// Finds the places of large and written arrays on the device. Each is aligned to 16, and to its elements.
 ///
-/// A `name` is what the user calls the array, or the variable that leads to it.
+/// A `name` is what the user calls the array, or the variable that leads to it. A `shape` is that of an element that a
+/// marked block may change.
 pub(crate) trait Placer {
     /// Why there is no place.
     type Error;
@@ -82,6 +84,7 @@ pub(crate) trait Placer {
         header: *mut BufferHeader<u8>,
         element: Layout,
         has_cells: bool,
+        shape: &'static str,
         name: &'static str,
     ) -> Result<Pointer, Self::Error>;
 
@@ -94,6 +97,7 @@ pub(crate) trait Placer {
         host: *mut u8,
         layout: Layout,
         element_size: usize,
+        shape: &'static str,
         name: &'static str,
     ) -> Result<Pointer, Self::Error>;
 
@@ -110,7 +114,12 @@ pub(crate) trait Placer {
     ///
     /// # Safety
     /// The region borrows the elements, exclusively if they say so.
-    unsafe fn view(&mut self, elements: &Elements, name: &'static str) -> Result<Pointer, Self::Error>;
+    unsafe fn view(
+        &mut self,
+        elements: &Elements,
+        shape: &'static str,
+        name: &'static str,
+    ) -> Result<Pointer, Self::Error>;
 }
 
 /// Where a value's copy is.
@@ -278,6 +287,21 @@ impl DeepCopy {
         unsafe { self.inline_bytes.as_mut_ptr().cast::<u8>().add(offset).cast::<T>().write_unaligned(value) };
     }
 
+    /// The inline bytes.
+    pub fn inline_bytes(&self) -> *const [u8] {
+        std::ptr::slice_from_raw_parts(self.inline_bytes.as_ptr().cast(), size_of_val(&*self.inline_bytes))
+    }
+
+    /// What the array parameters point to; and the offset of each pointer in the packed bytes, with what that does.
+    pub fn pointers(&self, packed: Pointer) -> (Vec<Pointer>, Vec<(usize, Pointer)>) {
+        let pointer = |target: Target| match target {
+            Target::Apart(pointer) => pointer,
+            Target::Packed(offset) => packed.offset(offset),
+        };
+        let within = self.relocations.iter().map(|&(at, target)| (at, pointer(target))).collect();
+        (self.arrays.iter().copied().map(pointer).collect(), within)
+    }
+
     /// Whether its memory is small enough to keep for the next launch.
     pub fn is_worth_keeping(&self) -> bool {
         self.packed.capacity() <= KEPT_BYTES
@@ -329,9 +353,9 @@ impl DeepCopy {
                     }
                     return self.place(types, key, name, is_parameter, shared, placer);
                 }
-                Kind::Buffer { element_size, element_align, has_cells } if is_exclusive => {
+                Kind::Buffer { element_size, element_align, has_cells, shape } if is_exclusive => {
                     let header = holder.add(field.at).cast_mut().cast();
-                    placer.changed_buffer(header, layout(element_size, element_align), has_cells, name)?
+                    placer.changed_buffer(header, layout(element_size, element_align), has_cells, shape, name)?
                 }
                 Kind::Buffer { element_size, .. } => placer.buffer(holder.add(field.at).cast(), element_size, name)?,
                 Kind::View(view) => return self.place_view(view, holder, field.at, way, placer),
@@ -372,10 +396,10 @@ impl DeepCopy {
         // An unsized struct ends in padding, which a kernel may read as a part of it.
         let size = size.next_multiple_of(ty.align);
         let target = if large && ty.is_exclusive {
-            let element_size = ty.element.filter(|_| ty.size == 0).map_or(size, |element| types[element].size);
+            let element_size = element_size(types, ty).unwrap_or(size);
             // SAFETY: the value has `size` bytes, and the region borrows it exclusively.
             Target::Apart(unsafe {
-                placer.changed_array(key.host.cast_mut(), layout(size, align), element_size, name)
+                placer.changed_array(key.host.cast_mut(), layout(size, align), element_size, ty.shape, name)
             }?)
         } else if large {
             // SAFETY: the value has `size` bytes, and the region borrows it.
@@ -491,6 +515,11 @@ impl DeepCopy {
 /// Whether a value of this type holds no pointers.
 fn is_plain(types: &[Type], ty: &Type) -> bool {
     ty.fields.is_empty() && ty.element.is_none_or(|element| types[element].fields.is_empty())
+}
+
+/// `None` unless it is a slice.
+fn element_size(types: &[Type], ty: &Type) -> Option<usize> {
+    ty.element.filter(|_| ty.size == 0).map(|element| types[element].size)
 }
 
 fn layout(size: usize, align: usize) -> Layout {

@@ -32,7 +32,7 @@ impl DeepCopy {
     /// The value at `holder` has such a view, whose pointer lies at `at`.
     pub(super) unsafe fn place_view<P: Placer>(
         &mut self,
-        View { element_size, element_align, axes, is_exclusive, .. }: View,
+        View { element_size, element_align, axes, is_exclusive, shape, .. }: View,
         holder: *const u8,
         at: usize,
         Way { name, is_parameter, .. }: Way,
@@ -55,10 +55,10 @@ impl DeepCopy {
         }
         let start = if is_large(bytes, is_parameter) {
             // SAFETY: the region borrows the view.
-            Target::Apart(unsafe { placer.view(&elements, name) }?)
+            Target::Apart(unsafe { placer.view(&elements, shape, name) }?)
         } else {
             // SAFETY: the view is live.
-            unsafe { self.pack_view(&elements) }
+            unsafe { self.pack_view(&elements, shape, name) }
         };
         self.views.insert(elements, start.offset(first));
         Ok(start.offset(first))
@@ -68,7 +68,7 @@ impl DeepCopy {
     ///
     /// # Safety
     /// The view is live.
-    unsafe fn pack_view(&mut self, elements: &Elements) -> Target {
+    unsafe fn pack_view(&mut self, elements: &Elements, shape: &'static str, name: &'static str) -> Target {
         let Elements { host, footprint, align, .. } = elements;
         let offset = self.packed.len().next_multiple_of(*align) + elements.phase();
         self.packed_align = self.packed_align.max(*align);
@@ -76,7 +76,7 @@ impl DeepCopy {
         // SAFETY: the elements are readable, and the packed bytes now have room for the hull.
         unsafe { footprint.copy(*host, self.packed.as_mut_ptr().add(offset).cast(), footprint.hull()) };
         if elements.is_exclusive {
-            self.changes.add_view(elements.clone(), offset);
+            self.changes.add_view(elements.clone(), offset, shape, name);
         }
         Target::Packed(offset)
     }

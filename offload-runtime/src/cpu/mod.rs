@@ -7,7 +7,7 @@ mod hints;
 mod inner;
 mod iterate;
 pub(crate) mod ordered;
-mod panics;
+pub(crate) mod panics;
 mod schedule;
 pub(crate) mod sort;
 

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 /// A panic's text, and its `file:line:column` unless it was raised without our hook hearing of it.
-pub(super) struct Caught {
+pub(crate) struct Caught {
     pub message: String,
     pub location: Option<String>,
     /// The iteration of an inner loop that it has left, by name.
@@ -50,7 +50,7 @@ impl Drop for Installed {
 
 /// Runs `work`, and never unwinds. The program's own hook still sees the panic first, so a backtrace shows where it
 /// happened.
-pub(super) fn catch(work: &mut dyn FnMut()) -> Result<(), Caught> {
+pub(crate) fn catch(work: &mut dyn FnMut()) -> Result<(), Caught> {
     if !HOOKED.load(Ordering::Acquire) {
         install_hook();
     }

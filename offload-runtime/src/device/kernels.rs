@@ -29,6 +29,11 @@ impl Functions {
 }
 
 impl Device {
+    /// The size of each thread's stack, once a kernel that recurses has been loaded.
+    pub fn stack_size(&self) -> Option<usize> {
+        self.functions.stack_size.get().copied()
+    }
+
     /// `index` is the kernel's place in the runtime's list, and `code` is one of its own.
     #[inline]
     pub fn function(&self, index: usize, kernel: &'static Kernel, code: &Code) -> Result<&Function> {

@@ -8,6 +8,7 @@ mod ordered;
 mod overlap;
 mod placement;
 mod plan;
+mod rehearse;
 mod route;
 mod shape;
 mod steps;
@@ -16,6 +17,7 @@ mod teams;
 mod threads_memory;
 
 pub(crate) use ordered::Order;
+pub(crate) use rehearse::Setup;
 
 use crate::buffer::{self, Problem};
 use crate::captures::DeepCopy;
@@ -104,7 +106,7 @@ impl Launch<'_> {
 }
 
 /// What reports call the packed bytes. No variable can have this name.
-const PACKED: &str = "captured values";
+pub(crate) const PACKED: &str = "captured values";
 
 /// Brings home a marked block's values, and leaves only its large arrays to be copied back.
 ///

@@ -45,6 +45,8 @@ pub(crate) struct Order {
     pub left: Cell<Option<usize>>,
     /// What has been pushed onto each array, unless an iteration has left or panicked.
     pub segments: RefCell<Vec<Vec<Segment>>>,
+    /// If there is a list, each stage that is launched joins it, with its number of blocks.
+    pub launched: RefCell<Option<Vec<(Pass, u32)>>>,
 }
 
 impl Launch<'_> {
@@ -180,6 +182,7 @@ impl Stages<'_> {
         let blocks = warps.div_ceil(whole.block[0] as usize / LANES).min(whole.grid[0] as usize);
         let (geometry, environment) =
             (Geometry { grid: [blocks as u32, 1, 1], ..whole }, plan.environment(self.memory));
+        order.launched.borrow_mut().iter_mut().for_each(|launched| launched.push((pass, blocks as u32)));
         // SAFETY: the pass is a field of the region, and the parameters name only the plan's and `Buffer`s' memory.
         unsafe {
             plan.captures.set_in_region(request.region, order.pass_at, pass);

@@ -343,6 +343,7 @@ impl Placer for Arrays<'_, '_> {
         header: *mut BufferHeader<u8>,
         element: Layout,
         has_cells: bool,
+        _shape: &'static str,
         name: &'static str,
     ) -> std::result::Result<Pointer, Problem> {
         // SAFETY: the block borrows the `Buffer` exclusively until the launch returns.
@@ -361,6 +362,7 @@ impl Placer for Arrays<'_, '_> {
         host: *mut u8,
         layout: Layout,
         element_size: usize,
+        _shape: &'static str,
         name: &'static str,
     ) -> std::result::Result<Pointer, Problem> {
         let (placement, bytes) = (self.find_place(&HostBytes::read(layout))?, layout.size());
@@ -392,7 +394,12 @@ impl Placer for Arrays<'_, '_> {
         Ok(placement.pointer)
     }
 
-    unsafe fn view(&mut self, elements: &Elements, name: &'static str) -> std::result::Result<Pointer, Problem> {
+    unsafe fn view(
+        &mut self,
+        elements: &Elements,
+        _shape: &'static str,
+        name: &'static str,
+    ) -> std::result::Result<Pointer, Problem> {
         let &Elements { host, ref footprint, element_size, align, is_exclusive } = elements;
         let bytes = footprint.hull();
         let placement =

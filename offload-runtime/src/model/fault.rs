@@ -13,6 +13,8 @@ pub struct Fault(Arc<Record>);
 struct Record {
     text: String,
     raised: AtomicBool,
+    /// The region's own code has panicked, at a known place.
+    is_located: bool,
     /// The failure that this one merely follows from. It has no origin itself.
     origin: Option<Fault>,
 }
@@ -36,10 +38,12 @@ impl Fault {
 
     /// An iteration panicked, or the GPU failed while the region ran.
     pub(crate) fn panicked(site: &Site, message: &str, scene: Scene) -> Self {
+        let is_located = scene.location.is_some();
         let location = scene.location.map(|location| format!("at {location}, ")).unwrap_or_default();
         let inner = scene.inner.map(|inner| format!("in {inner}, ")).unwrap_or_default();
         let iteration = scene.iteration.map(|iteration| format!("iteration {iteration} of ")).unwrap_or_default();
-        Self::new(format!("{message}\n  {location}{inner}in {iteration}the region at {site}"), None)
+        let text = format!("{message}\n  {location}{inner}in {iteration}the region at {site}");
+        Self(Arc::new(Record { text, raised: AtomicBool::new(false), is_located, origin: None }))
     }
 
     /// A region has failed in no iteration of its own.
@@ -58,7 +62,11 @@ impl Fault {
     }
 
     fn new(text: String, origin: Option<Self>) -> Self {
-        Self(Arc::new(Record { text, raised: AtomicBool::new(false), origin }))
+        Self(Arc::new(Record { text, raised: AtomicBool::new(false), is_located: false, origin }))
+    }
+
+    pub(crate) fn is_located(&self) -> bool {
+        self.0.is_located
     }
 
     pub(crate) fn is_raised(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use offload_kernels::contract::heap::Heaps;
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 /// Where regions run.
@@ -33,6 +34,16 @@ pub(crate) enum Info {
     Summary,
 }
 
+/// Which launches are recorded, and where.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Record {
+    pub folder: PathBuf,
+    /// The end of a region's path, and its line.
+    pub region: Option<(PathBuf, u32)>,
+    /// The launches of each region, counted from 1.
+    pub launches: RangeInclusive<u64>,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Settings {
     pub target: Target,
@@ -48,6 +59,8 @@ pub(crate) struct Settings {
     pub info: Info,
     /// The file, and the variable that named it.
     pub profile: Option<(PathBuf, &'static str)>,
+    pub verify: bool,
+    pub record: Option<Record>,
 }
 
 /// Where launchers put the rank. Slurm's comes last, since `mpirun` inside a job step inherits a useless one.
@@ -128,6 +141,8 @@ impl Settings {
             heap_grains: heap_size.unwrap_or(64 << 10).div_ceil(Heaps::GRAIN) as u16,
             info: info.unwrap_or(Info::Off),
             profile: profile.map(|(name, path)| (path.into(), name)),
+            verify: variables.parse(&["OFFLOAD_VERIFY"], SWITCH, switch)?.unwrap_or(false),
+            record: variables.record()?,
         })
     }
 }
@@ -153,6 +168,19 @@ impl Variables<'_> {
         }
     }
 
+    fn record(&self) -> Result<Option<Record>, String> {
+        let folder = self.first(&["OFFLOAD_RECORD_DIR", "LIBOMPTARGET_RECORD_DIR"]);
+        let folder = folder.map_or("offload-records".into(), |(_, folder)| folder.into());
+        let mut record = Record { folder, region: None, launches: 1..=64 };
+        if let Some((name, value)) = self.first(&["OFFLOAD_RECORD_ONLY"]) {
+            let accepted = "a file and a line, as in `solver.rs:42`, or `solver.rs:42#1000` for the thousandth launch";
+            (value.to_str().and_then(|text| record.narrow(text.trim())))
+                .ok_or_else(|| format!("{name} is {value:?}, but must be {accepted}"))?;
+        }
+        let is_on = self.parse(&["OFFLOAD_RECORD", "LIBOMPTARGET_RECORD"], SWITCH, switch)?;
+        Ok((is_on == Some(true)).then_some(record))
+    }
+
     fn device(&self) -> Result<DefaultDevice, String> {
         let names = ["OFFLOAD_DEVICE", "OMP_DEFAULT_DEVICE"];
         let name = self.first(&names).map_or(names[0], |(name, _)| name);
@@ -165,6 +193,17 @@ impl Variables<'_> {
             // A process that no launcher started is the only rank.
             None => DefaultDevice::LocalRank(self.parse(LOCAL_RANK, "a rank", |text| text.parse().ok())?.unwrap_or(0)),
         })
+    }
+}
+
+impl Record {
+    fn narrow(&mut self, text: &str) -> Option<()> {
+        let (file, mut line) = text.rsplit_once(':').filter(|(file, _)| !file.is_empty())?;
+        if let Some((before, launch)) = line.split_once('#') {
+            (line, self.launches) = (before, positive(launch).map(|launch| launch..=launch)?);
+        }
+        self.region = Some((file.strip_prefix("./").unwrap_or(file).into(), line.parse().ok()?));
+        Some(())
     }
 }
 
@@ -226,6 +265,7 @@ mod tests {
             ("OFFLOAD_THREAD_LIMIT", "OMP_TEAMS_THREAD_LIMIT", "64", "32"),
             ("OFFLOAD_STACK_SIZE", "LIBOMPTARGET_STACK_SIZE", "16k", "1"),
             ("OFFLOAD_INFO", "LIBOMPTARGET_INFO", "Summary", "16"),
+            ("OFFLOAD_RECORD", "LIBOMPTARGET_RECORD", "on", "0"),
         ] {
             let expected = read(&[(name, value)]);
             assert!(expected.is_ok() && expected != read(&[]), "{name}");
@@ -270,6 +310,9 @@ mod tests {
             ("OFFLOAD_HEAP_SIZE", "0", "positive"),
             ("OFFLOAD_HEAP_SIZE", "33M", "up to 32M"),
             ("OFFLOAD_INFO", "all", "`summary`"),
+            ("OFFLOAD_VERIFY", "all", "`yes`"),
+            ("OFFLOAD_RECORD_ONLY", "a.rs", "`solver.rs:42`"),
+            ("OFFLOAD_RECORD_ONLY", "a.rs:4#0", "`solver.rs:42`"),
         ] {
             let error = read(&[(name, value)]).unwrap_err();
             assert!(error.starts_with(name) && error.contains(value) && error.contains(accepted), "{error}");

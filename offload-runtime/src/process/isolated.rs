@@ -58,7 +58,7 @@ impl Isolated {
             device.release_idle_memory();
             device.release_launch_memory();
         }
-        runtime.tracer.iter().for_each(|tracer| tracer.finish());
+        runtime.report();
     }
 }
 

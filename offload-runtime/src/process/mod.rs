@@ -16,7 +16,7 @@ use crate::model::hooks::{Hooks, StandardError};
 use crate::model::lock;
 use crate::model::request::Request;
 use crate::model::settings::{DefaultDevice, Settings, Target};
-use crate::trace::Tracer;
+use crate::trace::{Audit, Tracer};
 use offload_kernels::contract::kernel::Kernel;
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
@@ -27,7 +27,7 @@ static PROCESS: LazyLock<Result<Runtime, String>> = LazyLock::new(|| {
     let runtime = Runtime::new(Settings::read(&|name| std::env::var_os(name))?, embedded_kernels(), &StandardError)?;
     #[cfg(target_os = "linux")]
     stay_loaded();
-    if runtime.tracer.is_some() && atexit(report_at_exit) != 0 {
+    if (runtime.tracer.is_some() || runtime.audit.is_some()) && atexit(report_at_exit) != 0 {
         runtime.hooks.say(format_args!("nothing can be reported at exit, because `atexit` failed"));
     }
     Ok(runtime)
@@ -52,14 +52,14 @@ fn stay_loaded() {
 }
 
 extern "C" fn report_at_exit() {
-    if let Ok(Runtime { tracer: Some(tracer), .. }) = &*PROCESS {
-        tracer.finish();
-    }
+    PROCESS.iter().for_each(Runtime::report);
 }
 
 pub(crate) struct Runtime {
     pub settings: Settings,
     pub tracer: Option<Tracer>,
+    /// Only a runtime that records or verifies launches has one.
+    pub audit: Option<Box<Audit>>,
     hooks: &'static dyn Hooks,
     /// The GPUs, or why there are none.
     gpus: driver::Result<Gpus>,
@@ -107,7 +107,8 @@ impl Runtime {
         });
         let has_no_driver = gpus.as_ref().is_err_and(|error| error.kind == ErrorKind::NoDriver);
         let is_quietly_on_cpu = has_no_driver && !matches!(settings.target, Target::Gpu { .. });
-        Ok(Self { settings, tracer, hooks, gpus, is_quietly_on_cpu, announced: Mutex::default() })
+        let audit = Audit::new(&settings, hooks).map(Box::new);
+        Ok(Self { settings, tracer, audit, hooks, gpus, is_quietly_on_cpu, announced: Mutex::default() })
     }
 
     /// The process's runtime, or the isolated one that this thread has entered. The error is a bad setting.
@@ -118,6 +119,18 @@ impl Runtime {
             return isolated.as_ref().map_err(String::clone);
         }
         PROCESS.as_ref().map_err(String::clone)
+    }
+
+    /// Prints what is due at exit.
+    fn report(&self) {
+        self.tracer.iter().for_each(|tracer| tracer.finish());
+        self.audit.iter().for_each(|audit| audit.finish());
+    }
+
+    /// Why there is no GPU, if there is none.
+    #[cfg(feature = "replay")]
+    pub fn lack_of_gpu(&self) -> Option<&driver::Error> {
+        self.gpus.as_ref().err()
     }
 
     /// A bad setting is left for the first region to report.

@@ -75,12 +75,17 @@ fn start<F: FnOnce() -> Done>(key: [u64; 2], site: &'static Site, clauses: Claus
     let extent = source.extent();
     // SAFETY: it has one iteration, which runs on a GPU or else is taken out again.
     let mut region = Region { source, sinks: (), bin_bytes: 0, body: unsafe { Once::new(body) } };
+    let region = &raw mut region;
+    let body: &mut dyn FnMut() = &mut || {
+        // SAFETY: this is called at most once, and a GPU runs only a copy of the closure.
+        unsafe { (&raw const (*region).body).read() }.into_inner()();
+    };
     let request = Request {
         site,
         key,
         has_placeholders: false,
         is_block: true,
-        region: (&raw mut region).cast_const().cast(),
+        region: region.cast_const().cast(),
         extent,
         iterations: 1,
         numbering: &Numbering { rank: 1, variables: [None; MAX_RANK] },
@@ -89,12 +94,12 @@ fn start<F: FnOnce() -> Done>(key: [u64; 2], site: &'static Site, clauses: Claus
         bindings: &[],
     };
     // SAFETY: the region outlives the call, and nothing else uses it meanwhile.
-    match unsafe { dispatch::dispatch_block(&request) } {
+    match unsafe { dispatch::dispatch_block(&request, body) } {
         Ok(outcome) => outcome.wait(),
         Err(runtime) => {
             let _span = runtime.tracer.as_ref().map(|tracer| tracer.run_on_cpu(site, 1));
             let _in_block = InBlock::set(true);
-            region.body.into_inner()();
+            body();
         }
     }
 }

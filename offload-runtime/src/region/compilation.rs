@@ -14,6 +14,12 @@ pub trait Compilation {
 
     /// Has rustc instantiate the entry of `T`'s kernel, if the builder is to find it in this compilation's bitcode.
     fn keep_entry<T: Launch>();
+
+    /// Whether this code runs on a GPU.
+    #[inline(always)]
+    fn is_on_gpu() -> bool {
+        crate::driver::HAS_DRIVER && on_gpu()
+    }
 }
 
 /// What the host and a GPU each do in their own way.
@@ -55,6 +61,11 @@ impl Compilation for Host {
 
     #[inline(always)]
     fn keep_entry<T: Launch>() {}
+
+    #[inline(always)]
+    fn is_on_gpu() -> bool {
+        false
+    }
 }
 
 impl Compilation for Device {

@@ -1,5 +1,6 @@
 //! Checks a region's clauses, and sends it to a GPU or to the CPU. Nothing here unwinds.
 
+use crate::audit::{self, EachArray, Twin};
 use crate::cpu::{self, OnCpu, run_on_cpu};
 use crate::driver::ErrorKind;
 use crate::launch::{Launch, Order};
@@ -18,7 +19,7 @@ pub(crate) unsafe fn dispatch(request: &Request, on_cpu: OnCpu) -> Outcome {
     let chosen = Runtime::current().and_then(|runtime| Ok((runtime, unsafe { choose(runtime, request) }?)));
     match chosen {
         // SAFETY: the request's region and bindings are valid, and borrowed throughout.
-        Ok((_, Some(launch))) => unsafe { launch.run() },
+        Ok((runtime, Some(launch))) => unsafe { run(runtime, &launch, || Twin::Loop(on_cpu, None)) },
         // SAFETY: the request's region and bindings are valid, and borrowed throughout.
         Ok((runtime, None)) => unsafe { run_on_cpu(runtime, request, on_cpu) },
         Err(reason) => Outcome::Refused(Fault::refused(request.site, reason)),
@@ -28,12 +29,14 @@ pub(crate) unsafe fn dispatch(request: &Request, on_cpu: OnCpu) -> Outcome {
 /// As [`dispatch`], for an ordered region.
 ///
 /// # Safety
-/// As [`dispatch`], and `order` is the region's.
-pub(crate) unsafe fn dispatch_ordered(request: &Request, order: &Order, on_cpu: OnCpu) -> Outcome {
+/// As [`dispatch`], and `order` and `arrays` are the region's. `on_cpu` leaves its exit in `order`, as a launch does.
+pub(crate) unsafe fn dispatch_ordered(request: &Request, order: &Order, on_cpu: OnCpu, arrays: EachArray) -> Outcome {
     // SAFETY: the request's region and bindings are valid, and borrowed throughout.
     unsafe {
         match Runtime::current().and_then(|runtime| Ok((runtime, choose(runtime, request)?))) {
-            Ok((_, Some(launch))) => Launch { order: Some(order), ..launch }.run(),
+            Ok((runtime, Some(launch))) => {
+                run(runtime, &Launch { order: Some(order), ..launch }, || Twin::Loop(on_cpu, Some(arrays)))
+            }
             Ok((runtime, None)) => run_on_cpu(runtime, request, on_cpu),
             Err(reason) => Outcome::Refused(Fault::refused(request.site, reason)),
         }
@@ -43,14 +46,27 @@ pub(crate) unsafe fn dispatch_ordered(request: &Request, order: &Order, on_cpu: 
 /// Runs a marked block on a GPU, or else gives the runtime under which the caller is to run it.
 ///
 /// # Safety
-/// The request's region is valid, and what it borrows is borrowed until the call returns.
-pub(crate) unsafe fn dispatch_block(request: &Request) -> Result<Outcome, &'static Runtime> {
+/// The request's region is valid, and what it borrows is borrowed until the call returns. `body` runs the block.
+pub(crate) unsafe fn dispatch_block(request: &Request, body: &mut dyn FnMut()) -> Result<Outcome, &'static Runtime> {
     // SAFETY: the request's region is valid.
     match Runtime::current().and_then(|runtime| Ok((runtime, unsafe { choose(runtime, request) }?))) {
         // SAFETY: the region is valid, and borrowed throughout.
-        Ok((_, Some(launch))) => Ok(unsafe { launch.run() }),
+        Ok((runtime, Some(launch))) => Ok(unsafe { run(runtime, &launch, || Twin::Block(body)) }),
         Ok((runtime, None)) => Err(runtime),
         Err(reason) => Ok(Outcome::Refused(Fault::refused(request.site, reason))),
+    }
+}
+
+/// # Safety
+/// As `Launch::run`, and the twin is the same region.
+#[inline(always)]
+unsafe fn run<'a>(runtime: &'static Runtime, launch: &Launch, twin: impl FnOnce() -> Twin<'a>) -> Outcome {
+    // SAFETY: the conditions are the same.
+    unsafe {
+        match &runtime.audit {
+            None => launch.run(),
+            Some(audit) => audit::run(runtime, audit, launch, twin()),
+        }
     }
 }
 

@@ -37,8 +37,9 @@ use crate::task::{Guard, Outcome};
 use compilation::{Compilation, Launch, Work};
 use offload_kernels::array::borrows::Borrows;
 use offload_kernels::array::written::Label;
+use offload_kernels::contract::exceptions;
 use offload_kernels::contract::geometry::{MAX_RANK, Needs};
-use offload_kernels::intrinsics::{SHARED_ALIGN, flags};
+use offload_kernels::intrinsics::{self, SHARED_ALIGN, flags};
 use offload_kernels::region::{Body, Closures, Done, Region};
 use offload_kernels::sink::{BinBudget, Item, Sink};
 use offload_kernels::source::Source;
@@ -66,6 +67,17 @@ impl<K: 'static, const HASH: u64, const FLAGS: u32, C> Key<K, HASH, FLAGS, C> {
         crate::process::keep_image::<Key<K, HASH, FLAGS>>();
         // SAFETY: a `TypeId` is a 128-bit hash, and any bits are valid integers.
         unsafe { std::mem::transmute::<TypeId, [u64; 2]>(const { TypeId::of::<Key<K, HASH, FLAGS>>() }) }
+    }
+}
+
+impl<K, const HASH: u64, const FLAGS: u32, C: Compilation> Key<K, HASH, FLAGS, C> {
+    /// Tells the builder of `flags::OWN_OPERATOR` where the region is an inner loop, whose flags it does not see.
+    #[inline(always)]
+    pub fn with_own_operator(self) -> Self {
+        if C::is_on_gpu() {
+            intrinsics::note_exceptions(exceptions::REDUCTION);
+        }
+        self
     }
 }
 

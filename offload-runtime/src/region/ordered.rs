@@ -11,10 +11,11 @@ use crate::model::request::{Clauses, Request, Site};
 use crate::task::Outcome;
 use crate::trace::Cause;
 use offload_kernels::array::written::Label;
+use offload_kernels::contract::exceptions;
 use offload_kernels::contract::teams::Teams;
 use offload_kernels::entry::ordered::{entry, form};
 use offload_kernels::inner;
-use offload_kernels::intrinsics::{flags, team};
+use offload_kernels::intrinsics::{self, flags, team};
 use offload_kernels::ordered::{Ordered, OrderedBody, Scans};
 use offload_kernels::sink::owned::Touches;
 use offload_kernels::sink::{Block, Sink};
@@ -66,6 +67,13 @@ where
     unsafe fn on_device(self) -> Self::Output {
         let Self { clauses, may_be_on_gpu, mut region, .. } = self;
         assert!(may_be_on_gpu);
+        // The CPU may run it in chunks, and the builder does not look at what it combines.
+        intrinsics::note_exceptions(
+            const {
+                let combines = R::ANY || (O::ANY && O::PUSHED_BYTES == 0) || size_of::<W::Partial>() > 0 || W::HAS_BINS;
+                if combines { exceptions::REDUCTION } else { 0 }
+            },
+        );
         clauses.inner_limit();
         let extent = region.source.extent();
         if extent.count() == 0 {
@@ -135,7 +143,8 @@ fn start<S: Source, W: Sink, R: Scans, O: Kept, X: Send, F: OrderedBody<S, W, R,
         (&raw const (*region).pass, (*region).exit.offset)
     };
     let exit = (exit_offset, std::ptr::slice_from_raw_parts_mut(value.as_mut_ptr().cast(), size_of::<X>()));
-    let order = Order { form, pass_at, pushes, exit, left: None.into(), segments: Vec::new().into() };
+    let order =
+        Order { form, pass_at, pushes, exit, left: None.into(), segments: Vec::new().into(), launched: None.into() };
     let request = Request {
         site,
         key,
@@ -150,18 +159,24 @@ fn start<S: Source, W: Sink, R: Scans, O: Kept, X: Send, F: OrderedBody<S, W, R,
         clauses: Clauses { nowait: clauses.nowait && !form.leaves && !form.has_outputs, ..clauses },
         bindings: &bindings,
     };
-    let mut left = None;
-    // SAFETY: the region is planned and outlives the call, and is bound before it runs on the CPU. A launch that has
+    // SAFETY: the region is planned and outlives the call, and is bound before it runs on the CPU. A run that has
     // succeeded has left a valid value if it says so, or else valid elements.
     unsafe {
-        let mut on_cpu = || cpu::ordered::run(site, &numbering, &mut *region).map(|it| left = it);
-        let outcome = dispatch::dispatch_ordered(&request, &order, &mut on_cpu);
+        let mut on_cpu = || {
+            if let Some((number, left)) = cpu::ordered::run(site, &numbering, &mut *region)? {
+                order.exit.1.cast::<X>().write(left);
+                order.left.set(Some(number));
+            }
+            Ok(())
+        };
+        let outcome =
+            dispatch::dispatch_ordered(&request, &order, &mut on_cpu, &mut |it| (*region).outputs.each_array(it));
         match (outcome, order.left.get()) {
             (Outcome::Done, Some(number)) => (Outcome::Done, Some((number, value.assume_init()))),
             (Outcome::Done, None) if !order.segments.borrow().is_empty() => {
                 (append(&request, &order, &mut (*region).outputs), None)
             }
-            (outcome, _) => (outcome, left),
+            (outcome, _) => (outcome, None),
         }
     }
 }

@@ -30,7 +30,7 @@
 mod dependencies;
 mod guard;
 mod outcome;
-mod printed;
+pub(crate) mod printed;
 mod running;
 
 pub(crate) use dependencies::Dependencies;

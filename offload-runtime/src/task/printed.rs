@@ -6,10 +6,29 @@ use crate::model::address::DeviceAddress;
 use crate::model::request::Site;
 use crate::trace::Cause;
 use offload_kernels::contract::environment::Output;
+use std::cell::RefCell;
 use std::mem::offset_of;
 
 /// The counters before the records, which are zero when a launch starts.
 pub(crate) const HEADER_BYTES: usize = offset_of!(Output, records);
+
+thread_local! {
+    /// What has been printed under [`hold_back`].
+    static HELD: RefCell<Option<Vec<Printed>>> = const { RefCell::new(None) };
+}
+
+/// What one launch has printed.
+pub(crate) struct Printed {
+    site: &'static Site,
+    records: Vec<u8>,
+    dropped: u64,
+}
+
+/// Runs `work`, which does not unwind, and keeps what its kernels print from being shown.
+pub(crate) fn hold_back<R>(work: impl FnOnce() -> R) -> (R, Vec<Printed>) {
+    let _ = HELD.try_with(|held| held.replace(Some(Vec::new())));
+    (work(), HELD.try_with(RefCell::take).ok().flatten().unwrap_or_default())
+}
 
 /// # Safety
 /// `output` is the `Output` of a kernel that has ended.
@@ -21,17 +40,28 @@ pub(crate) unsafe fn print(device: &'static Device, output: DeviceAddress, site:
     let mut records = vec![0; Output::CAPACITY.min(used as usize)];
     // SAFETY: the records follow the header.
     unsafe { device.download(records.as_mut_ptr(), output + HEADER_BYTES, records.len(), cause) }?;
-    // These macros are what a test harness captures, and they panic on a closed pipe.
-    std::panic::catch_unwind(|| {
-        for (to_stderr, text) in split(&records) {
-            let text = String::from_utf8_lossy(text);
-            if to_stderr { eprint!("{text}") } else { print!("{text}") }
-        }
-        if dropped > 0 {
-            eprintln!("offload: the region at {site} printed more than 1 MiB, so {dropped} of its prints were dropped");
-        }
-    })
-    .map_err(|_| Error::new(ErrorKind::Other, "failed printing the region's output"))
+    let mut printed = Some(Printed { site, records, dropped });
+    let _ = HELD.try_with(|held| held.borrow_mut().iter_mut().for_each(|held| held.extend(printed.take())));
+    printed.map_or(Ok(()), Printed::show)
+}
+
+impl Printed {
+    pub fn show(self) -> Result<()> {
+        let Self { site, records, dropped } = self;
+        // These macros are what a test harness captures, and they panic on a closed pipe.
+        std::panic::catch_unwind(|| {
+            for (to_stderr, text) in split(&records) {
+                let text = String::from_utf8_lossy(text);
+                if to_stderr { eprint!("{text}") } else { print!("{text}") }
+            }
+            if dropped > 0 {
+                eprintln!(
+                    "offload: the region at {site} printed more than 1 MiB, so {dropped} of its prints were dropped"
+                );
+            }
+        })
+        .map_err(|_| Error::new(ErrorKind::Other, "failed printing the region's output"))
+    }
 }
 
 /// Each record's text, and whether it goes to standard error.

@@ -2,11 +2,13 @@
 //!
 //! With all three off there is no [`Tracer`], so each place that reports costs one test.
 
+mod audit;
 mod hints;
 mod profile;
 mod row;
 mod summary;
 
+pub(crate) use audit::Audit;
 pub(crate) use row::{Facts, Figures};
 
 use crate::driver::Direction;

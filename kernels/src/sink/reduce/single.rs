@@ -138,7 +138,8 @@ unsafe impl<'a, T: Copy + Send + Sync, F: Combine<T>, const SEEDED: bool> Sink f
     #[inline(always)]
     fn bind(&mut self, visit: &mut impl FnMut(Binding)) {
         let place = core::ptr::with_exposed_provenance_mut(self.place);
-        visit(Binding::Result(ResultBinding { place, offset: self.offset, size: size_of::<T>() }));
+        let described_at = &raw const self.old as *const u8;
+        visit(Binding::Result(ResultBinding { place, offset: self.offset, size: size_of::<T>(), described_at }));
     }
 
     #[inline(always)]

@@ -1,5 +1,6 @@
 //! From debug info to [`Type`]s. What it does not understand becomes an [`Obstacle`].
 
+use super::shape;
 use super::tail::Tail;
 use super::types::{Cause, Field, Kind, Obstacle, Ownership, Strides, Type, Variant};
 use super::views::{self, Container};
@@ -23,6 +24,17 @@ pub(super) fn describe(root: Node<'_>, is_exclusive: bool) -> Vec<Type> {
     while let Some(&(node, shape, is_exclusive)) = describer.found.get(types.len()) {
         describer.is_exclusive = is_exclusive;
         types.push(describer.describe(node, shape));
+    }
+    let mut changed: Vec<_> = (0..types.len()).filter(|&index| types[index].is_exclusive).collect();
+    changed.extend(types.iter().flat_map(|ty| &ty.fields).filter_map(|field| match field.kind {
+        Kind::Buffer { element, is_exclusive: true } | Kind::View { element, is_exclusive: true, .. } => Some(element),
+        _ => None,
+    }));
+    for index in changed {
+        types[index].shape = match describer.found[index] {
+            (_, Shape::EndsInSlice, _) => shape::Shape::unknown(),
+            (node, ..) => shape::Shape::of(node),
+        };
     }
     types
 }

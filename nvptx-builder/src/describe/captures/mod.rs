@@ -7,6 +7,8 @@ mod describe;
 mod homeward;
 mod obstacle;
 mod outline;
+mod results;
+mod shape;
 mod source;
 mod tail;
 #[cfg(test)]
@@ -16,11 +18,13 @@ mod views;
 mod wrapper;
 
 pub use outline::outline;
+pub use results::Results;
 pub use types::Strides;
 
 use crate::known::debug_info::{DebugInfo, Node};
 use offload_kernels::contract::captures::Captures;
 use offload_kernels::contract::environment::Environment;
+use offload_kernels::contract::exceptions;
 use offload_kernels::intrinsics::flags;
 use std::ops::Range;
 use types::{Cause, Field, Kind, Ownership, Type};
@@ -38,6 +42,7 @@ pub struct Layout {
     arrays: Vec<Array>,
     inline_bytes: usize,
     flags: u32,
+    results: Results,
 }
 
 /// A value in the inline bytes. The reference to it lies at `at` in its *holder*: 0 stands for the pointer to the
@@ -78,10 +83,26 @@ impl Layout {
             },
         };
         let types = describe::describe(region, flags & flags::BLOCK != 0);
-        let mut this = Self { types, inline_values: Vec::new(), arrays: vec![root], inline_bytes: 0, flags };
+        let results = Results::of(region);
+        let mut this = Self { types, inline_values: Vec::new(), arrays: vec![root], inline_bytes: 0, flags, results };
         this.fill_inline_bytes();
         this.inline_bytes = this.inline_bytes.max(1).next_multiple_of(Captures::ALIGN);
         Ok(this)
+    }
+
+    /// Those of `Kernel::exceptions` that the types show.
+    pub fn exceptions(&self) -> u32 {
+        let has_atomics = self.types.iter().any(|ty| ty.shape.has_atomics);
+        let is_owned = |field: &Field| match field.kind {
+            Kind::Pointer { ownership, .. } => ownership != Ownership::Borrowed,
+            Kind::View { owner_at, .. } => owner_at.is_some(),
+            Kind::Buffer { .. } | Kind::Repeat { .. } => true,
+            Kind::WrittenPointer { .. } | Kind::Opaque(_) => false,
+        };
+        let consumes = self.types[0].is_exclusive && self.types[0].fields.iter().any(is_owned);
+        self.results.exceptions
+            | if has_atomics { exceptions::ATOMICS } else { 0 }
+            | if consumes { exceptions::CONSUMES } else { 0 }
     }
 
     /// The positions of the array parameters among the kernel's.

@@ -26,17 +26,20 @@ impl Layout {
         let exit = list(self.exit_fields().map(|field| printer.field(field, true)));
         let mut types = Vec::new();
         while let Some(&(index, is_followed)) = printer.order.get(types.len()) {
-            let Type { size, align, fields, element, is_exclusive, .. } = &self.types[index];
+            let Type { size, align, fields, element, is_exclusive, shape, .. } = &self.types[index];
             let fields = list(fields.iter().map(|field| printer.field(field, is_followed)));
             let element = element.map(|element| printer.index(element, true));
             types.push(format!(
-                "Type {{ size: {size}, align: {align}, fields: {fields}, element: {element:?}, is_exclusive: {is_exclusive} }}"
+                "Type {{ size: {size}, align: {align}, fields: {fields}, element: {element:?}, is_exclusive: {is_exclusive}, \
+                 shape: {:?} }}",
+                shape.text
             ));
         }
         let (inline_bytes, types) = (self.inline_bytes, list(types.into_iter()));
         format!(
             "Captures {{ inline_bytes: {inline_bytes}, inline_values: {inline_values}, arrays: {arrays}, \
-             exit: {exit}, types: {types} }}"
+             exit: {exit}, shapes: &{:?}, types: {types} }}",
+            self.results.shapes
         )
     }
 }
@@ -65,18 +68,22 @@ impl Printer<'_> {
                 format!("Pointer {{ target: {target}, len_at: {len_at:?}, shared: {shared} }}")
             }
             Kind::Buffer { element, .. } => {
-                let Type { size, align, fields, .. } = &self.types[element];
-                format!("Buffer {{ element_size: {size}, element_align: {align}, has_cells: {} }}", !fields.is_empty())
+                let Type { size, align, fields, shape, .. } = &self.types[element];
+                let (has_cells, shape) = (!fields.is_empty(), &shape.text);
+                format!(
+                    "Buffer {{ element_size: {size}, element_align: {align}, has_cells: {has_cells}, shape: {shape:?} }}"
+                )
             }
             Kind::View { element, ref axes, owner_at, is_exclusive } => {
-                let Type { size, align, .. } = &self.types[element];
+                let Type { size, align, shape, .. } = &self.types[element];
                 let axis = |Axis { len, stride }: &Axis| {
                     format!("Axis {{ len: Number::{len:?}, stride: Number::{stride:?} }}")
                 };
                 format!(
                     "View(View {{ element_size: {size}, element_align: {align}, axes: {}, owner_at: {owner_at:?}, \
-                     is_exclusive: {is_exclusive} }})",
-                    list(axes.iter().map(axis))
+                     is_exclusive: {is_exclusive}, shape: {:?} }})",
+                    list(axes.iter().map(axis)),
+                    shape.text
                 )
             }
             Kind::WrittenPointer { .. } => "WrittenPointer".into(),

@@ -1,5 +1,6 @@
 //! Types as the copy sees them: the builder's own form of what `offload_kernels::contract::captures` embeds.
 
+use super::shape::Shape;
 use offload_kernels::contract::captures::Axis;
 
 /// Bytes, some of which are pointers.
@@ -18,6 +19,8 @@ pub(super) struct Type {
     pub element: Option<usize>,
     /// A marked block has such a value to itself.
     pub is_exclusive: bool,
+    /// Only a type that a marked block may change has one. A slice has its elements'.
+    pub shape: Shape,
     /// The types of the values that it has a kernel send home as bytes, each with whether the region leaves with it.
     pub homeward: Vec<(usize, bool)>,
 }

@@ -30,6 +30,13 @@ fn types_have_these_paths() {
     ] {
         assert_eq!(name.split('<').next(), Some(path));
     }
+    assert!(type_name::<std::sync::atomic::AtomicU32>().starts_with(ATOMICS));
+    // These are generic over much of a region, so their files stand in for them.
+    for path in [REDUCE, BINS, SCAN, FOLD_IN_ORDER, SHARED_ATOMICS, TAGS] {
+        let (module, name) = path.strip_prefix("offload_kernels::").unwrap().rsplit_once("::").unwrap();
+        let file = format!("{}/../kernels/src/{}.rs", env!("CARGO_MANIFEST_DIR"), module.replace("::", "/"));
+        assert!(std::fs::read_to_string(file).unwrap().contains(&format!("pub struct {name}<")), "{path}");
+    }
     // The builder does not depend on the runtime.
     let grid = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../offload-runtime/src/grid/mod.rs"));
     assert!(grid.unwrap().contains(&format!("pub struct {}<", GRID.strip_prefix("offload_runtime::grid::").unwrap())));

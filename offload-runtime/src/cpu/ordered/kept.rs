@@ -1,6 +1,7 @@
 //! Where one thread keeps what its iterations put out, and how that reaches the program's arrays.
 
 use crate::buffer::{Buffer, Problem, Segment, refuse_on_gpu};
+use crate::compare::frozen;
 use crate::trace::Cause;
 use offload_kernels::ordered::{FoldInOrder, Joined, Outputs, Push, Pushed};
 use smallvec::SmallVec;
@@ -22,6 +23,9 @@ pub trait Growing {
 
     /// Undoes appending.
     fn cut_back(&mut self, len: usize, by: Author);
+
+    /// The same, but it gives the bytes of those elements, and runs no destructor.
+    fn take_back(&mut self, len: usize, by: Author) -> Result<Vec<u8>, Refusal>;
 
     /// Appends them, or else changes no element.
     ///
@@ -47,6 +51,15 @@ impl<T> Growing for Vec<T> {
 
     fn cut_back(&mut self, len: usize, _: Author) {
         self.truncate(len);
+    }
+
+    fn take_back(&mut self, len: usize, _: Author) -> Result<Vec<u8>, Refusal> {
+        let bytes = size_of::<T>() * (self.len() - len);
+        // SAFETY: the elements from `len` on are there, and are then forgotten.
+        unsafe {
+            self.set_len(len);
+            Ok(frozen(self.as_ptr().add(len).cast(), bytes))
+        }
     }
 
     unsafe fn append_segments(&mut self, Segments(segments): Segments, by: Author) -> Result<(), Refusal> {
@@ -77,6 +90,10 @@ impl<T> Growing for Buffer<T> {
     fn cut_back(&mut self, len: usize, by: Author) {
         // It has just grown, so only a GPU that has failed can refuse, and then its elements are gone anyway.
         let _ = self.cut(len, by.cause());
+    }
+
+    fn take_back(&mut self, len: usize, by: Author) -> Result<Vec<u8>, Refusal> {
+        self.change_on_host(by.cause(), |elements| elements.take_back(len, by)).map_err(Refusal)?
     }
 
     unsafe fn append_segments(&mut self, Segments(segments): Segments, by: Author) -> Result<(), Refusal> {

@@ -4,7 +4,7 @@
 mod kept;
 
 pub(crate) use kept::all_or_none;
-pub use kept::{Author, Kept, Pushable, Refusal, Segments};
+pub use kept::{Author, Growing, Kept, Pushable, Refusal, Segments};
 
 use super::block::{InBlock, is_in_block};
 use super::schedule::{self, Chunks};

@@ -83,11 +83,11 @@ impl Placer for Device {
         unsafe { self.upload((*header).data, (*header).len * size, 16) }
     }
 
-    unsafe fn changed_buffer(&mut self, _: *mut BufferHeader<u8>, _: Layout, _: bool, _: &str) -> Result<Pointer, Infallible> {
+    unsafe fn changed_buffer(&mut self, _: *mut BufferHeader<u8>, _: Layout, _: bool, _: &str, _: &str) -> Result<Pointer, Infallible> {
         unreachable!("no entry is a marked block")
     }
 
-    unsafe fn changed_array(&mut self, _: *mut u8, _: Layout, _: usize, _: &str) -> Result<Pointer, Infallible> {
+    unsafe fn changed_array(&mut self, _: *mut u8, _: Layout, _: usize, _: &str, _: &str) -> Result<Pointer, Infallible> {
         unreachable!("no entry is a marked block")
     }
 
@@ -100,7 +100,7 @@ impl Placer for Device {
         unsafe { self.upload(host, layout.size(), layout.align()) }
     }
 
-    unsafe fn view(&mut self, _: &copy::Elements, _: &str) -> Result<Pointer, Infallible> {
+    unsafe fn view(&mut self, _: &copy::Elements, _: &str, _: &str) -> Result<Pointer, Infallible> {
         unreachable!("no entry has a view")
     }
 }
