@@ -22,7 +22,7 @@ fail() {
   exit 2
 }
 
-basic=(startup stream launch map-small reduce-small threads concurrent map-large
+basic=(startup stream launch stepper map-small reduce-small threads concurrent map-large
   black-scholes mandelbrot jacobi nbody histogram matmul spmv cpu cpu-chains cpu-inner growth)
 natural=(md5 lbm3d conv sor lud gemm transpose conv5x5 stencil7 gravity
   stencil25 csr coo kmeans floyd blur separable lennard-jones softmax gemv ragged pairs tiles cg paths
@@ -135,7 +135,7 @@ run_all_programs() {
   esac >>"$out/ours.tsv"
   if [ -z "$saved" ] && [[ $workload != cpu* ]] && [ "$workload" != growth ]; then
     run cuda >>"$peers"
-    is_natural || run_openmp >>"$peers"
+    is_natural || [ "$workload" = stepper ] || run_openmp >>"$peers"
   fi
 }
 
@@ -143,7 +143,7 @@ for workload in "${workloads[@]}"; do
   choose_programs
   started=$SECONDS rounds=1
   # Times that the host bounds drift from one second to the next, so the programs take turns and the median counts.
-  case $workload in startup | launch | map-small | reduce-small | cpu | cpu-inner) rounds=5 ;; esac
+  case $workload in startup | launch | stepper | map-small | reduce-small | cpu | cpu-inner) rounds=5 ;; esac
   for _ in $(seq $rounds); do run_all_programs; done
   echo "$workload: $((SECONDS - started)) s" >&2
 done

@@ -21,7 +21,9 @@ ROWS = [
         for name in (f"{loop} {real}" for real in ["f64", "f32"] for loop in STREAM)
     ),
     Row("launch", "sync", "sync, stream sync", "sync", 1.0),
-    Row("launch", "10000 nowait", "10000 in one stream$", "10000", 1.25),
+    Row("launch", "10000 nowait", "10000 in one stream$", "10000", 0.45),
+    Row("stepper", "one wait", "one wait, a graph", None, 1.3),
+    Row("stepper", "a wait in each step", "a wait in each step, a graph", None, None),
     Row("map-small", "sync", "", "sync", 1.35),
     Row("reduce-small", "sync", "sync", "sync", 1.25),
     Row("reduce-small", "32 nowait", "32, last block", "32", 1.3),

@@ -237,6 +237,62 @@ static void launch() {
   run("10000 as a graph, built each time", 5, BURST, [&] { Graph(s, burst).run(s); });
 }
 
+constexpr int STEP_N = 1 << 14, STEP_KERNELS = 8;
+BODY double stage(int k, double x, double a) { return fma(x, 1 + (k - 3.5) * 1e-4, a * (k % 2 ? -k : k + 1)); }
+template <int K> __global__ void stage_kernel(const double *__restrict__ from, double *__restrict__ to, double a) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < STEP_N) to[i] = stage(K, from[i], a);
+}
+
+static void stepper() {
+  int steps = getenv("PEERS_QUICK") ? 12 : 2000;
+  std::vector<double> X(STEP_N);
+  Buffer<double> x(STEP_N), y(STEP_N);
+  Stream s;
+  double a = 0;
+  void *arguments[2][3] = {{&x.p, &y.p, &a}, {&y.p, &x.p, &a}};
+  decltype(&stage_kernel<0>) kernels[] = {stage_kernel<0>, stage_kernel<1>, stage_kernel<2>, stage_kernel<3>,
+                                          stage_kernel<4>, stage_kernel<5>, stage_kernel<6>, stage_kernel<7>};
+  cudaKernelNodeParams launches[STEP_KERNELS];
+  cudaGraphNode_t nodes[STEP_KERNELS];
+  cudaGraph_t graph;
+  cudaGraphExec_t exec;
+  CK(cudaGraphCreate(&graph, 0));
+  for (int k = 0; k < STEP_KERNELS; k++) {
+    launches[k] = {(void *)kernels[k], STEP_N / 256, 256, 0, arguments[k % 2], nullptr};
+    CK(cudaGraphAddKernelNode(&nodes[k], graph, k ? &nodes[k - 1] : nullptr, k > 0, &launches[k]));
+  }
+  CK(cudaGraphInstantiate(&exec, graph));
+  auto run = [&](std::string name, auto start_step) {
+    for (bool each_step : {false, true}) {
+      for (int i = 0; i < STEP_N; i++) X[i] = noise(i, 0);
+      s.copy(x.p, X.data(), STEP_N), s.sync();
+      double time = median(5, [&] {
+        for (int step = 0; step < steps; step++) {
+          a = noise(step, 1) * 1e-3, start_step();
+          if (each_step || step == steps - 1) s.sync();
+        }
+      });
+      report_us(((each_step ? "a wait in each step, " : "one wait, ") + name).c_str(), time / (steps * STEP_KERNELS));
+      copy(X.data(), x.p, STEP_N);
+      check(0 == count_bad(STEP_N / 61, [&](size_t sample) {
+        double v = noise(sample * 61, 0);
+        for (int step = 0, last = calls(5) * steps; step < last; step++)
+          for (int k = 0; k < STEP_KERNELS; k++) v = stage(k, v, noise(step % steps, 1) * 1e-3);
+        return v == X[sample * 61];
+      }));
+    }
+  };
+  run("launches", [&] {
+    for (auto &it : launches) CK(cudaLaunchKernel(it.func, it.gridDim, it.blockDim, it.kernelParams, 0, s));
+  });
+  run("a graph with every node updated", [&] {
+    for (int k = 0; k < STEP_KERNELS; k++) CK(cudaGraphExecKernelNodeSetParams(exec, nodes[k], &launches[k]));
+    CK(cudaGraphLaunch(exec, s));
+  });
+  cudaGraphExecDestroy(exec), cudaGraphDestroy(graph);
+}
+
 __global__ void copy_kernel(int *to, const int *from) { to[threadIdx.x] = from[threadIdx.x]; }
 
 struct SmallArgs {
@@ -680,7 +736,7 @@ int main(int argc, char **argv) {
   // Waiting threads sleep instead of spinning, as they do in LLVM's OpenMP runtime.
   if (getenv("PEERS_BLOCKING_SYNC")) { CK(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync)); }
   return run_workloads(argc, argv, {
-      {"startup", startup}, {"stream", stream}, {"launch", launch}, {"map-small", map_small},
+      {"startup", startup}, {"stream", stream}, {"launch", launch}, {"stepper", stepper}, {"map-small", map_small},
       {"reduce-small", reduce_small}, {"threads", threads}, {"concurrent", concurrent},
       {"map-large", map_large}, {"black-scholes", black_scholes}, {"mandelbrot", mandelbrot},
       {"jacobi", jacobi}, {"nbody", nbody}, {"histogram", histogram},

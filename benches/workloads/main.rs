@@ -21,6 +21,7 @@ mod latency;
 mod mandelbrot;
 mod matrices;
 mod nbody;
+mod stepper;
 mod stream;
 mod transfers;
 
@@ -31,6 +32,7 @@ const WORKLOADS: &[Workload] = &[
     ("startup", latency::startup),
     ("stream", stream::run),
     ("launch", latency::launch),
+    ("stepper", stepper::run),
     ("map-small", transfers::map_small),
     ("reduce-small", latency::reduce_small),
     ("threads", transfers::threads),
