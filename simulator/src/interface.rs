@@ -139,6 +139,12 @@ pub struct Counts {
     pub swaps: u64,
     /// The last stack size that was set, or 0.
     pub stack_size: usize,
+    /// Graphs instantiated.
+    pub graphs_built: u64,
+    /// The most of those that existed after one was made.
+    pub peak_graphs: usize,
+    /// Launches of graphs.
+    pub graph_launches: u64,
 }
 
 /// A launch. Its pointers are valid during the call that gets it.

@@ -153,6 +153,28 @@ fn a_forked_child_leaves_the_profile_alone() {
 }
 
 #[test]
+fn a_process_may_fork_and_exit_while_regions_are_held_back() {
+    let errors = alone(|| {
+        let mut y = Buffer::filled(0, 1);
+        (0..600).for_each(|_| start_doubling(1, &mut y));
+        let mut status = -1;
+        // SAFETY: the child only runs the exit handlers.
+        unsafe {
+            match fork() {
+                0 => {
+                    alarm(120);
+                    process::exit(0)
+                }
+                id => waitpid(id, &mut status, 0),
+            }
+        };
+        (0..100).for_each(|_| start_doubling(1, &mut y));
+        process::exit((status != 0).into());
+    });
+    assert_eq!(errors.unwrap_or_default(), "");
+}
+
+#[test]
 fn threads_that_run_regions_while_the_process_exits_say_nothing() {
     let errors = alone(|| {
         extern "C" fn linger() {

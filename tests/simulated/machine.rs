@@ -197,6 +197,16 @@ impl Simulation {
         (CONTROL.cancel_failure)(self.id)
     }
 
+    /// Advances the clock by which held launches become due. It stands still otherwise.
+    pub fn pass_time(&self, time: Duration) {
+        self.runtime.pass_time(time);
+    }
+
+    /// Does what the runtime does when memory runs out.
+    pub fn release_memory(&self) {
+        self.runtime.release_memory();
+    }
+
     /// What the runtime has printed since the last call of this method.
     pub fn take_log(&self) -> String {
         self.runtime.take_log()

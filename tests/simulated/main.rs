@@ -1,6 +1,7 @@
 //! The runtime on the simulated driver, which counts calls, runs streams late and fails on request.
 #![cfg(all(feature = "cuda", target_os = "linux"))]
 
+mod batches;
 mod buffers;
 mod contention;
 mod defaults;

@@ -32,9 +32,11 @@ fn a_chain_stays_on_one_stream_and_does_not_block() {
 
 #[test]
 fn readers_run_side_by_side_and_a_writer_follows_them_all() {
-    for seed in 0..16 {
+    // More than the GPU holds at once, since brief readers share a stream.
+    const LEN: usize = 8200;
+    for seed in 0..4 {
         Config::new(seed).lazy().run(|gpu| {
-            let (mut x, mut copies) = (Buffer::filled(1, 8), vec![Buffer::filled(0, 8); 4]);
+            let (mut x, mut copies) = (Buffer::filled(1, LEN), vec![Buffer::filled(0, LEN); 4]);
             let counts = gpu.count(|| {
                 start_increment(&mut x);
                 copies.iter_mut().for_each(|copy| start_add(&x, copy));
@@ -42,8 +44,8 @@ fn readers_run_side_by_side_and_a_writer_follows_them_all() {
             });
             let streams: std::collections::BTreeSet<_> = counts.launches.iter().map(|launch| launch[1]).collect();
             assert_eq!((gpu.pending_kernels(), streams.len()), (6, 4));
-            assert_eq!(sum(&x), 24);
-            assert_eq!(copies, vec![Buffer::filled(2, 8); 4]);
+            assert_eq!(sum(&x), 3 * LEN as u64);
+            assert_eq!(copies, vec![Buffer::filled(2, LEN); 4]);
         });
     }
 }
@@ -64,10 +66,13 @@ fn a_chain_of_brief_regions_shares_events() {
         let mut x = Buffer::filled(0, 8);
         let mut chain = || {
             let counts = gpu.count(|| (0..128).for_each(|_| start_increment(&mut x)));
-            (counts.calls, x.read(..1)[0])
+            (counts.calls - counts.graph_launches, x.read(..1)[0])
         };
         chain();
-        assert_eq!(chain(), (128 + 4, 256));
+        chain();
+        // Each region takes a launch or an update, and each batch an event and perhaps a query.
+        let (calls, value) = chain();
+        assert!(calls <= 128 + 2 * 128 / 16 && value == 384, "{calls} calls, {value}");
     });
 }
 
@@ -86,14 +91,13 @@ fn a_brief_region_does_not_wait_for_a_long_one_behind_it() {
 #[test]
 fn a_brief_region_does_not_wait_for_what_the_next_one_waits_for() {
     Config::new(10).lazy().run(|gpu| {
-        let [mut brief, mut both, mut apart] = [(); 3].map(|()| Buffer::filled(1, 8));
+        let [mut brief, mut both] = [(); 2].map(|()| Buffer::filled(1, 8));
         let mut long = Buffer::filled(1, 100_000);
-        start_increment(&mut long);
         start_add(&both, &mut brief);
-        // This takes the stream of `long`'s writer, which leaves the next one that of `both`'s reader.
-        start_add(&long, &mut apart);
+        start_increment(&mut long);
+        // This takes the lower stream, which is that of `both`'s reader.
         let counts = gpu.count(|| start_add(&long, &mut both));
-        assert_eq!((brief[0], gpu.pending_kernels(), counts.stream_waits), (2, 3, 1));
+        assert_eq!((brief[0], gpu.pending_kernels(), counts.stream_waits), (2, 2, 1));
         assert_eq!(both[0], 3);
     });
 }

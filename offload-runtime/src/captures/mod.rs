@@ -8,6 +8,7 @@
 mod changes;
 mod field;
 mod footprint;
+mod saved;
 mod seen;
 mod slices;
 mod texts;
@@ -21,6 +22,7 @@ pub(crate) use footprint::Footprint;
 use offload_kernels::contract::binding::{BufferHeader, PLACEHOLDER};
 use offload_kernels::contract::captures::{Captures, Field, Kind, Type, View};
 use offload_kernels::contract::environment::Environment;
+pub(crate) use saved::SavedParameters;
 use seen::{Key, Seen};
 use slices::{Deferred, Runs};
 use std::alloc::Layout;
@@ -270,10 +272,7 @@ impl DeepCopy {
     #[inline]
     pub fn parameters(&mut self, environment: &Environment) -> &mut [*mut c_void] {
         assert!(self.array_values.len() == self.arrays.len(), "the captures have not been relocated");
-        self.parameters.clear();
-        self.parameters.extend([(&raw const *environment).cast_mut().cast(), self.inline_bytes.as_mut_ptr().cast()]);
-        self.parameters.extend(self.array_values.iter_mut().map(|array| (&raw mut *array).cast::<c_void>()));
-        &mut self.parameters
+        saved::list(&mut self.parameters, environment, &mut self.inline_bytes, &mut self.array_values)
     }
 
     /// Changes the copy of a field of the region, which is the first inline value, for the next launch.

@@ -1,5 +1,6 @@
 //! The `nowait` regions that a device keeps until they are complete, whether or not anybody waits for them.
 
+use super::batch::MOST_LAUNCHES;
 use super::{Device, SharedEvent};
 use crate::model::lock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -24,7 +25,8 @@ pub(crate) trait Pending: Send + Sync {
     fn is_complete(&self) -> bool;
 
     /// Completes it if it has ended. With `check` it also asks the driver whether the GPU still works. `ahead` is the
-    /// last shared event that was found not to be reached, which need not be asked about again.
+    /// last shared event that was found not to be reached, which need not be asked about again. A region that is
+    /// held back stays so.
     fn poll(self: Arc<Self>, check: bool, ahead: &mut Option<Arc<SharedEvent>>);
 
     /// Blocks until it is complete. A fault stays with the region, for whoever raises it.
@@ -54,15 +56,30 @@ impl InFlight {
 
     /// If there is no room for another task, blocks until a quarter is free, so that one round of queries serves many.
     pub fn make_room(&self, device: &Device) {
-        if !self.is_crowded.load(Relaxed) {
-            return;
+        if self.is_crowded.load(Relaxed) {
+            self.free_a_quarter(device);
         }
+    }
+
+    /// The same for a whole batch. That takes long enough to make the next batch overdue, if it were already held.
+    pub fn make_room_for_batch(&self, device: &Device) {
+        if lock(&self.list).tasks.len() + MOST_LAUNCHES >= MOST_TASKS {
+            self.free_a_quarter(device);
+        }
+    }
+
+    fn free_a_quarter(&self, device: &Device) {
         device.spin(|check| {
             // The newest first: one that has ended completes its whole chain with no further query.
             let mut ahead = None;
             self.incomplete().into_iter().rev().for_each(|task| task.poll(check, &mut ahead));
             let list = self.forget_complete();
-            (!is_crowded(list.tasks.len() * 4 / 3, list.bytes)).then_some(())
+            let has_room = !is_crowded(list.tasks.len() * 4 / 3, list.bytes);
+            drop(list);
+            if !has_room && ahead.is_none() {
+                device.end_held_batches();
+            }
+            has_room.then_some(())
         });
     }
 

@@ -6,15 +6,17 @@ use super::Device;
 use crate::driver::{ALIGN, Error, Pattern, Result, Stream};
 use crate::model::address::{DeviceAddress, PinnedAddress};
 use crate::model::lock;
-use offload_kernels::contract::environment::{Report, SyncWords};
+use offload_kernels::contract::environment::{FaultRecord, Report, SyncWords};
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// The driver is asked for the memory of this many launches at a time, and never gets it back.
 const SLAB: usize = 64;
 const REPORT_BYTES: usize = size_of::<Report>().next_multiple_of(ALIGN);
 const PINNED_BYTES: usize = REPORT_BYTES + LaunchMemory::RESULT_BYTES + LaunchMemory::ARRAY_BYTES;
 const DEVICE_BYTES: usize = size_of::<SyncWords>().next_multiple_of(ALIGN);
+/// In the place of a panic's number: the driver has refused the launch. The values are its reason, and then zeros.
+const REFUSED: u32 = u32::MAX;
 
 /// All of a device's launch memory.
 #[derive(Default)]
@@ -71,6 +73,13 @@ impl LaunchMemory {
         unsafe { (*self.report()).fault.site.load(Acquire) != 0 }
     }
 
+    /// Why the driver has [refused](refuse) the launch, if it has. The launch has ended.
+    pub fn refusal(&self) -> Option<String> {
+        // SAFETY: the report is in pinned memory that `self` owns, and nothing writes it any more.
+        let fault = unsafe { &(*self.report()).fault };
+        (fault.site.load(Acquire) == REFUSED).then(|| String::from_utf8_lossy(&fault.values).replace('\0', ""))
+    }
+
     /// Takes on the panic that a kernel has left in `other`.
     ///
     /// # Safety
@@ -80,22 +89,49 @@ impl LaunchMemory {
         unsafe { (&raw mut (*self.report()).fault).copy_from_nonoverlapping(&raw const (*other.report()).fault, 1) };
     }
 
+    /// Whether [`Self::reset_report`] is enough.
+    pub fn is_clean(&self) -> bool {
+        self.at.clean
+    }
+
     /// Readies it for a launch on `stream`. Until [`Self::mark_clean`], its sync words may hold anything.
     pub fn reset(&mut self, stream: Stream) -> Result<()> {
+        if !self.is_clean() {
+            // SAFETY: `self` owns the memory, and no kernel uses it.
+            unsafe { self.device.context.set(self.at.sync, Pattern::Word(0), size_of::<SyncWords>(), stream) }?;
+        }
+        self.reset_report();
+        Ok(())
+    }
+
+    /// As [`Self::reset`], if it is clean.
+    pub fn reset_report(&mut self) {
         // SAFETY: `self` owns the memory, and no kernel uses it.
         unsafe {
             (*self.report()).done.store(0, Relaxed);
             (*self.report()).fault.site.store(0, Relaxed);
-            if !std::mem::take(&mut self.at.clean) {
-                self.device.context.set(self.at.sync, Pattern::Word(0), size_of::<SyncWords>(), stream)?;
-            }
         }
-        Ok(())
+        self.at.clean = false;
     }
 
     /// Notes that the kernel has ended without a panic, and so has left the sync words fit for the next.
     pub fn mark_clean(&mut self) {
         self.at.clean = true;
+    }
+}
+
+/// Makes a region fail whose launch was held back, and has been refused. Whoever waits for it finds that as a panic.
+///
+/// # Safety
+/// The report is that of a region which has not ended, and no kernel uses it.
+#[cold]
+pub(super) unsafe fn refuse(report: *mut Report, error: &Error) {
+    let (mut values, length) = ([0; FaultRecord::CAPACITY], error.text.len().min(FaultRecord::CAPACITY));
+    values[..length].copy_from_slice(&error.text.as_bytes()[..length]);
+    // SAFETY: until the region ends, other threads read only the report's atomics.
+    unsafe {
+        (*report).fault.values = values;
+        (*report).fault.site.store(REFUSED, Release);
     }
 }
 

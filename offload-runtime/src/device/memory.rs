@@ -156,9 +156,10 @@ impl Device {
         })
     }
 
-    /// Waits for the regions in flight, and empties the pools.
+    /// Waits for the regions in flight, and empties the pools and the caches of graphs.
     pub fn release_idle_memory(&self) {
         self.in_flight.drain();
+        self.forget_graphs();
         self.device_pool.trim(self);
         self.pinned_pool.trim(self);
     }

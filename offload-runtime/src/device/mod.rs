@@ -1,5 +1,6 @@
 //! One GPU, and the resources that regions share on it. All of them are made on first use.
 
+mod batch;
 mod chunked;
 mod gapped;
 mod in_flight;
@@ -11,6 +12,7 @@ mod shared_event;
 mod strided;
 mod timer;
 mod transfer;
+mod waiting;
 mod watch;
 
 pub(crate) use chunked::{Chunk, ChunkedTransfer, chunk_bytes};
@@ -33,18 +35,6 @@ use crate::trace::Tracer;
 use in_flight::InFlight;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
-use std::time::{Duration, Instant};
-use std::{hint, thread};
-
-/// A waiter spins this long, which covers a small region, before it lets other threads run.
-const SPIN: Duration = Duration::from_micros(25);
-/// After this long, the lateness of a short sleep no longer matters.
-const YIELD: Duration = Duration::from_millis(25);
-const NAP: Duration = Duration::from_micros(50);
-/// How often a waiter asks the driver, since a kernel that has crashed never raises its flag.
-const CHECK_INTERVAL: Duration = Duration::from_millis(1);
-/// The first time comes sooner, because under WSL 2 the driver may hold a launch back until it is asked.
-const FIRST_CHECK: Duration = Duration::from_micros(100);
 
 pub(crate) struct Device {
     pub number: usize,
@@ -58,6 +48,7 @@ pub(crate) struct Device {
     streams: Box<[OnceLock<Stream>]>,
     creating_stream: Mutex<()>,
     next_stream: AtomicUsize,
+    batches: batch::Batches,
     shared_events: shared_event::SharedEvents,
     device_pool: pool::Pool<DeviceAddress>,
     pinned_pool: pool::Pool<PinnedAddress>,
@@ -90,6 +81,7 @@ impl Device {
             streams: (0..=settings.streams).map(|_| OnceLock::new()).collect(),
             creating_stream: Mutex::new(()),
             next_stream: AtomicUsize::new(0),
+            batches: batch::Batches::new(settings.streams + 1),
             shared_events: shared_event::SharedEvents::new(settings.streams),
             device_pool: pool::Pool::new(settings.pool_threshold),
             pinned_pool: pool::Pool::new(settings.pool_threshold),
@@ -107,8 +99,17 @@ impl Device {
         self.next_stream.fetch_add(1, Relaxed) % self.settings.streams
     }
 
+    /// The stream, with every launch on it that has been made for it so far. So whoever comes back to a stream later
+    /// keeps its number, and asks again.
     #[inline]
     pub fn stream(&self, number: usize) -> Result<Stream> {
+        self.end_batch(number);
+        self.stream_behind_batch(number)
+    }
+
+    /// Only a batch may use a stream for which launches may be held.
+    #[inline]
+    fn stream_behind_batch(&self, number: usize) -> Result<Stream> {
         let entry = &self.streams[number];
         entry.get().copied().map_or_else(|| self.create_stream(entry), Ok)
     }
@@ -127,30 +128,6 @@ impl Device {
     /// Waits for everything on `stream`.
     pub fn synchronize(&self, stream: Stream) -> Result<()> {
         self.context.synchronize_stream(stream).map_err(|error| self.lose(error))
-    }
-
-    /// Calls `poll` until it has an answer. Its argument says that it is time to ask the driver.
-    pub fn spin<T>(&self, mut poll: impl FnMut(bool) -> Option<T>) -> T {
-        if let Some(answer) = poll(false) {
-            return answer;
-        }
-        let (start, mut next_check) = (Instant::now(), FIRST_CHECK);
-        loop {
-            let waited = start.elapsed();
-            let check = waited >= next_check;
-            if let Some(answer) = poll(check) {
-                return answer;
-            }
-            if check {
-                next_check = waited + CHECK_INTERVAL;
-            }
-            self.hooks.while_spinning();
-            match waited {
-                _ if waited < SPIN => hint::spin_loop(),
-                _ if waited < YIELD => thread::yield_now(),
-                _ => thread::sleep(NAP),
-            }
-        }
     }
 
     /// Fails in a forked child, which must not touch pinned memory either.

@@ -75,7 +75,6 @@ pub(crate) struct Event(pub usize);
 /// A loaded kernel.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Function {
-    #[cfg_attr(not(all(feature = "cuda", target_os = "linux")), expect(dead_code))]
     pub handle: usize,
     /// The most threads in a block, and the same within `Geometry::BLOCK_THREADS`.
     pub most_threads: u32,
@@ -86,6 +85,22 @@ pub(crate) struct Function {
     pub registers: u32,
     /// Each thread's stack, as far as the driver can foresee it.
     pub local_bytes: u32,
+}
+
+/// A launch in a graph.
+pub(crate) struct Node<'a> {
+    pub function: &'a Function,
+    pub geometry: &'a Geometry,
+    pub parameters: &'a mut [*mut c_void],
+}
+
+/// Launches that go on a stream with one call, and run one after another.
+#[cfg_attr(not(all(feature = "cuda", target_os = "linux")), expect(dead_code))]
+pub(crate) struct Graph {
+    /// What it was made from, which must live for as long as its nodes are updated.
+    source: usize,
+    executable: usize,
+    nodes: Box<[usize]>,
 }
 
 /// Which way a copy crosses the link.
@@ -241,6 +256,23 @@ pub(crate) trait Context: Send + Sync {
         stream: Stream,
         parameters: &mut [*mut c_void],
     ) -> Result<()>;
+
+    /// # Safety
+    /// Each node's parameters point to those of its function.
+    unsafe fn create_graph(&self, nodes: &mut [Node]) -> Result<Graph>;
+
+    /// Gives the graph's later launches these geometries and parameters. After an error, some nodes have the old ones.
+    ///
+    /// # Safety
+    /// As for [`Self::create_graph`], and the functions are those that the graph was made with.
+    unsafe fn update_graph(&self, graph: &mut Graph, nodes: &mut [Node]) -> Result<()>;
+
+    /// # Safety
+    /// The memory that its nodes' parameters name is valid until it ends.
+    unsafe fn launch_graph(&self, graph: &Graph, stream: Stream) -> Result<()>;
+
+    /// Its launches that are in flight run on.
+    fn destroy_graph(&self, graph: Graph) -> Result<()>;
 
     /// Runs `work` with this GPU as the thread's current one, as other libraries expect.
     fn as_current(&self, work: &mut dyn FnMut()) -> Result<()>;

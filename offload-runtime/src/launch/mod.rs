@@ -76,7 +76,7 @@ impl Launch<'_> {
             Err(Stopped::After(error)) => Err(Fault::failed(request.site, error)),
             Ok(submitted) if nowait => {
                 let running = Box::write(Box::new_uninit(), plan.hand_over(submitted, memory, self));
-                let task = Task::new(running, plan.transfers.dependencies.writers);
+                let task = Task::new(running, plan.transfers.dependencies.writers, plan.is_brief);
                 for state in &mut written {
                     state.written_by_task(&task);
                 }

@@ -65,6 +65,8 @@ pub(super) struct Plan {
     pub signals: bool,
     /// The launch holds its stream for only microseconds, so it may share an event with those around it.
     pub is_brief: bool,
+    /// It may also be held back, and go out in a graph with those around it.
+    pub may_batch: bool,
     /// How the grid is cut, if it runs as several launches.
     pub pieces: Option<Pieces>,
     /// Only the summary needs one.
@@ -98,6 +100,7 @@ impl<'r> Launch<'r> {
             steps: request.needs.steps,
             signals: false,
             is_brief: false,
+            may_batch: false,
             pieces: None,
             watch: None,
         }
@@ -151,6 +154,7 @@ impl<'r> Launch<'r> {
         plan.signals = self.should_signal(plan, nowait);
         plan.is_brief =
             self.is_brief(&plan.geometry) && plan.transfers.before.is_empty() && plan.transfers.after.is_empty();
+        plan.may_batch = nowait && plan.is_brief && self.may_batch(plan);
         Ok(())
     }
 
@@ -194,6 +198,15 @@ impl<'r> Launch<'r> {
     /// Whether the kernel is launched several times.
     pub(super) fn has_stages(&self) -> bool {
         self.request.needs.steps > 0 || self.order.is_some()
+    }
+
+    /// Whether a brief `nowait` region is one launch and nothing else. One that follows no other is not worth holding
+    /// back: it is alone, or the GPU can work on it meanwhile.
+    fn may_batch(&self, plan: &Plan) -> bool {
+        let Device { tracer, settings, .. } = self.device;
+        let is_studied = tracer.is_some_and(|tracer| tracer.times()) || settings.record.is_some();
+        let is_single = plan.pieces.is_none() && !self.has_stages() && !plan.is_block;
+        !plan.transfers.dependencies.is_empty() && !plan.signals && is_single && !is_studied
     }
 
     /// A flag shows the end soonest, but its fence delays the next kernel, so a chain does better with a shared event.

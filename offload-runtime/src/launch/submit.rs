@@ -36,7 +36,6 @@ impl Stopped {
 /// Where a plan's work has gone.
 pub(super) struct Submitted {
     stream_number: usize,
-    stream: Stream,
     timer: Option<Box<Timer>>,
     /// Shows the end of a kernel that does not signal.
     shared_event: Option<Arc<SharedEvent>>,
@@ -62,9 +61,13 @@ impl Plan {
         let device = self.device;
         // SAFETY: the region is borrowed, and nothing uses the plan's memory yet.
         unsafe { self.upload_from_host() }.map_err(Stopped::Before)?;
-        let stream_number = self.transfers.dependencies.choose_stream(device);
-        let stream = device.stream(stream_number).map_err(Stopped::Before)?;
+        let stream_number = self.transfers.dependencies.choose_stream(device, self.may_batch);
         let is_brief = self.is_brief && self.transfers.dependencies.are_all_on(stream_number);
+        if self.may_batch && is_brief && memory.is_clean() {
+            // SAFETY: the captures are relocated, and the plan's memory goes on to the running kernel.
+            return unsafe { self.submit_in_batch(memory, stream_number) };
+        }
+        let stream = device.stream(stream_number).map_err(Stopped::Before)?;
         if !is_brief {
             device.close_shared_event(stream_number).map_err(Stopped::Before)?;
         }
@@ -97,7 +100,42 @@ impl Plan {
             Ok(shared_event)
         });
         let shared_event = shared_event.transpose().map_err(abandon).map_err(Stopped::After)?;
-        Ok(Submitted { stream_number, stream, timer, shared_event })
+        Ok(Submitted { stream_number, timer, shared_event })
+    }
+
+    /// Starts a launch that is only a kernel. It has no stream to put anything else on, since that would end the batch.
+    ///
+    /// # Safety
+    /// The captures are relocated, and the plan's memory outlives the stream's work.
+    #[inline(never)]
+    unsafe fn submit_in_batch(
+        &mut self,
+        memory: &mut LaunchMemory,
+        stream_number: usize,
+    ) -> std::result::Result<Submitted, Stopped> {
+        let Self { device, function, site, .. } = *self;
+        memory.reset_report();
+        device.tracer.inspect(|tracer| tracer.launch(site, device.number, stream_number, &self.geometry));
+        let environment = self.environment(memory);
+        // SAFETY: the memory is kept until the event below has happened, or else the stream has been waited for.
+        let is_full = unsafe {
+            device.launch_in_batch(stream_number, function, &self.geometry, &environment, &mut self.captures)
+        }
+        .map_err(Stopped::Before)?;
+        let shared_event = device.shared_event(stream_number).and_then(|shared_event| {
+            if is_full {
+                shared_event.event()?;
+                device.in_flight.make_room_for_batch(device);
+            }
+            Ok(shared_event)
+        });
+        let abandon =
+            |error| device.stream(stream_number).map_or_else(|it| it, |stream| abandon(device, stream, error));
+        Ok(Submitted {
+            stream_number,
+            timer: None,
+            shared_event: Some(shared_event.map_err(abandon).map_err(Stopped::After)?),
+        })
     }
 
     /// The kernel's first parameter.
@@ -250,7 +288,7 @@ impl Plan {
     /// Gives up what the kernel still needs. This comes after the launch, where it does not delay a small region.
     #[inline(always)]
     pub fn hand_over(&mut self, submitted: Submitted, memory: LaunchMemory, launch: &Launch) -> RunningKernel {
-        let Submitted { stream_number, stream, timer, shared_event } = submitted;
+        let Submitted { stream_number, timer, shared_event } = submitted;
         let Self { device, kernel, site, ref transfers, signals, .. } = *self;
         let address = |pointer| transfers.allocations.address(pointer);
         let mut copies_back = SmallVec::new();
@@ -269,7 +307,6 @@ impl Plan {
             numbering: *launch.request.numbering,
             is_ordered: launch.order.is_some(),
             stream_number,
-            stream,
             memory,
             copies_back,
             output: self.output.map(address),

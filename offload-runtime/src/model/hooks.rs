@@ -1,7 +1,9 @@
-//! Where a runtime's reports go, and what its threads do while they wait. Only tests replace the process's own.
+//! Where a runtime's reports go, its clock, and what its threads do while they wait. Only tests replace the process's
+//! own.
 
 use std::fmt;
 use std::io::{self, Write};
+use std::time::Instant;
 
 pub(crate) trait Hooks: Sync {
     /// Shows a whole line. It never unwinds.
@@ -9,6 +11,11 @@ pub(crate) trait Hooks: Sync {
 
     /// Called again and again while a thread polls pinned memory.
     fn while_spinning(&self) {}
+
+    /// The time by which launches that are held back become due.
+    fn now(&self) -> Instant {
+        Instant::now()
+    }
 
     /// Shows a report under the project's name.
     fn say(&self, message: fmt::Arguments) {

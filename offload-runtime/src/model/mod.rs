@@ -10,3 +10,8 @@ pub(crate) mod request;
 pub(crate) mod settings;
 
 pub(crate) use lock::lock;
+
+// The crate `libc` is a dependency only on Unix.
+unsafe extern "C" {
+    pub(crate) safe fn atexit(callback: extern "C" fn()) -> std::ffi::c_int;
+}

@@ -8,6 +8,7 @@ use crate::model::settings::Settings;
 use std::cell::Cell;
 use std::ffi::OsString;
 use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
 
 thread_local! {
     static CURRENT: Cell<Option<&'static Isolated>> = const { Cell::new(None) };
@@ -17,6 +18,7 @@ thread_local! {
 pub struct Isolated {
     runtime: OnceLock<Result<Runtime, String>>,
     log: Mutex<String>,
+    now: Mutex<Instant>,
     while_spinning: Box<dyn Fn() + Send + Sync>,
 }
 
@@ -28,7 +30,8 @@ impl Isolated {
         has_kernels: bool,
         while_spinning: Box<dyn Fn() + Send + Sync>,
     ) -> &'static Self {
-        let this: &Self = Box::leak(Box::new(Self { runtime: OnceLock::new(), log: Mutex::default(), while_spinning }));
+        let (runtime, log, now) = (OnceLock::new(), Mutex::default(), Mutex::new(Instant::now()));
+        let this: &Self = Box::leak(Box::new(Self { runtime, log, now, while_spinning }));
         let kernels = embedded_kernels().filter(|_| has_kernels);
         this.runtime.get_or_init(|| Runtime::new(Settings::read(variables)?, kernels, this));
         this
@@ -51,6 +54,16 @@ impl Isolated {
         std::mem::take(&mut lock(&self.log))
     }
 
+    /// Advances its clock, which otherwise stands still, so that no held launch goes out behind a test's back.
+    pub fn pass_time(&self, time: Duration) {
+        *lock(&self.now) += time;
+    }
+
+    /// Waits for the regions in flight, and frees what the pools and the graphs hold.
+    pub fn release_memory(&self) {
+        self.runtime.wait().iter().flat_map(Runtime::open_devices).for_each(|device| device.release_idle_memory());
+    }
+
     /// Does what the process's exit does, and frees all idle memory, so that what the driver still holds has leaked.
     pub fn shut_down(&'static self) {
         let Some(Ok(runtime)) = self.runtime.get() else { return };
@@ -65,6 +78,10 @@ impl Isolated {
 impl Hooks for Isolated {
     fn print(&self, line: &str) {
         lock(&self.log).push_str(line);
+    }
+
+    fn now(&self) -> Instant {
+        *lock(&self.now)
     }
 
     fn while_spinning(&self) {

@@ -13,9 +13,9 @@ use crate::device::Device;
 use crate::driver::{self, Driver, ErrorKind};
 use crate::model::fork::Owner;
 use crate::model::hooks::{Hooks, StandardError};
-use crate::model::lock;
 use crate::model::request::Request;
 use crate::model::settings::{DefaultDevice, Settings, Target};
+use crate::model::{atexit, lock};
 use crate::trace::{Audit, Tracer};
 use offload_kernels::contract::kernel::Kernel;
 use std::collections::BTreeSet;
@@ -32,11 +32,6 @@ static PROCESS: LazyLock<Result<Runtime, String>> = LazyLock::new(|| {
     }
     Ok(runtime)
 });
-
-// The crate `libc` is a dependency only on Unix.
-unsafe extern "C" {
-    safe fn atexit(callback: extern "C" fn()) -> std::ffi::c_int;
-}
 
 /// Keeps `dlclose` from unloading the shared library that holds this runtime, if one does. Each load would otherwise
 /// leave its pools and kernels on the GPU, and rayon's threads in code that has gone.

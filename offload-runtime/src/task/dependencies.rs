@@ -28,20 +28,44 @@ impl Dependencies {
     }
 
     /// The stream of a region that it follows, where no event is needed, or else the next one.
-    pub fn choose_stream(&self, device: &Device) -> usize {
+    ///
+    /// Regions that follow the same one get a stream each. Those that `may_batch` gather on the lowest instead, since
+    /// launching them takes longer than running them. The long regions behind those part again, and so still overlap.
+    #[inline]
+    pub fn choose_stream(&self, device: &Device, may_batch: bool) -> usize {
+        if self.is_empty() { device.next_stream() } else { self.choose_among_theirs(device, may_batch) }
+    }
+
+    #[inline(never)]
+    fn choose_among_theirs(&self, device: &Device, may_batch: bool) -> usize {
         let mut all = self.writers.iter().chain(self.readers.iter().rev());
-        all.find(|task| !task.followed.swap(true, Relaxed))
-            .map_or_else(|| device.next_stream(), |task| task.stream_number)
+        let is_clear = |task: &Task| task.long_launches == device.long_launches(task.stream_number);
+        let chosen = if may_batch {
+            let lowest = all.filter(|task| is_clear(task)).min_by_key(|task| task.stream_number);
+            lowest.inspect(|task| task.followed.store(true, Relaxed))
+        } else {
+            all.find(|task| (!task.is_brief || is_clear(task)) && !task.followed.swap(true, Relaxed))
+        };
+        chosen.map_or_else(|| device.next_stream(), |task| task.stream_number)
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.writers.is_empty() && self.readers.is_empty()
     }
 
     /// Whether the stream's own order is enough.
+    #[inline]
     pub fn are_all_on(&self, stream_number: usize) -> bool {
-        self.elsewhere(stream_number).next().is_none()
+        self.is_empty() || self.elsewhere(stream_number).next().is_none()
     }
 
     /// Makes `stream` wait for those that are on other streams.
     #[inline]
     pub fn enforce(&self, stream_number: usize, stream: Stream) -> Result<()> {
+        if self.is_empty() {
+            return Ok(());
+        }
         for task in self.elsewhere(stream_number) {
             if let Some(running) = lock(&task.work).running.as_mut().filter(|_| !task.is_complete()) {
                 task.device.context.wait_for_event(stream, running.shared_event()?.event()?)?;

@@ -11,7 +11,7 @@
 //!   `Buffer`s has a guard only inside a taskgroup; otherwise those `Buffer`s raise its panic.
 //!
 //! # States
-//! 1. *Running*: its work is on a stream, and it keeps all its memory.
+//! 1. *Running*: its work is on a stream, or is held back for one, and it keeps all its memory.
 //! 2. *Complete*: any holder, on any thread, has seen its work end or its GPU fail, and has fixed the verdict. The
 //!    writers of the `Buffer`s that it uses are completed first. It keeps its memory only if it has succeeded and has
 //!    results for the host.
@@ -23,9 +23,9 @@
 //! loses its results, and writes nothing.
 //!
 //! # Locks
-//! They are taken in this order: a `Buffer`'s, a task's, a shared event's, a pool's. No thread holds two tasks' locks.
-//! None waits for a kernel under a task's lock, unless the driver has refused it an event. The device's list is locked
-//! only to change or copy it.
+//! They are taken in this order: a `Buffer`'s, a task's, a shared event's, a batch's, a pool's. No thread holds two
+//! tasks' locks. None waits for a kernel under a task's lock, unless the driver has refused it an event or a graph. The
+//! device's list is locked only to change or copy it.
 
 mod dependencies;
 mod guard;
@@ -58,6 +58,9 @@ pub(crate) struct Task {
     /// It follows other tasks, which a wait for it completes too.
     pub is_chained: bool,
     stream_number: usize,
+    /// Its stream's `Device::long_launches` when it started, and whether it is brief itself.
+    long_launches: usize,
+    is_brief: bool,
     /// A dependent region has taken its stream, so the next one had better run beside that.
     followed: AtomicBool,
     work: Mutex<Work>,
@@ -72,12 +75,14 @@ struct Work {
 
 impl Task {
     #[inline]
-    pub(crate) fn new(running: Box<RunningKernel>, writers: Tasks) -> Arc<Self> {
+    pub(crate) fn new(running: Box<RunningKernel>, writers: Tasks, is_brief: bool) -> Arc<Self> {
         Arc::new(Self {
             device: running.device,
             bytes: running.bytes(),
             is_chained: !writers.is_empty(),
             stream_number: running.stream_number,
+            long_launches: running.device.long_launches(running.stream_number),
+            is_brief,
             followed: AtomicBool::new(false),
             work: Mutex::new(Work { running: Some(running), writers }),
             verdict: OnceLock::new(),
@@ -161,6 +166,7 @@ impl Pending for Task {
         match self.progress(check) {
             Progress::Ended(result) => self.complete(result),
             Progress::Running => {}
+            Progress::Until(shared_event) if shared_event.is_held_back() => {}
             Progress::Until(shared_event) if ahead.as_ref().is_some_and(|ahead| Arc::ptr_eq(ahead, &shared_event)) => {}
             Progress::Until(shared_event) => match shared_event.is_reached() {
                 Ok(false) => *ahead = Some(shared_event),

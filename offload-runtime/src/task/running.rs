@@ -3,7 +3,7 @@
 use super::printed;
 use crate::captures::Footprint;
 use crate::device::{AnyAllocation, CopyRange, Device, Gapped, LaunchMemory, SharedEvent, Timer, Watch};
-use crate::driver::{Direction, Result, Stream};
+use crate::driver::{Direction, Result};
 use crate::model::address::{DeviceAddress, HostAddress, PinnedAddress};
 use crate::model::fault::{Fault, Scene};
 use crate::model::request::{Numbering, Site, name_inner_iteration};
@@ -50,7 +50,6 @@ pub(crate) struct RunningKernel {
     /// Its fault record has an iteration's number, and not its coordinates.
     pub is_ordered: bool,
     pub stream_number: usize,
-    pub stream: Stream,
     pub memory: LaunchMemory,
     pub allocations: SmallVec<[AnyAllocation; 1]>,
     pub copies_back: SmallVec<[CopyBack<DeviceAddress>; 1]>,
@@ -91,15 +90,15 @@ impl RunningKernel {
         let (done, panicked) = (self.memory.is_done(), self.memory.has_panicked());
         // After a panic the flag means nothing: other threads may still run.
         if panicked || !self.signals {
-            return self
-                .shared_event()
-                .cloned()
-                .map_or_else(|_| Progress::Ended(self.device.synchronize(self.stream)), Progress::Until);
+            return self.shared_event().cloned().map_or_else(
+                |_| Progress::Ended(self.device.stream(self.stream_number).and_then(|it| self.device.synchronize(it))),
+                Progress::Until,
+            );
         }
         if done {
             return Progress::Ended(Ok(()));
         }
-        match check.then(|| self.device.context.query_stream(self.stream)) {
+        match check.then(|| self.device.context.query_stream(self.device.stream(self.stream_number)?)) {
             Some(Err(error)) => Progress::Ended(Err(self.device.lose(error))),
             Some(Ok(true)) => Progress::Ended(Ok(())),
             _ => Progress::Running,
@@ -173,6 +172,9 @@ impl RunningKernel {
 
     #[cold]
     fn read_panic(&self, record: &FaultRecord) -> Fault {
+        if let Some(reason) = self.memory.refusal() {
+            return self.failure(reason);
+        }
         let at = (record.iteration[0] != FaultRecord::NO_ITERATION).then(|| match self.is_ordered {
             true => self.extent.nth(self.numbering.rank, record.iteration[0] as usize),
             false => self.extent.point(record.iteration),

@@ -161,6 +161,13 @@ impl Tracer {
         );
     }
 
+    /// The stream's last launches have been held back, and have now gone out together.
+    pub fn launch_graph(&self, device: usize, stream: usize, launches: usize) {
+        if self.prints_each {
+            self.hooks.say(format_args!("{launches} launches go out as one graph on GPU {device}, stream {stream}"));
+        }
+    }
+
     /// A timed kernel has ended.
     pub fn kernel_ran(
         &self,

@@ -2,7 +2,7 @@
 
 use crate::machine::{Machine, Result, Status, misuse};
 
-/// A `CUcontext`, `CUstream`, `CUevent`, `CUmodule` or `CUfunction`.
+/// A `CUcontext`, `CUstream`, `CUevent`, `CUmodule`, `CUfunction`, `CUgraph`, `CUgraphNode` or `CUgraphExec`.
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Handle(u64);
@@ -14,6 +14,9 @@ pub(super) enum Kind {
     Event,
     Module,
     Function,
+    Graph,
+    Node,
+    Executable,
 }
 
 impl Handle {
@@ -32,12 +35,16 @@ impl Handle {
     /// The number of the machine's object of this kind, and its GPU.
     pub(super) fn find(self, kind: Kind, machine: &Machine) -> Result<(usize, usize)> {
         let number = self.0 as u32 as usize;
+        let of_graph = |number: usize| Some(machine.graphs.get(number)?.as_ref()?.gpu);
         let gpu = match kind {
             Kind::Context => machine.gpus.get(number).and_then(|gpu| gpu.has_context.then_some(number)),
             Kind::Stream => (number < machine.streams.len()).then(|| machine.streams.gpu(number)),
             Kind::Event => machine.events.get(number).map(|event| event.gpu),
             Kind::Module => machine.modules.get(number).map(|module| module.gpu),
             Kind::Function => machine.functions.get(number).map(|function| machine.modules[function.module].gpu),
+            Kind::Graph => of_graph(number),
+            Kind::Node => machine.nodes.get(number).and_then(|&graph| of_graph(graph)),
+            Kind::Executable => machine.executables.get(number).and_then(|it| Some(it.as_ref()?.graph.gpu)),
         };
         match (gpu.filter(|_| self == Self::new(kind, machine.number, number)), kind) {
             (Some(gpu), _) => Ok((number, gpu)),

@@ -8,6 +8,7 @@
 #![allow(non_snake_case, reason = "the names are the driver's")]
 
 mod devices;
+mod graphs;
 mod handle;
 mod memory;
 mod modules;
@@ -15,6 +16,7 @@ mod streams;
 mod strided;
 
 pub use devices::*;
+pub use graphs::*;
 pub use handle::Handle;
 pub use memory::*;
 pub use modules::*;
@@ -28,7 +30,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 const CAPTURE_MODE_RELAXED: u32 = 2;
 /// What a thread may not call while another captures a graph, unless its own mode is relaxed.
-const BARRED_BY_CAPTURE: [&str; 5] = ["Alloc", "Free", "Query", "Synchronize", "Load"];
+const BARRED_BY_CAPTURE: [&str; 6] = ["Alloc", "Free", "Query", "Synchronize", "Load", "Graph"];
 
 /// The driver's exit handler has run.
 static HAS_SHUT_DOWN: AtomicBool = AtomicBool::new(false);

@@ -206,15 +206,15 @@ pub unsafe extern "C" fn cuLaunchCooperativeKernel(
 }
 
 #[derive(Clone, Copy)]
-struct Shape {
-    grid: [u32; 3],
-    block: [u32; 3],
-    shared_bytes: u32,
+pub(super) struct Shape {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: u32,
 }
 
 /// # Safety
 /// As for [`cuLaunchKernel`].
-unsafe fn prepare(
+pub(super) unsafe fn prepare(
     machine: &mut Machine,
     gpu: usize,
     function: Handle,
@@ -226,7 +226,7 @@ unsafe fn prepare(
     let resident_blocks = resident_blocks(&machine.spec, &function.kernel, grid, block, shared_bytes)?;
     // SAFETY: there is a pointer for each parameter.
     let arguments = unsafe { gather(&function.kernel, arguments) }?;
-    Ok(KernelRun { function, grid, block, shared_bytes, resident_blocks, arguments, seed: machine.kernel_seeds.bits() })
+    Ok(KernelRun { function, grid, block, shared_bytes, resident_blocks, arguments, seed: 0 })
 }
 
 /// Checks a launch's shape, and gives how many of its blocks the GPU holds at once.

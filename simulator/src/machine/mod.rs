@@ -39,6 +39,11 @@ pub(crate) struct Machine {
     pub events: Vec<Event>,
     pub modules: Vec<LoadedModule>,
     pub functions: Vec<Function>,
+    /// Each is `None` once it has been destroyed.
+    pub graphs: Vec<Option<Graph>>,
+    pub executables: Vec<Option<Executable>>,
+    /// The graph of each node.
+    pub nodes: Vec<usize>,
     pub counts: Counts,
     /// What the last query was about.
     pub last_asked: Option<Mark>,
@@ -84,6 +89,20 @@ pub(crate) struct Function {
     pub kernel: Kernel,
 }
 
+#[derive(Clone)]
+pub(crate) struct Graph {
+    pub gpu: usize,
+    /// Each node's number and launch, in the order in which they run.
+    pub nodes: Vec<(usize, KernelRun)>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Executable {
+    pub graph: Graph,
+    /// Where its last launch ends.
+    pub last_launch: Option<Mark>,
+}
+
 impl Machine {
     fn new(number: usize, spec: Spec, observer: Option<Observer>) -> Self {
         Self {
@@ -96,6 +115,9 @@ impl Machine {
             events: Vec::new(),
             modules: Vec::new(),
             functions: Vec::new(),
+            graphs: Vec::new(),
+            executables: Vec::new(),
+            nodes: Vec::new(),
             counts: Counts::default(),
             last_asked: None,
             planned_failure: None,
@@ -161,10 +183,14 @@ impl Machine {
         unsafe { (observer.problem)(observer.data, text.as_ptr()) };
     }
 
-    /// Ends the machine's life, and gives the bytes that the program has not freed.
+    /// Ends the machine's life, and gives the bytes that the program has not freed. A graph that is left is reported.
     pub fn finish(&mut self) -> usize {
         (0..self.gpus.len()).for_each(|gpu| self.fail(gpu, Status::NotInitialized));
         self.functions.clear();
+        let graphs = self.graphs.drain(..).flatten().count() + self.executables.drain(..).flatten().count();
+        if graphs > 0 {
+            self.report(format_args!("{graphs} graphs have not been destroyed"));
+        }
         let unloaded = self.modules.drain(..).try_for_each(|module| module.globals.unload(&self.memory));
         if let Err(error) = unloaded.and(self.memory.release_freed()) {
             self.report(error);

@@ -46,6 +46,7 @@ impl Pitched {
 }
 
 /// A launch, with its own copy of the arguments.
+#[derive(Clone)]
 pub(crate) struct KernelRun {
     pub function: Function,
     pub grid: [u32; 3],
@@ -53,6 +54,7 @@ pub(crate) struct KernelRun {
     pub shared_bytes: usize,
     pub resident_blocks: usize,
     pub arguments: Vec<u8>,
+    /// It is drawn when the kernel joins a stream.
     pub seed: u64,
 }
 
@@ -109,7 +111,8 @@ impl Machine {
     }
 
     /// Puts a kernel on a stream.
-    pub(crate) fn launch(&mut self, stream: usize, run: KernelRun) {
+    pub(crate) fn launch(&mut self, stream: usize, mut run: KernelRun) {
+        run.seed = self.kernel_seeds.bits();
         if let Some(observer) = self.observer {
             // SAFETY: the observer's functions accept its data.
             self.view(stream, &run, |view| unsafe { (observer.launched)(observer.data, view) });

@@ -1,5 +1,6 @@
 //! The driver's entry points, called directly: what they refuse, and when their work happens.
 
+mod graphs;
 mod refusals;
 mod streams;
 

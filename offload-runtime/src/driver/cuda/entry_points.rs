@@ -74,8 +74,16 @@ entry_points! {
         cuLaunchCooperativeKernel(
             CUfunction, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, CUstream, *mut *mut c_void
         );
+        cuGraphCreate(*mut CUgraph, c_uint);
+        cuGraphLaunch(CUgraphExec, CUstream);
+        cuGraphExecDestroy(CUgraphExec);
+        cuGraphDestroy(CUgraph);
     }
     others {
+        // Every driver has these, but cudarc leaves them out when it is built for CUDA 12 or later.
+        cuGraphAddKernelNode(*mut CUgraphNode, CUgraph, *const CUgraphNode, usize, *const CUDA_KERNEL_NODE_PARAMS_st);
+        cuGraphInstantiate_v2(*mut CUgraphExec, CUgraph, *mut CUgraphNode, *mut c_char, usize);
+        cuGraphExecKernelNodeSetParams(CUgraphExec, CUgraphNode, *const CUDA_KERNEL_NODE_PARAMS_st);
         // Every driver has it, but cudarc leaves it out when it is built for CUDA 13.
         cuEventElapsedTime(*mut f32, CUevent, CUevent);
         // These take any code.

@@ -1,12 +1,13 @@
 //! NVIDIA's driver. cudarc's safe layer adds events and waits to every allocation, so only its declarations are used.
 
 mod entry_points;
+mod graphs;
 mod status;
 mod strided;
 
 use super::{
-    Context, Driver, Ends, Error, ErrorKind, Event, Function, Pattern, Properties, Result, Stream, StridedCopy,
-    check_process,
+    Context, Driver, Ends, Error, ErrorKind, Event, Function, Graph, Node, Pattern, Properties, Result, Stream,
+    StridedCopy, check_process,
 };
 use crate::model::address::{DeviceAddress, PinnedAddress};
 use crate::model::fork::Owner;
@@ -29,6 +30,7 @@ macro_rules! cu {
         (loaded().$name)($($argument),*).check(stringify!($name))
     };
 }
+use cu;
 
 pub(super) fn connect() -> Result<Box<dyn Driver>> {
     entry_points::load()?;
@@ -370,6 +372,25 @@ impl Context for Gpu {
         self.enter(|| unsafe {
             cu!(cuLaunchCooperativeKernel(function, gx, gy, gz, bx, by, bz, shared, raw(stream.0), parameters))
         })
+    }
+
+    unsafe fn create_graph(&self, nodes: &mut [Node]) -> Result<Graph> {
+        // SAFETY: the parameters are the functions'.
+        self.enter(|| unsafe { graphs::create(nodes) })
+    }
+
+    unsafe fn update_graph(&self, graph: &mut Graph, nodes: &mut [Node]) -> Result<()> {
+        // SAFETY: the functions are the graph's, and the parameters are theirs.
+        self.enter(|| unsafe { graphs::update(graph, nodes) })
+    }
+
+    unsafe fn launch_graph(&self, graph: &Graph, stream: Stream) -> Result<()> {
+        // SAFETY: the graph is alive, and the memory that it names outlives its kernels.
+        self.enter(|| unsafe { cu!(cuGraphLaunch(raw(graph.executable), raw(stream.0))) })
+    }
+
+    fn destroy_graph(&self, graph: Graph) -> Result<()> {
+        self.enter(|| graphs::destroy(graph))
     }
 
     fn as_current(&self, work: &mut dyn FnMut()) -> Result<()> {
