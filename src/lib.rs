@@ -46,13 +46,19 @@
 //! shares it, and the local arrays that it writes lie in shared memory. `#[target]` on a block runs that once, as one
 //! launch, and the whole GPU shares each marked loop that it reaches.
 //!
-//! # Sorts
-//! `#[target]` on a call of `sort`, `sort_by` or `sort_by_key` sorts a slice, `Vec` or `Buffer` on the GPU, stably.
+//! # Chains and sorts
+//! `#[target]` also stands on a statement with an iterator chain, std's or rayon's, that ends in `for_each`, `collect`,
+//! `sum`, `min`, `find` or the like. On a call of `sort`, `sort_by` or `sort_by_key`, it sorts stably on the GPU.
+//!
+//! # Loops that depend on their order
+//! A body that reads the value that it reduces into is a scan. Under `push(out)` it appends to a `Vec` or a `Buffer`. It
+//! may leave the loop with `?` or `return Err(..)`, and if it writes nothing, with any `return` or `break`.
 //!
 //! # Clauses
 //! | In `#[target(..)]` | Meaning |
 //! |---|---|
 //! | `reduction(+: sum)` | Combines into a value or an array, also with `*`, `&`, `\|`, `^`, `min`, `max` or a fn. |
+//! | `push(out)` | Allows `out.push(value)`, which keeps the loop's order. |
 //! | `collapse(n)` | Joins up to four nested range loops. |
 //! | `shared(y)`, `unsafe(shared(y))` | Allows writes at any index, with or without a check for conflicts. |
 //! | `atomic(a)` | Allows the use of a std atomic, or an array of them. |
@@ -126,6 +132,12 @@ mod manual {
     mod language {}
     #[doc = include_str!("../docs/inner-loops.md")]
     mod inner_loops {}
+    #[doc = include_str!("../docs/chains.md")]
+    mod chains {}
+    #[doc = include_str!("../docs/order.md")]
+    mod order {}
+    #[doc = include_str!("../docs/migrating.md")]
+    mod migrating {}
     #[doc = include_str!("../docs/sorting.md")]
     mod sorting {}
     #[doc = include_str!("../docs/axes.md")]

@@ -106,6 +106,11 @@ fn inner_loops_and_blocks() {
 }
 
 #[test]
+fn running_values_pushes_exits_and_chains() {
+    matches_snapshot("ordered");
+}
+
+#[test]
 fn sorts() {
     matches_snapshot("sorts");
 }

@@ -41,6 +41,11 @@ impl Config {
         Self { spec: Spec { gpus, ..self.spec }, ..self }
     }
 
+    /// The multiprocessors of each GPU.
+    pub fn multiprocessors(self, multiprocessors: u32) -> Self {
+        Self { spec: Spec { multiprocessors, ..self.spec }, ..self }
+    }
+
     /// The bytes that each GPU has.
     pub fn device_memory(self, device_memory: usize) -> Self {
         Self { spec: Spec { device_memory, ..self.spec }, ..self }

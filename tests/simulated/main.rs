@@ -20,6 +20,7 @@ mod machine;
 #[path = "../regions/buffers/model.rs"]
 mod model;
 mod nowait;
+mod ordered;
 mod proofs;
 #[path = "../../simulator/src/random.rs"]
 mod random;

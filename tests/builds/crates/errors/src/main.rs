@@ -323,6 +323,21 @@ fn blocks(values: offload::Buffer<f32>, hits: &AtomicU32) {
     }
 }
 
+#[offload]
+fn homeward(x: &[f32]) -> Result<(), String> {
+    #[target]
+    let _: Vec<_> = x.iter().map(|x| Box::new(*x)).collect(); // error: holds a pointer
+    #[target]
+    for x in x { // error: the value with which this loop leaves holds a pointer
+        named(*x)?;
+    }
+    Ok(())
+}
+
+fn named(x: f32) -> Result<(), String> {
+    if x < 0.0 { Err("negative".into()) } else { Ok(()) }
+}
+
 /// What cannot run does no harm where it is dead on the GPU.
 #[offload]
 fn harmless(y: &mut [f32]) {
@@ -342,5 +357,6 @@ fn main() {
     captures(&Model { weights: [(0, 1.0)].into(), hits: 0.into(), total: 0.0.into() }, y);
     inner_loops(x, y);
     blocks(vec![1.0].into(), &AtomicU32::new(0));
+    homeward(x).unwrap();
     harmless(y);
 }
