@@ -52,7 +52,8 @@ fn main() {
 fn the_survey_is_that_of_plain_iterators() {
     let mut expected: Vec<_> = (0..20_000).map(star).filter(|star| star.brightness >= 900).collect();
     expected.sort_by_key(|star| star.sector);
-    let light_up_to = |sector| expected.iter().filter(|star| star.sector <= sector).map(|star| star.brightness).sum::<u32>();
+    let light_up_to =
+        |sector| expected.iter().filter(|star| star.sector <= sector).map(|star| star.brightness).sum::<u32>();
     let middle = (0..SECTORS).find(|&sector| 2 * light_up_to(sector) >= light_up_to(SECTORS));
     assert_eq!(survey(20_000), (Buffer::from(expected), middle));
 }

@@ -3,8 +3,9 @@
 use crate::interface::{LaunchView, MachineId};
 use crate::machine::CONTROL;
 use offload::__private::kernels::contract::captures::Captures;
-use offload::__private::kernels::contract::environment::{Environment, Report, SyncWords};
+use offload::__private::kernels::contract::environment::{Environment, Report, SyncWords, Versions};
 use std::mem::offset_of;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
@@ -12,6 +13,8 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 pub struct Environments {
     /// Every second kernel that panics raises its flag all the same.
     signals_after_panic: AtomicBool,
+    /// The sync words and the module of the last launch. A later stage of an ordered region has the same.
+    last: Mutex<(usize, usize)>,
 }
 
 impl Environments {
@@ -29,11 +32,14 @@ impl Environments {
         }
         let (sync, report) = (environment.sync.addr(), environment.report.addr());
         let counters = offset_of!(SyncWords, versions);
-        let versions = read(machine, sync + counters, size_of::<SyncWords>() - counters);
+        let versions = read(machine, sync + counters, size_of::<Versions>());
+        let is_later_stage =
+            std::mem::replace(&mut *self.last.lock().unwrap(), (sync, launch.module)) == (sync, launch.module);
         let arrivals = offset_of!(SyncWords, arrivals);
         let is_blank = is_zero(machine, sync, arrivals)
             && read(machine, sync + arrivals, 4).is_some_and(|bytes| matches!(bytes[..], [0, 0, 0, 0 | 0x80]))
             && versions.is_some_and(|bytes| bytes.iter().step_by(4).all(|lowest| lowest % 2 == 0))
+            && (is_later_stage || is_zero(machine, sync + offset_of!(SyncWords, first_end), 8))
             && is_zero(machine, report + offset_of!(Report, done), 4)
             && is_zero(machine, report + offset_of!(Report, fault.site), 4);
         if is_blank { Ok(()) } else { Err("a launch with a used or freed environment") }

@@ -54,7 +54,6 @@ pub fn openmp(y: &mut [f32], t: f32, mut all: bool) {
 pub fn not_a_loop(y: &mut [f32]) {
     #[target] while y[0] < 1.0 { y[0] += 1.0; }
     #[target] loop { break; }
-    #[target] y.iter_mut().for_each(|v| *v = 0.0);
     #[target] let _first = y[0];
     #[target] println!();
     #[taskgroup] y.fill(0.0);

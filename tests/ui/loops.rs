@@ -18,7 +18,7 @@ pub fn headers(x: &[usize], y: &mut [usize]) {
 pub fn exits(x: &[Option<usize>], y: &mut [usize]) -> Option<()> {
     #[target] for i in 0..9 { if i > 3 { break; } y[i] = 0; }
     #[target] for i in 0..9 { if i > 3 { return None; } y[i] = 0; }
-    #[target] for i in 0..9 { y[i] = x[i]?; }
+    #[target] for i in 0..9 { y[i] = x[i]?; if i > 3 { return Some(()); } }
     'outer: for _ in 0..2 { #[target] for i in 0..9 { if i > 3 { continue 'outer; } y[i] = 0; } }
     #[target] 'own: for i in 0..9 { loop { y[i] = 0; break 'own; } }
     #[target(collapse(2))] 'rows: for j in 0..9 { for i in 0..9 { if i > j { continue 'rows; } y[j * 9 + i] = 0; } }

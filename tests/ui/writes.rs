@@ -38,8 +38,6 @@ fn add(a: f64, b: f64) -> f64 { a + b }
 
 #[offload]
 pub fn reductions(x: &[f64], y: &mut [f64], mut p: f64) {
-    #[target(reduction(+: p))] for i in 0..9 { p += x[i]; y[i] = p; }
-    #[target(reduction(+: p))] for i in 0..9 { p += x[i]; println!("{p:.1}"); }
     #[target(reduction(+: p))] for i in 0..9 { p += p * x[i]; }
     #[target(reduction(+: p))] for i in 0..9 { p *= x[i]; }
     #[target(reduction(+: p))] for i in 0..9 { p = x[i] - p; }

@@ -43,7 +43,7 @@ pub unsafe fn merge<T: Copy>(
                 bin::each_own(count, block, |index| left_by(own, index).set(Bin::in_block(block, offset, index).get()));
                 // A thread that has panicked has not written its share.
                 if barrier_count() as usize != block.threads
-                    || !barrier_any(is_last(block, counters.add(group), others))
+                    || !barrier_any(is_last::<T>(block, counters.add(group), others))
                 {
                     return false;
                 }
@@ -66,12 +66,14 @@ pub unsafe fn merge<T: Copy>(
 
 /// Has the block's first thread count it as arrived, and tells that thread whether so many `others` had before.
 ///
-/// Inlined, its branch would let rustc give each side its own copy of the barrier that follows.
+/// Inlined, its branch would let rustc give each side its own copy of the barrier that follows. It is generic so that
+/// the program's crate compiles it, which then needs no bitcode of ours.
 ///
 /// # Safety
 /// `arrived` is valid.
 #[inline(never)]
-unsafe fn is_last(block: Block<'_>, arrived: *const AtomicU32, others: usize) -> bool {
+#[expect(clippy::extra_unused_type_parameters)]
+unsafe fn is_last<T>(block: Block<'_>, arrived: *const AtomicU32, others: usize) -> bool {
     if block.thread != 0 {
         return false;
     }
