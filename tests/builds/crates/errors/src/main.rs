@@ -326,7 +326,7 @@ fn blocks(values: offload::Buffer<f32>, hits: &AtomicU32) {
 #[offload]
 fn homeward(x: &[f32]) -> Result<(), String> {
     #[target]
-    let _: Vec<_> = x.iter().map(|x| Box::new(*x)).collect(); // error: holds a pointer
+    let _: Vec<_> = x.iter().map(|x| Box::new(*x)).collect(); // error: hold a pointer
     #[target]
     for x in x { // error: the value with which this loop leaves holds a pointer
         named(*x)?;
