@@ -2,7 +2,7 @@
 
 use super::queries::is_query;
 use super::updates::is_pure;
-use crate::parse::header::{Nest, Source};
+use crate::parse::header::{Nest, Source, consumed};
 use crate::syntax::error;
 use crate::syntax::place::Place;
 use syn::Expr;
@@ -37,7 +37,9 @@ pub fn check(nest: &Nest, arrays: &[Place], others: Vec<&Place>) -> syn::Result<
 
 fn has_call(source: &Source) -> bool {
     match source {
-        Source::Value(value) | Source::Iterator(value) | Source::Open(value) => !is_pure(value),
+        Source::Value(value) | Source::Iterator(value) | Source::Open(value) => {
+            !is_pure(consumed(value).unwrap_or(value))
+        }
         Source::Adapted(inner, _, argument) => has_call(inner) || !argument.iter().all(is_pure),
         Source::Array(_) | Source::Listing(_) | Source::Zip(..) => {
             unreachable!("`collapse` joins only loops over ranges")

@@ -134,12 +134,20 @@ impl<'a> Exits<'a> {
     fn take_values(&self, value: &mut Expr, values: &mut Vec<Expr>) -> syn::Result<()> {
         refuse_allocation(value)?;
         let is_name = |path: &Expr| !self.has_items && macros::is_constructor(path) && !self.names_variable(path);
+        let is_error = is_err(value);
         match peel_mut(value) {
             Expr::Lit(_) => {}
             Expr::MethodCall(call) if call.args.is_empty() && is_text(&call.receiver) => {}
             path @ Expr::Path(_) if is_name(path) => {}
-            Expr::Call(call) if is_name(&call.func) => {
-                call.args.iter_mut().try_for_each(|it| self.take_values(it, values))?
+            Expr::Call(call) if is_name(&call.func) || (!self.has_items && allocates(call)) => {
+                for mut argument in &mut call.args {
+                    // As under `?`, the host converts an error.
+                    if is_error && is_conversion(argument) {
+                        let Expr::MethodCall(conversion) = peel_mut(argument) else { unreachable!("it is a call") };
+                        argument = &mut conversion.receiver;
+                    }
+                    self.take_values(argument, values)?;
+                }
             }
             Expr::Tuple(tuple) => tuple.elems.iter_mut().try_for_each(|it| self.take_values(it, values))?,
             Expr::Struct(fields) if !self.has_items && fields.rest.is_none() => {
@@ -207,6 +215,16 @@ fn may_use(value: &Expr, place: &Place) -> bool {
 fn is_err(value: &Expr) -> bool {
     let Expr::Call(call) = peel(value) else { return false };
     matches!(peel(&call.func), Expr::Path(path) if path.path.segments.last().is_some_and(|last| last.ident == "Err"))
+}
+
+fn is_conversion(value: &Expr) -> bool {
+    matches!(peel(value), Expr::MethodCall(call) if call.method == "into" && call.args.is_empty())
+}
+
+/// Whether `call` only puts its argument on the heap, which the host can do as well.
+fn allocates(call: &syn::ExprCall) -> bool {
+    let function = text(&call.func).replace(' ', "");
+    function == "Box::new" || (function == "String::from" && call.args.iter().all(is_text))
 }
 
 fn is_text(value: &Expr) -> bool {

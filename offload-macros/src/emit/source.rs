@@ -1,6 +1,6 @@
 //! Emits what a loop runs over.
 
-use crate::parse::header::{Array, Listing, Source, Zipper, halves, plain_binding};
+use crate::parse::header::{Array, Listing, Source, Zipper, consumed, halves, plain_binding};
 use crate::syntax::place::Place;
 use crate::syntax::{Crate, generated, local, peel_mut, receiver, start_of, text};
 use proc_macro2::{Ident, Span, TokenStream};
@@ -39,8 +39,12 @@ impl Source {
         let (first, second) = halves(pattern);
         match self {
             Self::Value(value) => {
-                let (span, name) = (start_of(value), name_of(value));
+                let (span, name) = (start_of(value), name_of(consumed(value).unwrap_or(value)));
                 let private = krate.private(span);
+                let value = consumed(value).map(receiver).map_or_else(
+                    || value.to_token_stream(),
+                    |owner| quote_spanned!(span=> #owner.offload_hold().offload_release()),
+                );
                 quote_spanned!(span=> #private::sequence(#value, #name))
             }
             Self::Iterator(value) => {

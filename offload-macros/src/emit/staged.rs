@@ -4,6 +4,7 @@
 use super::{Position, Region, pairs};
 use crate::analyse::leaving::{Exit, way};
 use crate::parse::chain::Kind;
+use crate::parse::header::Foreign;
 use crate::parse::lower::End;
 use crate::syntax::{generated, local, start_of};
 use proc_macro2::{Ident, TokenStream};
@@ -77,6 +78,22 @@ impl Region<'_> {
             );
             return Err(syn::Error::new_spanned(function, message));
         }
+        let mut ordered = analysis.running.iter().map(|it| &it.place).chain(analysis.pushes.iter().map(|it| &it.place));
+        if let (Some((Foreign::Ndarray, _)), Some(place)) = (&nest.foreign, ordered.next()) {
+            let message = format!(
+                "`{place}` depends on the order of the iterations, but a `Zip` promises none; chain the arrays' own \
+                 iterators with `zip`"
+            );
+            return Err(syn::Error::new_spanned(place, message));
+        }
+        let lends = |end: &&End| end.kind == Kind::Extremum && end.has_own_items;
+        if let (Some(end), [place, ..]) = (self.valued_end().filter(lends), &nest.levels[0].source.written()[..]) {
+            let message = format!(
+                "`{}` cannot give a `&mut` into `{place}`; find the position with `iter().enumerate()`, and then index",
+                end.call.method
+            );
+            return refuse(end.call.method.span(), &message);
+        }
         let Some((span, name)) = self.strict_exit() else { return Ok(()) };
         let reductions = analysis.reductions.iter().filter(|it| it.is_updated()).map(|it| it.place.to_string());
         let mut written = (analysis.arrays.iter().map(|it| it.place.to_string()).chain(reductions))
@@ -121,7 +138,9 @@ impl Region<'_> {
         body: TokenStream,
         position: Position,
     ) -> (TokenStream, TokenStream) {
-        let (span, value, ranking) = (generated(self.at), local("staged"), local("ranking"));
+        let span = generated(self.at);
+        // With the user's own span, an error about the end's types points at the end, and not at the item's attribute.
+        let (value, ranking) = (Ident::new("__staged", self.at), Ident::new("__ranking", self.at));
         let staged = self.krate.staged(span);
         let (place, may_be_on_gpu) = match position {
             Position::Outermost(_) => ("OUTERMOST", quote!(true)),

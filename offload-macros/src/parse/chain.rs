@@ -3,6 +3,7 @@
 use super::sort;
 use crate::syntax::{error, generated, is_compound_assignment, is_marker, is_range, occurrences, peel, start_of};
 use proc_macro2::Ident;
+use syn::visit::Visit;
 use syn::visit_mut::VisitMut;
 use syn::{Attribute, Expr, ExprMethodCall, Stmt, parse_quote_spanned};
 
@@ -52,7 +53,7 @@ impl Kind {
 }
 
 /// The ends that a marked chain cannot have, and what to write instead.
-const OTHER_ENDS: [(&str, &str); 6] = [
+const OTHER_ENDS: [(&str, &str); 9] = [
     ("fold try_fold rfold", "write `map` and then `sum` or `reduce`, or a `for` loop with `reduction(..)`"),
     (
         "last nth next rfind rposition find_last position_last",
@@ -62,6 +63,9 @@ const OTHER_ENDS: [(&str, &str); 6] = [
     ("for_each_init for_each_with", "make that value inside the closure of `for_each`"),
     ("collect_into_vec", "assign what `collect` gives"),
     ("reduce_with", "write `map(Some)`, and then `reduce` with `None` for its identity"),
+    ("try_reduce try_reduce_with", "write `reduce`, with an operator that passes the first failure on"),
+    ("extend par_extend", "write a `for` loop with `push(..)`"),
+    ("map_collect par_map_collect", "make the array first, add it with `and`, and assign to it in `for_each`"),
 ];
 
 /// The attribute that says of a `sum` that its type is spelt with `Result`.
@@ -81,6 +85,13 @@ impl Chain {
     /// Whether `expr` is the end of a chain to which [`MoveMarks`] has moved a mark.
     pub fn is_marked(expr: &Expr) -> bool {
         matches!(expr, Expr::MethodCall(call) if call.attrs.iter().any(|it| is_marker(it, "target")) && Kind::of(call).is_some())
+    }
+
+    /// What to write for its end on std's iterator, if only rayon's has it.
+    pub fn standard_end(&self) -> Option<String> {
+        let name = self.call.method.to_string();
+        let standard = name.strip_suffix("_first").or(name.strip_suffix("_any")).map(String::from);
+        standard.or((self.kind == Kind::Reduce && self.call.args.len() == 2).then(|| "reduce(|a, b| ..)".into()))
     }
 
     /// Reads such a chain.
@@ -137,6 +148,9 @@ fn move_mark(stmt: &mut Stmt) -> syn::Result<()> {
         };
         if let Some((method, advice)) = calls.iter().rev().find_map(advice) {
             return error(&method, format!("a marked chain cannot end in `{method}`: {advice}"));
+        }
+        if let Some(end) = end_elsewhere(value) {
+            return error(&end, "a marked chain must come first in its statement; give this one a `let` of its own");
         }
         attributes_of(stmt).expect("it had them").extend(markers);
         return Ok(());
@@ -237,6 +251,26 @@ fn nth_call(expr: &mut Expr, depth: usize) -> &mut Expr {
         None => expr,
         Some(rest) => nth_call(first_part(expr).expect("the spine goes on"), rest),
     }
+}
+
+/// The end of a chain in `expr` that is not on its spine, as in `1.0 / chain`.
+fn end_elsewhere(expr: &Expr) -> Option<Ident> {
+    struct Ends(Option<Ident>);
+    impl Visit<'_> for Ends {
+        fn visit_expr_method_call(&mut self, call: &ExprMethodCall) {
+            syn::visit::visit_expr_method_call(self, call);
+            if Kind::of(call).is_some() && looks_like_iterator(&call.receiver) {
+                self.0.get_or_insert_with(|| call.method.clone());
+            }
+        }
+
+        fn visit_block(&mut self, _: &syn::Block) {}
+
+        fn visit_expr_closure(&mut self, _: &syn::ExprClosure) {}
+    }
+    let mut ends = Ends(None);
+    ends.visit_expr(expr);
+    ends.0
 }
 
 fn looks_like_iterator(expr: &Expr) -> bool {

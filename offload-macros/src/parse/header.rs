@@ -1,5 +1,6 @@
 //! Parses a marked loop's header, and those of the loops that `collapse` joins to it.
 
+use super::stray;
 use crate::syntax::place::Place;
 use crate::syntax::{error, identifiers, integer_literal, is_marker, is_range, macros, peel, same_variable};
 use crate::syntax::{start_of, text, variable};
@@ -53,7 +54,7 @@ pub struct Level {
 }
 
 pub enum Source {
-    /// A range, or a reference to an array: its type will tell.
+    /// A range, a reference to an array, or a call of `into_iter` on one of those or on an array: its type will tell.
     Value(Expr),
     /// A value to which an adaptor is applied, and which must therefore be an iterator.
     Iterator(Expr),
@@ -309,6 +310,27 @@ pub fn halves(pattern: Option<&Pat>) -> (Option<&Pat>, Option<&Pat>) {
 const OTHER_ADAPTORS: &str = "by_ref chain cycle flat_map flat_map_iter flatten fold fuse inspect interleave map_init \
                               map_while map_with par_bridge peekable scan skip_while take_while zip_eq";
 
+/// The error for an adaptor that a region cannot have.
+pub fn refuse_adaptor<T>(name: &Ident) -> syn::Result<T> {
+    let advice = match &*name.to_string() {
+        "fold" | "fold_with" => "write `map` and then `sum` or `reduce`, or a `for` loop with `reduction(..)`",
+        "zip_eq" => "compare the lengths first, and write `zip`",
+        _ => {
+            "do that work in the body; its adaptors are `zip`, `enumerate`, `skip`, `take`, `step_by` and `rev`, and \
+             then `map`, `filter`, `filter_map`, `copied` and `cloned`"
+        }
+    };
+    error(name, format!("a marked loop or chain cannot use `{name}`: {advice}"))
+}
+
+/// What `value` calls `into_iter` on.
+pub fn consumed(value: &Expr) -> Option<&Expr> {
+    match value {
+        Expr::MethodCall(call) if call.method == "into_iter" && call.args.is_empty() => Some(&call.receiver),
+        _ => None,
+    }
+}
+
 impl Source {
     pub(super) fn parse(expr: &Expr) -> syn::Result<Self> {
         match peel(expr) {
@@ -334,12 +356,17 @@ impl Source {
             ("chunks" | "chunks_mut" | "chunks_exact" | "chunks_exact_mut" | "windows", [size]) => {
                 array(Some((*size).clone()))
             }
-            ("into_iter", []) => Self::parse(&call.receiver),
+            ("into_iter", []) => Ok(match Self::parse(&call.receiver)? {
+                Self::Value(value) if !is_range(&value) && consumed(&value).is_none() => {
+                    Self::Value(Expr::MethodCall(call.clone()))
+                }
+                source => source,
+            }),
             ("zip", [other]) => {
                 Ok(Self::Zip(Self::parse_receiver(call)?.into(), Self::parse(other)?.into(), Zipper::Method))
             }
             ("enumerate" | "copied" | "cloned", []) => adapted(None),
-            ("map", [function]) => adapted(Some((*function).clone())),
+            ("map", [function]) => stray::refuse_marks(function).and_then(|()| adapted(Some((*function).clone()))),
             ("rev", []) | ("skip" | "take" | "step_by", [_]) => {
                 let source = adapted(call.args.first().cloned())?;
                 match source.first_of(&|it| {
@@ -365,14 +392,7 @@ impl Source {
                 method,
                 "a `for` loop cannot run over rayon's iterator; write std's, or end the chain in `for_each`",
             ),
-            _ if OTHER_ADAPTORS.split_whitespace().any(|other| other == name) => error(
-                method,
-                format!(
-                    "a marked loop or chain cannot use `{name}`: do that work in the body; its adaptors are `zip`, \
-                     `enumerate`, `skip`, `take`, `step_by` and `rev`, and then `map`, `filter`, `filter_map`, \
-                     `copied` and `cloned`"
-                ),
-            ),
+            _ if OTHER_ADAPTORS.split_whitespace().any(|other| other == name) => refuse_adaptor(method),
             _ if Listing::may_be(call) => Ok(Self::Listing(Listing { call: call.clone(), is_iterator: false })),
             _ => Ok(Self::Value(Expr::MethodCall(call.clone()))),
         }

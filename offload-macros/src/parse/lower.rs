@@ -5,9 +5,10 @@
 
 use super::chain::{Chain, Kind};
 use super::clauses::Clauses;
-use super::header::{Foreign, Level, Nest, Source, possible_bindings};
+use super::header::{Foreign, Level, Nest, Source, possible_bindings, refuse_adaptor};
+use super::stray::{self, Unmark};
 use super::zip;
-use crate::syntax::{Crate, error, generated, local, macros, occurrences, peel, start_of, variable};
+use crate::syntax::{Crate, error, generated, local, macros, occurrences, peel, start_of, text, variable};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
@@ -105,16 +106,33 @@ pub fn chain(chain: &Chain, clauses: &Clauses, krate: &Crate) -> syn::Result<(Ne
         return Err(syn::Error::new(span, "a chain cannot have `collapse`; write nested `for` loops"));
     }
     let zipped = zip::source(&mut call)?;
+    let mut hints = Vec::new();
     let foreign = match zipped {
         Some(_) => Some(Foreign::Ndarray),
         None if call.method == "par_for_each" => {
             return error(&call.method, "only a `Zip` ends in this; write `for_each`");
         }
-        None => spell_as_std(&mut call.receiver).then_some(Foreign::Rayon),
+        None => spell_as_std(&mut call.receiver, &mut hints)?.then_some(Foreign::Rayon),
     };
+    if let Some(standard) = chain.standard_end().filter(|_| foreign.is_none()) {
+        let message = format!(
+            "this `{}` can only be rayon's, but the source is not; start with `par_iter` or its kin, or write std's \
+             `{standard}`",
+            call.method
+        );
+        return error(&call.method, message);
+    }
     let (first, mut stages) = split(&call);
     let mut lowering = Lowering::new(first, zipped.map_or_else(|| Source::parse_receiver(first), Ok)?, krate);
-    lowering.nest.foreign = foreign.map(|foreign| (foreign, (*split(&chain.call).0.receiver).clone()));
+    lowering.nest.foreign = foreign.map(|foreign| {
+        let mut source = (*split(&chain.call).0.receiver).clone();
+        Unmark.visit_expr_mut(&mut source);
+        (foreign, source)
+    });
+    for (number, hint) in hints.into_iter().enumerate() {
+        let value = parse_quote_spanned!(generated(start_of(&hint))=> ::core::convert::identity::<usize>(#hint));
+        lowering.nest.functions.push((local(format_args!("hint_{number}")), value));
+    }
 
     let keeps_items = stages.iter().all(|stage| matches!(stage, Stage::Filter(_)));
     let has_own_items =
@@ -132,6 +150,7 @@ pub fn chain(chain: &Chain, clauses: &Clauses, krate: &Crate) -> syn::Result<(Ne
     lowering.gives = kind != Kind::ForEach;
     lowering.add_stages(&stages, &TokenStream::new(), true);
     // The end's own closures stay closures, since threads also combine their results with them.
+    arguments.iter().try_for_each(stray::refuse_marks)?;
     let arguments =
         arguments.into_iter().map(|it| if closure(&it).is_some() { it } else { lowering.function(&it) }).collect();
     let Chain { call, is_of_results, .. } = chain;
@@ -141,22 +160,28 @@ pub fn chain(chain: &Chain, clauses: &Clauses, krate: &Crate) -> syn::Result<(Ne
     ))
 }
 
-/// Rewrites rayon's spellings in a source to std's, and tells whether there were any.
-fn spell_as_std(source: &mut Expr) -> bool {
-    let Expr::MethodCall(call) = crate::syntax::peel_mut(source) else { return false };
+/// Rewrites rayon's spellings in a source to std's, and tells whether there were any. The arguments of the calls that
+/// it drops go to `hints`.
+fn spell_as_std(source: &mut Expr, hints: &mut Vec<Expr>) -> syn::Result<bool> {
+    const ADAPTORS: &str = "cloned copied enumerate filter filter_map map rev skip step_by take";
+    let Expr::MethodCall(call) = crate::syntax::peel_mut(source) else { return Ok(false) };
     let name = call.method.to_string();
-    let mut found = spell_as_std(&mut call.receiver);
+    let mut found = spell_as_std(&mut call.receiver, hints)?;
     match name.strip_prefix("par_") {
         Some(rest) if ["iter", "chunks", "windows"].iter().any(|it| rest.starts_with(it)) => {
             (call.method, found) = (Ident::new(rest, call.method.span()), true);
         }
         _ if name == "into_par_iter" => (call.method, found) = (Ident::new("into_iter", call.method.span()), true),
-        _ if name == "zip" => found |= call.args.first_mut().is_some_and(spell_as_std),
+        _ if name == "zip" => found |= call.args.first_mut().map_or(Ok(false), |other| spell_as_std(other, hints))?,
         // These only tell rayon how to divide the work.
-        _ if found && (name == "with_min_len" || name == "with_max_len") => *source = (*call.receiver).clone(),
+        _ if found && (name == "with_min_len" || name == "with_max_len") => {
+            hints.extend(call.args.iter().cloned());
+            *source = (*call.receiver).clone();
+        }
+        _ if found && !ADAPTORS.split(' ').any(|known| known == name) => return refuse_adaptor(&call.method),
         _ => {}
     }
-    found
+    Ok(found)
 }
 
 /// The variable that holds a chain's item, from one stage to the next.
@@ -224,10 +249,13 @@ impl<'a> Lowering<'a> {
     }
 
     /// Leaves the first filters to the source, so that what follows still gets its loop variables. One that uses what a
-    /// clause names must be in the body.
+    /// clause names, or holds an inner loop, must be in the body.
     fn take_filters(&mut self, mut stages: Vec<Stage>, clauses: &Clauses) -> Vec<Stage> {
-        let is_named = |filter: &Expr| clauses.roles().any(|(place, _)| occurrences(filter, &place.last_name()) > 0);
-        while let Some(Stage::Filter(filter)) = stages.first().filter(|it| !it.function().is_some_and(is_named)) {
+        let stays = |filter: &Expr| {
+            clauses.roles().any(|(place, _)| occurrences(filter, &place.last_name()) > 0)
+                || stray::first_mark(filter).is_some()
+        };
+        while let Some(Stage::Filter(filter)) = stages.first().filter(|it| !it.function().is_some_and(stays)) {
             self.nest.filters.push(filter.clone());
             stages.remove(0);
         }
@@ -335,13 +363,15 @@ impl<'a> Lowering<'a> {
         Returns { give: &give, krate: self.krate }.visit_block_mut(&mut block);
         if self.gives {
             // A block that ends in a statement has no value, unless that statement diverges.
-            let last = block.stmts.pop();
-            let value = match &last {
-                Some(Stmt::Expr(value, None)) => quote!(#value),
-                _ => quote_spanned!(span=> { #last }),
+            // Under `cfg`, any of the last few statements may be the one with the value.
+            let attributed = block.stmts.iter().rev().take_while(|stmt| text(stmt).starts_with('#')).count();
+            let last = block.stmts.split_off(block.stmts.len().saturating_sub(attributed.max(1)));
+            let value = match &last[..] {
+                [Stmt::Expr(value, None)] if attributed == 0 => quote!(#value),
+                _ => quote_spanned!(span=> { #(#last)* }),
             };
             let statement = give(value, span);
-            block.stmts.push(parse_quote_spanned!(span=> #statement));
+            block.stmts.push(parse_quote_spanned!(span=> #[allow(unreachable_code)] { #statement }));
         }
         self.nest.body.stmts.extend((!is_lifted).then(|| parse_quote_spanned!(span=> let #pattern = #item;)));
         self.nest.body.stmts.extend(block.stmts);

@@ -87,6 +87,8 @@ pub fn receiver(expr: &Expr) -> TokenStream {
         | Expr::Call(_)
         | Expr::MethodCall(_)
         | Expr::Paren(_)
+        | Expr::Tuple(_)
+        | Expr::Array(_)
         | Expr::Lit(_) => expr.to_token_stream(),
         _ => quote_spanned!(generated(start_of(expr))=> (#expr)),
     }

@@ -6,6 +6,7 @@ mod clauses;
 mod collection;
 pub mod compilation;
 pub mod confirm;
+mod consumed;
 mod dispatch;
 pub mod ends;
 pub mod exits;

@@ -1,6 +1,7 @@
 //! The methods that an expansion calls on a written place.
 
 use super::arrays::{AtomicPlace, Liftable, SourceMut};
+use super::consumed::{Held, Holder};
 use super::exits::Restorable;
 use super::listing::PlainName;
 use super::staged::{PushOnto, PushPlace};
@@ -33,6 +34,24 @@ pub trait Place {
     #[inline(always)]
     fn offload_lend(&self) -> &Self {
         self
+    }
+
+    /// Takes what `into_iter` would.
+    #[inline(always)]
+    fn offload_hold(self) -> Held<Self>
+    where
+        Self: Sized,
+    {
+        Held(Some(self))
+    }
+
+    /// See `Holder::release`. A held array has a method of this name, which comes first.
+    #[inline(always)]
+    fn offload_release(&mut self) -> Self::Source
+    where
+        Self: Holder,
+    {
+        self.release()
     }
 
     /// See `Restorable::save`.

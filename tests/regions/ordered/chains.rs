@@ -59,6 +59,7 @@ fn reduce_keeps_its_operands_order() {
 }
 
 #[test]
+#[allow(clippy::needless_late_init, reason = "the mark is to stand on an assignment")]
 fn a_position_counts_only_what_the_filters_pass() {
     agrees!(|t| {
         let at;
@@ -107,4 +108,52 @@ fn a_search_of_all_numbers_ends_soon_after_its_hit() {
     #[target]
     let any = (5u64..).step_by(3).any(|v| v > wanted / 1000);
     assert_eq!((root, any), (Some(1234), true));
+}
+
+#[test]
+fn into_iter_consumes_an_array_and_borrows_a_reference_again() {
+    agrees!(|t| {
+        let (owned, mut y) = (t.x.clone(), vec![0; t.x.len()]);
+        let (lent, numbers) = (&mut y[..], 3..999usize);
+        let mut hints = 0;
+        let mut hint = || {
+            hints += 1;
+            hints
+        };
+        #[target]
+        lent.into_par_iter()
+            .zip(owned.into_par_iter().rev())
+            .zip(numbers.into_par_iter())
+            .with_min_len(hint())
+            .for_each(|((y, x), k)| *y = x * k as i64);
+        (lent.to_vec(), hints)
+    });
+}
+
+#[offload]
+#[test]
+fn a_filter_may_hold_an_inner_loop_and_a_closure_may_end_in_any_way() {
+    let x = numbers(2000);
+    let odd_rows = x.par_chunks(50).filter(|row| row.iter().filter(|&&v| v > 1 << 31).count() % 2 == 1);
+    #[target]
+    let sum: u32 = (x.par_chunks(50))
+        .filter(|row| {
+            #[target]
+            let large = row.iter().filter(|&&v| v > 1 << 31).count();
+            large % 2 == 1
+        })
+        .map(|row| {
+            let mut digits = row[0];
+            #[cfg(test)]
+            loop {
+                if digits < 10 {
+                    return digits;
+                }
+                digits /= 10;
+            }
+            #[cfg(not(test))]
+            0
+        })
+        .sum();
+    assert_eq!(sum, odd_rows.map(|row| row[0] / 10u32.pow(row[0].ilog10())).sum::<u32>());
 }

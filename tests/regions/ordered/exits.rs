@@ -108,8 +108,12 @@ fn convert(x: &[i32], out: &mut Results) -> Result<(), Box<dyn Error>> {
     for i in 0..x.len() {
         out.calls.fetch_add(1, Relaxed);
         out.y[i] = checked(i, x[i])?;
-        if x[i] == 88 {
-            return Err("eighty-eight".into());
+        match x[i] {
+            88 => return Err("eighty-eight".into()),
+            89 => return Err(Bad::Negative { at: i, value: 1 }.into()),
+            90 => return Err(Box::new(Bad::Negative { at: i, value: 2 })),
+            91 => return Err(String::from("ninety-one").into()),
+            _ => {}
         }
         out.sum += 1;
         out.bins[i % 3] += 1;
@@ -126,7 +130,9 @@ fn an_error_leaves_a_loop_that_writes() {
     x[5] = 500;
     convert(&x[..9], &mut out).unwrap();
     let cases = [(-4, "Negative { at: 3000, value: -4 }"), (77, "Said(\"seventy-seven\")"), (88, "eighty-eight")];
-    for (value, message) in cases {
+    let converted =
+        [(89, "Negative { at: 3000, value: 1 }"), (90, "Negative { at: 3000, value: 2 }"), (91, "ninety-one")];
+    for (value, message) in cases.into_iter().chain(converted) {
         // Neither the panic nor the errors after it count.
         (x[3000], x[3001], x[3040], x[60_000]) = (value, 0, -9, -9);
         assert_eq!(convert(&x, &mut out).unwrap_err().to_string(), message);
