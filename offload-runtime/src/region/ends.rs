@@ -61,8 +61,8 @@ impl<X> Ran<X> {
 
 /// A value that threads can combine.
 #[diagnostic::on_unimplemented(
-    message = "a marked chain cannot combine values of the type `{Self}`",
-    label = "threads pass these to each other as bytes, so the type must be `Copy`, `Send` and `Sync`"
+    message = "a marked chain cannot combine values of the type `{Self}`, which must be `Copy`, `Send` and `Sync`",
+    note = "threads pass these to each other as bytes"
 )]
 pub trait Combined: Copy + Send + Sync {}
 

@@ -197,6 +197,7 @@ where
 struct WithEnd<V, R: Scans, O, F, G> {
     body: F,
     take: G,
+    #[allow(clippy::type_complexity, reason = "it only lists the parameters")]
     types: PhantomData<fn() -> (V, R, O)>,
 }
 
