@@ -7,7 +7,7 @@ mod totals;
 
 pub use outputs::{FoldInOrder, Outputs, Push, Pushed};
 pub use scans::{Scan, Scans};
-pub(crate) use totals::{ALL_LANES, Totals};
+pub(crate) use totals::{ALL_LANES, Totals, below_own, unbroken_lanes};
 pub use totals::{Joined, Operator};
 
 use crate::contract::binding::Binding;

@@ -2,7 +2,7 @@
 
 use crate::contract::geometry::WARP;
 use crate::contract::ordered::GROUP;
-use crate::intrinsics::{ballot, lane, team};
+use crate::intrinsics::{ballot, lane, shuffle_word, team};
 use crate::sink::reduce::by_words;
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
@@ -113,6 +113,35 @@ impl<T: Copy + Send + Sync, F: Fn(&mut T, T) + Sync> Joined for Operator<T, F> {
         // SAFETY: a total is there if one of its lanes has a value.
         unsafe { [(up_to_own << 1 != 0).then(|| below.assume_init()), (present != 0).then(|| all.assume_init())] }
     }
+}
+
+/// How many lanes lie below the first that has panicked. All the others call it together.
+#[inline(always)]
+pub(crate) fn unbroken_lanes() -> u32 {
+    ballot(ALL_LANES, true).trailing_ones()
+}
+
+/// The total of the lanes below this one. Unlike in [`Joined::across_warp`], a lane that panics ends no other, and joins
+/// nothing of a higher one. The result means something only in the [`unbroken_lanes`].
+///
+/// # Safety
+/// All lanes of a GPU's warp that have not panicked call it.
+#[inline(always)]
+pub(crate) unsafe fn below_own<J: Joined>(joined: &J, own: J::Total) -> J::Total {
+    let fetch = |sum: J::Total, distance: u32| {
+        let is_there = (lane() < unbroken_lanes()) & (lane() >= distance);
+        let from = lane().wrapping_sub(if is_there { distance } else { 0 });
+        // SAFETY: all words come from one lane, which is here.
+        let theirs = unsafe { by_words(sum, |word| shuffle_word(ALL_LANES, word, from)) };
+        if is_there { theirs } else { J::EMPTY }
+    };
+    let mut sum = own;
+    for round in 0..WARP.ilog2() {
+        let mut earlier = fetch(sum, 1 << round);
+        joined.join(&mut earlier, sum);
+        sum = earlier;
+    }
+    fetch(sum, 1)
 }
 
 /// The totals of a batch's tiles and of their groups, in device memory.

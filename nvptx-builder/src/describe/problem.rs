@@ -26,6 +26,8 @@ pub enum Cause {
     PrivateAtomic,
     /// An inner loop checks shared arrays in a function whose variables must stay on the stack.
     SharedInRecursion,
+    /// What an iteration adds to a running value prints.
+    RepeatedPrint,
     /// An inner loop writes or reduces this type.
     WrittenPointer(String),
     /// The bytes that a thread's local variables take.
@@ -109,6 +111,10 @@ impl Cause {
                     .into(),
                 "take `#[target]` off that loop, since one thread would run it anyway",
             ),
+            Self::RepeatedPrint => (
+                "prints in what an iteration adds to a running value, which is evaluated more than once".into(),
+                "print in another statement of the body",
+            ),
             Self::PrivateAtomic => (
                 "changes a local atomic in an inner loop, whose threads each have a copy of it".into(),
                 "name it in `atomic(..)` on that loop",
@@ -156,14 +162,15 @@ impl Problem {
         Self { cause, chain: instruction.frames().into_iter().rev().collect() }
     }
 
-    /// The calls from the region's body on. An inner loop's body counts as a part of the function that it stands in.
+    /// The calls from the region's body on. An inner loop's body, or a chain's closure, counts as a part of the
+    /// function that it stands in.
     fn calls(&self, region: &Region) -> Vec<Frame> {
         let in_body = |frame: &Frame| frame.file == region.source.file && !paths::is_ours(&frame.function);
         let mut calls: Vec<Frame> = Vec::new();
         for frame in self.chain.iter().skip_while(|frame| !in_body(frame)) {
             let ours = calls.iter().rposition(|it| !paths::is_ours(&it.function)).map_or(0, |last| last + 1);
-            let is_loop = calls[ours..].iter().any(|it| paths::is_share_of_loop(&it.function));
-            if is_loop && !paths::is_ours(&frame.function) && !is_standard(frame) {
+            let is_part = calls[ours..].iter().any(|it| paths::calls_part_of_body(&it.function));
+            if is_part && !paths::is_ours(&frame.function) && !is_standard(frame) {
                 calls.truncate(ours);
                 calls[ours - 1] = Frame { function: calls[ours - 1].function.clone(), ..frame.clone() };
             } else {

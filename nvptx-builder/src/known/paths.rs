@@ -51,10 +51,14 @@ pub const EPRINT: &str = "std::io::stdio::_eprint";
 
 const ENTRY: &str = "offload_kernels::entry::entry";
 const ORDERED_ENTRY: &str = "offload_kernels::entry::ordered::entry";
+const REPEATED: &str = "offload_kernels::entry::ordered::run::repeated";
 const INTRINSICS: &str = "offload_kernels::intrinsics::";
 const TEAM_WALK: &str = "offload_kernels::entry::teams::iterate";
 const PROBE: &str = "offload_kernels::entry::teams::probe";
 const SHARE: &str = "offload_kernels::inner::share::run";
+/// They only call a closure that the expansion has made of a part of the body.
+const CALLERS_OF_PARTS: [&str; 2] =
+    ["offload_runtime::region::staged::read_only", "offload_runtime::region::staged::apply"];
 const WRITTEN_TYPES: &str = "offload_kernels::inner::holds_no_pointers";
 /// What the host calls in place of an inner loop, and what names the entry of that loop's own kernel.
 const STARTS: [&str; 5] = [
@@ -118,6 +122,11 @@ pub fn is_team_walk(symbol: &str) -> bool {
     symbol.contains("5teams7iterate") && is_instance_of(&demangle(symbol), TEAM_WALK)
 }
 
+/// Whether a symbol is an instance of the function through which a scan evaluates what an iteration adds.
+pub fn is_repeated(symbol: &str) -> bool {
+    symbol.contains("3run8repeated") && is_instance_of(&demangle(symbol), REPEATED)
+}
+
 /// Whether a symbol is the intrinsic that each inner loop calls.
 pub fn marks_inner_loop(symbol: &str) -> bool {
     symbol.contains("4team5reach") && intrinsic_name(&demangle(symbol)) == Some("team::reach")
@@ -131,6 +140,11 @@ pub fn is_team_probe(path: &str) -> bool {
 /// Whether a path is that of the function that runs one thread's iterations of an inner loop.
 pub fn is_share_of_loop(path: &str) -> bool {
     is_instance_of(path, SHARE)
+}
+
+/// Whether a path is that of a function through which a body calls a part of itself.
+pub fn calls_part_of_body(path: &str) -> bool {
+    is_share_of_loop(path) || CALLERS_OF_PARTS.iter().any(|caller| is_instance_of(path, caller))
 }
 
 /// Whether a symbol is an instance of the function whose parameter has the type of all that an inner loop writes.

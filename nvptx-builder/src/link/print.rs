@@ -1,7 +1,7 @@
 //! Sends `print!` and its kin to the device library, which formats on the device into `Environment::output`.
 
 use crate::known::{linkage, paths};
-use crate::llvm::Module;
+use crate::llvm::{Function, Module};
 use crate::nvptx::{intrinsics, library, thread_state};
 use offload_kernels::contract::environment::{Environment, Output};
 use std::mem::offset_of;
@@ -45,6 +45,11 @@ pub fn redirect(program: &Module) -> Result<(), String> {
 /// How many of the printing functions have been replaced in `module`.
 pub fn redirected(module: &Module) -> usize {
     FUNCTIONS.iter().filter(|(_, name, _)| module.function(name).is_some()).count()
+}
+
+/// Whether it is what a printing function has been replaced by.
+pub fn is_replacement(function: Function) -> bool {
+    FUNCTIONS.iter().any(|(_, name, _)| function.name() == *name)
 }
 
 /// Has the standard library's float formatting optimised for size. It is vast once it is inlined and unrolled.

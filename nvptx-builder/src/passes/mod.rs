@@ -74,6 +74,10 @@ fn transform(passes: &Runner, module: Module, job: &Job, closures: &[String]) ->
         return Ok(Err(problems));
     }
     let has_teams = passes.run("decide_teams", &module, |module| teams::decide(module, job))?;
+    let problems = if job.region.is_ordered() { validate::repeated_prints(&module) } else { Vec::new() };
+    if !problems.is_empty() {
+        return Ok(Err(problems));
+    }
     passes.run("allocator", &module, |module| heap::redirect(module, has_teams))?;
     passes.run("inline", &module, |module| match has_teams {
         true => inline::around_held(module, closures),

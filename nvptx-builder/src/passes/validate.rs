@@ -1,11 +1,12 @@
 //! Finds what is left in an optimised kernel that the GPU cannot run, or that LLVM would get wrong.
 //!
-//! It comes after optimisation, so that dead code does no harm.
+//! [`check`] comes after optimisation, so that dead code does no harm.
 
 use super::inline;
 use super::workarounds::comparisons;
 use crate::describe::problem::{Cause, Problem, STACK_LIMIT};
 use crate::known::paths;
+use crate::link::print;
 use crate::llvm::{Builder, Frame, Function, Module, Value, Variable, graph};
 use crate::nvptx::{frames, intrinsics, local_atomics};
 use std::collections::{HashSet, VecDeque};
@@ -28,33 +29,55 @@ pub fn flag_assembly(module: &Module) {
 
 pub fn check<'c>(module: &Module<'c>, kernel: Function<'c>) -> Vec<Problem> {
     let cycles = graph::search(module.variables(), referenced_variables).in_cycles;
-    let mut walk = Walk { cycles, ..Walk::default() };
-    walk.pending.push_back((kernel, Vec::new()));
-    while let Some((function, chain)) = walk.pending.pop_front() {
-        for instruction in function.instructions() {
-            let chain = || chain.iter().cloned().chain(instruction.frames().into_iter().rev()).collect();
-            if local_atomics::is_on_local(instruction) {
-                walk.problems.push(Problem { cause: Cause::LocalAtomic, chain: chain() });
-            }
-            let mut seen = HashSet::new();
-            instruction.operands().into_iter().for_each(|operand| walk.visit(operand, &chain, &mut seen));
-        }
-    }
+    let mut problems = Walk { cycles, ..Walk::default() }.run(kernel);
     let stack = frames::stack_size(kernel);
-    walk.problems.extend((stack > STACK_LIMIT).then_some(Problem { cause: Cause::Stack(stack), chain: Vec::new() }));
-    walk.problems
+    problems.extend((stack > STACK_LIMIT).then_some(Problem { cause: Cause::Stack(stack), chain: Vec::new() }));
+    problems
+}
+
+/// Finds the prints in what an iteration adds to a running value, and frees that code to be inlined.
+pub fn repeated_prints(module: &Module) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for function in module.functions().into_iter().filter(|function| paths::is_repeated(&function.name())) {
+        if print::redirected(module) > 0 {
+            problems.extend(Walk { is_repeated: true, ..Walk::default() }.run(function));
+        }
+        function.remove_attribute("noinline");
+        function.add_attribute("alwaysinline");
+        function.calls().into_iter().for_each(|call| call.remove_call_attribute("noinline"));
+    }
+    // The others may lie in dead code.
+    problems.retain(|problem| problem.cause == Cause::RepeatedPrint);
+    problems
 }
 
 /// Goes breadth first, so that each function is reported with a shortest chain of calls.
 #[derive(Default)]
 struct Walk<'c> {
     cycles: HashSet<Variable<'c>>,
+    /// It starts at code that runs more than once for each iteration.
+    is_repeated: bool,
     reached: HashSet<Function<'c>>,
     pending: VecDeque<(Function<'c>, Vec<Frame>)>,
     problems: Vec<Problem>,
 }
 
 impl<'c> Walk<'c> {
+    fn run(mut self, start: Function<'c>) -> Vec<Problem> {
+        self.pending.push_back((start, Vec::new()));
+        while let Some((function, chain)) = self.pending.pop_front() {
+            for instruction in function.instructions() {
+                let chain = || chain.iter().cloned().chain(instruction.frames().into_iter().rev()).collect();
+                if local_atomics::is_on_local(instruction) {
+                    self.problems.push(Problem { cause: Cause::LocalAtomic, chain: chain() });
+                }
+                let mut seen = HashSet::new();
+                instruction.operands().into_iter().for_each(|operand| self.visit(operand, &chain, &mut seen));
+            }
+        }
+        self.problems
+    }
+
     fn visit(&mut self, value: Value<'c>, chain: &dyn Fn() -> Vec<Frame>, seen: &mut HashSet<Value<'c>>) {
         if !value.is_constant() || value.as_integer().is_some() || !seen.insert(value) {
             return;
@@ -63,7 +86,9 @@ impl<'c> Walk<'c> {
             if !function.is_declaration() && self.reached.insert(function) {
                 self.pending.push_back((function, chain()));
             }
-            function_fault(function)
+            (self.is_repeated && print::is_replacement(function))
+                .then_some(Cause::RepeatedPrint)
+                .or_else(|| function_fault(function))
         } else {
             // A variable's operand is its initializer.
             value.operands().into_iter().for_each(|part| self.visit(part, chain, seen));

@@ -199,5 +199,8 @@ fn layout<T>(len: usize) -> Layout {
 #[inline]
 #[track_caller]
 pub(crate) fn refuse_on_gpu() {
-    assert!(!intrinsics::on_gpu(), "a region or a marked block cannot change the length of a `Buffer` from within");
+    assert!(
+        !intrinsics::on_gpu(),
+        "on a GPU, a region or a marked block cannot make a `Buffer` or change the length of one; do that before or after"
+    );
 }

@@ -275,13 +275,18 @@ impl DeepCopy {
         saved::list(&mut self.parameters, environment, &mut self.inline_bytes, &mut self.array_values)
     }
 
+    /// Whether the region that this is the copy of is small enough to lie in the inline bytes.
+    pub fn has_inline(&self, region: *const u8) -> bool {
+        self.holders.get(1) == Some(&region)
+    }
+
     /// Changes the copy of a field of the region, which is the first inline value, for the next launch.
     ///
     /// # Safety
     /// This is the copy of `region`, and `field` lies in that.
     pub unsafe fn set_in_region<T>(&mut self, region: *const u8, field: *const T, value: T) {
         let offset = field.addr() - region.addr();
-        assert!(self.holders.get(1) == Some(&region), "the region is too large for a kernel's parameters");
+        assert!(self.has_inline(region), "the region is among the kernel's parameters");
         // SAFETY: the inline bytes start with the whole region.
         unsafe { self.inline_bytes.as_mut_ptr().cast::<u8>().add(offset).cast::<T>().write_unaligned(value) };
     }

@@ -124,10 +124,10 @@ impl Stages<'_> {
 
     /// Finds `Pass::memory`.
     fn prepare(&mut self, capacity: Capacity) -> Result<Pointer> {
-        let Self { plan, order, .. } = self;
-        if plan.geometry.shared_bytes > Needs::SHARED_LIMIT {
-            let text = "the values in `reduction(..)` are too large for a loop that scans, pushes or leaves early; \
-                        reduce into an array instead";
+        let Self { plan, request, order, .. } = self;
+        if plan.geometry.shared_bytes > Needs::SHARED_LIMIT || !plan.captures.has_inline(request.region) {
+            let text = "the values in `reduction(..)`, or those that a `move` closure holds, are too large for a loop \
+                        that scans, pushes or leaves early; reduce into an array instead, or borrow them";
             return Err(Error::new(ErrorKind::Other, text));
         }
         order.segments.borrow_mut().resize_with(order.pushes.len(), Vec::new);

@@ -96,3 +96,22 @@ fn a_running_value_is_pushed_from_a_filtered_header() {
         (out, at)
     });
 }
+
+#[offload]
+#[test]
+fn reductions_go_on_from_one_batch_to_the_next() {
+    let pair = |a: (usize, usize), b: (usize, usize)| (a.0 + b.0, a.1 + b.1);
+    // Each iteration needs room for a page, so a GPU's batch has few.
+    let len = if offload::gpu_count() == 0 { 6000 } else { many() / 4 };
+    let (mut pages, mut sums, mut count) = (Vec::new(), [(0, 0); 2], 0);
+    #[target(push(pages), reduction(pair: sums), reduction(+: count))]
+    for i in 0..len {
+        sums[i % 2] = pair(sums[i % 2], (1, i));
+        count += 1;
+        if i % 5000 == 0 {
+            pages.push([i; 1024]);
+        }
+    }
+    assert_eq!(sums, [0, 1].map(|first| (first..len).step_by(2).map(|i| (1, i)).fold((0, 0), pair)));
+    assert!(count == len && pages.into_iter().eq((0..len).step_by(5000).map(|i| [i; 1024])));
+}

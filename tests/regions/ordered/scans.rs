@@ -162,3 +162,45 @@ fn a_panic_in_what_is_added_names_its_iteration() {
     });
     assert!(message.contains("divide by zero") && message.contains("i = 1234"), "{message}");
 }
+
+#[derive(Clone, Copy)]
+#[repr(align(32))]
+struct Load(u32);
+
+fn both(a: Load, b: Load) -> Load {
+    Load(a.0.checked_add(b.0).expect("the load is too large"))
+}
+
+#[offload]
+fn fill_up(parts: &[u32], loads: &mut [u32]) -> Result<u32, usize> {
+    let mut load = Load(0);
+    #[target(reduction(both: load))]
+    for i in 0..parts.len() {
+        load = both(load, Load(u32::MAX / parts[i]));
+        if load.0 > 1 << 30 {
+            return Err(i);
+        }
+        loads[i] = load.0;
+    }
+    Ok(load.0)
+}
+
+#[test]
+fn an_exit_comes_before_a_later_panic_in_what_is_added_or_in_the_operator() {
+    // Each part adds 1. A 2 makes the loop leave, a 1 overflows, and a 0 cannot divide.
+    let run = |changes: &[(usize, u32)]| {
+        let (mut parts, mut loads) = (vec![u32::MAX; 2000], vec![0; 2000]);
+        changes.iter().for_each(|&(at, part)| parts[at] = part);
+        let result = fill_up(&parts, &mut loads);
+        assert!(loads.into_iter().zip(1..).take(result.err().unwrap_or(2000)).all(|(load, count)| load == count));
+        result
+    };
+    assert_eq!(run(&[]), Ok(2000));
+    for (at, later) in [(5, 6), (30, 31), (31, 32), (1001, 1007), (1001, 1900)] {
+        assert_eq!([0, 1].map(|part| run(&[(at, 2), (later, part)])), [Err(at); 2]);
+    }
+    for (part, text) in [(0, "divide by zero"), (1, "too large")] {
+        let message = panic_of(|| run(&[(1001, part), (1002, 2)]));
+        assert!(message.contains(text) && message.contains("i = 1001"), "{message}");
+    }
+}

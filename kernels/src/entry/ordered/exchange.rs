@@ -1,14 +1,19 @@
 //! How many iterations a lane has in a step, and the shared memory through which their running values change lanes.
 
 use crate::contract::geometry::WARP;
-use crate::contract::ordered::{EXCHANGE_ALIGN, LONGEST_STEP};
+use crate::contract::ordered::{EXCHANGE_ALIGN, Exit, LONGEST_STEP};
 use crate::intrinsics::{lane, team, thread_index};
 use crate::ordered::{Outputs, Scans};
 
 const LANES: usize = WARP as usize;
 
 /// As many as leave room in the registers.
-pub(super) const fn members<R: Scans, O: Outputs>() -> usize {
+///
+/// In a scan that may leave, a lane has one. If it panicked at a later member, the earlier ones would never run.
+pub(super) const fn members<R: Scans, O: Outputs, X>() -> usize {
+    if (R::ANY && Exit::<X>::IS_POSSIBLE) || align_of::<R::Values>() > EXCHANGE_ALIGN {
+        return 1;
+    }
     match size_of::<R::Total>() + size_of::<O::Slots>() {
         0..=8 => LONGEST_STEP / LANES,
         9..=32 => 4,
@@ -17,8 +22,8 @@ pub(super) const fn members<R: Scans, O: Outputs>() -> usize {
 }
 
 /// See `Form::exchange_bytes`. The odd one spreads a warp's accesses over the banks.
-pub(super) const fn bytes<R: Scans, O: Outputs>() -> usize {
-    match members::<R, O>() {
+pub(super) const fn bytes<R: Scans, O: Outputs, X>() -> usize {
+    match members::<R, O, X>() {
         1 => 0,
         members => (members + 1) * size_of::<R::Values>(),
     }
@@ -38,10 +43,9 @@ impl<T: Copy> Exchange<T> {
     /// lane's member with an index below `N`, where members lie a warp apart.
     ///
     /// # Safety
-    /// A whole warp calls it, and each thread has `N + 1` values of room unless `N` is 1.
+    /// A whole warp calls it, and each thread has aligned room for `N + 1` values. Neither is needed if `N` is 1.
     #[inline(always)]
     pub unsafe fn spread<const N: usize>(&self, values: [T; N]) -> impl Fn(usize) -> T + use<T, N> {
-        const { assert!(N == 1 || align_of::<T>() <= EXCHANGE_ALIGN) };
         let (lane, warp) = (lane() as usize, thread_index(0) as usize / LANES);
         let (memory, only) = (self.0.wrapping_add(warp.wrapping_mul((N + 1) * LANES)), values[0]);
         if N > 1 {
@@ -53,8 +57,8 @@ impl<T: Copy> Exchange<T> {
             }
             team::wait(WARP as u32);
         }
-        // SAFETY: some lane has written that place before the wait.
         move |member| {
+            // SAFETY: some lane has written that place before the wait.
             if N == 1 { only } else { unsafe { memory.add((member % N * (LANES + 1)).wrapping_add(lane)).read() } }
         }
     }

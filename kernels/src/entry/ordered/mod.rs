@@ -26,7 +26,7 @@ pub const fn form<W: Sink, R: Scans, O: Outputs, X>() -> Form {
         scans: R::ANY,
         has_outputs: O::ANY,
         pushed_bytes: O::PUSHED_BYTES,
-        exchange_bytes: exchange::bytes::<R, O>(),
+        exchange_bytes: exchange::bytes::<R, O, X>(),
         leaves: Exit::<X>::IS_POSSIBLE,
         memory: |capacity| Memory::<W, R, O>::at(0, capacity).end,
     }

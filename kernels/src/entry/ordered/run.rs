@@ -5,6 +5,10 @@
 //!
 //! Members that store lie a warp apart, so that each access of the warp is contiguous. Those that only add to a total are
 //! neighbours, so that a lane can join them itself and the warp is crossed once a step.
+//!
+//! A scan works out running values for iterations that the plain loop would not reach, if an earlier one leaves. A panic
+//! in that must neither count as earlier than the exit, nor keep its iteration from running. So there a lane has one
+//! member, and the lanes below one that panics finish their step.
 
 use super::ends::Ends;
 use super::exchange::{Exchange, members};
@@ -13,8 +17,9 @@ use super::{each_of_warp, tiles};
 use crate::array::borrows::Borrows;
 use crate::contract::geometry::WARP;
 use crate::contract::ordered::{Exit, LONGEST_STEP, Pass};
-use crate::intrinsics::{self, ballot, lane, team};
-use crate::ordered::{ALL_LANES, OrderedBody, Outputs, Scans, ThreadCopy};
+use crate::intrinsics::{self, ballot, lane, shuffle_word, team};
+use crate::ordered::{ALL_LANES, OrderedBody, Outputs, Scans, ThreadCopy, below_own, unbroken_lanes};
+use crate::sink::reduce::by_words;
 use crate::sink::{Block, Sink};
 use crate::source::Source;
 use core::mem::{ManuallyDrop, MaybeUninit};
@@ -53,6 +58,12 @@ impl Step {
         let has_more = self.len > N * LANES;
         *self = Self { first: self.first.wrapping_add(N * LANES), len: self.len.wrapping_sub(N * LANES) };
         has_more
+    }
+
+    /// Has a panic count as that of the iteration at `position`, or else of the tile's last.
+    #[inline(always)]
+    fn blame(self, position: usize) {
+        intrinsics::enter_iteration(self.first.wrapping_add(position.min(self.len.wrapping_sub(1))) as u64, 0, 0);
     }
 
     /// Calls `run` with the index and the iteration of each of this lane's members.
@@ -97,15 +108,22 @@ impl Step {
     }
 }
 
+/// Runs the user's code that an iteration runs again. The builder knows this function by its path, refuses a `part` that
+/// can print, and then inlines it.
+#[inline(never)]
+fn repeated<T>(part: impl FnOnce() -> T) -> T {
+    part()
+}
+
 /// Calls `$warp.$method::<N>(..)`, where `N` is the number of [`members`].
 macro_rules! with_members {
     ($warp:ident.$method:ident($($argument:expr),*)) => {
-        if const { members::<R, O>() == LONGEST_STEP / LANES } {
+        if const { members::<R, O, X>() == LONGEST_STEP / LANES } {
             $warp.$method::<{ LONGEST_STEP / LANES }>($($argument),*)
-        } else if const { members::<R, O>() == 4 } {
+        } else if const { members::<R, O, X>() == 4 } {
             $warp.$method::<4>($($argument),*)
         } else {
-            const { assert!(matches!(members::<R, O>(), 1 | 4) || members::<R, O>() == LONGEST_STEP / LANES) };
+            const { assert!(matches!(members::<R, O, X>(), 1 | 4) || members::<R, O, X>() == LONGEST_STEP / LANES) };
             $warp.$method::<1>($($argument),*)
         }
     };
@@ -115,6 +133,7 @@ impl<S: Source, W: Sink, R: Scans, O: Outputs, X, F: OrderedBody<S, W, R, O, X>>
     Warp<'_, S, W, R, O, X, F, F::Resolved>
 {
     const LEAVES: bool = Exit::<X>::IS_POSSIBLE;
+    const LEAVES_SCAN: bool = Self::LEAVES && R::ANY;
     const WRITES: bool = <(S::Borrows, W::Borrows)>::MEMORY || <(S::Borrows, W::Borrows)>::BUFFERS;
 
     /// `Stage::Sum`.
@@ -138,6 +157,14 @@ impl<S: Source, W: Sink, R: Scans, O: Outputs, X, F: OrderedBody<S, W, R, O, X>>
     }
 
     /// # Safety
+    /// As `ThreadCopy::change`.
+    #[inline(always)]
+    unsafe fn change(&self, number: usize) -> R::Total {
+        // SAFETY: the conditions are the same.
+        if const { R::ANY } { repeated(|| unsafe { self.region.change(number, self.block) }) } else { R::EMPTY }
+    }
+
+    /// # Safety
     /// As [`Self::sum`].
     #[inline(always)]
     unsafe fn sum_by<const N: usize>(&self) {
@@ -149,9 +176,10 @@ impl<S: Source, W: Sink, R: Scans, O: Outputs, X, F: OrderedBody<S, W, R, O, X>>
             unsafe {
                 loop {
                     let mut own = R::EMPTY;
-                    step.each_member::<N>(true, |_, number| {
-                        scans.join(&mut own, self.region.change(number, self.block))
-                    });
+                    step.each_member::<N>(true, |_, number| scans.join(&mut own, self.change(number)));
+                    if Self::LEAVES {
+                        step.blame(LANES - 1);
+                    }
                     let [_, all] = scans.across_warp(own);
                     scans.join(&mut total, all);
                     if !step.advance::<N>() {
@@ -164,16 +192,20 @@ impl<S: Source, W: Sink, R: Scans, O: Outputs, X, F: OrderedBody<S, W, R, O, X>>
     }
 
     /// Leaves the running values that each of the step's iterations starts from in the exchange, and moves `running`
-    /// past them.
+    /// past them unless the loop may leave.
     ///
     /// # Safety
     /// The whole warp is here. The step's iterations are its own, and have not run.
     #[inline(always)]
-    unsafe fn scan<const N: usize>(&self, step: Step, running: &mut R::Values) -> impl Fn(usize) -> R::Values {
+    unsafe fn scan<const N: usize>(
+        &self,
+        step: Step,
+        running: &mut R::Values,
+    ) -> impl Fn(usize) -> R::Values + use<N, S, W, R, O, X, F> {
         let (scans, mut changes, mut own) = (&self.region.whole.scans, [R::EMPTY; N], R::EMPTY);
         // SAFETY: a member's index is below `N`, and its iteration is this lane's.
         step.each_member::<N>(true, |member, number| unsafe {
-            *changes.get_unchecked_mut(member) = self.region.change(number, self.block);
+            *changes.get_unchecked_mut(member) = self.change(number);
         });
         // From here on, each holds the total of the lane's members before it.
         for change in &mut changes {
@@ -181,7 +213,14 @@ impl<S: Source, W: Sink, R: Scans, O: Outputs, X, F: OrderedBody<S, W, R, O, X>>
             scans.join(&mut own, later);
         }
         // SAFETY: the whole warp is here.
-        let [below, all] = unsafe { scans.across_warp(own) };
+        let [below, all] = unsafe {
+            if Self::LEAVES {
+                step.blame(lane() as usize);
+                [below_own(scans, own), R::EMPTY]
+            } else {
+                scans.across_warp(own)
+            }
+        };
         // Floats are added to the large sum only once, so that they are rounded only once there.
         let mut values = [*running; N];
         for (values, earlier) in values.iter_mut().zip(changes) {
@@ -227,7 +266,8 @@ impl<S: Source, W: Sink, R: Scans, O: Outputs, X, F: OrderedBody<S, W, R, O, X>>
                     );
                     let slots = &mut slots[..if folds { 1 } else { N }];
                     slots.iter_mut().for_each(|slots| _ = slots.write(O::slots()));
-                    step.each_member::<N>(folds, |member, number| {
+                    let len = if Self::LEAVES_SCAN { step.len.min(unbroken_lanes() as usize) } else { step.len };
+                    Step { len, ..step }.each_member::<N>(folds, |member, number| {
                         latest = starts.as_ref().map_or(latest, |start| start(member));
                         let slots = slots.get_unchecked_mut(if folds { 0 } else { member });
                         self.run_one(number, partial, &mut latest, slots.assume_init_mut());
@@ -244,6 +284,10 @@ impl<S: Source, W: Sink, R: Scans, O: Outputs, X, F: OrderedBody<S, W, R, O, X>>
                     }
                     if Self::LEAVES && self.ends.any_before(step.first) {
                         return false;
+                    }
+                    if Self::LEAVES_SCAN {
+                        team::confirm_lanes(ALL_LANES);
+                        running = by_words(latest, |word| shuffle_word(ALL_LANES, word, WARP as u32 - 1));
                     }
                 }
             }

@@ -40,6 +40,7 @@ pub trait Pushable: Growing {
     type Element;
 
     /// Appends them, or else changes no element.
+    #[track_caller]
     fn append_values(&mut self, values: Vec<Self::Element>, by: Author) -> Result<(), Refusal>;
 }
 
@@ -136,6 +137,7 @@ pub trait Kept: Outputs {
     ///
     /// # Safety
     /// The places are on this processor.
+    #[track_caller]
     unsafe fn commit(&mut self, store: Self::Store, by: Author) -> Result<(), Refusal>;
 
     /// Shows the arrays, in the order of `Outputs::bind_pushes`.
@@ -172,7 +174,10 @@ impl<F: Kept, G: Kept> Kept for (F, G) {
     #[inline(always)]
     unsafe fn commit(&mut self, store: Self::Store, by: Author) -> Result<(), Refusal> {
         // SAFETY: the places of both halves are here.
-        unsafe { self.0.commit(store.0, by).and_then(|()| self.1.commit(store.1, by)) }
+        unsafe {
+            self.0.commit(store.0, by)?;
+            self.1.commit(store.1, by)
+        }
     }
 
     #[inline(always)]

@@ -77,8 +77,8 @@ pub(crate) unsafe fn run<S: Source, W: Sink, R: Scans, O: Kept, X: Send, F: Orde
             numbers
                 .filter_map(|k| Some((k, sums.get(k)?)))
                 .try_for_each(|(k, sum)| {
-                    // SAFETY: the schedule hands out each chunk once, and none has run.
                     guarded(&mut |failed_at| {
+                        // SAFETY: the schedule hands out each chunk once, and none has run.
                         *lock(sum) = unsafe { sum_of(shared, chunks.iterations(k..k + 1), failed_at) }
                     })
                 })

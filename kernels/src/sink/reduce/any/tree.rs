@@ -18,7 +18,7 @@ pub const COUNTERS: usize = GROUPS + FAN_IN + 1;
 ///
 /// # Safety
 /// Each thread of the grid that has not panicked calls it once, when its block has ended its iterations. The `counters`
-/// were 0 at the launch, and nothing else uses them. `Needs::exchange_bytes` reaches the end of these bins.
+/// are 0 at the launch, and nothing else uses them. `Needs::exchange_bytes` reaches the end of these bins.
 #[inline(always)]
 pub unsafe fn merge<T: Copy>(
     block: Block<'_>,
@@ -65,6 +65,7 @@ pub unsafe fn merge<T: Copy>(
 }
 
 /// Has the block's first thread count it as arrived, and tells that thread whether so many `others` had before.
+/// The last sets the counter back to 0, for an ordered region's next batch.
 ///
 /// Inlined, its branch would let rustc give each side its own copy of the barrier that follows. It is generic so that
 /// the program's crate compiles it, which then needs no bitcode of ours.
@@ -79,7 +80,11 @@ unsafe fn is_last<T>(block: Block<'_>, arrived: *const AtomicU32, others: usize)
     }
     fence_device();
     // SAFETY: it is valid.
-    let before = unsafe { &*arrived }.fetch_add(1, Relaxed);
+    let arrived = unsafe { &*arrived };
+    let is_last = arrived.fetch_add(1, Relaxed) as usize == others;
     fence_device();
-    before as usize == others
+    if is_last {
+        arrived.store(0, Relaxed);
+    }
+    is_last
 }

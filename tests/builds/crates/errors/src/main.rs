@@ -338,6 +338,25 @@ fn named(x: f32) -> Result<(), String> {
     if x < 0.0 { Err("negative".into()) } else { Ok(()) }
 }
 
+fn noisy(value: f32) -> f32 {
+    println!("{value}");
+    value
+}
+
+#[offload]
+fn ordered(y: &mut [f32], counters: &mut Vec<AtomicU32>) {
+    let mut sum = 0.0;
+    #[target(reduction(+: sum))]
+    for i in 0..y.len() {
+        sum += noisy(i as f32); // error: prints in what an iteration adds to a running value
+        y[i] = sum;
+    }
+    #[target(push(counters))]
+    for k in 0..3 { // error: which can change behind a shared reference
+        counters.push(AtomicU32::new(k));
+    }
+}
+
 /// What cannot run does no harm where it is dead on the GPU.
 #[offload]
 fn harmless(y: &mut [f32]) {
@@ -358,5 +377,6 @@ fn main() {
     inner_loops(x, y);
     blocks(vec![1.0].into(), &AtomicU32::new(0));
     homeward(x).unwrap();
+    ordered(y, &mut Vec::new());
     harmless(y);
 }
