@@ -13,3 +13,9 @@ use offload::target;
 #[target] fn whole(m: &mut DMatrix<f64>) { for j in 0..9 { m[(0, j)] = m.sum(); } }
 #[target] fn row_method(a: &mut Array2<f64>) { for j in 0..9 { a.row_mut(j).fill(0.0); } }
 #[target] fn element_method(a: &mut Array2<[f64; 2]>) { for j in 0..9 { a[[j, 0]].reverse(); } }
+
+#[offload::offload]
+pub fn zips(a: &ndarray::Array1<u32>, out: &mut Vec<u32>) {
+    #[target(push(out))] ndarray::Zip::from(a).for_each(|&v| out.push(v));
+    #[target] ndarray::Zip::indexed(a).for_each(|_, _| ());
+}

@@ -63,4 +63,8 @@ pub fn chains(x: &[u32], y: &mut [u32], table: Table) {
     #[target] let _ = table.sum();
     #[target] let _ = table.map(|v| v).sum();
     #[target] let _ = x.len();
+    #[target] let _ = 1 / x.iter().sum::<u32>();
+    #[target] let _ = y.iter_mut().max();
+    #[target] let _ = x.iter().find_any(|_| true);
+    #[target] let _ = x.chunks(4).max_by_key(|row| { #[target] row.iter().sum::<u32>() });
 }
