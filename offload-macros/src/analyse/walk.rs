@@ -2,7 +2,7 @@
 
 use super::scope::{Binding, Declared, Scope};
 use crate::parse::header::{Nest, bindings, is_immutable, plain_binding};
-use crate::syntax::{is_conditional, macros, peel, text, variable};
+use crate::syntax::{ShowGroups, is_conditional, macros, peel, text, variable};
 use proc_macro2::Ident;
 use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
@@ -177,6 +177,20 @@ impl<P: Pass> Walker<P> {
             if text(&test) != before {
                 let (value, pattern) = (&test.expr, &test.arms[0].pat);
                 call.tokens = quote!(#value, #pattern);
+            }
+            return;
+        }
+        let tokens = &call.tokens;
+        if name == "vec"
+            && let Ok(mut repeat) = syn::parse2::<syn::ExprRepeat>(quote!([#tokens]))
+        {
+            ShowGroups.visit_expr_repeat_mut(&mut repeat);
+            let (before, was_in_macro) = (text(&repeat), std::mem::replace(&mut self.in_macro, true));
+            self.visit_expr_repeat_mut(&mut repeat);
+            self.in_macro = was_in_macro;
+            if text(&repeat) != before {
+                let syn::ExprRepeat { expr, len, .. } = repeat;
+                call.tokens = quote!(#expr; #len);
             }
             return;
         }

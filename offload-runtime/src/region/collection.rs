@@ -59,12 +59,14 @@ impl<T> NewArray for Buffer<T> {
     type Borrows<'a> = NoBorrow;
 
     #[inline]
+    #[track_caller]
     fn empty() -> Self {
         refuse_on_gpu();
         Self::default()
     }
 
     #[inline]
+    #[track_caller]
     fn vacant(len: usize) -> Self::Vacant {
         refuse_on_gpu();
         Buffer::vacant(len)

@@ -18,7 +18,7 @@ fn keep_below(x: &[u32], limit: u32, out: &mut Buffer<u32>) {
 
 #[test]
 fn none_some_or_all_are_kept_behind_what_is_there() {
-    let (mut out, mut expected) = (Buffer::default(), Vec::new());
+    let (mut out, mut expected) = (Buffer::default(), Vec::<u32>::new());
     for (len, limit) in [(0, 9), (300, 0), (1, u32::MAX), (257, u32::MAX), (many(), 1 << 31), (6145, 1 << 24)] {
         let x = numbers(len);
         keep_below(&x, limit, &mut out);

@@ -39,6 +39,7 @@ fn a_sum_that_overflows_panics_or_wraps_as_the_plain_loop() {
 }
 
 #[test]
+#[allow(clippy::useless_vec, reason = "a macro reads the running value")]
 fn in_place_with_two_values_and_a_plain_reduction() {
     agrees!(|t| {
         let (mut y, mut sum, mut top, mut odd) = (t.x.clone(), 3, i64::MIN, 0);
@@ -47,7 +48,7 @@ fn in_place_with_two_values_and_a_plain_reduction() {
             let old = y[i];
             sum -= old;
             top = top.max(old);
-            y[i] = sum * 3 + top;
+            y[i] = vec![sum; 3].iter().sum::<i64>() + top;
             odd += old & 1;
         }
         (y, sum, top, odd)
