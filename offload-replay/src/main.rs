@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 const STATUS: &str = "\
-The exit status is 1 if exact results differ, or if only one of the launch and its replay fails. It is 2 if the file
-cannot be read or run, and otherwise 0. OFFLOAD_DEVICE chooses the GPU.";
+The exit status is 1 if exact results differ, or if the launch and its replay do not fail alike. It is 2 if the file
+cannot be read, run or compared, and otherwise 0. OFFLOAD_DEVICE chooses the GPU.";
 
 fn command() -> Command {
     let running = ["repeat", "num-teams", "thread-limit", "ptx"];

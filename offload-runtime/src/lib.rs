@@ -19,7 +19,8 @@
 //! | `device` | One GPU's resources. |
 //! | `trace` | Reports. It takes numbers and names. |
 //! | `driver` | The narrow interface to a GPU, and CUDA behind it. |
-//! | `recording`, `compare` | The stored form of a launch; and the comparison of values by their shape. |
+//! | `recording` | The stored form of a launch. |
+//! | `compare` | The comparison of values by their shape. |
 //! | `captures` | The deep copy of what a region borrows, and the way home of what a marked block changes. |
 //! | `model` | Plain data. |
 

@@ -15,8 +15,8 @@ fn reseal(file: &mut [u8], section: usize) {
     file[end..end + 4].copy_from_slice(&crc.to_le_bytes());
 }
 
-fn section(tag: &[u8; 4]) -> usize {
-    VERSION_1.windows(4).position(|bytes| bytes == tag).unwrap()
+fn section(tag: &[u8]) -> usize {
+    VERSION_1.windows(tag.len()).position(|bytes| bytes == tag).unwrap()
 }
 
 #[test]
@@ -39,6 +39,26 @@ fn a_later_release_may_add_what_can_be_skipped() {
     let file = folder.write("later", bytes);
     replay(&file, &[]).expect(0, &["Same"]);
     replay(&file, &["--num-teams", "1"]).expect(2, &["only offload-replay 9.1.0 can"]);
+
+    // Another build of the same release has another plan.
+    let (mut bytes, plan) = (VERSION_1.to_vec(), VERSION_1.windows(4).rposition(|bytes| bytes == b"plan").unwrap());
+    bytes[plan + 12..][..200].fill(0xff);
+    reseal(&mut bytes, plan);
+    replay(&folder.write("other", bytes), &[]).expect(0, &["Same"]);
+}
+
+#[test]
+fn a_replay_is_the_same_only_if_it_ends_as_the_launch_did() {
+    let (folder, about) = (Folder::new("endings"), section(b"ABOU"));
+    // The section ends in an empty failure, and a flag.
+    let (end, failure) = (section(b"PROG") - 4, "it has failed");
+    for (kernel_failed, status, verdict) in [(0u64, 2, "no results to compare with"), (1, 1, "the replay succeeds")] {
+        let fields = [&(failure.len() as u64).to_le_bytes(), failure.as_bytes(), &kernel_failed.to_le_bytes()].concat();
+        let mut bytes = [&VERSION_1[..end - 16], &fields, &VERSION_1[end..]].concat();
+        bytes[about + 4..][..8].copy_from_slice(&((end + failure.len() - about - 12) as u64).to_le_bytes());
+        reseal(&mut bytes, about);
+        replay(&folder.write("failed", bytes), &[]).expect(status, &[verdict, failure]);
+    }
 }
 
 #[test]
@@ -64,5 +84,7 @@ fn a_bad_file_gets_a_clear_error() {
     check(&changed(program + 4, &huge, None), "reaches beyond the file's end");
     check(&changed(program + 12, &huge, Some(program)), "has a bad value or length");
     check(&changed(memory, b"memo", Some(memory)), "it names memory that it does not have");
+    check(&changed(section(b"f8@"), b"f9", Some(section(b"RESU"))), "the shape of `cells` does not fit");
+    replay(&folder.0, &[]).expect(2, &["not a regular file"]);
     replay(&folder.0.join("absent"), &[]).expect(2, &["No such file"]);
 }

@@ -147,7 +147,8 @@ fn exact() {
     }
     assert_eq!((sums, counts, most), ([44_850, 134_850, 224_850], [0, 0, 3, 0], 224_850));
 
-    // A heap, a frame and printed text.
+    // A heap, a frame and printed text. No other thread could print meanwhile.
+    let locked = std::io::stdout().lock();
     #[target]
     for i in 0..3 {
         let (mut frame, list) = ([0u32; 5000], Vec::from_iter(0..x[i + 2]));
@@ -155,6 +156,7 @@ fn exact() {
         sums[i] = frame[x[10] as usize];
         println!("iteration {i} prints");
     }
+    drop(locked);
     assert_eq!(sums, [0, 3, 0]);
 
     let mut keys = Vec::from_iter(x.iter().map(|value| (value * 37 % 251) as u8));
@@ -209,6 +211,11 @@ fn inexact() {
         y[i] = x[i].sin();
     }
     println!("the bits are {}", y.iter().fold(0u32, |all, value| all.rotate_left(1) ^ value.to_bits()));
+    // This holds only on a GPU.
+    #[target]
+    for i in 0..x.len() {
+        assert!(x[i].sin() == y[i]);
+    }
 
     let (mut next, mut order) = (AtomicU32::new(0), [0; 500]);
     #[target(atomic(next))]

@@ -60,6 +60,13 @@ fn a_launch_that_panics_is_recorded() {
     let message = "the len is 1 but the index is 5";
     run("panics", &folder.recording()).expect(101, &["the launch has returned", message]);
     replay(&folder.files()[0], &[]).expect(0, &["Same: the replay panics at ", "programs.rs:", message]);
+
+    // A crash is no panic.
+    let (file, ptx) = (&folder.files()[0], replay(&folder.files()[0], &["--print-ptx"]).text);
+    let crashing = folder.write("crashing.ptx", ptx.replace("exit;", "trap;").replace("ret;", "trap;"));
+    let crashed = replayer(file, &["--ptx", crashing.to_str().unwrap()]).output().unwrap();
+    assert!(crashed.stdout.escape_ascii().to_string().contains("DIFFERENT: the GPU fails"), "{crashed:?}");
+    assert_eq!(crashed.status.code(), Some(1));
 }
 
 #[test]

@@ -20,10 +20,12 @@ fn other_launches_are_reported_and_keep_the_gpus_results() {
         "is not exact (a reduction whose order may show)",
         "is not exact (atomics)",
         "it is not verified: it calls `on_gpu`",
-        "compared 43 of 44 launches",
+        "a launch is not verified, since only the CPU panics: assertion failed",
+        "compared 43 of 45 launches",
     ];
     let verified = run("inexact", VERIFY).expect(0, &parts);
     assert_eq!(verified.matches("is not exact").count(), 4, "{verified}");
+    assert!(!verified.contains("panicked"), "a panic hook has run: {verified}");
     let plain = run("inexact", &[]).expect(0, &[]);
     let results =
         |text: &str| Vec::from_iter(text.lines().filter_map(|line| Some(line.split_once(" are ")?.1.to_owned())));

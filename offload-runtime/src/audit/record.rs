@@ -174,6 +174,8 @@ impl<'a> Recorder<'a> {
 }
 
 fn expected(Subject { name, shape, size, first }: Subject, at: Pointer, bytes: Vec<u8>) -> Expected {
+    // A reader refuses any other.
+    let shape = if compare::is_shape(shape, size) { shape } else { compare::UNKNOWN };
     Expected { name: name.into(), shape: shape.into(), size, first, at, ignored: Vec::new(), bytes }
 }
 

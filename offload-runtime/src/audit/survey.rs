@@ -5,7 +5,7 @@
 use super::environment;
 use crate::buffer::{Problem, State};
 use crate::captures::{Changed, DeepCopy, Elements, Footprint, Placer, Pointer};
-use crate::compare::{Subject, filled};
+use crate::compare::{Subject, UNKNOWN, filled};
 use crate::launch::{Launch, PACKED};
 use crate::recording::{Bytes, Link, Memory};
 use crate::trace::Cause;
@@ -14,9 +14,6 @@ use offload_kernels::contract::captures::Captures;
 use std::alloc::Layout;
 use std::collections::HashMap;
 use std::ops::Range;
-
-/// The shape of a type that the builder has not described.
-const UNKNOWN: &str = "?0@0";
 
 /// Some bytes of the program's.
 #[derive(Clone)]
@@ -193,7 +190,7 @@ impl<'a> Survey<'a> {
                 ),
             }
         };
-        let (touched, written) = (in_bytes(&array.touched), in_bytes(&array.written));
+        let touched = in_bytes(&array.touched);
         if touched.is_empty() {
             return Ok(Pointer::DANGLING);
         }
@@ -206,9 +203,13 @@ impl<'a> Survey<'a> {
             }
         }
         .offset(touched.start.wrapping_neg());
-        if !written.is_empty() {
-            let (shape, copy) = (shape_at(self.launch, array.pointer_at.cast()), first_element.offset(written.start));
-            self.add_array(name, shape, size, array.written.start, Source { bytes: written, ..source }, copy);
+        // The program keeps all of a `Buffer` as the kernel leaves it, so a stray write counts. A replay lacks the rest.
+        let is_whole = !self.has_inputs && matches!(array.home, Home::Buffer(_));
+        let kept = if is_whole { 0..len } else { array.written.clone() };
+        if !kept.is_empty() {
+            let (shape, bytes) = (shape_at(self.launch, array.pointer_at.cast()), in_bytes(&kept));
+            let copy = first_element.offset(bytes.start);
+            self.add_array(name, shape, size, kept.start, Source { bytes, ..source }, copy);
         }
         Ok(first_element)
     }

@@ -8,7 +8,7 @@ use super::{EachArray, Twin, explain, record};
 use crate::buffer::{self, Problem};
 use crate::compare::{self, Differences, Mismatch, Subject, frozen};
 use crate::cpu::ordered::{Author, Refusal};
-use crate::cpu::{InBlock, panics, run_on_cpu};
+use crate::cpu::{InBlock, InTrial, Trial, panics, run_on_cpu};
 use crate::launch::{Launch, Order};
 use crate::model::fault::Fault;
 use crate::process::Runtime;
@@ -43,9 +43,10 @@ pub(super) unsafe fn run(
     };
     // Nothing can keep the CPU from printing, and an exact region prints the same lines there.
     let (outcome, printed) = printed::hold_back(on_gpu);
+    // The region's own failure comes before that of printing, as it does when nothing is held back.
+    let show = || printed.into_iter().for_each(|printed| drop(printed.show()));
     if !matches!(outcome, Outcome::Done) {
-        // The region's own failure comes first, as it does when nothing is held back.
-        printed.into_iter().for_each(|printed| drop(printed.show()));
+        show();
         return outcome;
     }
     // SAFETY: the launch has succeeded, and the region still borrows all that it did.
@@ -64,6 +65,10 @@ pub(super) unsafe fn run(
         }
         Ok(Err(Stopped::Panicked(fault))) if !is_exact || may_depend_on_order(launch, &fault) => {
             audit.say(request.site, format_args!("a launch is not verified, since only the CPU panics: {fault}"));
+            if kernel.prints {
+                audit.say(request.site, "all that the GPU has printed follows, so some lines may come twice");
+                show();
+            }
             None
         }
         Ok(Err(Stopped::Panicked(fault))) => Some(format!("the CPU panics, and the GPU does not: {fault}")),
@@ -170,6 +175,8 @@ unsafe fn repeat(
         }
         // The marked loops that it reaches stay on the CPU.
         let _in_block = InBlock::set(true);
+        // A GPU's lines are printed by this thread, which may hold the lock of stdout, or have a test's capture.
+        let _in_trial = InTrial::set(Some(if launch.kernel.prints { Trial::Alone } else { Trial::Shared }));
         let (mut ended, mut pushed) = (Ok(()), Ok(Vec::new()));
         match twin {
             Twin::Loop(on_cpu, mut arrays) => {

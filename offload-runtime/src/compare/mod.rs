@@ -5,6 +5,14 @@ mod shape;
 use offload_kernels::contract::exceptions;
 use shape::{Item, Kind};
 
+/// The shape of a type that the builder has not described.
+pub(crate) const UNKNOWN: &str = "?0@0";
+
+/// Whether `text` is a shape that fits an element of this size.
+pub(crate) fn is_shape(text: &str, size: usize) -> bool {
+    shape::parse(text, size).is_some()
+}
+
 /// What is compared.
 #[derive(Clone, Copy)]
 pub(crate) struct Subject<'a> {

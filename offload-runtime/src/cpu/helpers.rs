@@ -5,6 +5,7 @@
 //! invitation is a rayon job that joins whatever work its inviter is sharing when it gets to run, if any. In the end
 //! the caller waits only for those that have joined.
 
+use super::trial::{self, InTrial, Trial};
 use crate::model::fork::Owner;
 use crate::model::lock;
 use std::cell::Cell;
@@ -45,6 +46,7 @@ struct State {
 struct Job<'a> {
     work: &'a (dyn Fn() + Sync),
     most_helpers: usize,
+    trial: Option<Trial>,
     /// How many helpers are running `work`. It changes only under the board's lock.
     helpers: AtomicUsize,
 }
@@ -55,11 +57,12 @@ struct Job<'a> {
 pub(super) fn share(most_helpers: usize, work: &(dyn Fn() + Sync)) {
     // After a fork the pool has no threads, and one of them may have left its locks held.
     static POOL: LazyLock<Owner> = LazyLock::new(Owner::this_process);
-    if most_helpers == 0 || !POOL.is_this_process() {
+    let trial = trial::current();
+    if most_helpers == 0 || trial == Some(Trial::Alone) || !POOL.is_this_process() {
         return work();
     }
     let board = BOARD.try_with(Arc::clone).unwrap_or_default();
-    let job = Job { work, most_helpers, helpers: AtomicUsize::new(0) };
+    let job = Job { work, most_helpers, trial, helpers: AtomicUsize::new(0) };
     // SAFETY: helpers reach the job only through the board, and `Sharing` drops before `job` does, also on a panic.
     // It takes the job off the board, and waits for the helpers that have joined.
     let shown = unsafe { std::mem::transmute::<&Job<'_>, &'static Job<'static>>(&job) };
@@ -112,6 +115,7 @@ impl Board {
             job.helpers.fetch_add(1, Relaxed);
             drop(state);
             self.invite(job.most_helpers);
+            let _inherited = InTrial::set(job.trial);
             IS_WORKING.set(true);
             (job.work)();
             IS_WORKING.set(false);

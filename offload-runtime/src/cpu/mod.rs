@@ -10,10 +10,12 @@ pub(crate) mod ordered;
 pub(crate) mod panics;
 mod schedule;
 pub(crate) mod sort;
+mod trial;
 
 pub(crate) use bind::{OnCpu, run_on_cpu};
 pub(crate) use block::{InBlock, is_in_block};
 pub(crate) use inner::{run_inner, run_inner_in_order};
+pub(crate) use trial::{InTrial, Trial};
 
 use crate::model::fault::Fault;
 use crate::model::request::{Numbering, Site};

@@ -1,5 +1,6 @@
 //! Catches a panic of a CPU region together with its location, which only a panic hook is told.
 
+use super::trial;
 use crate::model::fault::{Fault, Scene};
 use crate::model::request::{Numbering, Site};
 use offload_kernels::contract::geometry::Point;
@@ -49,7 +50,7 @@ impl Drop for Installed {
 }
 
 /// Runs `work`, and never unwinds. The program's own hook still sees the panic first, so a backtrace shows where it
-/// happened.
+/// happened, unless it is a trial's.
 pub(crate) fn catch(work: &mut dyn FnMut()) -> Result<(), Caught> {
     if !HOOKED.load(Ordering::Acquire) {
         install_hook();
@@ -81,6 +82,9 @@ fn install_hook() {
         let _owned = &installed;
         let _ = LOCATION.try_with(|location| location.set(info.location().map(ToString::to_string)));
         let _ = INNER.try_with(Cell::take);
-        previous(info);
+        // A panic that ends the process must say why.
+        if trial::current().is_none() || cfg!(panic = "abort") {
+            previous(info);
+        }
     }));
 }

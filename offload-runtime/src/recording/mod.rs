@@ -11,10 +11,12 @@ mod write;
 
 use crate::captures::Pointer;
 use encoding::stored;
+use offload_kernels::contract::environment::Output;
 use offload_kernels::contract::geometry::Needs;
 use offload_kernels::contract::heap::Heaps;
 use offload_kernels::contract::teams::Teams;
 use offload_kernels::contract::tiling::Tiling;
+use std::mem::offset_of;
 use std::ops::Range;
 
 const MAGIC: &[u8; 12] = b"\x89offload\r\n\x1a\n";
@@ -23,6 +25,17 @@ const VERSION: u32 = 1;
 const HEADER_BYTES: u64 = 24;
 /// A section's tag, length and checksum.
 const FRAME_BYTES: u64 = 16;
+/// The memory in which a recorded kernel prints.
+const PRINTED_BYTES: usize = 1 << 20;
+
+// A replay reads that as an `Output`. If this changes, it needs a reader of its own for the files that exist.
+const _: () = assert!(
+    size_of::<Output>() == PRINTED_BYTES
+        && offset_of!(Output, used) == 0
+        && offset_of!(Output, dropped) == 8
+        && offset_of!(Output, records) == 24
+        && Output::STDERR == 1 << 31
+);
 
 /// The release of this crate.
 pub(crate) const RELEASE: &str = env!("CARGO_PKG_VERSION");
@@ -35,7 +48,7 @@ pub struct Recording {
     pub(crate) memories: Vec<Memory>,
     pub(crate) steps: Vec<Step>,
     pub(crate) results: Vec<Expected>,
-    /// `None` if its grid cannot change, or if another release has written it.
+    /// `None` if its grid cannot change, or if this release cannot read the section.
     pub(crate) planning: Option<Planning>,
 }
 

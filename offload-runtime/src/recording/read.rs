@@ -1,13 +1,14 @@
 //! Reads a recording, and trusts no number in it.
 
 use super::checksum::checksum;
-use super::encoding::Section;
+use super::encoding::{Section, Stored};
 use super::{About, Bytes, Expected, Memory, Planning, Program, Recording, Step};
-use super::{FRAME_BYTES, HEADER_BYTES, MAGIC, RELEASE, VERSION};
+use super::{FRAME_BYTES, HEADER_BYTES, MAGIC, PRINTED_BYTES, RELEASE, VERSION};
 use crate::captures::Pointer;
+use crate::compare::is_shape;
 use std::alloc::Layout;
 use std::fmt::Display;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 
@@ -16,10 +17,14 @@ const NEWER: &str = "open it with a newer offload-replay";
 impl Recording {
     /// The error says what is wrong with the file.
     pub fn open(path: &Path) -> io::Result<Self> {
+        // A pipe has no length to check others against, and opening one may wait for ever.
+        if !fs::metadata(path)?.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
         let file = File::open(path)?;
         let (len, mut file) = (file.metadata()?.len(), BufReader::new(file));
         check_header(&mut file, len)?;
-        let (mut abouts, mut programs, mut plannings) = (Vec::<About>::new(), Vec::new(), Vec::new());
+        let (mut abouts, mut programs, mut planning) = (Vec::<About>::new(), Vec::new(), None);
         let (mut memories, mut steps, mut results) = (Vec::new(), Vec::new(), Vec::new());
         let mut at = HEADER_BYTES;
         while at < len {
@@ -30,7 +35,12 @@ impl Recording {
                 Memory::TAG => add(&mut memories, &contents),
                 Step::TAG => add(&mut steps, &contents),
                 Expected::TAG => add(&mut results, &contents),
-                Planning::TAG if abouts.iter().any(|it| it.release == RELEASE) => add(&mut plannings, &contents),
+                Planning::TAG if abouts.iter().any(|it| it.release == RELEASE) => {
+                    // Builds between releases share a number, and the recorded grid runs without this.
+                    let mut rest = &contents[..];
+                    planning = Planning::read(&mut rest).filter(|_| rest.is_empty());
+                    true
+                }
                 [b'a'..=b'z', ..] => true,
                 _ => return Err(io::Error::other(format!("it needs the section `{}`; {NEWER}", tag.escape_ascii()))),
             };
@@ -44,7 +54,10 @@ impl Recording {
         else {
             return Err(corrupt("a section is missing, or is there twice"));
         };
-        let recording = Self { about, program, memories, steps, results, planning: plannings.pop() };
+        let recording = Self { about, program, memories, steps, results, planning };
+        if let Some(Expected { name, .. }) = recording.results.iter().find(|result| !result.is_comparable()) {
+            return Err(corrupt(format_args!("the shape of {name} does not fit its elements")));
+        }
         if recording.is_consistent() { Ok(recording) } else { Err(corrupt("it names memory that it does not have")) }
     }
 
@@ -69,9 +82,16 @@ impl Recording {
         self.memories.iter().all(|memory| is_memory(memory) && is_linked(&memory.start))
             && self.steps.iter().flat_map(|step| &step.parameters).all(is_linked)
             && self.results.iter().all(is_result)
-            && [(panic_at, 4), (printed_at, 1 << 20)]
+            && [(panic_at, 4), (printed_at, PRINTED_BYTES)]
                 .into_iter()
                 .all(|(at, bytes)| at.allocation == 0 || holds(at, bytes))
+    }
+}
+
+impl Expected {
+    /// Otherwise a replay would pass over some of its bytes.
+    fn is_comparable(&self) -> bool {
+        self.bytes.len().is_multiple_of(self.size) && is_shape(&self.shape, self.size)
     }
 }
 

@@ -34,7 +34,7 @@ pub struct Options {
 pub struct Report {
     /// Some lines for the user.
     pub text: String,
-    /// Exact results differ, or only one of the launch and its replay has failed.
+    /// Exact results differ, or the launch and its replay have not failed alike.
     pub differs: bool,
 }
 
@@ -49,7 +49,7 @@ impl Recording {
         let (mut times, mut verdict) = (Vec::new(), Default::default());
         for run in 0..=options.repeat {
             let ending = loaded.run(run == 0).map_err(|error| error.to_string())?;
-            verdict = self.judge(&ending);
+            verdict = self.judge(&ending)?;
             // The first run warms the GPU up.
             times.extend(ending.time().filter(|_| run > 0));
             if verdict.1 || ending.time().is_none() {
@@ -111,24 +111,39 @@ impl Recording {
         self.reshape(device, function, limits, ptx.is_some(), notes)
     }
 
-    /// What to say of a run, and whether that is a difference.
-    fn judge(&self, ending: &Ending) -> (String, bool) {
+    /// What to say of a run, and whether that is a difference. The error says why nothing can be said.
+    fn judge(&self, ending: &Ending) -> Result<(String, bool), String> {
         let About { failure, kernel_failed, reasons, .. } = &self.about;
-        match ending {
-            Ending::Failed(how, _) if !kernel_failed => {
-                (format!("DIFFERENT: {how}, and the recorded kernel did not.\n"), true)
+        let has_panicked_at = |place: &String| failure.contains(&format!("\n  at {place}, "));
+        let has_panicked = self.program.panics.iter().any(has_panicked_at);
+        let failed = |how: String, is_same_kind: bool, verdict: &str| match (kernel_failed, is_same_kind) {
+            (false, _) => (format!("DIFFERENT: {how}, and the recorded kernel did not.\n"), true),
+            (true, false) => (format!("DIFFERENT: {how}, and the launch failed in another way:\n{failure}\n"), true),
+            (true, true) => (format!("{verdict}: {how}, and the launch failed too:\n{failure}\n"), false),
+        };
+        Ok(match ending {
+            Ending::Crashed(error) => failed(format!("the GPU fails ({error})"), !has_panicked, "Same"),
+            Ending::Panicked(place, _) => {
+                let at = place.as_ref().map_or(String::new(), |place| format!(" at {place}"));
+                // Any of the iterations that panic may be the first.
+                let verdict = if place.iter().any(has_panicked_at) { "Same" } else { "At another place" };
+                failed(format!("the replay panics{at}"), has_panicked, verdict)
             }
-            Ending::Failed(how, _) => (format!("Same: {how}, and the launch failed too:\n{failure}\n"), false),
-            Ending::Done(..) if !failure.is_empty() && !kernel_failed => (
-                format!("Nothing is compared: the kernel ends, and the launch failed on the host:\n{failure}\n"),
-                false,
-            ),
             Ending::Done(..) if *kernel_failed => {
                 (format!("DIFFERENT: the replay succeeds, and the launch failed:\n{failure}\n"), true)
+            }
+            Ending::Done(..) if !failure.is_empty() => {
+                return Err(format!(
+                    "the kernel ends, but has no results to compare with, since the host failed:\n{failure}"
+                ));
+            }
+            Ending::Done(..) if self.results.is_empty() => {
+                ("Same: the kernel ends. It writes nothing that could be compared.\n".into(), false)
             }
             Ending::Done(Differences { count, first, largest, unknown }, _) => {
                 let sides = ["now", "in the recording"];
                 let mut text = match first.as_ref().zip(largest.as_ref()) {
+                    None if !unknown.is_empty() => "What is compared equals the recorded results.\n".into(),
                     None => "Same: the results equal the recorded ones.\n".into(),
                     Some((first, _)) if reasons.is_empty() => {
                         format!("DIFFERENT: {}; values that differ: {count}\n", first.describe(sides))
@@ -145,7 +160,7 @@ impl Recording {
                 }
                 (text, *count > 0 && reasons.is_empty())
             }
-        }
+        })
     }
 }
 

@@ -27,8 +27,8 @@ impl Recording {
     ) -> Result<Function, String> {
         let planning = self.planning.take().ok_or_else(|| match &self.about.release {
             release if release != RELEASE => format!("only offload-replay {release} can give this file another grid"),
-            _ => "a region that scans, pushes or leaves early runs only in its recorded grid; record it under \
-                  OFFLOAD_NUM_TEAMS or OFFLOAD_THREAD_LIMIT instead"
+            _ => "it runs only in its recorded grid, since its region scans, pushes or leaves early, or another build has \
+                  recorded it; record it under OFFLOAD_NUM_TEAMS or OFFLOAD_THREAD_LIMIT instead"
                 .into(),
         })?;
         if !planning.is_sane() {

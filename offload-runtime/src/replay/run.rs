@@ -19,15 +19,17 @@ const CAUSE: Cause = Cause::Region(&SITE, "its memory");
 /// How a run has ended, and how long its steps took.
 pub(super) enum Ending {
     Done(Differences, Duration),
-    /// It has no time if the GPU has failed.
-    Failed(String, Option<Duration>),
+    /// With the place, unless the file does not list it.
+    Panicked(Option<String>, Duration),
+    /// With the driver's error.
+    Crashed(String),
 }
 
 impl Ending {
     pub fn time(&self) -> Option<Duration> {
         match *self {
-            Self::Done(_, time) => Some(time),
-            Self::Failed(_, time) => time,
+            Self::Done(_, time) | Self::Panicked(_, time) => Some(time),
+            Self::Crashed(_) => None,
         }
     }
 }
@@ -69,7 +71,7 @@ impl<'a> Loaded<'a> {
         let launched = steps.iter().try_for_each(|(step, values)| self.launch(step, values));
         let stopped = device.context.record(stop, stream);
         if let Err(error) = device.context.synchronize_stream(stream) {
-            return Ok(Ending::Failed(format!("the GPU fails ({error})"), None));
+            return Ok(Ending::Crashed(error.to_string()));
         }
         launched.and(stopped)?;
         let (time, program) = (device.context.elapsed(start, stop)?, &recording.program);
@@ -80,8 +82,7 @@ impl<'a> Loaded<'a> {
         if program.panic_at.allocation != 0 {
             let number = u32::from_le_bytes(self.download(program.panic_at, 4)?.try_into().expect("it has 4 bytes"));
             if let Some(position) = number.checked_sub(1) {
-                let place = program.panics.get(position as usize).map_or(String::new(), |place| format!(" at {place}"));
-                return Ok(Ending::Failed(format!("the replay panics{place}"), Some(time)));
+                return Ok(Ending::Panicked(program.panics.get(position as usize).cloned(), time));
             }
         }
         let mut differences = Differences::default();
