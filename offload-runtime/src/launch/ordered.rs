@@ -231,7 +231,9 @@ impl Stages<'_> {
             plan.transfers.copies_back.retain(|copy| copy.name.is_some());
             let value = order.exit.1.cast::<u8>();
             value.copy_from_nonoverlapping((record + size_of::<u64>()).pointer(), order.exit.1.len());
-            captures::replace_texts(plan.kernel.captures.exit, value, |address, len| literal(plan, address, len))?;
+            captures::replace_texts(plan.kernel.captures.exit, value, |address, len| {
+                literal(plan, DeviceAddress(address), len)
+            })?;
             order.left.set(Some(left as usize));
         }
         Ok(true)
