@@ -114,6 +114,61 @@ fn start_spreading(x: &Buffer<u32>, y: &mut Buffer<u32>) {
     }
 }
 
+/// Runs `meanwhile` while a reduction over `x` and `y` is in flight, whose end a flag shows.
+#[offload::offload]
+fn while_summing(x: &mut Buffer<u32>, y: &mut Buffer<u32>, meanwhile: impl FnOnce(&mut Buffer<u32>, &mut Buffer<u32>)) {
+    let mut sum = 0;
+    #[taskgroup]
+    {
+        #[target(reduction(+: sum), nowait)]
+        for i in 0..x.len() {
+            sum += x[i] + y[i];
+        }
+        meanwhile(x, y);
+    }
+    assert_eq!(sum, 16);
+}
+
+#[test]
+fn a_region_that_follows_a_reduction_does_not_wait_for_a_long_one_behind_that() {
+    // The long region comes to the reduction's stream behind its sibling, or behind a region that follows it.
+    for is_sibling in [true, false] {
+        Config::new(0).lazy().run(|gpu| {
+            let [mut x, mut y, mut small] = [u32::from(!is_sibling), 1, 0].map(|value| Buffer::filled(value, 8));
+            let mut long = Buffer::filled(0, 9000);
+            if is_sibling {
+                start_increment(&mut x);
+            }
+            while_summing(&mut x, &mut y, |x, y| {
+                if !is_sibling {
+                    start_increment(x);
+                }
+                start_add(x, &mut small);
+                start_spreading(&small, &mut long);
+                start_increment(y);
+                assert_eq!((y[0], gpu.pending_kernels()), (2, 1), "{is_sibling}");
+            });
+        });
+    }
+}
+
+#[test]
+fn a_region_that_leaves_a_stream_to_a_long_one_does_not_come_back_in_turn() {
+    for others in 0..3 {
+        Config::new(0).lazy().set("OFFLOAD_NUM_STREAMS", "3").run(|gpu| {
+            let [mut x, mut left, mut right] = [(); 3].map(|()| Buffer::filled(0, 8));
+            let mut long = Buffer::filled(0, 9000);
+            start_increment(&mut x);
+            start_add(&x, &mut left);
+            start_add(&x, &mut right);
+            start_spreading(&left, &mut long);
+            (0..others).for_each(|_| increment(&mut Buffer::filled(0, 8)));
+            start_increment(&mut right);
+            assert_eq!((right[0], gpu.pending_kernels()), (2, 1), "after {others} others");
+        });
+    }
+}
+
 #[test]
 fn nothing_overtakes_a_held_region_or_waits_for_it_in_vain() {
     let uses: [fn(&Simulation, Buffer<u32>) -> u32; 9] = [

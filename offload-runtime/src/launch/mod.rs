@@ -76,7 +76,12 @@ impl Launch<'_> {
             Err(Stopped::After(error)) => Err(Fault::failed(request.site, error)),
             Ok(submitted) if nowait => {
                 let running = Box::write(Box::new_uninit(), plan.hand_over(submitted, memory, self));
+                // Its siblings may gather behind it, and bring long regions there that do not follow it.
+                let may_have_siblings = plan.signals && plan.is_brief && !plan.transfers.dependencies.is_empty();
                 let task = Task::new(running, plan.transfers.dependencies.writers, plan.is_brief);
+                if may_have_siblings {
+                    task.mark_end();
+                }
                 for state in &mut written {
                     state.written_by_task(&task);
                 }

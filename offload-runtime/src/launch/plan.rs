@@ -154,7 +154,8 @@ impl<'r> Launch<'r> {
         plan.signals = self.should_signal(plan, nowait);
         plan.is_brief =
             self.is_brief(&plan.geometry) && plan.transfers.before.is_empty() && plan.transfers.after.is_empty();
-        plan.may_batch = nowait && plan.is_brief && self.may_batch(plan);
+        // One that follows no other is not worth holding back: it is alone, or the GPU can work on it meanwhile.
+        plan.may_batch = nowait && !plan.transfers.dependencies.is_empty() && plan.is_brief && self.may_batch(plan);
         Ok(())
     }
 
@@ -200,13 +201,12 @@ impl<'r> Launch<'r> {
         self.request.needs.steps > 0 || self.order.is_some()
     }
 
-    /// Whether a brief `nowait` region is one launch and nothing else. One that follows no other is not worth holding
-    /// back: it is alone, or the GPU can work on it meanwhile.
+    /// Whether a brief `nowait` region is one launch and nothing else.
     fn may_batch(&self, plan: &Plan) -> bool {
         let Device { tracer, settings, .. } = self.device;
         let is_studied = tracer.is_some_and(|tracer| tracer.times()) || settings.record.is_some();
         let is_single = plan.pieces.is_none() && !self.has_stages() && !plan.is_block;
-        !plan.transfers.dependencies.is_empty() && !plan.signals && is_single && !is_studied
+        !plan.signals && is_single && !is_studied
     }
 
     /// A flag shows the end soonest, but its fence delays the next kernel, so a chain does better with a shared event.

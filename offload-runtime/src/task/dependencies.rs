@@ -38,15 +38,32 @@ impl Dependencies {
 
     #[inline(never)]
     fn choose_among_theirs(&self, device: &Device, may_batch: bool) -> usize {
-        let mut all = self.writers.iter().chain(self.readers.iter().rev());
-        let is_clear = |task: &Task| task.long_launches == device.long_launches(task.stream_number);
         let chosen = if may_batch {
-            let lowest = all.filter(|task| is_clear(task)).min_by_key(|task| task.stream_number);
+            let lowest = self.all().filter(|task| task.is_clear()).min_by_key(|task| task.stream_number);
             lowest.inspect(|task| task.followed.store(true, Relaxed))
         } else {
-            all.find(|task| (!task.is_brief || is_clear(task)) && !task.followed.swap(true, Relaxed))
+            self.all().find(|task| (!task.is_brief || task.is_clear()) && !task.followed.swap(true, Relaxed))
         };
-        chosen.map_or_else(|| device.next_stream(), |task| task.stream_number)
+        let Some(chosen) = chosen else { return self.next_clear_stream(device) };
+        for task in self.writers.iter().chain(&self.readers) {
+            if task.signals && task.stream_number == chosen.stream_number {
+                task.mark_end();
+            }
+        }
+        chosen.stream_number
+    }
+
+    /// The next stream, but if possible none on which long work has come behind a region that it follows.
+    #[inline(never)]
+    fn next_clear_stream(&self, device: &Device) -> usize {
+        let is_clear = |&number: &usize| self.all().all(|task| task.stream_number != number || task.is_clear());
+        let mut next = (0..device.settings.streams).map(|_| device.next_stream());
+        next.find(is_clear).unwrap_or_else(|| device.next_stream())
+    }
+
+    /// The writers, and then the readers from the newest on.
+    fn all(&self) -> impl Iterator<Item = &Arc<Task>> {
+        self.writers.iter().chain(self.readers.iter().rev())
     }
 
     #[inline]

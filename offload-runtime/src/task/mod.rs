@@ -61,6 +61,8 @@ pub(crate) struct Task {
     /// Its stream's `Device::long_launches` when it started, and whether it is brief itself.
     long_launches: usize,
     is_brief: bool,
+    /// A flag shows its end, so it has no event until it needs one.
+    signals: bool,
     /// A dependent region has taken its stream, so the next one had better run beside that.
     followed: AtomicBool,
     work: Mutex<Work>,
@@ -83,10 +85,25 @@ impl Task {
             stream_number: running.stream_number,
             long_launches: running.device.long_launches(running.stream_number),
             is_brief,
+            signals: running.signals,
             followed: AtomicBool::new(false),
             work: Mutex::new(Work { running: Some(running), writers }),
             verdict: OnceLock::new(),
         })
+    }
+
+    /// Whether no long work has joined its stream since it did.
+    fn is_clear(&self) -> bool {
+        self.long_launches == self.device.long_launches(self.stream_number)
+    }
+
+    /// Joins its stream's open event. One that it got only when another stream needs it might come after long work.
+    #[inline(never)]
+    pub fn mark_end(&self) {
+        if let Some(running) = lock(&self.work).running.as_mut().filter(|_| !self.is_complete()) {
+            // Whoever needs the event asks again, and hears of any error.
+            let _ = running.shared_event();
+        }
     }
 
     /// How it ended, if it is complete.
