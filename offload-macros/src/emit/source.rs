@@ -109,7 +109,10 @@ impl Array {
             true => quote_spanned!(span=> #array.offload_source(#name, #overwritten)),
             false if ranges.is_empty() && method.as_ref().is_some_and(|name| name == "iter") => {
                 let (confirm, lent, array) = (krate.confirm(span), local("array"), receiver(written_as));
-                quote_spanned!(span=> #confirm::read_by_iter(#array.offload_lend(), |#lent| (*#lent).#method()))
+                // The type that `iter` is called on decides whose method that is, so it stays as it is written.
+                quote_spanned! {span=>
+                    match &#array { #lent => #confirm::read_by_iter((*#lent).offload_lend(), || (*#lent).#method()) }
+                }
             }
             false => quote_spanned!(span=> #private::read(#array.offload_lend())),
         };

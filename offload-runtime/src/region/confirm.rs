@@ -145,11 +145,11 @@ impl<I, T> IteratedBy<I> for Deferred<'_, T, Buffer<T>> {
 
 /// An array as a loop's source, through what `iter` means where the loop stands. That may be a trait's method.
 #[inline]
-pub fn read_by_iter<'a, A: Array + ?Sized, I>(array: &'a A, iter: impl FnOnce(&'a A) -> I) -> A::Read<'a>
+pub fn read_by_iter<'a, A: Array + ?Sized, I>(array: &'a A, iter: impl FnOnce() -> I) -> A::Read<'a>
 where
     A::Read<'a>: IteratedBy<I>,
 {
-    array.storage().iterated(|| iter(array))
+    array.storage().iterated(iter)
 }
 
 /// A reduction's place whose `len` does not depend on its value.
