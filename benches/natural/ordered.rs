@@ -5,31 +5,37 @@ use crate::inputs::{filled, noise};
 use crate::measure::{size, time};
 use offload::{Buffer, offload};
 use std::hint::black_box;
-use std::ops::AddAssign;
 
 /// Numbers below 16, whose sum fits.
 fn numbers() -> Buffer<u32> {
     filled(size(1 << 28, 9000), |i| (noise(i, 0) * 16.0) as u32)
 }
 
-#[offload]
-fn running_sum<T: Copy + Default + AddAssign + Send + Sync>(x: &Buffer<T>, sums: &mut Buffer<T>) {
-    let mut sum = T::default();
-    #[target(reduction(+: sum))]
-    for i in 0..x.len() {
-        sum += x[i];
-        sums[i] = sum;
-    }
+/// A generic fn's kernels would share one name in `figures.txt`.
+macro_rules! running_sum {
+    ($name:ident, $number:ty) => {
+        #[offload]
+        fn $name(x: &Buffer<$number>, sums: &mut Buffer<$number>) {
+            let mut sum = <$number>::default();
+            #[target(reduction(+: sum))]
+            for i in 0..x.len() {
+                sum += x[i];
+                sums[i] = sum;
+            }
+        }
+    };
 }
+running_sum!(sum_integers, u32);
+running_sum!(sum_floats, f32);
 
 pub fn scan(report: &mut Report) {
     let x = numbers();
     let mut sums = Buffer::filled(0, x.len());
-    report.ms("u32", time(|| running_sum(&x, &mut sums)));
+    report.ms("u32", time(|| sum_integers(&x, &mut sums)));
     report.check(sums[0] == x[0] && sums.windows(2).zip(&x[1..]).all(|(pair, x)| pair[0] + x == pair[1]));
 
     let (x, mut floats) = (Buffer::from_iter(x.iter().map(|&x| x as f32)), Buffer::filled(0.0, x.len()));
-    report.ms("f32", time(|| running_sum(&x, &mut floats)));
+    report.ms("f32", time(|| sum_floats(&x, &mut floats)));
     report.check(floats.iter().zip(&sums).all(|(&float, &sum)| near(float, sum, 1e-4)));
 }
 
