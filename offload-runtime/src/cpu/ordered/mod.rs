@@ -94,7 +94,9 @@ pub(crate) unsafe fn run<S: Source, W: Sink, R: Scans, O: Kept, X: Send, F: Orde
 
     // The first chunk that has ended early, and how.
     let (first_end, end) = (AtomicUsize::new(usize::MAX), Mutex::new(None));
-    let done = Mutex::new(Vec::new());
+    // Each chunk has a place of its own, since threads would queue at one lock.
+    let kept = if size_of::<Carried<W, R, O>>() > 0 { chunks.count } else { 0 };
+    let done: Vec<_> = (0..kept).map(|_| Mutex::new(None)).collect();
     let run_chunk = |k: usize| {
         let running = starts[k.min(starts.len() - 1)];
         let (mut bins, mut result) = (Bins::new(shared.bin_bytes), None);
@@ -108,8 +110,8 @@ pub(crate) unsafe fn run<S: Source, W: Sink, R: Scans, O: Kept, X: Send, F: Orde
         });
         let ended = match outcome.map(|()| result.expect("it has not panicked")) {
             Ok(Ok(carried)) => {
-                if size_of::<Carried<W, R, O>>() > 0 {
-                    lock(&done).push((k, carried));
+                if let Some(place) = done.get(k) {
+                    *lock(place) = Some(carried);
                 }
                 return Ok(());
             }
@@ -126,17 +128,16 @@ pub(crate) unsafe fn run<S: Source, W: Sink, R: Scans, O: Kept, X: Send, F: Orde
         return lock(&end).take().expect("the first chunk to end has said how");
     }
 
-    let mut done = std::mem::take(&mut *lock(&done));
-    done.sort_unstable_by_key(|&(k, _)| k);
+    let mut done: Vec<_> = done.iter().map(|place| lock(place).take().expect("each chunk has run")).collect();
     let (mut committed, by) = (Ok(()), Author(Some(Cause::Region(site, ""))));
     guarded(&mut |_| {
         let mut total = region.sinks.start();
-        done.iter().for_each(|(_, carried)| region.sinks.merge(&mut total, carried.partial));
+        done.iter().for_each(|carried| region.sinks.merge(&mut total, carried.partial));
         // SAFETY: this is the host, and the only time. What may panic comes before any array grows.
         unsafe {
             region.sinks.finish(total, None);
-            done.last().inspect(|(_, last)| region.scans.finish(last.running, None));
-            let mut stores = done.drain(..).map(|(_, carried)| carried.store);
+            done.last().inspect(|last| region.scans.finish(last.running, None));
+            let mut stores = done.drain(..).map(|carried| carried.store);
             committed =
                 all_or_none(&mut region.outputs, by, |outputs| stores.try_for_each(|it| outputs.commit(it, by)));
         }
