@@ -144,6 +144,8 @@ mod manual {
     mod axes {}
     #[doc = include_str!("../docs/data.md")]
     mod data {}
+    #[doc = include_str!("../docs/tuning.md")]
+    mod tuning {}
 }
 
 /// What expansions use. It may change in any release.
