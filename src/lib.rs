@@ -142,6 +142,8 @@ mod manual {
     mod sorting {}
     #[doc = include_str!("../docs/axes.md")]
     mod axes {}
+    #[doc = include_str!("../docs/limitations.md")]
+    mod limitations {}
     #[doc = include_str!("../docs/data.md")]
     mod data {}
     #[doc = include_str!("../docs/tuning.md")]
