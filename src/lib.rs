@@ -70,6 +70,10 @@
 //!
 //! `#[offload(fast_math, nowait)]` makes either a default for the regions in an item.
 //!
+//! # GPUs and other libraries
+//! [`gpus`] lists the GPUs, and [`Buffer::upload`] reports a lack of memory as an [`Error`]. [`Buffer::lend_to_gpu`] and
+//! [`Buffer::borrow_from_gpu`] share device memory with libraries such as cuBLAS and PyTorch.
+//!
 //! # Running
 //! `OFFLOAD_TARGET=gpu` forbids falling back to the CPU, and `OFFLOAD_TARGET=cpu` forces it. `OFFLOAD_INFO=summary`
 //! prints each region's time and copies at exit. Without the default feature `cuda`, and off Linux, every region runs on
@@ -78,7 +82,7 @@
 //! The manual is in the package's `docs` folder; its `README.md` lists the pages.
 
 pub use offload_macros::{offload, target};
-pub use offload_runtime::{Buffer, Grid, Strided, gpu_count};
+pub use offload_runtime::{Buffer, Error, ErrorKind, Gpu, Grid, Strided, gpu_count, gpus, release_memory};
 
 /// Whether this code runs on a GPU: `true` only inside a region that does.
 ///
@@ -148,6 +152,8 @@ mod manual {
     mod data {}
     #[doc = include_str!("../docs/tuning.md")]
     mod tuning {}
+    #[doc = include_str!("../docs/interop.md")]
+    mod interop {}
 }
 
 /// What expansions use. It may change in any release.

@@ -14,6 +14,8 @@
 //! | `launch` | The GPU back end: it plans a launch, and then submits the plan. |
 //! | `cpu` | The CPU back end. |
 //! | `buffer` | `Buffer`, its copies and its order of use. |
+//! | `gpus` | What a program may ask about its GPUs. |
+//! | `error` | The public `Error`. |
 //! | `task` | A region that has started, and who waits for it. |
 //! | `process` | What a process has one of: its settings, its GPUs and its kernels. |
 //! | `device` | One GPU's resources. |
@@ -31,6 +33,8 @@ mod compare;
 mod cpu;
 mod device;
 mod driver;
+mod error;
+mod gpus;
 mod grid;
 mod launch;
 mod model;
@@ -44,6 +48,8 @@ mod task;
 mod trace;
 
 pub use buffer::Buffer;
+pub use error::{Error, ErrorKind};
+pub use gpus::{Gpu, gpus, release_memory};
 pub use grid::Grid;
 pub use model::request::{Clauses, Site};
 #[cfg(feature = "isolation")]

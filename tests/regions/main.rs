@@ -12,6 +12,7 @@ mod concurrency;
 mod contention;
 mod differential;
 mod expressions;
+mod gpus;
 mod guesses;
 mod heap;
 mod hoisted_checks;

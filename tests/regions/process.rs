@@ -1,10 +1,11 @@
 //! What concerns a whole process: its panic hook, `fork` and its exit. Each test runs in one of its own.
 
 use crate::panic_of;
-use offload::{Buffer, gpu_count, offload};
+use offload::{Buffer, ErrorKind, gpu_count, offload};
 use std::os::unix::process::parent_id;
 use std::panic::{self, AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::process::{self, Command};
+use std::ptr::null_mut;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Barrier, Mutex};
 use std::time::Duration;
@@ -102,13 +103,21 @@ fn a_forked_child_has_the_cpu_and_is_refused_the_gpu() {
         run(true);
         let mut pending = Buffer::filled(3, 100);
         start_doubling(1, &mut pending);
+        let gpus = offload::gpus().unwrap_or_default();
         let child = || {
             run(false);
+            offload::release_memory();
             if gpu_count() == 0 {
                 return run(true);
             }
             assert!(panic_of(|| run(true)).contains("`fork`"));
             assert!(panic_of(|| pending[0]).contains("`fork`"));
+            for error in [offload::gpus().err(), gpus[0].free_memory().err(), pending.upload().err()] {
+                assert!(error.is_some_and(|it| it.kind() == ErrorKind::NoGpu && it.to_string().contains("`fork`")));
+            }
+            // SAFETY: it has no elements.
+            let borrow = || unsafe { Buffer::<u8>::borrow_from_gpu(null_mut(), 0, null_mut(), |_| ()) };
+            assert!(panic_of(borrow).contains("`fork`"));
         };
         let mut status = -1;
         // SAFETY: no other thread of this process holds a lock that the child needs, and the child does not return.

@@ -2,12 +2,17 @@
 #![cfg(all(feature = "cuda", target_os = "linux"))]
 
 mod batches;
+#[path = "../regions/gpus/borrows.rs"]
+mod borrows;
 mod buffers;
 mod contention;
 mod defaults;
 mod devices;
 mod environment;
 mod failures;
+#[path = "../regions/gpus/foreign.rs"]
+mod foreign;
+mod gpus;
 mod grids;
 mod heaps;
 mod hints;

@@ -138,7 +138,7 @@ unsafe fn snapshot(from: *const u8, len: usize) -> Bytes {
 }
 
 /// Whether `T`, which need not be `'static`, is a primitive number, `bool` or `char`.
-fn is_number<T>() -> bool {
+pub(super) fn is_number<T>() -> bool {
     trait Identify {
         fn id(&self) -> TypeId
         where

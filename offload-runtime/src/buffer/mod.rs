@@ -17,6 +17,8 @@
 //! - A read makes the reader's copy fresh, and leaves the others as they are.
 //! - A write makes the writer's copy the only fresh one. For a `nowait` region that happens when it is launched.
 //! - The host's copy goes stale only under `&mut`, so no live slice is ever stale.
+//! - During `borrow_from_gpu`, one GPU's copy may lie in another library's memory. It is a copy like any other, but is
+//!   never freed, and the end of the borrow takes it away.
 //!
 //! # Order
 //! The state records the last `nowait` region that writes the `Buffer`, and those that have read it since. A reader
@@ -31,12 +33,14 @@
 //! One lock guards all of this, and may be held while waiting for a task; `task` gives the order of locks. Whoever
 //! releases it publishes whether the host may read or write at once, so that a deref need not take it.
 
+mod borrow;
 mod copies;
 mod lazy_fill;
 mod loan;
 mod resize;
 mod state;
 mod traits;
+mod upload;
 
 pub(crate) use resize::{Segment, refuse_on_gpu};
 pub(crate) use state::{Access, Problem, State, bring_home, fail, written_by};
@@ -55,6 +59,7 @@ use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop, MaybeUninit};
 use std::ops::{Range, RangeBounds};
 use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
 use std::{ptr, slice, thread};
 
 /// An array that stays on the GPU between regions.
@@ -237,11 +242,11 @@ impl<T> Buffer<T> {
 
     /// Makes it a plain array at `data`. No region uses it.
     fn discard_state(&mut self, data: *mut T) {
-        let state = mem::take(&mut self.header.state).cast::<State>().cast_mut();
+        let state = mem::take(&mut self.header.state).cast::<State>();
         self.header.data = data;
         if !state.is_null() {
-            // SAFETY: `State::create` boxed it, and only this `Buffer` refers to it.
-            drop(unsafe { Box::from_raw(state) });
+            // SAFETY: `State::create` made it, and this `Buffer` owns it.
+            drop(unsafe { Arc::from_raw(state) });
         }
     }
 

@@ -4,7 +4,6 @@
 
 use super::{Buffer, Problem, or_raise};
 use crate::device::{Allocation, Device};
-use crate::driver::Ends;
 use crate::model::address::DeviceAddress;
 use crate::trace::Cause;
 use offload_kernels::intrinsics;
@@ -125,10 +124,8 @@ impl<T> Buffer<T> {
                 let (Some(from), bytes) = (allocation.as_ref().map(Allocation::address), len * size_of::<T>()) else {
                     continue;
                 };
-                // SAFETY: both have room for the segment, and outlive the copy stream's work.
-                device.on_copy_stream(|it| unsafe {
-                    device.context.copy(Ends::WithinDevice { to, from }, bytes, it.stream)
-                })?;
+                // SAFETY: both have room for the segment, and no work in flight uses either.
+                unsafe { device.copy_within(to, from, bytes) }?;
                 to = to + bytes;
             }
             Ok(())

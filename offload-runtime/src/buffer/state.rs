@@ -166,7 +166,8 @@ impl State {
             attached,
             record: Mutex::new(record),
         };
-        Box::into_raw(Box::new(state)).cast_const().cast()
+        // It has one owner. A borrow keeps a `Weak`, by which it finds a `Buffer` that has been moved.
+        Arc::into_raw(Arc::new(state)).cast()
     }
 
     /// The state of a written `Buffer`, which gets one if it has none.

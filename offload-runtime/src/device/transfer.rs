@@ -178,6 +178,18 @@ impl Device {
         Transfer { device: self, direction: Direction::Up, whole, element_size: None }.run(cause)
     }
 
+    /// Copies within the device's memory, and waits for that.
+    ///
+    /// # Safety
+    /// Both ranges are valid and apart. No work in flight uses the first, or writes the second.
+    pub unsafe fn copy_within(&self, to: DeviceAddress, from: DeviceAddress, bytes: usize) -> Result<()> {
+        if bytes == 0 {
+            return Ok(());
+        }
+        // SAFETY: the ranges are valid, and the copy has ended when this returns.
+        self.on_copy_stream(|it| unsafe { self.context.copy(Ends::WithinDevice { to, from }, bytes, it.stream) })
+    }
+
     /// Copies from the device to pageable memory, and waits for that. If it fails, that memory may hold anything.
     ///
     /// # Safety

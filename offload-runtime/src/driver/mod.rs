@@ -8,6 +8,7 @@ mod cuda;
 use crate::model::address::{DeviceAddress, HostAddress, PinnedAddress};
 use crate::model::fork::Owner;
 use offload_kernels::contract::geometry::Geometry;
+use std::any::Any;
 use std::ffi::{CStr, c_void};
 use std::fmt::{self, Display};
 use std::ops::Deref;
@@ -170,17 +171,50 @@ pub(crate) struct Properties {
     pub max_pitch: usize,
 }
 
+/// What can be known of a GPU without opening it.
+#[derive(Clone, Debug)]
+pub(crate) struct Description {
+    pub name: String,
+    pub memory: usize,
+    pub compute_capability: (u32, u32),
+}
+
+/// Where an address lies in a GPU's memory.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Whereabouts {
+    pub number: usize,
+    /// The [`Context::handle`] that has allocated it. Memory from the driver's own pools, or mapped by hand, has none.
+    pub context: Option<usize>,
+    /// The bytes from it to the end of its allocation.
+    pub room: usize,
+}
+
 /// A machine's GPUs.
 pub(crate) trait Driver: Send + Sync {
     /// At least 1.
     fn device_count(&self) -> usize;
 
+    /// The error is `Unsupported` for a GPU that cannot run kernels.
+    fn describe(&self, number: usize) -> Result<Description>;
+
     fn open(&self, number: usize) -> Result<Box<dyn Context>>;
+
+    /// `None` unless the address is in a GPU's memory.
+    fn locate(&self, address: DeviceAddress) -> Result<Option<Whereabouts>>;
+
+    /// Dropping the result gives this thread back the context that it has now, even if that is none.
+    fn keep_context(&self) -> Result<Box<dyn Any>>;
 }
 
 /// One GPU. Any thread may call any method. An error from a query or a wait means that all its work has stopped.
 pub(crate) trait Context: Send + Sync {
     fn properties(&self) -> Properties;
+
+    /// What the driver calls this context.
+    fn handle(&self) -> usize;
+
+    /// The bytes that no process has allocated.
+    fn free_memory(&self) -> Result<usize>;
 
     /// `bytes` is not 0.
     fn allocate_device(&self, bytes: usize) -> Result<DeviceAddress>;

@@ -7,6 +7,7 @@ mod rows;
 mod traits;
 
 use crate::buffer::Buffer;
+use crate::error::Error;
 use rows::Rows;
 use std::slice;
 
@@ -117,6 +118,18 @@ impl<T, const N: usize> Grid<T, N> {
     #[inline]
     pub fn as_buffer(&self) -> &Buffer<T> {
         &self.elements
+    }
+
+    /// Refreshes the default GPU's copy now, with the errors and panics of [`Buffer::upload`].
+    ///
+    /// ```
+    /// let u = offload::Grid::filled(0.0, [100, 200]);
+    /// u.upload()?;
+    /// # Ok::<(), offload::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn upload(&self) -> Result<(), Error> {
+        self.elements.upload()
     }
 
     /// Drops the shape. It moves no data, so it serves to reshape.

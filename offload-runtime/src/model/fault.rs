@@ -51,6 +51,11 @@ impl Fault {
         Self::panicked(site, &reason.to_string(), Scene::default())
     }
 
+    /// A `Buffer` has lost its elements outside any region.
+    pub(crate) fn lost(reason: impl Display) -> Self {
+        Self::new(reason.to_string(), None)
+    }
+
     /// The failure of the region at `site`, which uses a `Buffer` that this fault poisoned.
     pub(crate) fn inherited_by(&self, site: &Site) -> Self {
         let origin = self.origin();

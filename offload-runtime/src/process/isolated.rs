@@ -61,7 +61,7 @@ impl Isolated {
 
     /// Waits for the regions in flight, and frees what the pools and the graphs hold.
     pub fn release_memory(&self) {
-        self.runtime.wait().iter().flat_map(Runtime::open_devices).for_each(|device| device.release_idle_memory());
+        self.runtime.wait().iter().for_each(Runtime::release_memory);
     }
 
     /// Does what the process's exit does, and frees all idle memory, so that what the driver still holds has leaked.

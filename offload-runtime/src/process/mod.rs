@@ -18,6 +18,7 @@ use crate::model::settings::{DefaultDevice, Settings, Target};
 use crate::model::{atexit, lock};
 use crate::trace::{Audit, Tracer};
 use offload_kernels::contract::kernel::Kernel;
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, Mutex, OnceLock};
@@ -48,6 +49,26 @@ fn stay_loaded() {
 
 extern "C" fn report_at_exit() {
     PROCESS.iter().for_each(Runtime::report);
+}
+
+thread_local! {
+    /// The GPU whose memory this thread has borrowed from another library.
+    static PREFERRED: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+/// Makes a GPU this thread's default one, until it is dropped.
+pub(crate) struct Preference(Option<usize>);
+
+impl Preference {
+    pub fn new(device: &Device) -> Self {
+        Self(PREFERRED.replace(Some(device.number)))
+    }
+}
+
+impl Drop for Preference {
+    fn drop(&mut self) {
+        PREFERRED.set(self.0);
+    }
 }
 
 pub(crate) struct Runtime {
@@ -116,6 +137,15 @@ impl Runtime {
         PROCESS.as_ref().map_err(String::clone)
     }
 
+    /// As [`Self::current`], but it does not start the driver.
+    pub fn started() -> Option<&'static Self> {
+        #[cfg(feature = "isolation")]
+        if let Some(isolated) = isolated::current() {
+            return isolated.as_ref().ok();
+        }
+        LazyLock::get(&PROCESS)?.as_ref().ok()
+    }
+
     /// Prints what is due at exit.
     fn report(&self) {
         self.tracer.iter().for_each(|tracer| tracer.finish());
@@ -123,7 +153,6 @@ impl Runtime {
     }
 
     /// Why there is no GPU, if there is none.
-    #[cfg(feature = "replay")]
     pub fn lack_of_gpu(&self) -> Option<&driver::Error> {
         self.gpus.as_ref().err()
     }
@@ -142,14 +171,47 @@ impl Runtime {
             Err(error) => return self.fall_back(error.text.clone()).map(|()| Backend::Cpu),
         };
         driver::check_process(gpus.owner).map_err(|error| error.to_string())?;
-        let number = self.check_number(number, gpus.devices.len())?;
-        let open = || {
-            let context = gpus.driver.open(number)?;
-            Ok(Device::new(number, context, &self.settings, self.tracer.as_ref(), self.hooks, gpus.kernels.len()))
-        };
-        match gpus.devices[number].get_or_init(open) {
+        match self.open_among(gpus, self.check_number(number, gpus.devices.len())?) {
             Ok(device) => Ok(Backend::Gpu(device)),
-            Err(error) => self.fall_back(format!("GPU {number} cannot be used: {error}")).map(|()| Backend::Cpu),
+            Err(error) => self.fall_back(error.text.clone()).map(|()| Backend::Cpu),
+        }
+    }
+
+    /// The driver, or why this process has no GPU.
+    pub fn driver(&self) -> driver::Result<&dyn Driver> {
+        self.own_gpus().map(|gpus| &*gpus.driver)
+    }
+
+    /// The number of the GPU that regions use by default. The error says why there is none.
+    pub fn default_number(&self) -> Result<usize, String> {
+        self.check_number(None, self.driver().map_err(|error| error.to_string())?.device_count())
+    }
+
+    /// The GPU with a number that the driver knows. Unlike [`Self::place`], it never chooses the CPU.
+    pub fn open(&'static self, number: usize) -> driver::Result<&'static Device> {
+        self.open_among(self.own_gpus()?, number).as_ref().map_err(Clone::clone)
+    }
+
+    fn own_gpus(&self) -> driver::Result<&Gpus> {
+        let gpus = self.gpus.as_ref().map_err(Clone::clone)?;
+        driver::check_process(gpus.owner).map(|()| gpus)
+    }
+
+    #[inline]
+    fn open_among(&'static self, gpus: &'static Gpus, number: usize) -> &'static driver::Result<Device> {
+        gpus.devices[number].get_or_init(|| {
+            let unusable = |error: driver::Error| {
+                driver::Error::new(error.kind, format_args!("GPU {number} cannot be used: {error}"))
+            };
+            let context = gpus.driver.open(number).map_err(unusable)?;
+            Ok(Device::new(number, context, &self.settings, self.tracer.as_ref(), self.hooks, gpus.kernels.len()))
+        })
+    }
+
+    /// Waits for the regions in flight, and empties the pools. A forked child has no memory of its own there.
+    pub fn release_memory(&self) {
+        if let Ok(_kept) = self.driver().and_then(Driver::keep_context) {
+            self.open_devices().for_each(Device::release_idle_memory);
         }
     }
 
@@ -185,7 +247,6 @@ impl Runtime {
     }
 
     /// The GPUs that have been used.
-    #[cfg(feature = "isolation")]
     pub fn open_devices(&self) -> impl Iterator<Item = &Device> {
         self.gpus.iter().flat_map(|gpus| &gpus.devices).filter_map(|device| device.get()?.as_ref().ok())
     }
@@ -195,6 +256,12 @@ impl Runtime {
             1 => format!("{given}, but the only GPU has the number 0"),
             _ => format!("{given}, but the {count} GPUs have the numbers 0 to {}", count - 1),
         };
+        if clause.is_none()
+            && count > 1
+            && let Some(preferred) = PREFERRED.get().filter(|&number| number < count)
+        {
+            return Ok(preferred);
+        }
         match (clause, self.settings.device) {
             (Some(number), _) => (usize::try_from(number).ok().filter(|&number| number < count))
                 .ok_or_else(|| wrong(format!("`device({number})` was asked for"))),

@@ -5,7 +5,7 @@ use super::{
     CAPTURE_MODE, CAPTURE_MODE_RELAXED, CURRENT, HAS_SHUT_DOWN, Handle, Out, check_flags, in_context, not_modelled,
     on_machine, place,
 };
-use crate::machine::{Machine, Result, Status, misuse, record, registry};
+use crate::machine::{Machine, Result, Status, misuse, record, registry, require};
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::Once;
 use std::sync::atomic::Ordering::Relaxed;
@@ -23,7 +23,7 @@ const ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: u32 = 75;
 const ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: u32 = 76;
 const LIMIT_STACK_SIZE: u32 = 0;
 
-fn after_init(name: &str, call: impl FnOnce(&mut Machine) -> Result<()>) -> Status {
+pub(super) fn after_init(name: &str, call: impl FnOnce(&mut Machine) -> Result<()>) -> Status {
     on_machine(registry::selected(), name, |machine| match machine.is_initialised {
         true => call(machine),
         false => Err(misuse(Status::NotInitialized, "cuInit has not succeeded")),
@@ -81,6 +81,21 @@ pub extern "C" fn cuDeviceGet(device: Out<c_int>, ordinal: c_int) -> Status {
 #[unsafe(no_mangle)]
 pub extern "C" fn cuDeviceTotalMem_v2(bytes: Out<usize>, device: c_int) -> Status {
     on_device("cuDeviceTotalMem", device, |machine, _| place(bytes).map(|bytes| *bytes = machine.spec.device_memory))
+}
+
+/// Gives a GPU's name, which ends in NUL.
+///
+/// # Safety
+/// `name` has room for `room` bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuDeviceGetName(name: *mut c_char, room: c_int, device: c_int) -> Status {
+    on_device("cuDeviceGetName", device, |_, gpu| {
+        let text = format!("Simulated GPU {gpu}\0");
+        require(!name.is_null() && room >= text.len() as c_int, "there is no room for the name")?;
+        // SAFETY: it has room for the text.
+        unsafe { name.copy_from_nonoverlapping(text.as_ptr().cast(), text.len()) };
+        Ok(())
+    })
 }
 
 /// Gives a property of a GPU.

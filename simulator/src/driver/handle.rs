@@ -32,6 +32,16 @@ impl Handle {
         (self.0 >> 32) as usize % (1 << 24)
     }
 
+    /// Turns 0 and 1 into the GPU's legacy stream, and 2 into this thread's default stream. Neither waits for another.
+    pub(super) fn or_default_stream(self, machine: &mut Machine, gpu: usize) -> Self {
+        let thread = match self.0 {
+            0 | 1 => None,
+            2 => Some(std::thread::current().id()),
+            _ => return self,
+        };
+        Self::new(Kind::Stream, machine.number, machine.streams.default_of(gpu, thread))
+    }
+
     /// The number of the machine's object of this kind, and its GPU.
     pub(super) fn find(self, kind: Kind, machine: &Machine) -> Result<(usize, usize)> {
         let number = self.0 as u32 as usize;
@@ -48,9 +58,10 @@ impl Handle {
         };
         match (gpu.filter(|_| self == Self::new(kind, machine.number, number)), kind) {
             (Some(gpu), _) => Ok((number, gpu)),
-            (None, Kind::Stream) if self == Self::NULL => {
-                Err(misuse(Status::InvalidHandle, "the simulator does not model the default stream"))
-            }
+            (None, Kind::Stream) if self == Self::NULL => Err(misuse(
+                Status::InvalidHandle,
+                "the simulator models a default stream only for setting memory and synchronising",
+            )),
             (None, Kind::Context) => Err(misuse(Status::InvalidContext, format_args!("{:#x} is no Context", self.0))),
             (None, _) => Err(misuse(Status::InvalidHandle, format_args!("{:#x} is no {kind:?}", self.0))),
         }

@@ -3,14 +3,22 @@
 //! A range is checked when the call is made, and again when its stream gets to it. Nothing here waits for a stream,
 //! not even a free or a copy of pageable memory: the driver may, but does not promise to.
 
+use super::devices::after_init;
 use super::handle::Kind;
-use super::{Handle, Out, check_flags, in_context, place, with_context};
+use super::{Handle, Out, check_flags, in_context, not_modelled, place, with_context};
 use crate::machine::{Machine, Place, Result, Status, Work, misuse, require};
 use crate::memory::{MemoryError, Owner};
 use std::ffi::c_void;
 
 const HOST_ALLOC_PORTABLE: u32 = 1;
 const HOST_ALLOC_DEVICE_MAP: u32 = 2;
+const POINTER_CONTEXT: u32 = 1;
+const POINTER_MEMORY_TYPE: u32 = 2;
+const POINTER_DEVICE_ORDINAL: u32 = 9;
+const POINTER_RANGE_START: u32 = 11;
+const POINTER_RANGE_SIZE: u32 = 12;
+const MEMORY_TYPE_HOST: u32 = 1;
+const MEMORY_TYPE_DEVICE: u32 = 2;
 
 /// Allocates device memory.
 #[unsafe(no_mangle)]
@@ -39,6 +47,53 @@ fn allocate(machine: &mut Machine, owner: Owner, bytes: usize, address: &mut u64
     *peak = used.max(*peak);
     counts.allocations += 1;
     Ok(())
+}
+
+/// Gives the bytes of the GPU's memory that are free, and that it has in all.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuMemGetInfo_v2(free: Out<usize>, total: Out<usize>) -> Status {
+    in_context("cuMemGetInfo", |machine, gpu| {
+        *place(free)? = machine.spec.device_memory - machine.memory.used(Owner::Gpu(gpu));
+        place(total).map(|total| *total = machine.spec.device_memory)
+    })
+}
+
+/// Describes the allocation that an address lies in. For an address in none, each attribute is 0.
+///
+/// # Safety
+/// Both arrays have `count` elements, and each value has room for its attribute.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuPointerGetAttributes(
+    count: u32,
+    attributes: *const u32,
+    values: *const *mut c_void,
+    address: u64,
+) -> Status {
+    after_init("cuPointerGetAttributes", |machine| {
+        let extent = machine.memory.find(address, 1).ok();
+        let (memory_type, gpu) = match extent.map(|extent| extent.owner) {
+            None => (0, None),
+            Some(Owner::Host) => (MEMORY_TYPE_HOST, None),
+            Some(Owner::Gpu(gpu)) => (MEMORY_TYPE_DEVICE, Some(gpu)),
+        };
+        machine.begin_call(gpu.unwrap_or(0))?;
+        let context = gpu.map_or(Handle::NULL, |gpu| Handle::new(Kind::Context, machine.number, gpu));
+        for k in 0..count as usize {
+            // SAFETY: both arrays have this element, and the value has the attribute's type.
+            unsafe {
+                let value = *values.add(k);
+                match *attributes.add(k) {
+                    POINTER_CONTEXT => value.cast::<Handle>().write(context),
+                    POINTER_MEMORY_TYPE => value.cast::<u32>().write(memory_type),
+                    POINTER_DEVICE_ORDINAL => value.cast::<u32>().write(gpu.unwrap_or(0) as u32),
+                    POINTER_RANGE_START => value.cast::<u64>().write(extent.map_or(0, |extent| extent.start)),
+                    POINTER_RANGE_SIZE => value.cast::<usize>().write(extent.map_or(0, |extent| extent.size)),
+                    other => return Err(not_modelled("attribute", other)),
+                }
+            }
+        }
+        Ok(())
+    })
 }
 
 /// Frees device memory.
@@ -124,7 +179,8 @@ pub extern "C" fn cuMemsetD32Async(to: u64, value: u32, count: usize, stream: Ha
 
 fn fill(machine: &mut Machine, gpu: usize, stream: Handle, to: u64, pattern: [u8; 4], bytes: usize) -> Result<()> {
     on_gpu(machine, gpu, to, bytes)?;
-    machine.streams.push(stream.find_on(Kind::Stream, machine, gpu)?, Work::Fill { to, pattern, bytes });
+    let stream = stream.or_default_stream(machine, gpu).find_on(Kind::Stream, machine, gpu)?;
+    machine.streams.push(stream, Work::Fill { to, pattern, bytes });
     Ok(())
 }
 

@@ -28,7 +28,10 @@ pub extern "C" fn cuStreamQuery(stream: Handle) -> Status {
 /// Waits until a stream has done all its work.
 #[unsafe(no_mangle)]
 pub extern "C" fn cuStreamSynchronize(stream: Handle) -> Status {
-    wait("cuStreamSynchronize", true, |machine, gpu| end_of(machine, gpu, stream))
+    wait("cuStreamSynchronize", true, |machine, gpu| {
+        let stream = stream.or_default_stream(machine, gpu);
+        end_of(machine, gpu, stream)
+    })
 }
 
 /// Makes a stream's later work wait for what an event, of any GPU, stands for now.
@@ -105,7 +108,7 @@ fn mark_of(machine: &Machine, event: Handle) -> Result<Option<Mark>> {
 }
 
 /// Tells whether a stream has passed a mark. With `block` it is made to.
-fn wait(name: &str, block: bool, mark: impl FnOnce(&Machine, usize) -> Result<Option<Mark>>) -> Status {
+fn wait(name: &str, block: bool, mark: impl FnOnce(&mut Machine, usize) -> Result<Option<Mark>>) -> Status {
     with_context(name, |machine, gpu| {
         machine.begin_call(gpu)?;
         let Some(mark) = mark(machine, gpu)? else { return Ok(()) };

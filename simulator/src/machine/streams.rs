@@ -2,7 +2,8 @@
 
 use super::work::Work;
 use crate::random::Random;
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::thread::ThreadId;
 
 /// A place in a stream: after this many pieces of work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +18,8 @@ pub(crate) struct Streams {
     queues: Vec<Queue>,
     /// The streams that have work.
     busy: BTreeSet<usize>,
+    /// The default streams that have been used, by GPU and thread.
+    defaults: HashMap<(usize, Option<ThreadId>), usize>,
 }
 
 struct Queue {
@@ -29,6 +32,12 @@ impl Streams {
     pub fn create(&mut self, gpu: usize) -> usize {
         self.queues.push(Queue { gpu, work: VecDeque::new(), done: 0 });
         self.queues.len() - 1
+    }
+
+    /// A thread's default stream on a GPU, or with no thread the legacy stream.
+    pub fn default_of(&mut self, gpu: usize, thread: Option<ThreadId>) -> usize {
+        let stream = self.defaults.get(&(gpu, thread)).copied().unwrap_or_else(|| self.create(gpu));
+        *self.defaults.entry((gpu, thread)).or_insert(stream)
     }
 
     pub fn len(&self) -> usize {

@@ -17,15 +17,16 @@ macro_rules! entry_points {
     ($($name:ident($($parameter:ty),*);)*) => {
         #[expect(non_snake_case, reason = "the names are the driver's")]
         pub(super) struct EntryPoints {
+            library: &'static libloading::Library,
             $(pub $name: unsafe extern "C" fn($($parameter),*) -> Status,)*
         }
 
         impl EntryPoints {
             /// # Safety
-            /// `library` is NVIDIA's driver, and is never unloaded.
-            unsafe fn find(library: &libloading::Library) -> std::result::Result<Self, &'static str> {
+            /// `library` is NVIDIA's driver.
+            unsafe fn find(library: &'static libloading::Library) -> std::result::Result<Self, &'static str> {
                 // SAFETY: each has the type that `cuda.h` gives it.
-                unsafe { Ok(Self { $($name: *library.get(stringify!($name)).map_err(|_| stringify!($name))?,)* }) }
+                unsafe { Ok(Self { library, $($name: *library.get(stringify!($name)).map_err(|_| stringify!($name))?,)* }) }
             }
         }
     };
@@ -92,6 +93,32 @@ entry_points! {
     }
 }
 
+/// Entry points that no region needs. Each is looked up when it is called, so a driver that lacks one still runs regions.
+macro_rules! on_demand {
+    ($($name:ident($($argument:ident: $parameter:ty),*);)*) => {$(
+        /// # Safety
+        /// As for the driver's function. [`load`] has succeeded.
+        #[expect(non_snake_case, reason = "the name is the driver's")]
+        pub(super) unsafe fn $name($($argument: $parameter),*) -> Result<()> {
+            const _: unsafe fn($($parameter),*) -> CUresult = sys::$name;
+            let name = stringify!($name);
+            // SAFETY: it has the type that `cuda.h` gives it, and the caller meets its conditions.
+            unsafe {
+                match loaded().library.get::<unsafe extern "C" fn($($parameter),*) -> Status>(name) {
+                    Ok(call) => call($($argument),*).check(name),
+                    Err(_) => Err(Error::new(ErrorKind::Other, format_args!("NVIDIA's driver lacks `{name}`"))),
+                }
+            }
+        }
+    )*};
+}
+
+on_demand! {
+    cuDeviceGetName(name: *mut c_char, room: c_int, device: CUdevice);
+    cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
+    cuPointerGetAttributes(count: c_uint, names: *mut CUpointer_attribute, values: *mut *mut c_void, at: CUdeviceptr);
+}
+
 static LOADED: OnceLock<Result<EntryPoints>> = OnceLock::new();
 
 /// Loads the driver's library, for good.
@@ -102,9 +129,9 @@ pub(super) fn load() -> Result<()> {
         let library =
             ["libcuda.so.1", "libcuda.so"].iter().find_map(|name| unsafe { libloading::Library::new(*name) }.ok());
         let absent = || Error::new(ErrorKind::NoDriver, "NVIDIA's driver, libcuda.so.1, is not installed");
-        let library = std::mem::ManuallyDrop::new(library.ok_or_else(absent)?);
-        // SAFETY: it is the driver, and is not dropped.
-        unsafe { EntryPoints::find(&library) }.map_err(|name| {
+        let library = Box::leak(Box::new(library.ok_or_else(absent)?));
+        // SAFETY: it is the driver.
+        unsafe { EntryPoints::find(library) }.map_err(|name| {
             let text = format!("NVIDIA's driver is too old: it lacks `{name}`, and one for CUDA 11.0 is needed");
             Error::new(ErrorKind::Unsupported, text)
         })

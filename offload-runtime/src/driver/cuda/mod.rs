@@ -2,27 +2,28 @@
 
 mod entry_points;
 mod graphs;
+mod queries;
 mod status;
 mod strided;
 
 use super::{
-    Context, Driver, Ends, Error, ErrorKind, Event, Function, Graph, Node, Pattern, Properties, Result, Stream,
-    StridedCopy, check_process,
+    Context, Description, Driver, Ends, Error, ErrorKind, Event, Function, Graph, Node, Pattern, Properties, Result,
+    Stream, StridedCopy, Whereabouts, check_process,
 };
 use crate::model::address::{DeviceAddress, PinnedAddress};
 use crate::model::fork::Owner;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUfunction_attribute, CUresult, CUstreamCaptureMode};
 use entry_points::loaded;
 use offload_kernels::contract::geometry::Geometry;
+use queries::Usable;
 use status::has_ended;
+use std::any::Any;
 use std::ffi::{CStr, c_int, c_void};
 use std::ptr;
 use std::time::Duration;
 
 /// CUDA 11.0, the first that reads PTX 7.0.
 const OLDEST_DRIVER: c_int = 11_000;
-/// The compute capability that kernels are compiled for.
-const OLDEST_GPU: (c_int, c_int) = (7, 5);
 
 /// Calls an entry point, and names it in the error.
 macro_rules! cu {
@@ -70,27 +71,24 @@ impl Driver for Cuda {
         self.count
     }
 
+    fn describe(&self, number: usize) -> Result<Description> {
+        Usable::find(number)?.describe()
+    }
+
+    fn locate(&self, address: DeviceAddress) -> Result<Option<Whereabouts>> {
+        queries::locate(address)
+    }
+
+    fn keep_context(&self) -> Result<Box<dyn Any>> {
+        let mut current = ptr::null_mut();
+        // SAFETY: the pointer is to a local.
+        unsafe { cu!(cuCtxGetCurrent(&mut current)) }?;
+        Ok(Box::new(Restore(current)))
+    }
+
     fn open(&self, number: usize) -> Result<Box<dyn Context>> {
-        let (mut device, mut memory, mut context) = (0, 0, ptr::null_mut());
-        // SAFETY: the driver is initialised, and the pointers are to locals.
-        unsafe {
-            cu!(cuDeviceGet(&mut device, number as c_int))?;
-            cu!(cuDeviceTotalMem_v2(&mut memory, device))?;
-        }
-        let attribute = |attribute| {
-            let mut value = 0;
-            // SAFETY: the device exists, and the pointer is to a local.
-            unsafe { cu!(cuDeviceGetAttribute(&mut value, attribute, device)) }.map(|()| value)
-        };
-        let major = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        let minor = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-        if (major, minor) < OLDEST_GPU {
-            let text = format!("its compute capability is {major}.{minor}, and 7.5 is needed");
-            return Err(Error::new(ErrorKind::Unsupported, text));
-        }
-        if attribute(Attribute::CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING)? == 0 {
-            return Err(Error::new(ErrorKind::Unsupported, "it does not share an address space with the host"));
-        }
+        let (Usable { device, memory, .. }, mut context) = (Usable::find(number)?, ptr::null_mut());
+        let attribute = |attribute| queries::attribute(device, attribute);
         let multiprocessors = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as u32;
         let threads_each = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)? as usize;
         let max_pitch = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_PITCH)? as usize;
@@ -185,6 +183,17 @@ impl Context for Gpu {
         self.properties
     }
 
+    fn handle(&self) -> usize {
+        self.context.addr()
+    }
+
+    fn free_memory(&self) -> Result<usize> {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the pointers are to locals.
+        self.enter(|| unsafe { entry_points::cuMemGetInfo_v2(&mut free, &mut total) })?;
+        Ok(free)
+    }
+
     fn allocate_device(&self, bytes: usize) -> Result<DeviceAddress> {
         let mut address = 0;
         // SAFETY: the pointer is to a local.
@@ -224,7 +233,7 @@ impl Context for Gpu {
     }
 
     fn synchronize_stream(&self, stream: Stream) -> Result<()> {
-        // SAFETY: streams are never destroyed.
+        // SAFETY: our streams are never destroyed, and whoever passes another library's vouches for it.
         self.enter(|| has_ended("cuStreamSynchronize", || unsafe { (loaded().cuStreamSynchronize)(raw(stream.0)) }))
             .map(drop)
     }

@@ -2,9 +2,13 @@
 //!
 //! The module above states the protocol. Every transfer has ended when its method returns.
 
+mod borrowed;
+
+pub(super) use borrowed::Foreign;
+
 use super::lazy_fill::LazyFill;
 use crate::device::{Allocation, Device};
-use crate::driver::{Ends, Result};
+use crate::driver::Result;
 use crate::model::address::DeviceAddress;
 use crate::model::part::Part;
 use crate::trace::Cause;
@@ -27,8 +31,31 @@ unsafe impl Send for Copies {}
 
 struct DeviceCopy {
     device: &'static Device,
-    allocation: Allocation<DeviceAddress>,
+    allocation: Memory,
     is_fresh: bool,
+}
+
+enum Memory {
+    Own(Allocation<DeviceAddress>),
+    /// Another library's, of so many bytes.
+    Borrowed(DeviceAddress, usize),
+}
+
+impl Memory {
+    #[inline]
+    fn address(&self) -> DeviceAddress {
+        match self {
+            Self::Own(allocation) => allocation.address(),
+            Self::Borrowed(address, _) => *address,
+        }
+    }
+
+    fn room(&self) -> usize {
+        match self {
+            Self::Own(allocation) => allocation.room(),
+            Self::Borrowed(_, bytes) => *bytes,
+        }
+    }
 }
 
 impl Copies {
@@ -196,10 +223,8 @@ impl Copies {
         }
         for DeviceCopy { device, allocation, .. } in self.devices.iter().filter(|copy| copy.is_fresh) {
             let (to, from) = (other.allocate_on(device)?, allocation.address());
-            // SAFETY: both allocations have room for the array, and outlive the copy stream's work.
-            device.on_copy_stream(|copy_stream| unsafe {
-                device.context.copy(Ends::WithinDevice { to, from }, self.size(), copy_stream.stream)
-            })?;
+            // SAFETY: both allocations have room for the array, and no work in flight writes either.
+            unsafe { device.copy_within(to, from, self.size()) }?;
         }
         other.devices.iter_mut().for_each(|copy| copy.is_fresh = true);
         if let Some(host) = self.fresh_host() {
@@ -256,14 +281,10 @@ impl Copies {
             let allocation = adopted.or_else(|| device.try_allocate(spacious.ok()?).ok());
             let allocation = allocation.map_or_else(|| device.allocate(layout), Ok)?;
             let to = allocation.address();
-            if size > 0 {
-                // SAFETY: both have room for the old bytes, and outlive the copy stream's work.
-                device.on_copy_stream(|it| unsafe {
-                    device.context.copy(Ends::WithinDevice { to, from }, size, it.stream)
-                })?;
-            }
+            // SAFETY: both have room for the old bytes, and no work in flight uses either.
+            unsafe { device.copy_within(to, from, size) }?;
             fill(to + size)?;
-            allocation
+            Memory::Own(allocation)
         };
         let grown = Self { devices: vec![DeviceCopy { device, allocation, is_fresh: true }], ..Self::vacant(layout) };
         Ok(std::mem::replace(self, grown).host_memory())
@@ -287,7 +308,7 @@ impl Copies {
         if let Some(copy) = self.devices.iter().find(|copy| ptr::eq(copy.device, device)) {
             return Ok(copy.allocation.address());
         }
-        let allocation = device.allocate(self.layout)?;
+        let allocation = Memory::Own(device.allocate(self.layout)?);
         let address = allocation.address();
         self.devices.push(DeviceCopy { device, allocation, is_fresh: false });
         Ok(address)
