@@ -141,6 +141,24 @@ pub unsafe extern "C" fn compare_and_swap(place: *mut u32, old: u32, new: u32, i
     black_box((place, old, new, is_shared)).1
 }
 
+/// Copies a word of shared memory to `to` by a relaxed atomic operation. The word may hold padding.
+///
+/// # Safety
+/// Both are valid and aligned, `from` is in shared memory, and all concurrent accesses to it are atomic.
+#[inline(never)]
+pub unsafe extern "C" fn fetch_shared_word(from: *mut u32, to: *mut u32) {
+    black_box((from, to));
+}
+
+/// The reverse of [`fetch_shared_word`].
+///
+/// # Safety
+/// The same, with `to` in shared memory.
+#[inline(never)]
+pub unsafe extern "C" fn exchange_shared_word(from: *const u32, to: *mut u32) {
+    black_box((from, to));
+}
+
 /// This thread's number in its warp.
 #[inline(never)]
 pub extern "C" fn lane() -> u32 {

@@ -119,6 +119,21 @@ global:
   ret i32 %found_far
 }
 
+define void @offload_fetch_shared_word(ptr %from, ptr %to) alwaysinline {
+  %near = addrspacecast ptr %from to ptr addrspace(3)
+  %word = call i32 asm sideeffect "atom.relaxed.cta.shared.or.b32 $0, [$1], 0;", "=r,l,~{memory}"(ptr addrspace(3) %near) nounwind
+  store i32 %word, ptr %to, align 4
+  ret void
+}
+
+define void @offload_exchange_shared_word(ptr %from, ptr %to) alwaysinline {
+  %near = addrspacecast ptr %to to ptr addrspace(3)
+  %padded = load i32, ptr %from, align 4
+  %word = freeze i32 %padded
+  %old = call i32 asm sideeffect "atom.relaxed.cta.shared.exch.b32 $0, [$1], $2;", "=r,l,r,~{memory}"(ptr addrspace(3) %near, i32 %word) nounwind
+  ret void
+}
+
 define i32 @offload_lane() alwaysinline {
   %lane = call i32 @llvm.nvvm.read.ptx.sreg.laneid()
   ret i32 %lane

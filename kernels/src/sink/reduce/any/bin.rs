@@ -1,15 +1,14 @@
 //! What a block has reduced for one element, which may be nothing yet.
 
-use super::locked::{self, Locked};
+use super::locked::{self, Locked, Words};
 use crate::sink::Block;
-use core::mem::MaybeUninit;
 use core::sync::atomic::AtomicU32;
 
 #[repr(C)]
 pub struct Bin<T> {
     /// That of its lock, which also tells whether it is empty.
     version: u32,
-    value: MaybeUninit<T>,
+    value: Words<T>,
 }
 
 /// Where a [`Bin`] is. Each method needs that to be valid, and all but `locked` that no other thread changes it meanwhile.
@@ -38,7 +37,7 @@ impl<T: Copy> BinAt<T> {
         unsafe {
             (*self.0).version = if value.is_some() { locked::FIRST } else { locked::EMPTY };
             if let Some(value) = value {
-                (*self.0).value.write(value);
+                (*self.0).value.0.write(value);
             }
         }
     }
@@ -48,7 +47,7 @@ impl<T: Copy> BinAt<T> {
     #[inline(always)]
     pub unsafe fn get(&self) -> Option<T> {
         // SAFETY: the version says whether it holds a value.
-        unsafe { if (*self.0).version == locked::EMPTY { None } else { Some((*self.0).value.assume_init()) } }
+        unsafe { if (*self.0).version == locked::EMPTY { None } else { Some((*self.0).value.0.assume_init()) } }
     }
 
     /// # Safety
@@ -59,7 +58,7 @@ impl<T: Copy> BinAt<T> {
         unsafe {
             match (*self.0).version {
                 locked::EMPTY => self.set(Some(value)),
-                _ => combine((*self.0).value.assume_init_mut(), value),
+                _ => combine((*self.0).value.0.assume_init_mut(), value),
             }
         }
     }
@@ -69,7 +68,7 @@ impl<T: Copy> BinAt<T> {
     #[inline(always)]
     pub unsafe fn locked<'a>(&self) -> Locked<'a, T> {
         // SAFETY: until that barrier, every access to the version is atomic.
-        unsafe { Locked::bin((&raw mut (*self.0).value).cast(), AtomicU32::from_ptr(&raw mut (*self.0).version)) }
+        unsafe { Locked::bin(&raw mut (*self.0).value, AtomicU32::from_ptr(&raw mut (*self.0).version)) }
     }
 }
 

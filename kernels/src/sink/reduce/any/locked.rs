@@ -4,10 +4,15 @@
 //! and takes the lock only to store the result, if the version is still the same. Holding it, a thread never waits, so
 //! the lanes of a warp cannot block each other. One that fails backs off, as in [`contention`].
 //!
+//! A bin in shared memory is read and written by atomic operations. Relaxed loads and stores would do, but NVIDIA's
+//! racecheck reports those, which would hide a user's own races.
+//!
 //! On the CPU a panic unwinds, so a thread holds the lock throughout.
 
 use crate::contention;
-use crate::intrinsics::{active_lanes, ballot, compare_and_swap, fence_block, fence_device};
+use crate::intrinsics::{
+    active_lanes, ballot, compare_and_swap, exchange_shared_word, fence_block, fence_device, fetch_shared_word,
+};
 use core::mem::MaybeUninit;
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -16,6 +21,10 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 pub const EMPTY: u32 = 0;
 /// The least version of one that has.
 pub const FIRST: u32 = 2;
+
+/// A `T`, padded to whole words.
+#[repr(C, align(4))]
+pub struct Words<T>(pub MaybeUninit<T>);
 
 pub struct Locked<'a, T> {
     value: *mut T,
@@ -36,8 +45,8 @@ impl<'a, T: Copy> Locked<'a, T> {
     /// # Safety
     /// The same for a GPU block's own bin, which has a value unless the version is [`EMPTY`].
     #[inline(always)]
-    pub unsafe fn bin(value: *mut T, version: &'a AtomicU32) -> Self {
-        Self { value, version, is_bin: true, on_gpu: true }
+    pub unsafe fn bin(value: *mut Words<T>, version: &'a AtomicU32) -> Self {
+        Self { value: value.cast(), version, is_bin: true, on_gpu: true }
     }
 
     #[inline(always)]
@@ -102,21 +111,18 @@ impl<'a, T: Copy> Locked<'a, T> {
     /// Its value, if it has one, and the version of that. `None` if a thread has changed it meanwhile.
     #[inline(always)]
     fn read(&self) -> Option<(Option<T>, u32)> {
-        let stamp = self.version.load(Relaxed);
+        let stamp = self.stamp();
         if stamp & 1 == 1 {
             return None;
         }
         if self.is_bin && stamp == EMPTY {
             return Some((None, stamp));
         }
-        let mut seen = MaybeUninit::uninit();
         self.fence();
-        // SAFETY: both are valid, and the copy is taken for a `T` only if no thread has stored since the first fence.
-        unsafe {
-            by_units(self.value, seen.as_mut_ptr(), Shared::Source);
-            self.fence();
-            if self.version.load(Relaxed) == stamp { Some((Some(seen.assume_init()), stamp)) } else { None }
-        }
+        let seen = self.copy_out();
+        self.fence();
+        // SAFETY: no thread has stored since the first fence, so the copy is a whole `T`.
+        if self.stamp() == stamp { Some((Some(unsafe { seen.0.assume_init() }), stamp)) } else { None }
     }
 
     /// Stores `new` if the version is still `stamp`, and tells whether it did.
@@ -127,17 +133,75 @@ impl<'a, T: Copy> Locked<'a, T> {
             return false;
         }
         self.fence();
-        // SAFETY: this thread holds the lock, and readers discard what they see meanwhile.
-        unsafe { by_units(&raw const new, self.value, Shared::Destination) };
+        // SAFETY: this thread holds the lock.
+        unsafe { self.copy_in(&Words(MaybeUninit::new(new))) };
         self.fence();
         // A version that wraps must not make a bin seem empty.
-        self.version.store(stamp.wrapping_add(2).max(FIRST), Relaxed);
+        let next = stamp.wrapping_add(2).max(FIRST);
+        if self.is_bin {
+            // SAFETY: it is an atomic in shared memory.
+            unsafe { exchange_shared_word(&next, self.version.as_ptr()) };
+        } else {
+            self.version.store(next, Relaxed);
+        }
         true
+    }
+
+    /// The version as it is now.
+    #[inline(always)]
+    fn stamp(&self) -> u32 {
+        if !self.is_bin {
+            return self.version.load(Relaxed);
+        }
+        let mut stamp = EMPTY;
+        // SAFETY: it is an atomic in shared memory.
+        unsafe { fetch_shared_word(self.version.as_ptr(), &mut stamp) };
+        stamp
+    }
+
+    /// The value's bytes, which are a mixture if a thread stores meanwhile.
+    #[inline(always)]
+    fn copy_out(&self) -> Words<T> {
+        let mut seen = Words(MaybeUninit::uninit());
+        let (from, to) = (self.value.cast::<u32>(), (&raw mut seen).cast::<u32>());
+        // SAFETY: both are valid, and a bin's value is `Words` in shared memory.
+        unsafe {
+            if self.is_bin {
+                each_word::<T>(|word| fetch_shared_word(from.add(word), to.add(word)));
+            } else {
+                by_units(self.value, seen.0.as_mut_ptr(), Shared::Source);
+            }
+        }
+        seen
+    }
+
+    /// # Safety
+    /// This thread holds the lock, so readers discard what they see meanwhile.
+    #[inline(always)]
+    unsafe fn copy_in(&self, new: &Words<T>) {
+        let (from, to) = ((&raw const *new).cast::<u32>(), self.value.cast::<u32>());
+        // SAFETY: both are valid, and a bin's value is `Words` in shared memory.
+        unsafe {
+            if self.is_bin {
+                each_word::<T>(|word| exchange_shared_word(from.add(word), to.add(word)));
+            } else {
+                by_units(new.0.as_ptr(), self.value, Shared::Destination);
+            }
+        }
     }
 
     #[inline(always)]
     fn fence(&self) {
         if self.is_bin { fence_block() } else { fence_device() }
+    }
+}
+
+#[inline(always)]
+fn each_word<T>(visit: impl Fn(usize)) {
+    let mut word = 0;
+    while word < const { size_of::<Words<T>>() / 4 } {
+        visit(word);
+        word = word.wrapping_add(1);
     }
 }
 
