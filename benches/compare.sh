@@ -77,9 +77,9 @@ find_cuda() { # PROGRAM SOURCE
 
 # Sets `ours` and `cuda` to the programs that hold the workload. Each is built only once, and only if it is needed.
 declare -A ours_of cuda_of
-choose_programs() {
+choose_programs() { # [natural]
   local bench=workloads peer=(cuda cuda)
-  if is_natural; then bench=natural peer=(natural-cuda natural); fi
+  if [ "${1:-}" = natural ] || is_natural; then bench=natural peer=(natural-cuda natural); fi
   if [ -z "${ours_of[$bench]:-}" ]; then
     ours_of[$bench]=$(find_ours $bench) || fail "the benchmark '$bench' did not build"
     [ -n "$saved" ] || cuda_of[$bench]=$(find_cuda "${peer[@]}") || fail "${peer[1]}.cu did not build"
@@ -136,6 +136,8 @@ run_all_programs() {
   if [ -z "$saved" ] && [[ $workload != cpu* ]] && [ "$workload" != growth ]; then
     run cuda >>"$peers"
     is_natural || [ "$workload" = stepper ] || run_openmp >>"$peers"
+    # Only the other CUDA program links cuBLAS and cuSPARSE.
+    case $workload in matmul | spmv) choose_programs natural && run cuda >>"$peers" ;; esac
   fi
 }
 

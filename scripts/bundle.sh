@@ -78,7 +78,7 @@ for part in "${parts[@]}"; do
   replay) build replay --release --package offload-replay --test replay ;;
   benches)
     build benches --release --bench workloads --bench natural --bench axes
-    cp --parents benches/{compare.sh,table.py} benches/peers/{build-cuda.sh,common.h,*.cu,*.cuh,natural/*} "$new"
+    cp --parents benches/{compare.sh,*.py} benches/peers/{build-cuda.sh,common.h,*.cu,*.cuh,natural/*} "$new"
     [ -z "$cuda" ] || strip -o "$new/benches/peers/cuda" "$cuda"
     [ -z "$natural_cuda" ] || strip -o "$new/benches/peers/natural-cuda" "$natural_cuda"
     ;;

@@ -590,7 +590,6 @@ static void black_scholes() {
   };
   auto ok = [&] { return copy(o.put.get(), put, OPTIONS), o.ok(); };
   compute("plain", o.call.get(), call, OPTIONS, [&](Stream &q) { each(q, OPTIONS, one); }, ok);
-  if (!every_variant) return;
   compute("16-byte accesses", o.call.get(), call, OPTIONS, [&](Stream &q) { each(q, OPTIONS / 4, four); }, ok);
 }
 
@@ -606,7 +605,7 @@ static void mandelbrot() {
   };
   auto ok = [&] { return mandelbrot_ok(out.get()); };
   compute("plain", out.get(), d, n, [&](Stream &q) { each(q, n, rows); }, ok);
-  if (every_variant) compute("8x4 warps", out.get(), d, n, [&](Stream &q) { each(q, n, tiles); }, ok);
+  compute("8x4 warps", out.get(), d, n, [&](Stream &q) { each(q, n, tiles); }, ok);
 }
 
 // Each thread relaxes Rows points of one column.
@@ -633,7 +632,7 @@ static void jacobi() {
     copy(b.get(), db.p, n), check(jacobi_ok(a.get(), b.get()));
   };
   run("plain", 1, jacobi_kernel<1>);
-  if (every_variant) run("4 rows per thread", 4, jacobi_kernel<4>);
+  run("4 rows per thread", 4, jacobi_kernel<4>);
 }
 
 struct HardwareRsqrt {
@@ -653,6 +652,16 @@ template <class Rsqrt> __global__ void nbody_tiled(const Body *b, Body *out) {
   out[i] = acc;
 }
 
+__global__ void __launch_bounds__(256) nbody_by_warps(const Body *__restrict__ b, Body *__restrict__ out) {
+  int i = (blockIdx.x * 256 + threadIdx.x) / 32;
+  Body p = b[i], acc{};
+#pragma unroll 16
+  for (int j = threadIdx.x % 32; j < BODIES; j += 32) attract<HardwareRsqrt>(p, b[j], acc);
+  for (int d = 16; d; d /= 2)
+    acc = {acc.x + __shfl_xor_sync(~0u, acc.x, d), acc.y + __shfl_xor_sync(~0u, acc.y, d), acc.z + __shfl_xor_sync(~0u, acc.z, d)};
+  if (threadIdx.x % 32 == 0) out[i] = acc;
+}
+
 static void nbody() {
   auto B = bodies(0), A = bodies(4);
   Buffer<Body> db(BODIES, B.get()), da(BODIES);
@@ -662,6 +671,7 @@ static void nbody() {
   auto run = [&](const char *name, auto f) { compute(name, A.get(), acc, BODIES, f, [&] { return nbody_ok(B.get(), A.get()); }); };
   run("plain", [&](Stream &q) { each(q, BODIES, plain, 128); });
   run("plain, rsqrtf", [&](Stream &q) { each(q, BODIES, approximate, 128); });
+  run("a warp for each body, rsqrtf", [&](Stream &q) { nbody_by_warps<<<BODIES / 8, 256, 0, q>>>(b, acc); });
   if (!every_variant) return;
   run("tiled", [&](Stream &q) { nbody_tiled<ExactRsqrt><<<BODIES / 128, 128, 0, q>>>(b, acc); });
   run("tiled, rsqrtf", [&](Stream &q) { nbody_tiled<HardwareRsqrt><<<BODIES / 128, 128, 0, q>>>(b, acc); });

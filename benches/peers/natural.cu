@@ -18,7 +18,7 @@ int main(int argc, char **argv) {
       {"transpose", transpose::run},
       {"conv5x5", conv5x5::run},
       {"stencil7", stencil7::run},
-      {"gravity", gravity::run},
+      {"gravity", [] { gravity::run(), pairs::run(); }},
       {"stencil25", stencil25::run},
       {"csr", csr::run},
       {"coo", coo::run},
@@ -41,6 +41,9 @@ int main(int argc, char **argv) {
       {"sort-keys", sorts::keys},
       {"sort-pairs", sorts::pairs},
       {"sort-records", sorts::records},
+      // More variants of workloads that cuda.cu holds.
+      {"matmul", [] { gemm::of_order(ORDER); }},
+      {"spmv", libraries::spmv},
   };
   return run_workloads(argc, argv, all);
 }

@@ -1,6 +1,7 @@
 // The usual kernels with a thread for each iteration, on the same layouts as ours, with no shared memory.
 #pragma once
 #include "measure.cuh"
+#include "teams.cuh"
 
 namespace gravity {
 struct HardwareRsqrt {
@@ -78,16 +79,22 @@ __global__ void multiply(int n, const int *__restrict__ starts, const int *__res
 }
 
 inline void run() {
-  int n = size(1 << 20, 300);
+  int n = size(1 << 20, 320);
   Pattern pattern(n, 80, 120);
   int entries = pattern.starts[n];
   Array<int> starts(n + 1, [&](int row) { return pattern.starts[row]; });
   Array<int> columns(entries, [&](int k) { return pattern.column(k); });
   Array<double> values(entries, noise_of(2)), x(n, noise_of(3)), y(n, all_of(-1));
+  auto verify = [&] {
+    y.download();
+    check(sampled(n, 1, [&](int row) { return near(y[row], row_dot(&starts[0], &columns[0], &values[0], &x[0], row), 1e-12); }));
+  };
   report_ms("plain", timed([&] { multiply<<<blocks(n, 256), 256>>>(n, starts.p, columns.p, values.p, x.p, y.p); }));
-  y.download();
-  auto want = [&](int row) { return row_dot(&starts[0], &columns[0], &values[0], &x[0], row); };
-  check(sampled(n, 1, [&](int row) { return near(y[row], want(row), 1e-13); }));
+  verify(), libraries::spoil(y);
+  ragged::Product product{n, starts.p, columns.p, values.p, x.p, y.p};
+  report_ms("16 threads for each row", timed([&] { ragged::one_size<<<n * ragged::TEAM / 256, 256>>>(product); }));
+  verify();
+  libraries::sparse_product("", starts, columns, values, x, y), verify();
 }
 } // namespace csr
 

@@ -1,5 +1,6 @@
 // Kernels in the manner of the public benchmark suites: competent, with shared memory where that is the custom.
 #pragma once
+#include "libraries.cuh"
 #include "measure.cuh"
 
 namespace md5 {
@@ -348,13 +349,17 @@ __global__ void __launch_bounds__(TILE * TILE)
   c[i * n + j] = sum;
 }
 
-inline void run() {
-  int n = size(4096, 64);
+inline void of_order(int n) {
   Array<float> a(n * n, integers_below(16, 0)), b(n * n, integers_below(16, 1)), c(n * n, all_of(-1));
   dim3 grid(n / TILE, n / TILE);
+  auto verify = [&] {
+    c.download();
+    check(sampled(n * n, sample_step(n * n), [&](int at) { return c[at] == product_element(n, &a[0], &b[0], at / n, at % n); }));
+  };
   report_ms("shared tiles of 32x32", timed([&] { multiply<<<grid, dim3(TILE, TILE)>>>(n, a.p, b.p, c.p); }));
-  c.download();
-  check(sampled(n * n, sample_step(n * n),
-                [&](int at) { return c[at] == product_element(n, &a[0], &b[0], at / n, at % n); }));
+  verify();
+  libraries::matrix_product(n, a.p, b.p, c), verify();
 }
+
+inline void run() { of_order(size(4096, 64)); }
 } // namespace gemm

@@ -1,5 +1,6 @@
 // The baselines of ../../natural/teams. Each has the team size, or the grid, that is fastest on an H100.
 #pragma once
+#include "libraries.cuh"
 #include "measure.cuh"
 #include "suites.cuh"
 #include <cooperative_groups.h>
@@ -44,9 +45,55 @@ __global__ void __launch_bounds__(threads_for(T)) rows(int width, const float *_
   for (int j = threadIdx.x % T; j < width; j += T) y[j] = expf(x[j] - top) * scale;
 }
 
-template <int T> void shape(const char *name, int width, const Array<float> &x) {
+// N elements of a row of T * N, in each member's registers and moved 16 bytes at a time.
+template <int T, int N> struct Slice {
+  struct alignas(16) Four {
+    float v[4];
+  } e[N / 4];
+  __device__ size_t place(int k) { return team_index<T>() * (T * N / 4) + k * T + threadIdx.x % T; }
+  __device__ float load(const float *x) {
+    float top = -INFINITY;
+    UNROLL for (int k = 0; k < N / 4; k++) e[k] = ((const Four *)x)[place(k)];
+    UNROLL for (int k = 0; k < N; k++) top = fmaxf(top, e[k / 4].v[k % 4]);
+    return reduce<T>(top, [](float a, float b) { return fmaxf(a, b); });
+  }
+  __device__ float exponentiate(float top) {
+    float sum = 0;
+    UNROLL for (int k = 0; k < N; k++) sum += e[k / 4].v[k % 4] = expf(e[k / 4].v[k % 4] - top);
+    return sum_over<T>(sum);
+  }
+  __device__ void store(float *y, float scale) {
+    UNROLL for (int k = 0; k < N; k++) e[k / 4].v[k % 4] *= scale;
+    UNROLL for (int k = 0; k < N / 4; k++) ((Four *)y)[place(k)] = e[k];
+  }
+};
+
+template <int T, int N> __global__ void in_registers(const float *__restrict__ x, float *__restrict__ y) {
+  Slice<T, N> slice;
+  float sum = slice.exponentiate(slice.load(x));
+  slice.store(y, 1 / sum);
+}
+
+#if __CUDA_ARCH_LIST__ >= 900
+// A row of 131,072 in the registers of a cluster of 8 blocks.
+__global__ void __cluster_dims__(8) __launch_bounds__(512, 2) in_cluster(const float *__restrict__ x, float *__restrict__ y) {
+  __shared__ float2 mine;
+  auto cluster = cooperative_groups::this_cluster();
+  Slice<512, 32> slice;
+  float top = slice.load(x), sum = slice.exponentiate(top);
+  if (threadIdx.x == 0) mine = {top, sum};
+  cluster.sync();
+  float2 part = *cluster.map_shared_rank(&mine, threadIdx.x % 8);
+  float all = reduce<8>(part.x, [](float a, float b) { return fmaxf(a, b); });
+  float scale = expf(top - all) / sum_over<8>(part.y * expf(part.x - all));
+  cluster.sync();
+  slice.store(y, scale);
+}
+#endif
+
+template <class F> void variant(const char *name, int width, const Array<float> &x, F launch) {
   Array<float> y(x.n, all_of(NAN));
-  report_ms(name, timed([&] { rows<T><<<x.n / width * T / threads_for(T), threads_for(T)>>>(width, x.p, y.p); }));
+  report_ms(name, timed([&] { launch(y.p); }));
   y.download();
   check(sampled(x.n, sample_step(x.n), [&](int at) {
     double sum = 0;
@@ -55,11 +102,21 @@ template <int T> void shape(const char *name, int width, const Array<float> &x) 
   }));
 }
 
+template <int T> void shape(const char *name, int width, const Array<float> &x) {
+  variant(name, width, x, [&](float *y) { rows<T><<<x.n / width * T / threads_for(T), threads_for(T)>>>(width, x.p, y); });
+}
+
 inline void run() {
   Array<float> x(size(1 << 25, 1 << 13), [](size_t i) { return 8 * noise(i, 0) - 4; });
   shape<8>("short rows", 32, x);
   shape<256>("middling rows", size(1024, 256), x);
   shape<1024>("long rows", size(131072, 4096), x);
+  if (quick) return;
+  variant("short rows, in registers", 32, x, [&](float *y) { in_registers<8, 4><<<x.n / 4 / 256, 256>>>(x.p, y); });
+  variant("middling rows, in registers", 1024, x, [&](float *y) { in_registers<32, 32><<<x.n / 32 / 256, 256>>>(x.p, y); });
+#if __CUDA_ARCH_LIST__ >= 900
+  variant("long rows, in a cluster's registers", 131072, x, [&](float *y) { in_cluster<<<x.n / 32 / 512, 512>>>(x.p, y); });
+#endif
 }
 } // namespace softmax
 
@@ -79,13 +136,17 @@ __global__ void __launch_bounds__(threads_for(T))
 
 template <int T> void shape(const char *name, int width, const Array<float> &a) {
   Array<float> x(width, integers_below(4, 1)), y(a.n / width, all_of(-1));
+  auto verify = [&] {
+    y.download();
+    check(sampled(y.n, sample_step(y.n), [&](size_t row) {
+      float want = 0;
+      for (int k = 0; k < width; k++) want += a[row * width + k] * x[k];
+      return y[row] == want;
+    }));
+  };
   report_ms(name, timed([&] { multiply<T><<<y.n * T / threads_for(T), threads_for(T)>>>(width, a.p, x.p, y.p); }));
-  y.download();
-  check(sampled(y.n, sample_step(y.n), [&](size_t row) {
-    float want = 0;
-    for (int k = 0; k < width; k++) want += a[row * width + k] * x[k];
-    return y[row] == want;
-  }));
+  verify();
+  libraries::matrix_times_vector(std::string(name) + ", ", width, a.p, x.p, y), verify();
 }
 
 inline void run() {
@@ -142,9 +203,13 @@ template <class Length> void matrix(const char *name, void (*kernel)(Product), i
   }
   Array<int> starts(rows + 1, [&](int row) { return ends[row]; }), columns(places.size(), [&](int k) { return places[k]; });
   Array<double> values(places.size(), noise_of(1)), x(rows, noise_of(2)), y(rows, all_of(-1));
+  auto verify = [&] {
+    y.download();
+    check(sampled(rows, 1, [&](int row) { return near(y[row], row_dot(&starts[0], &columns[0], &values[0], &x[0], row), 1e-12); }));
+  };
   report_ms(name, timed([&] { kernel<<<rows * TEAM / 256, 256>>>({rows, starts.p, columns.p, values.p, x.p, y.p}); }));
-  y.download();
-  check(sampled(rows, 1, [&](int row) { return near(y[row], row_dot(&starts[0], &columns[0], &values[0], &x[0], row), 1e-12); }));
+  verify();
+  libraries::sparse_product(std::string(name) + ", ", starts, columns, values, x, y), verify();
 }
 
 inline void run() {
