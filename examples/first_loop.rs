@@ -4,7 +4,7 @@ use offload::offload;
 
 #[offload]
 fn saxpy(a: f32, x: &[f32], y: &mut [f32]) {
-    #[target(map(to: x), map(tofrom: y))]
+    #[target]
     for i in 0..y.len() {
         y[i] += a * x[i];
     }

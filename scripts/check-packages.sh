@@ -1,7 +1,7 @@
 #!/bin/bash
 # Builds and runs the README's example as a user would, outside the checkout and with no cargo configuration: once from
 # the packages of the working tree, and once from a git URL of HEAD. Each program must run on the CPU,
-# and run its kernel on the simulator.
+# and run its kernel on the simulator. It also installs offload-replay from its package.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 root=$PWD
@@ -43,6 +43,13 @@ for archive in "$CARGO_TARGET_DIR"/package/*.crate; do
   [ -f "$work/$folder/src/main.rs" ] || patches+="${folder%-[0-9]*.*.*} = { path = \"../$folder\" }"$'\n'
 done
 check_user from-packages $'offload-rs = "*"\n\n[patch.crates-io]\n'"$patches"
+
+replay=$(echo "$work"/offload-replay-*/)
+printf '\n[patch.crates-io]\n%s' "$patches" >>"$replay/Cargo.toml"
+# Cargo would otherwise build the runtime again, optimised.
+(cd "$replay" && cargo install --quiet --debug --path . --root "$work/installed") || fail "offload-replay did not install"
+"$work/installed/bin/offload-replay" --info offload-replay/tests/replay/kept/version-1.offload | grep 'Exact: yes' ||
+  fail "the installed offload-replay did not read a recorded launch"
 
 # A repository of its own, since cargo cannot fetch from a shallow checkout.
 git init --quiet "$repository"

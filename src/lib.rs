@@ -76,8 +76,15 @@
 //!
 //! # Running
 //! `OFFLOAD_TARGET=gpu` forbids falling back to the CPU, and `OFFLOAD_TARGET=cpu` forces it. `OFFLOAD_INFO=summary`
-//! prints each region's time and copies at exit. Without the default feature `cuda`, and off Linux, every region runs on
-//! the CPU.
+//! prints each region's time and copies at exit. Off Linux, every region runs on the CPU.
+//!
+//! # Cargo features
+//! | Feature | Default | What it adds |
+//! |---|---|---|
+//! | `cuda` | on | Kernels for NVIDIA GPUs. Without it every region runs on the CPU. |
+//! | `ndarray` | off | Regions write ndarray 0.17's arrays and loop over them, `Zip` is a chain, and a [`Grid`] converts. |
+//! | `nalgebra` | off | Regions write nalgebra 0.35's matrices and loop over them. |
+//! | `image` | off | Regions write image 0.25's buffers and loop over them. |
 //!
 //! The manual is in the package's `docs` folder; its `README.md` lists the pages.
 

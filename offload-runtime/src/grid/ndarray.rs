@@ -6,6 +6,7 @@ use ndarray::{Array, ArrayView, ArrayViewMut, Dim, Dimension};
 /// Only a `Grid` that takes no memory can have such a shape.
 const TOO_LARGE: &str = "ndarray takes no shape whose axes multiply to more than isize::MAX";
 
+/// With the feature `ndarray`.
 impl<T, const N: usize> Grid<T, N>
 where
     Dim<[usize; N]>: Dimension,
