@@ -41,7 +41,8 @@ where
     }
 }
 
-/// Each element keeps its index, whatever the array's layout. One in standard layout also keeps its memory.
+/// With the feature `ndarray`. Each element keeps its index, whatever the array's layout. One in standard layout also
+/// keeps its memory.
 ///
 /// ```
 /// let u = offload::Grid::from(ndarray::array![[1, 2, 3], [4, 5, 6]].reversed_axes());
