@@ -145,7 +145,7 @@ for workload in "${workloads[@]}"; do
   choose_programs
   started=$SECONDS rounds=1
   # Times that the host bounds drift from one second to the next, so the programs take turns and the median counts.
-  case $workload in startup | launch | stepper | map-small | reduce-small | cpu | cpu-inner) rounds=5 ;; esac
+  case $workload in startup | launch | stepper | map-small | reduce-small | cpu*) rounds=5 ;; esac
   for _ in $(seq $rounds); do run_all_programs; done
   echo "$workload: $((SECONDS - started)) s" >&2
 done
