@@ -179,7 +179,7 @@ pub mod __private {
     pub use offload_kernels::source::integer::term;
     pub use offload_kernels::source::spaced::Elementwise;
     pub use offload_kernels::source::{Open, Sequence, Single, Storage, zip_shapes};
-    pub use offload_macros::image;
+    pub use offload_macros::{image, resume};
     pub use offload_runtime::region::*;
     pub use offload_runtime::*;
 }

@@ -1,6 +1,7 @@
 //! Embeds the crate's kernels.
 
 use proc_macro2::TokenStream;
+use quote::quote;
 
 /// The items that register the image, for the first call in a crate; nothing for the others.
 pub(crate) fn expand(krate: TokenStream) -> TokenStream {
@@ -12,19 +13,19 @@ pub(crate) fn in_device_pass() -> bool {
     builder::in_device_pass()
 }
 
-/// The type in the runtime's module `compilation` that stands for this rustc.
-pub(crate) fn compilation() -> &'static str {
+/// The type in the runtime's module `compilation` that stands for this rustc, with its arguments.
+pub(crate) fn compilation(reminds: bool) -> (&'static str, TokenStream) {
     match (in_device_pass(), builder::serves_other_crates()) {
-        (true, _) => "Device",
-        (false, true) => "Library",
-        (false, false) => "Host",
+        (true, _) => ("Device", TokenStream::new()),
+        (false, true) => ("Library", quote!(<#reminds>)),
+        (false, false) => ("Host", TokenStream::new()),
     }
 }
 
 /// The body of the builder's child process.
 pub(crate) fn worker(_input: TokenStream) -> TokenStream {
     builder::work();
-    quote::quote!(::core::compile_error! { "this macro is internal to offload-rs" })
+    quote!(::core::compile_error! { "this macro is internal to offload-rs" })
 }
 
 #[cfg(not(all(feature = "cuda", target_os = "linux")))]
@@ -57,14 +58,21 @@ mod builder {
     pub(super) fn expand(krate: TokenStream) -> TokenStream {
         // A rustc compiles one crate. An editor's server expands many, but gets no image for any.
         static TAKEN: AtomicBool = AtomicBool::new(false);
-        if TAKEN.swap(true, Ordering::Relaxed) {
+        if TAKEN.swap(true, Ordering::Relaxed) || in_device_pass() {
             return TokenStream::new();
         }
-        match nvptx_builder::build() {
+        let image = match nvptx_builder::build() {
             Image::Skipped => TokenStream::new(),
             Image::Kernels(source) => register(&krate, &source),
             Image::Errors(errors) => quote!(#(::core::compile_error! { #errors })*),
             Image::DevicePassFailed(messages) => fail_late(&messages),
+        };
+        // A build without kernels declares an image too, since `embed_kernels!()` would not help it.
+        quote! {
+            #image
+            enum OffloadCrate {}
+            #[used]
+            static OFFLOAD_DECLARATION: fn() = #krate::__private::declare_image::<OffloadCrate>;
         }
     }
 

@@ -1,7 +1,8 @@
 //! Finds the marks and task groups in an item, and places the guards that wait for `nowait` regions.
 
 use crate::analyse::refuse_exits;
-use crate::emit::{self, Position, Surroundings, guard};
+use crate::conditions::Call;
+use crate::emit::{self, Function, Position, Surroundings, guard};
 use crate::parse::Marked;
 use crate::parse::chain::{self, Chain, MoveMarks};
 use crate::parse::clauses::Clauses;
@@ -18,13 +19,20 @@ use syn::ext::IdentExt;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Expr, FnArg, Item, Meta, Signature, Stmt, Token, parse_quote};
 
-pub fn offload(arguments: TokenStream, tokens: TokenStream) -> TokenStream {
+pub fn expand(call: &Call, tokens: TokenStream) -> TokenStream {
+    if call.is_target { target(call, tokens) } else { offload(call, tokens) }
+}
+
+fn offload(call: &Call, tokens: TokenStream) -> TokenStream {
     // What does not parse is for rustc to report.
-    let Ok(item) = syn::parse2::<Item>(tokens.clone()) else { return tokens };
-    let mut finder = Finder::default();
-    match syn::parse2(arguments) {
+    let Ok(mut item) = syn::parse2::<Item>(tokens.clone()) else { return tokens };
+    let mut finder = Finder { changed: !call.answers.is_empty(), ..Finder::default() };
+    match syn::parse2(call.arguments.clone()) {
         Ok(Arguments { krate, defaults }) => (finder.krate, finder.defaults) = (Crate(krate), defaults),
         Err(error) => finder.errors.push(error),
+    }
+    if let Some(condition) = call.apply(&mut item) {
+        return call.ask(&condition, &finder.krate, &tokens);
     }
     if !matches!(item, Item::Fn(_) | Item::Impl(_) | Item::Trait(_) | Item::Mod(_) | Item::Verbatim(_)) {
         finder
@@ -34,11 +42,17 @@ pub fn offload(arguments: TokenStream, tokens: TokenStream) -> TokenStream {
     finder.expand(item, tokens)
 }
 
-pub fn target(clauses: TokenStream, tokens: TokenStream) -> TokenStream {
-    let mut finder = Finder::default();
+fn target(call: &Call, tokens: TokenStream) -> TokenStream {
+    let clauses = &call.arguments;
+    let krate = Crate(syn::parse2::<Clauses>(clauses.clone()).ok().and_then(|clauses| clauses.krate));
+    let mut finder = Finder { krate, changed: !call.answers.is_empty(), ..Finder::default() };
+    let mut item = syn::parse2::<Item>(tokens.clone()).ok();
+    if let Some(condition) = item.as_mut().and_then(|item| call.apply(item)) {
+        return call.ask(&condition, &finder.krate, &tokens);
+    }
     let misplaced =
         "`#[target]` stands on a fn with one `for` loop or a last chain, or on one of those in an `#[offload]` fn";
-    let Ok(Item::Fn(mut function)) = syn::parse2(tokens.clone()) else {
+    let Some(Item::Fn(mut function)) = item else {
         let error = syn::Error::new(Span::call_site(), misplaced).into_compile_error();
         return quote!(#error #tokens);
     };
@@ -69,7 +83,6 @@ pub fn target(clauses: TokenStream, tokens: TokenStream) -> TokenStream {
             }
         }
     }
-    finder.krate = Crate(syn::parse2::<Clauses>(clauses).ok().and_then(|clauses| clauses.krate));
     finder.expand(Item::Fn(function), tokens)
 }
 
@@ -79,7 +92,7 @@ struct Finder {
     defaults: Defaults,
     errors: Vec<syn::Error>,
     changed: bool,
-    function: String,
+    function: Function,
     in_async: bool,
     in_block: bool,
     /// The names of the variables in scope, with all that a macro in scope was given and so may have declared.
@@ -135,7 +148,7 @@ impl Finder {
 
     fn visit_function(&mut self, attributes: &mut Vec<Attribute>, signature: &Signature, block: &mut Block) {
         let Some(defaults) = self.enter(attributes) else { return };
-        let outer = std::mem::replace(&mut self.function, signature.ident.to_string());
+        let outer = std::mem::replace(&mut self.function, Function::new(attributes, signature));
         let known = self.variables.len();
         for input in &signature.inputs {
             if let FnArg::Typed(parameter) = input {

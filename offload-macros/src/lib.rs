@@ -5,18 +5,21 @@
 //! | Module | Its job |
 //! |---|---|
 //! | `items` | Finds the marked loops, marked blocks and task groups in an item. |
+//! | `conditions` | Learns from rustc which `cfg` and `cfg_attr` conditions hold, and applies them. |
 //! | `emit` | Writes a region's expansion: its source, its sinks with their rules of ownership, and its body. |
 //! | `analyse` | Finds and rewrites what the body writes, and its inner loops. |
 //! | `parse` | Reads a loop's clauses and header, and holds the help texts. |
 //! | `syntax`, `image` | Helpers over tokens and places; and the call of the builder, which embeds the kernels. |
 
 mod analyse;
+mod conditions;
 mod emit;
 mod image;
 mod items;
 mod parse;
 mod syntax;
 
+use conditions::Call;
 use proc_macro::TokenStream;
 
 /// Expands the `#[target]` loops and blocks, and the `#[taskgroup]`s, in a fn, impl, trait or inline mod.
@@ -26,6 +29,9 @@ use proc_macro::TokenStream;
 ///
 /// It also takes two defaults. `fast_math` goes to every outermost region in the item, and `nowait` to each outermost
 /// loop that writes `Buffer`s or `Grid`s and nothing else.
+///
+/// A mark may be conditional, as in `#[cfg_attr(feature = "gpu", target)]`. Where the condition is false, the code stays
+/// plain.
 ///
 /// ```
 /// use offload::offload;
@@ -44,7 +50,7 @@ use proc_macro::TokenStream;
 /// ```
 #[proc_macro_attribute]
 pub fn offload(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    items::offload(arguments.into(), item.into()).into()
+    items::expand(&Call { is_target: false, arguments: arguments.into(), answers: Vec::new() }, item.into()).into()
 }
 
 /// Makes a fn's one top-level `for` loop a region, which runs on the GPU, or on all CPU cores where there is none.
@@ -65,7 +71,13 @@ pub fn offload(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// ```
 #[proc_macro_attribute]
 pub fn target(clauses: TokenStream, item: TokenStream) -> TokenStream {
-    items::target(clauses.into(), item.into()).into()
+    items::expand(&Call { is_target: true, arguments: clauses.into(), answers: Vec::new() }, item.into()).into()
+}
+
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn resume(call: TokenStream, item: TokenStream) -> TokenStream {
+    items::expand(&syn::parse_macro_input!(call), item.into()).into()
 }
 
 #[doc(hidden)]

@@ -14,6 +14,8 @@ mod errors;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod from_c;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
+mod libraries;
+#[cfg(all(feature = "cuda", target_os = "linux"))]
 mod overlaps;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod scratch;

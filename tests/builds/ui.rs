@@ -91,6 +91,11 @@ fn clauses_and_attributes() {
 }
 
 #[test]
+fn conditional_marks() {
+    matches_snapshot("conditions");
+}
+
+#[test]
 fn headers_and_exits() {
     matches_snapshot("loops");
 }

@@ -9,6 +9,7 @@ mod beside_rayon;
 mod buffers;
 mod captures;
 mod concurrency;
+mod conditions;
 mod contention;
 mod differential;
 mod expressions;

@@ -186,3 +186,27 @@ pub fn sorts(x: &mut Buffer<u32>, y: &mut [f32], rows: &mut [[u8; 4]]) {
         row.sort_unstable();
     }
 }
+
+/// Marks that are on, off and compiled out.
+#[offload(nowait, fast_math)]
+pub fn conditional(y: &mut [f32]) {
+    #[cfg_attr(not(test), taskgroup)]
+    #[cfg_attr(not(test), target(nowait))]
+    for y in y.iter_mut() {
+        *y += 1.0;
+    }
+    #[cfg(test)]
+    #[target(nowait)]
+    for y in y.iter_mut() {
+        *y += 2.0;
+    }
+}
+
+/// No region is left.
+#[offload]
+pub fn plain(y: &mut [f32]) {
+    #[cfg_attr(test, target(nowait), taskgroup)]
+    for y in y.iter_mut() {
+        *y += 1.0;
+    }
+}

@@ -1,6 +1,6 @@
 //! Emits a marked block: a closure that borrows what the plain block does, and runs once.
 
-use super::call::{self, Call};
+use super::call::{self, Call, Function};
 use crate::parse::clauses::Clauses;
 use crate::syntax::{Crate, generated, start_of};
 use proc_macro2::TokenStream;
@@ -8,7 +8,7 @@ use quote::quote_spanned;
 use syn::ExprBlock;
 
 /// What replaces `block`, whose own marked loops have been expanded. `hash` is that of its tokens before that.
-pub fn block(block: &ExprBlock, clauses: &Clauses, krate: &Crate, function: &str, hash: u64) -> TokenStream {
+pub fn block(block: &ExprBlock, clauses: &Clauses, krate: &Crate, function: &Function, hash: u64) -> TokenStream {
     let at = block.block.brace_token.span.open();
     let (call, span) = (Call { krate, function, at, names: Vec::new() }, generated(at));
     let (path, private) = (krate.path(span), krate.private(span));

@@ -1,14 +1,34 @@
 //! Emits the arguments that the runtime takes of every marked loop and block.
 
 use crate::parse::clauses::Clauses;
-use crate::syntax::{Crate, generated, receiver, start_of};
+use crate::syntax::{Crate, generated, occurrences, receiver, start_of};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
+use syn::{Attribute, GenericParam, Signature};
+
+/// The function that a region stands in.
+#[derive(Default)]
+pub struct Function {
+    pub name: String,
+    /// Other crates compile its host code, although it may not be generic and its kernel is then this crate's.
+    pub is_copied: bool,
+}
+
+impl Function {
+    pub fn new(attributes: &[Attribute], signature: &Signature) -> Self {
+        let is_generic = signature.generics.params.iter().any(|it| !matches!(it, GenericParam::Lifetime(_)))
+            || occurrences(&signature.inputs, "impl") > 0;
+        let is_inline = attributes.iter().any(|it| occurrences(it, "inline") > occurrences(it, "never"));
+        Self {
+            name: signature.ident.to_string(),
+            is_copied: !is_generic && (is_inline || signature.asyncness.is_some()),
+        }
+    }
+}
 
 pub struct Call<'a> {
     pub krate: &'a Crate,
-    /// The name of the function that it stands in.
-    pub function: &'a str,
+    pub function: &'a Function,
     /// The span of a loop's `for`, or of a block's brace.
     pub at: Span,
     /// The name of each leaf of a loop's items, which may be empty.
@@ -23,13 +43,15 @@ impl Call<'_> {
         let own = flags.contains(&(true, "OWN_OPERATOR")).then(|| quote_spanned!(span=> .with_own_operator()));
         let flags = flags.iter().filter(|(set, _)| *set).map(|(_, name)| Ident::new(name, span));
         let flags = quote_spanned!(span=> { 0 #(| #private::kernels::intrinsics::flags::#flags)* });
-        let compilation = Ident::new(crate::image::compilation(), span);
+        let (compilation, arguments) = crate::image::compilation(!self.function.is_copied);
+        let compilation = Ident::new(compilation, span);
         let label = quote_spanned!(self.at=> ::core::concat!(::core::file!(), ":", ::core::line!() #(, "\0", #names)*));
-        quote_spanned!(span=> #private::Key::<_, #hash, #flags, #private::compilation::#compilation>::new(|| #label) #own)
+        let compilation = quote_spanned!(span=> #private::compilation::#compilation #arguments);
+        quote_spanned!(span=> #private::Key::<_, #hash, #flags, #compilation>::new(|| #label) #own)
     }
 
     pub fn site(&self) -> TokenStream {
-        let Self { function, names, .. } = self;
+        let (function, names) = (&self.function.name, &self.names);
         let private = self.krate.private(Span::call_site());
         let position = quote_spanned!(self.at=> ::core::file!(), ::core::line!(), ::core::column!());
         quote!({

@@ -13,6 +13,7 @@ mod source;
 mod staged;
 
 pub use block::block;
+pub use call::Function;
 pub use sort::sort;
 
 use crate::analyse::index::with_axes;
@@ -66,8 +67,7 @@ pub enum Position<'a> {
 /// What is around a marked loop.
 pub struct Surroundings<'a> {
     pub krate: &'a Crate,
-    /// The name of its function.
-    pub function: &'a str,
+    pub function: &'a Function,
     pub variables: HashSet<String>,
     pub position: Position<'a>,
 }

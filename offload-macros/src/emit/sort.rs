@@ -1,6 +1,6 @@
 //! Emits a marked sort: one call, which takes the array and the order as values.
 
-use super::call::{self, Call};
+use super::call::{self, Call, Function};
 use super::{Position, guard};
 use crate::parse::clauses::Clauses;
 use crate::parse::sort::{Order, Sort};
@@ -11,7 +11,13 @@ use quote::{quote, quote_spanned};
 use syn::Expr;
 
 /// What replaces `sort`. It has no `position` in a marked loop, whose analysis then takes the result for plain code.
-pub fn sort(sort: &Sort, clauses: &Clauses, krate: &Crate, function: &str, position: Option<Position>) -> TokenStream {
+pub fn sort(
+    sort: &Sort,
+    clauses: &Clauses,
+    krate: &Crate,
+    function: &Function,
+    position: Option<Position>,
+) -> TokenStream {
     let at = sort.call.method.span();
     let (call, span) = (Call { krate, function, at, names: Vec::new() }, generated(at));
     let (path, private, user_private) = (krate.path(span), krate.private(span), krate.private(at));

@@ -2,6 +2,7 @@
 //!
 //! A type chooses, and not a constant, because rustc walks all that an `if` names even where it is false.
 
+use super::reminder::require_image;
 use crate::model::request::Site;
 use offload_kernels::intrinsics::on_gpu;
 
@@ -50,7 +51,9 @@ pub enum Host {}
 pub enum Device {}
 
 /// Both, since other crates instantiate its generic regions, and call its functions from their kernels.
-pub enum Library {}
+///
+/// With `REMINDS`, a crate that instantiates the region needs an image of its own, and is warned if it has none.
+pub enum Library<const REMINDS: bool> {}
 
 impl Compilation for Host {
     #[inline(always)]
@@ -79,12 +82,12 @@ impl Compilation for Device {
     #[inline(always)]
     fn keep_entry<T: Launch>() {
         if !on_gpu() {
-            keep::<T>();
+            keep::<T, false>();
         }
     }
 }
 
-impl Compilation for Library {
+impl<const REMINDS: bool> Compilation for Library<REMINDS> {
     #[inline(always)]
     #[track_caller]
     fn run<T: Work>(work: T, site: &'static Site) -> T::Output {
@@ -98,12 +101,17 @@ impl Compilation for Library {
 
     #[inline(always)]
     fn keep_entry<T: Launch>() {
-        Device::keep_entry::<T>();
+        if !on_gpu() {
+            keep::<T, REMINDS>();
+        }
     }
 }
 
 /// The builder knows this function by its path, and does not link it into a kernel that reaches the region.
 #[inline(never)]
-fn keep<T: Launch>() {
+fn keep<T: Launch, const REMINDS: bool>() {
     std::hint::black_box(T::entry());
+    if REMINDS {
+        std::hint::black_box(require_image::<T> as fn());
+    }
 }

@@ -18,6 +18,7 @@ pub mod pixels;
 mod place;
 mod pointers;
 mod queries;
+mod reminder;
 mod resolve;
 pub mod sort;
 pub mod staged;
@@ -29,6 +30,7 @@ pub use block::{run_block, share_atomics};
 pub use inner::{run_in_block, run_inner};
 pub use place::Place;
 pub use queries::Answer;
+pub use reminder::declare_image;
 pub use resolve::{Indexed, IndexedBuffer, IndexedValue};
 
 use crate::cpu;
