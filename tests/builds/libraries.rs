@@ -17,7 +17,9 @@ fn write(scratch: &Scratch) {
     let (program, library) = sources.split_last().unwrap();
     let dependencies = blocks("toml")[0].replace("version = \"0.2\"", &offload);
     let package = "[package]\nname = \"audio\"\nedition = \"2024\"\n[lints.rust]\nwarnings = \"deny\"";
-    scratch.write("optional/Cargo.toml", &format!("{package}\n{dependencies}\n[workspace]\n"));
+    // With the other crates' profiles, it reuses their builds of the runtime.
+    let workspace = include_str!("crates/workspace.toml").replace("members =", "exclude =");
+    scratch.write("optional/Cargo.toml", &format!("{package}\n{dependencies}\n{workspace}"));
     scratch.write("optional/Cargo.lock", &scratch.read("Cargo.lock"));
     let inlined = "#[inline] #[cfg_attr(feature = \"gpu\", offload::target)]\n\
                    pub fn mute(x: &mut [f32]) { for x in x.iter_mut() { *x = 0.0; } }";
