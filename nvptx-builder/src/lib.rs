@@ -40,8 +40,8 @@ use rustc::{device_pass, sources};
 pub enum Image {
     /// This compilation gets no kernels: it generates no code, or none for a target that can use them.
     Skipped,
-    /// Rust expressions of type `Kernel`, with commas between them. They name the items of the modules `captures`,
-    /// `heap`, `kernel`, `panic_site`, `proof`, `teams` and `tiling` of `offload_kernels::contract` without a path.
+    /// A Rust expression of type `Contents`. It names the items of the modules `captures`, `heap`,
+    /// `kernel`, `panic_site`, `proof`, `teams` and `tiling` of `offload_kernels::contract` without a path.
     Kernels(String),
     /// The build errors.
     Errors(Vec<String>),
@@ -54,6 +54,15 @@ pub enum Image {
 pub fn serves_other_crates() -> bool {
     static SERVES: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
     *SERVES.get_or_init(|| !matches!(Invocation::current(), Ok(Some(invocation)) if invocation.is_executable()))
+}
+
+/// Whether the crate that is being compiled is someone else's, from a registry or a git repository.
+pub fn is_published() -> bool {
+    static PUBLISHED: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
+    *PUBLISHED.get_or_init(|| match in_device_pass() {
+        true => device_pass::is_of_published_crate(),
+        false => matches!(Invocation::current(), Ok(Some(invocation)) if invocation.is_published()),
+    })
 }
 
 /// Compiles the regions of the crate that the running rustc is compiling.

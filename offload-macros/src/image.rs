@@ -13,6 +13,11 @@ pub(crate) fn in_device_pass() -> bool {
     builder::in_device_pass()
 }
 
+/// Whether this crate comes from a registry or a git repository.
+pub(crate) fn is_published() -> bool {
+    builder::is_published()
+}
+
 /// The type in the runtime's module `compilation` that stands for this rustc, with its arguments.
 pub(crate) fn compilation(reminds: bool) -> (&'static str, TokenStream) {
     match (in_device_pass(), builder::serves_other_crates()) {
@@ -40,6 +45,10 @@ mod builder {
         false
     }
 
+    pub(super) fn is_published() -> bool {
+        false
+    }
+
     pub(super) fn serves_other_crates() -> bool {
         false
     }
@@ -50,7 +59,7 @@ mod builder {
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod builder {
     use nvptx_builder::Image;
-    pub(super) use nvptx_builder::{in_device_pass, serves_other_crates, work};
+    pub(super) use nvptx_builder::{in_device_pass, is_published, serves_other_crates, work};
     use proc_macro2::TokenStream;
     use quote::quote;
     use std::sync::atomic::{AtomicBool, Ordering};
@@ -78,8 +87,8 @@ mod builder {
 
     fn register(krate: &TokenStream, source: &str) -> TokenStream {
         // The compiler's lexer is optimised, and that of `proc_macro2` is not.
-        let kernels: proc_macro::TokenStream = source.parse().expect("the builder writes valid tokens");
-        let kernels = TokenStream::from(kernels);
+        let contents: proc_macro::TokenStream = source.parse().expect("the builder writes valid tokens");
+        let contents = TokenStream::from(contents);
         quote! {
             // Makes cargo build the crate again when one of these variables changes.
             const _: ::core::option::Option<&::core::primitive::str> = ::core::option_env!("OFFLOAD_DUMP");
@@ -88,7 +97,7 @@ mod builder {
                 use #krate::__private::kernels::contract::{
                     captures::*, heap::*, kernel::*, panic_site::*, proof::*, teams::*, tiling::*,
                 };
-                &[#kernels]
+                #contents
             });
         }
     }

@@ -34,7 +34,16 @@ fn assert_reports(flags: &str) {
         assert!(found, "no error at line {number} says \"{text}\":\n{}", errors.join("\n"));
         expected += 1;
     }
-    assert_eq!(errors.len(), expected, "{}", errors.join("\n"));
+    // One more is for all the regions that lack bitcode.
+    assert_eq!(errors.len(), expected + 1, "{}", errors.join("\n"));
+    let bitcode = errors.iter().find(|error| error.contains("bitcode")).unwrap();
+    let lacking =
+        (1..).zip(source.lines()).filter_map(|(number, line)| Some((number, line.split_once("// bitcode: ")?.1)));
+    let listed: Vec<_> = bitcode.lines().map(str::trim).filter(|line| line.starts_with("errors/")).collect();
+    assert_eq!(listed.len(), lacking.clone().count(), "{bitcode}");
+    for (line, (number, path)) in listed.iter().zip(lacking) {
+        assert!(line.starts_with(&format!("errors/src/main.rs:{number}:")) && line.contains(path), "{bitcode}");
+    }
 
     let line_of = |text| source.lines().position(|line| line.contains(text)).unwrap() + 1;
     let (region, outer, inner) = (line_of("= outer_helper(i);"), line_of("inner_helper(n) +"), line_of("process::id"));
@@ -51,7 +60,6 @@ fn assert_reports(flags: &str) {
         ]
     );
     assert!(!errors.iter().any(|error| error.contains("offload_kernels")), "{}", errors.join("\n"));
-    assert!(errors.iter().any(|error| error.contains("-Cembed-bitcode=yes") && error.contains("lto")));
 }
 
 #[test]

@@ -16,6 +16,8 @@ mod from_c;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod libraries;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
+mod other_crates;
+#[cfg(all(feature = "cuda", target_os = "linux"))]
 mod overlaps;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod scratch;

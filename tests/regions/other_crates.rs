@@ -50,3 +50,38 @@ fn random_numbers() {
         (normal as f32, generator.random::<f64>(), generator.random_range(0..1000u32))
     });
 }
+
+/// Each of these has code for optional features of x86, and keeps what it has detected in a static.
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn hashes_take_their_portable_code() {
+    use sha2::Digest as _;
+    use sha2_old::Digest as _;
+    let text: [u8; 150] = std::array::from_fn(|k| k as u8);
+    agree(&[0, 3, 150], |len: usize| <[u8; 32]>::from(sha2::Sha256::digest(&text[..len])));
+    agree(&[0, 3, 150], |len: usize| <[u8; 32]>::from(sha2_old::Sha256::digest(&text[..len])));
+    agree(&[0, 3, 150], |len: usize| crc32fast::hash(&text[..len]));
+}
+
+/// Verifying must know that such a region may differ from the CPU's.
+#[cfg(all(feature = "cuda", target_os = "linux", target_arch = "x86_64"))]
+#[test]
+#[offload::offload]
+fn detection_is_noted() {
+    use offload::__private::{embedded_kernels, kernels::contract::exceptions::FEATURES};
+    let mut sums = [0; 2];
+    #[target]
+    for i in 0..2 {
+        sums[i] = crc32fast::hash(&[i as u8]);
+    }
+    assert_eq!(sums, [0xD202EF8D, 0xA505DF1B]);
+    let kernel = embedded_kernels().find(|kernel| kernel.name.to_bytes().starts_with(b"detection_is_noted"));
+    assert_eq!(kernel.unwrap().exceptions, FEATURES);
+}
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn cpuid_finds_no_features_on_a_gpu() {
+    const SSE2: u32 = 1 << 26;
+    agree(&[()], |()| (std::arch::x86_64::__cpuid(1).edx & SSE2 == 0) == offload::on_gpu());
+}

@@ -8,6 +8,24 @@ use crate::contract::teams::{InnerLoop, Teams};
 use crate::contract::tiling::Tiling;
 use core::ffi::CStr;
 
+/// What the builder has made of one crate's regions.
+#[derive(Debug)]
+pub struct Contents {
+    /// The kernels.
+    pub kernels: &'static [Kernel],
+    /// The regions that it has left without one.
+    pub omitted: &'static [Omitted],
+}
+
+/// A region of a published crate that has no kernel, because of how its user has built it.
+#[derive(Debug)]
+pub struct Omitted {
+    /// See [`Kernel::key`].
+    pub key: [u64; 2],
+    /// What it needs, and how to get that.
+    pub reason: &'static str,
+}
+
 /// One instantiation of one region.
 ///
 /// Its parameters are an `Environment` by value, then those that [`Captures`] describes.

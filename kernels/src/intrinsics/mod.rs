@@ -24,6 +24,8 @@ pub mod flags {
     pub const ORDERED: u32 = 16;
     /// It reduces with a function of the user's, which may settle ties by the order of its arguments.
     pub const OWN_OPERATOR: u32 = 32;
+    /// It is written in a crate that comes from a registry or a git repository, which its user cannot edit.
+    pub const PUBLISHED: u32 = 64;
 }
 
 /// Says that the calling function is a kernel's entry. Both arguments are constants.

@@ -1,5 +1,6 @@
 //! Why a region cannot run on a GPU, and how the user is told.
 
+use super::bitcode;
 use super::region::Region;
 use crate::known::paths;
 use crate::llvm::{Frame, Instruction};
@@ -13,6 +14,7 @@ pub enum Cause {
     ThreadLocal,
     /// A symbol with no definition. [`Cause::NoBitcode`] or [`Cause::Foreign`] takes its place.
     Undefined(String),
+    /// What is missing, in the words of a message.
     NoBitcode(String),
     /// A function that is not written in Rust.
     Foreign(String),
@@ -81,11 +83,7 @@ impl Cause {
             Self::ThreadLocal => {
                 ("uses a thread-local variable".into(), "read it into a local variable before the region")
             }
-            Self::NoBitcode(path) => (
-                format!("needs `{}`, which is in another crate and was compiled without bitcode", paths::plain(path)),
-                "add `rustflags = [\"-Cembed-bitcode=yes\"]` under `[build]` in .cargo/config.toml, or \
-                 `lto = \"thin\"` to the profile; a function of your own can be marked `#[inline]` instead",
-            ),
+            Self::NoBitcode(what) => (format!("needs {what}, which has no bitcode"), bitcode::REMEDY),
             Self::Undefined(name) | Self::Foreign(name) => (
                 format!("needs `{name}`, which is not written in Rust"),
                 "use a Rust version of it, or do this outside the region",
@@ -151,6 +149,7 @@ fn is_standard(frame: &Frame) -> bool {
 
 fn place(frame: &Frame) -> String {
     match frame.column {
+        _ if frame.file.is_empty() => format!("`{}`", paths::plain(&frame.function)),
         0 => format!("{}:{}", frame.file, frame.line),
         column => format!("{}:{}:{column}", frame.file, frame.line),
     }
@@ -188,10 +187,38 @@ impl Problem {
     }
 
     /// If the optimiser has lost its line, takes that of a *suspect*: a problem with the same cause, found earlier.
+    /// Inlining also leaves no trace of calls in a crate without debug info, which a suspect on the same line has.
     pub fn placed(self, suspects: &[Problem], region: &Region) -> Self {
-        let has_line = |problem: &Problem| problem.calls(region).first().is_some_and(|frame| frame.line > 0);
-        let same = suspects.iter().find(|suspect| suspect.cause == self.cause && has_line(suspect));
-        same.filter(|_| !has_line(&self)).cloned().unwrap_or(self)
+        let line = |problem: &Problem| problem.calls(region).first().map(|frame| frame.line).filter(|&line| line > 0);
+        let own = line(&self);
+        let says_more = |suspect: &Problem| match own {
+            None => line(suspect).is_some(),
+            Some(_) => line(suspect) == own && suspect.chain.iter().any(|frame| frame.file.is_empty()),
+        };
+        suspects.iter().find(|suspect| suspect.cause == self.cause && says_more(suspect)).cloned().unwrap_or(self)
+    }
+
+    /// The line of the region's body that leads to it.
+    pub fn start(&self, region: &Region) -> String {
+        place(self.calls(region).first().filter(|frame| frame.line > 0).unwrap_or(&region.source))
+    }
+
+    /// What to do where another crate's code uses its own state, which the user cannot name. `calls` are those shown.
+    fn help_with_hidden_state(&self, calls: &[Frame]) -> Option<String> {
+        let krate = |frame: &Frame| paths::crate_of(&frame.function).to_owned();
+        let (own, last) = (krate(calls.first()?), calls.last()?);
+        let owner = match &self.cause {
+            Cause::Mutable(path) if !paths::is_standard(path) => paths::crate_of(path).to_owned(),
+            Cause::ThreadLocal => krate(last),
+            _ => return None,
+        };
+        let called = &calls[calls.iter().rposition(|frame| krate(frame) == own)? + 1..];
+        let called = called.iter().find(|frame| !is_standard(frame)).filter(|_| owner != own)?;
+        Some(format!(
+            "the crate `{owner}` keeps this state on the host. Call `{}` before the region and use its result, or \
+             look for a function or a cargo feature of that crate that does without it",
+            paths::plain(&called.function)
+        ))
     }
 
     /// The user's file and line, what is wrong, the calls that lead there, and the remedy.
@@ -201,9 +228,9 @@ impl Problem {
         let shown = calls.iter().rposition(|frame| !is_standard(frame)).map_or(0, |last| last + 1);
         let via = calls.get(shown).map(|frame| paths::plain(&frame.function));
         let (what, help) = self.cause.explain(via.as_deref());
+        let help = self.help_with_hidden_state(&calls[..shown]).unwrap_or_else(|| help.to_owned());
 
-        let start = calls.first().filter(|frame| frame.line > 0).unwrap_or(&region.source);
-        let mut text = format!("{}: this region cannot run on a GPU: it {what}", place(start));
+        let mut text = format!("{}: this region cannot run on a GPU: it {what}", self.start(region));
         for (caller, callee) in calls[..shown].iter().zip(calls.iter().skip(1)) {
             if !is_standard(caller) {
                 text += &format!("\n  {} calls `{}`", place(caller), paths::plain(&callee.function));

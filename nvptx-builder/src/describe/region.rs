@@ -37,6 +37,10 @@ impl Region {
         self.flags & flags::FAST_MATH != 0
     }
 
+    pub fn is_published(&self) -> bool {
+        self.flags & flags::PUBLISHED != 0
+    }
+
     pub fn is_block(&self) -> bool {
         self.flags & flags::BLOCK != 0
     }

@@ -1,5 +1,6 @@
 //! Takes out of freshly linked code all that ties it to the host, before the optimiser can draw conclusions from it.
 
+use super::features;
 use crate::describe::problem::Cause;
 use crate::known::{allocator, panics, paths};
 use crate::llvm::{Function, Linkage, Module, Symbol, Variable};
@@ -65,16 +66,10 @@ fn hide_state(variable: Variable) {
         return;
     }
     if paths::is_feature_cache(&variable.path()) {
-        return detect_no_features(variable);
+        return features::answer_standard_library(variable);
     }
     if !variable.is_declaration() {
         variable.set_initializer(None);
         variable.set_linkage(Linkage::External);
     }
-}
-
-/// `is_x86_feature_detected!` and its kin read words of feature bits, whose top bit says that they are filled in.
-fn detect_no_features(cache: Variable) {
-    let words = cache.value_type().size() as usize / 8;
-    cache.redefine(cache.context().bytes(&(1u64 << 63).to_le_bytes().repeat(words)), 8);
 }

@@ -1,8 +1,10 @@
 //! Gathers what the regions reach into one module, from the crate's own bitcode and from that of its dependencies.
 
+pub mod features;
 pub mod growth;
 pub mod isolate;
 pub mod print;
+pub mod statics;
 pub mod symbols;
 
 use crate::known::{linkage, paths};
@@ -22,6 +24,18 @@ pub enum Reach {
 /// Leaves in `program` what `entries` reach and nothing else. What has no bitcode stays a declaration. Without `debug`,
 /// the code that is added has no debug info. Returns where that code is from.
 pub fn complete(
+    catalogue: &Catalogue,
+    program: &Module,
+    entries: &[&str],
+    reach: Reach,
+    debug: bool,
+) -> Result<Vec<Home>, String> {
+    let homes = gather(catalogue, program, entries, reach, debug)?;
+    features::fill_caches(catalogue, program)?;
+    Ok(homes)
+}
+
+fn gather(
     catalogue: &Catalogue,
     program: &Module,
     entries: &[&str],
@@ -60,10 +74,15 @@ pub fn complete(
         let destination = gathered.as_ref().unwrap_or(program);
         let mut wanted: Vec<_> = wanted.iter().collect();
         wanted.sort_by_key(|(_, names)| names.len());
-        for (home, _) in wanted {
-            let Some(bitcode) = catalogue.bitcode(home)? else { continue };
+        for (home, names) in wanted {
+            let module = match catalogue.bitcode(home)? {
+                Some(bitcode) => context.parse_lazily(&bitcode)?,
+                None => match statics::definitions(catalogue, home, names)? {
+                    Some(source) => context.parse(source)?,
+                    None => continue,
+                },
+            };
             homes.push(home.clone());
-            let module = context.parse_lazily(&bitcode)?;
             if !debug {
                 module.strip_debug_info();
             }

@@ -1,5 +1,6 @@
 //! Knows where each symbol is defined: in one of the crate's own units, in a dependency, or in the standard library.
 
+use super::features::Verdict;
 use crate::known::{linkage, paths};
 use crate::llvm::demangle;
 use crate::nvptx::{library, target};
@@ -10,8 +11,9 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
+use std::sync::Mutex;
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Hash, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Home {
     Unit(usize),
     Dependency(Member),
@@ -27,6 +29,8 @@ pub struct Catalogue {
     standard: Vec<Archive>,
     /// The regions' entry functions.
     pub entries: Vec<String>,
+    /// What has been found out about statics that may cache the processor's features.
+    pub(super) verdicts: Mutex<HashMap<String, Verdict>>,
 }
 
 /// A unit's bitcode, its entries, and the other symbols that it offers.
@@ -52,7 +56,7 @@ impl Catalogue {
         entries.sort();
         entries.dedup();
         let (dependencies, standard) = (archives::dependencies(invocation)?, archives::standard_library(invocation)?);
-        Ok(Self { units, own, dependencies, standard, entries })
+        Ok(Self { units, own, dependencies, standard, entries, verdicts: Mutex::default() })
     }
 
     pub fn home(&self, symbol: &str) -> Option<Home> {
@@ -83,6 +87,25 @@ impl Catalogue {
     pub fn lacks_bitcode(&self, symbol: &str) -> bool {
         let is_rust = demangle(symbol) != symbol;
         is_rust && matches!(self.home(symbol), Some(home @ Home::Dependency(_)) if self.bitcode(&home) == Ok(None))
+    }
+
+    /// The name of the dependency that defines `symbol`.
+    pub fn dependency_with(&self, symbol: &str) -> Option<&str> {
+        let Home::Dependency(member) = self.home(symbol)? else { return None };
+        Some(member.crate_name(&self.dependencies))
+    }
+
+    /// The object file of a dependency.
+    pub fn object(&self, home: &Home) -> Result<Option<Vec<u8>>, String> {
+        let Home::Dependency(member) = home else { return Ok(None) };
+        archives::read(&self.dependencies, member).map(Some)
+    }
+
+    /// Each of the crate's units and its dependencies' objects in which `symbol` may be named. It reads them all.
+    pub fn mentions(&self, symbol: &str) -> Result<Vec<Home>, String> {
+        let units = (0..self.units.len()).filter(|&number| archives::holds(&self.units[number], symbol));
+        let members = archives::mentions(&self.dependencies, symbol)?;
+        Ok(units.map(Home::Unit).chain(members.into_iter().map(Home::Dependency)).collect())
     }
 
     /// A message for each rlib that could not be searched, and so may have what seems to be missing.

@@ -254,7 +254,7 @@ impl<'c> Variable<'c> {
     }
 
     /// Replaces it by an internal constant, which may have another type.
-    pub fn redefine(self, contents: Value<'c>, alignment: u32) {
+    pub fn redefine(self, contents: Value<'c>, alignment: u32) -> Self {
         let module = llvm!(LLVMGetGlobalParent(self.raw));
         let new = Self(Symbol(self.wrap(llvm!(LLVMAddGlobal(module, contents.ty().raw, c"".as_ptr())))));
         new.set_initializer(Some(contents));
@@ -263,6 +263,7 @@ impl<'c> Variable<'c> {
         new.set_linkage(Linkage::Internal);
         self.replace_uses_with(new.value());
         self.delete();
+        new
     }
 
     pub fn delete(self) {

@@ -4,7 +4,7 @@
 
 use crate::describe::region::Region;
 use crate::describe::written;
-use crate::known::paths;
+use crate::link::features;
 use crate::llvm::{Function, Module};
 use crate::nvptx::{intrinsics, library, team};
 use offload_kernels::contract::exceptions::{FAST_MATH, FEATURES, MATHS, REDUCTION, UNSEEN};
@@ -28,7 +28,7 @@ pub fn find(module: &Module, region: &Region) -> u32 {
             seen_loops += function.calls().len();
         }
     }
-    let detects = module.variables().into_iter().any(|variable| paths::is_feature_cache(&variable.path()));
+    let detects = module.variables().into_iter().any(features::is_answer);
     found | when(detects, FEATURES) | when(team::calls(module, "reach").len() > seen_loops, UNSEEN)
 }
 

@@ -1,12 +1,16 @@
 //! Translates the few things in ordinary code that only the host's processor or tools understand.
 
+use crate::link::features;
 use crate::llvm::{Builder, Function, Instruction, Module, Opcode, TypeKind, Value};
 
 pub fn translate(module: &Module) -> Result<(), String> {
     drop_coverage_counters(module);
     for call in module.functions().into_iter().flat_map(Function::instructions) {
         if let Some(assembly) = call.called().and_then(Value::as_assembly) {
-            translate_assembly(module, call, &assembly);
+            match features::is_cpuid(&assembly) {
+                true => features::answer_cpuid(module, call),
+                false => translate_assembly(module, call, &assembly),
+            }
         }
     }
     let mut definitions = String::new();

@@ -6,8 +6,8 @@ use super::inline;
 use super::workarounds::comparisons;
 use crate::describe::problem::{Cause, Problem, STACK_LIMIT};
 use crate::known::paths;
-use crate::link::print;
-use crate::llvm::{Builder, Frame, Function, Module, Value, Variable, graph};
+use crate::link::{features, print};
+use crate::llvm::{Builder, Frame, Function, Instruction, Module, Value, Variable, graph};
 use crate::nvptx::{frames, intrinsics, local_atomics};
 use std::collections::{HashSet, VecDeque};
 
@@ -67,7 +67,10 @@ impl<'c> Walk<'c> {
         self.pending.push_back((start, Vec::new()));
         while let Some((function, chain)) = self.pending.pop_front() {
             for instruction in function.instructions() {
-                let chain = || chain.iter().cloned().chain(instruction.frames().into_iter().rev()).collect();
+                let chain = || chain.iter().cloned().chain(frames_of(instruction)).collect();
+                if let Some(cache) = features::cache_stored_by(instruction) {
+                    self.problems.push(Problem { cause: Cause::Mutable(cache), chain: chain() });
+                }
                 if local_atomics::is_on_local(instruction) {
                     self.problems.push(Problem { cause: Cause::LocalAtomic, chain: chain() });
                 }
@@ -114,6 +117,17 @@ impl<'c> Walk<'c> {
             missing.then(|| Cause::Mutable(variable.name()))
         }
     }
+}
+
+/// The outermost comes first. A dependency without debug info has frames with no file.
+fn frames_of(instruction: Instruction) -> Vec<Frame> {
+    let (mut frames, function) = (instruction.frames(), instruction.function());
+    if frames.is_empty() && function.frame().is_none() && function.name() != function.path() {
+        let file = if paths::is_standard(&function.path()) { "library/" } else { "" };
+        frames.push(Frame { function: function.path(), file: file.into(), ..Frame::default() });
+    }
+    frames.reverse();
+    frames
 }
 
 fn function_fault(function: Function) -> Option<Cause> {

@@ -5,6 +5,16 @@ use crate::known::locations::Location;
 use crate::passes::panics::Site;
 use crate::passes::{self, Code, Compiled, InnerLoop};
 
+/// An expression of type `Contents`, from those that [`source`] and [`omitted`] give.
+pub fn contents(kernels: &[String], omitted: &[String]) -> String {
+    format!("Contents {{ kernels: &[{}], omitted: &[{}] }}", kernels.join(",\n"), omitted.join(",\n"))
+}
+
+/// An expression of type `Omitted`.
+pub fn omitted(region: &Region, reason: &str) -> String {
+    format!("Omitted {{ key: {:?}, reason: {reason:?} }}", region.key)
+}
+
 /// An expression of type `Kernel`. `captures` is one of type `Captures`, whose types have shown `exceptions`.
 pub fn source(region: &Region, compiled: &Compiled, captures: &str, exceptions: u32) -> String {
     let exceptions = exceptions | compiled.exceptions;

@@ -9,7 +9,8 @@ mod probe;
 pub mod progress;
 
 use crate::describe::problem::{self, Cause, Problem};
-use crate::describe::written;
+use crate::describe::region::Region;
+use crate::describe::{bitcode, written};
 use crate::known::debug_info::DebugInfo;
 use crate::known::paths;
 use crate::link::symbols::Catalogue;
@@ -24,14 +25,14 @@ use cache::Cache;
 use dump::Dump;
 use std::path::Path;
 
-/// The source of the image's kernels with commas between them, or every error. `folder` has the bitcode.
+/// The source of the image's contents, or every error. `folder` has the bitcode.
 pub fn build(invocation: &Invocation, folder: &Path) -> Result<String, Vec<String>> {
     target::initialise().map_err(|reason| vec![unusable_llvm(&reason)])?;
     passes::workarounds::disable_faulty_passes();
     probe::require(invocation).map_err(|error| vec![error])?;
     let mut errors = Vec::new();
     match build_kernels(invocation, folder, &mut errors) {
-        Ok(kernels) if errors.is_empty() => return Ok(kernels.join(",\n")),
+        Ok(contents) if errors.is_empty() => return Ok(contents),
         Ok(_) => {}
         Err(error) => errors.push(format!("cannot compile this crate's regions for the GPU: {error}")),
     }
@@ -49,7 +50,7 @@ fn unusable_llvm(reason: &str) -> String {
 }
 
 /// What is wrong with a region goes into `errors`, and the others carry on.
-fn build_kernels(invocation: &Invocation, folder: &Path, errors: &mut Vec<String>) -> Result<Vec<String>, String> {
+fn build_kernels(invocation: &Invocation, folder: &Path, errors: &mut Vec<String>) -> Result<String, String> {
     let catalogue = Catalogue::new(invocation, folder)?;
     let cache = Cache::open(invocation.folder(), folder, catalogue.standard_files())?;
     let dump = Dump::from_environment(invocation.crate_name())?;
@@ -82,11 +83,20 @@ fn build_kernels(invocation: &Invocation, folder: &Path, errors: &mut Vec<String
             Err(messages) => errors.extend(messages.iter().map(|message| format!("{}: {message}", job.region.place()))),
         }
     }
-    if !failed.is_empty() {
-        errors.extend(catalogue.unreadable());
-        errors.extend(explain(&catalogue, failed)?);
+    let (mut omitted, mut needs) = (Vec::new(), Vec::new());
+    for (region, problems) in explain(&catalogue, failed)? {
+        // Other problems may come only from the code that is missing, so they wait until it is there.
+        match bitcode::Need::of(region, &problems) {
+            Some(need) if region.is_published() => omitted.push(embed::omitted(region, &need.reason())),
+            Some(need) => needs.push(need),
+            None => errors.extend(problem::messages(problems, region)),
+        }
     }
-    Ok(kernels)
+    errors.extend(bitcode::error(&needs));
+    if !errors.is_empty() {
+        errors.extend(catalogue.unreadable());
+    }
+    Ok(embed::contents(&kernels, &omitted))
 }
 
 fn obtain(cache: &Cache, plan: &Plan) -> Outcome {
@@ -102,7 +112,13 @@ fn compile(program: &Program, job: &Job) -> Outcome {
 }
 
 /// Compiles the regions that failed again, this time with the debug info that tells where their problems are.
-fn explain(catalogue: &Catalogue, failed: Vec<(&Job, Vec<Problem>)>) -> Result<Vec<String>, String> {
+fn explain<'a>(
+    catalogue: &Catalogue,
+    failed: Vec<(&'a Job, Vec<Problem>)>,
+) -> Result<Vec<(&'a Region, Vec<Problem>)>, String> {
+    if failed.is_empty() {
+        return Ok(Vec::new());
+    }
     let jobs: Vec<&Job> = failed.iter().map(|(job, _)| *job).collect();
     let context = target::context();
     let module = context.parse("")?;
@@ -113,13 +129,19 @@ fn explain(catalogue: &Catalogue, failed: Vec<(&Job, Vec<Problem>)>) -> Result<V
     );
     let program = Program::linked(&module);
     let outcomes = parallel::map(&jobs, |job| compile(&program, job))?;
-    let mut messages = Vec::new();
+    let mut explained = Vec::new();
     for ((job, unplaced), outcome) in failed.into_iter().zip(outcomes) {
-        let mut problems = outcome.err().unwrap_or(unplaced);
+        // Some missing functions have stand-ins in the first compilation only.
+        let is_real = |it: &Problem| {
+            !matches!(it.cause, Cause::Undefined(_)) || unplaced.iter().any(|first| first.cause == it.cause)
+        };
+        let placed: Vec<_> = outcome.err().into_iter().flatten().filter(is_real).collect();
+        let mut problems = if placed.is_empty() { unplaced } else { placed };
         for problem in &mut problems {
             problem.cause = match &problem.cause {
-                Cause::Undefined(symbol) | Cause::Mutable(symbol) if catalogue.lacks_bitcode(symbol) => {
-                    Cause::NoBitcode(llvm::demangle(symbol))
+                Cause::Undefined(symbol) if catalogue.lacks_bitcode(symbol) => no_bitcode(catalogue, symbol),
+                Cause::Mutable(symbol) if link::statics::needs_bitcode(catalogue, symbol) => {
+                    no_bitcode(catalogue, symbol)
                 }
                 Cause::Undefined(symbol) if paths::is_host_only(symbol) => Cause::HostOnly(llvm::demangle(symbol)),
                 Cause::Undefined(symbol) => Cause::Foreign(llvm::demangle(symbol)),
@@ -127,9 +149,18 @@ fn explain(catalogue: &Catalogue, failed: Vec<(&Job, Vec<Problem>)>) -> Result<V
                 other => other.clone(),
             };
         }
-        messages.extend(problem::messages(problems, &job.region));
+        explained.push((&job.region, problems));
     }
-    Ok(messages)
+    Ok(explained)
+}
+
+fn no_bitcode(catalogue: &Catalogue, symbol: &str) -> Cause {
+    let path = llvm::demangle(symbol);
+    // The path of an instance of the standard library's generic code does not tell which crate has compiled it.
+    Cause::NoBitcode(match catalogue.dependency_with(symbol).filter(|_| paths::is_standard(&path)) {
+        Some(name) => format!("code of the crate `{name}`"),
+        None => format!("`{}`", paths::plain(&path)),
+    })
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use super::invocation::Invocation;
 use super::{metadata, process};
 use object::read::archive::{ArchiveFile, ArchiveOffset};
 use object::{Object, ObjectSection, ReadCache};
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -30,7 +30,7 @@ struct Index {
 }
 
 /// An object file in one of a list of archives.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Hash, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Member {
     archive: usize,
     range: (u64, u64),
@@ -96,13 +96,41 @@ pub fn failures(archives: &[Archive]) -> impl Iterator<Item = String> {
     archives.iter().filter_map(|archive| Some(unreadable(&archive.path, archive.index.get()?.as_ref().err()?)))
 }
 
-/// The bitcode of a member that [`find`] has found in these archives. Cargo embeds that in dependencies only under `lto`
-/// or `-Cembed-bitcode=yes`. The standard library always has it.
-pub fn bitcode(archives: &[Archive], member: &Member) -> Result<Option<Vec<u8>>, String> {
+/// The bytes of a member of these archives.
+pub fn read(archives: &[Archive], member: &Member) -> Result<Vec<u8>, String> {
     let (archive, (start, len)) = (&archives[member.archive], member.range);
     let failed = |error: &io::Error| unreadable(&archive.path, error);
     let mut bytes = vec![0; len as usize];
     archive.index().map_err(failed)?.file.read_exact_at(&mut bytes, start).map_err(|error| failed(&error))?;
+    Ok(bytes)
+}
+
+/// The members whose bytes hold `symbol`, as those of each one that uses it do.
+pub fn mentions(archives: &[Archive], symbol: &str) -> Result<Vec<Member>, String> {
+    let mut found = Vec::new();
+    for (number, archive) in archives.iter().enumerate() {
+        let index = archive.index().map_err(|error| unreadable(&archive.path, error))?;
+        for range in index.members.values().copied().collect::<BTreeSet<_>>() {
+            let member = Member { archive: number, range };
+            if holds(&read(archives, &member)?, symbol) {
+                found.push(member);
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// Whether `text` is somewhere in `bytes`. Macros are built without optimisation, so a loop here would take seconds.
+pub fn holds(bytes: &[u8], text: &str) -> bool {
+    // SAFETY: each pointer comes with the length of its slice, and both are only read.
+    !unsafe { libc::memmem(bytes.as_ptr().cast(), bytes.len(), text.as_ptr().cast(), text.len()) }.is_null()
+}
+
+/// The bitcode of a member that [`find`] has found in these archives. Cargo embeds that in dependencies only under `lto`
+/// or `-Cembed-bitcode=yes`. The standard library always has it.
+pub fn bitcode(archives: &[Archive], member: &Member) -> Result<Option<Vec<u8>>, String> {
+    let failed = |error: &io::Error| unreadable(&archives[member.archive].path, error);
+    let bytes = read(archives, member)?;
     if bytes.starts_with(b"BC\xC0\xDE") {
         return Ok(Some(bytes));
     }

@@ -9,6 +9,8 @@ use std::{env, fs, io};
 
 /// Set in the second compiler, where the image expands to nothing.
 const MARKER: &str = "OFFLOAD_DEVICE_PASS";
+/// Its value for a published crate. The second compiler's own arguments do not tell.
+const PUBLISHED: &str = "published";
 
 /// The work folder as the second compiler knows it, which has it open as its standard input. rustc's incremental cache
 /// holds only for one name of the output folder, and the real name is new in each build.
@@ -25,6 +27,11 @@ const DROPPED: &str = "--emit --json --error-format --color --diagnostic-width -
 /// Whether this process is the second compiler.
 pub fn in_device_pass() -> bool {
     env::var_os(MARKER).is_some()
+}
+
+/// What [`Invocation::is_published`] says of the first compiler, if this is the second.
+pub fn is_of_published_crate() -> bool {
+    env::var_os(MARKER).is_some_and(|value| value == PUBLISHED)
 }
 
 /// On failure, gives the compiler's messages.
@@ -67,7 +74,7 @@ fn compile(invocation: &Invocation, folder: &WorkFolder, every_function: bool) -
     rustc.args(every_function.then_some("-Clink-dead-code"));
     rustc.args(["-Cdebuginfo=2", "--cap-lints=allow", "--error-format=short"]);
     rustc.args([format!("--emit=llvm-bc,dep-info={OUTPUT}/{DEP_INFO}"), format!("--out-dir={OUTPUT}")]);
-    rustc.stdin(output).env(MARKER, "1");
+    rustc.stdin(output).env(MARKER, if invocation.is_published() { PUBLISHED } else { "1" });
 
     let result = rustc.output().map_err(|error| format!("cannot start rustc: {error}"))?;
     if result.status.success() { Ok(()) } else { Err(process::describe_failure(&result)) }

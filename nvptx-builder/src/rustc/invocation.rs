@@ -101,6 +101,13 @@ impl Invocation {
         self.value("--test").is_some() || types.peek().is_some() && types.all(|kind| kind == "bin")
     }
 
+    /// Whether the crate comes from a registry or a git repository. Cargo silences the lints of those alone, or with
+    /// `-vv` makes them warnings.
+    pub fn is_published(&self) -> bool {
+        let is_dependency = env::var_os("CARGO_PRIMARY_PACKAGE").is_none();
+        self.values("--cap-lints").any(|level| level == "allow" || level == "warn" && is_dependency)
+    }
+
     pub fn crate_name(&self) -> &str {
         self.value("--crate-name").unwrap_or("main")
     }

@@ -41,7 +41,8 @@ impl Call<'_> {
         let (span, names) = (generated(self.at), &self.names);
         let private = self.krate.private(span);
         let own = flags.contains(&(true, "OWN_OPERATOR")).then(|| quote_spanned!(span=> .with_own_operator()));
-        let flags = flags.iter().filter(|(set, _)| *set).map(|(_, name)| Ident::new(name, span));
+        let published = (crate::image::is_published(), "PUBLISHED");
+        let flags = flags.iter().chain([&published]).filter(|(set, _)| *set).map(|(_, name)| Ident::new(name, span));
         let flags = quote_spanned!(span=> { 0 #(| #private::kernels::intrinsics::flags::#flags)* });
         let (compilation, arguments) = crate::image::compilation(!self.function.is_copied);
         let compilation = Ident::new(compilation, span);

@@ -29,7 +29,8 @@ pub fn sort(
         None => ("run_inner", 0, TokenStream::new()),
     };
     // `fast_math` is left out: it could round one key in two ways.
-    let (run, key, site, settings) = (Ident::new(run, at), call.key(hash, &[]), call.site(), local("clauses"));
+    let (run, key, site, settings) =
+        (Ident::new(run, at), call.key(hash, &[(true, "STEPS")]), call.site(), local("clauses"));
     let (early, elements) = elements(sort, krate, position.is_none());
     let order = match sort.order {
         Order::Natural => "naturally",

@@ -6,8 +6,8 @@ mod registry;
 
 #[cfg(feature = "isolation")]
 pub use isolated::Isolated;
-pub(crate) use registry::keep_image;
 pub use registry::{Embedded, Image, embedded_kernels, register};
+pub(crate) use registry::{keep_image, why_omitted};
 
 use crate::device::Device;
 use crate::driver::{self, Driver, ErrorKind};

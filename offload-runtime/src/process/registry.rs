@@ -1,6 +1,6 @@
 //! The kernels that the program's crates have embedded.
 
-use offload_kernels::contract::kernel::Kernel;
+use offload_kernels::contract::kernel::{Contents, Kernel};
 use std::hint::black_box;
 use std::ptr;
 use std::sync::OnceLock;
@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 /// One crate's kernels, and a link in the list of all images.
 #[derive(Debug)]
 pub struct Image {
-    kernels: &'static [Kernel],
+    contents: Contents,
     registered: AtomicBool,
     next: OnceLock<&'static Image>,
 }
@@ -18,8 +18,8 @@ static FIRST: OnceLock<&'static Image> = OnceLock::new();
 
 impl Image {
     /// An image that is not yet in the list.
-    pub const fn new(kernels: &'static [Kernel]) -> Self {
-        Self { kernels, registered: AtomicBool::new(false), next: OnceLock::new() }
+    pub const fn new(contents: Contents) -> Self {
+        Self { contents, registered: AtomicBool::new(false), next: OnceLock::new() }
     }
 
     /// Adds it to the list. This runs before `main`, so it neither allocates nor calls the driver.
@@ -34,9 +34,18 @@ impl Image {
     }
 }
 
+fn images() -> impl Iterator<Item = &'static Contents> {
+    std::iter::successors(FIRST.get(), |image| image.next.get()).map(|image| &image.contents)
+}
+
 /// Every kernel in the program.
 pub fn embedded_kernels() -> impl Iterator<Item = &'static Kernel> {
-    std::iter::successors(FIRST.get(), |image| image.next.get()).flat_map(|image| image.kernels)
+    images().flat_map(|image| image.kernels)
+}
+
+/// Why the builder has left the region with this key without a kernel, if it has seen that region.
+pub(crate) fn why_omitted(key: [u64; 2]) -> Option<&'static str> {
+    images().flat_map(|image| image.omitted).find(|region| region.key == key).map(|region| region.reason)
 }
 
 /// Names a crate's image.
@@ -65,12 +74,12 @@ pub(crate) fn keep_image<K>() {
 #[allow(clippy::extra_unused_type_parameters, reason = "each region needs an instance in its own crate")]
 fn beside_register<K>() {}
 
-/// Makes a constant `&'static [Kernel]` known to the runtime when the program is loaded.
+/// Makes a constant `Contents` known to the runtime when the program is loaded.
 #[macro_export]
 macro_rules! register_image {
-    ($kernels:expr $(,)?) => {
+    ($contents:expr $(,)?) => {
         const _: () = {
-            static OFFLOAD_IMAGE: $crate::Image = $crate::Image::new($kernels);
+            static OFFLOAD_IMAGE: $crate::Image = $crate::Image::new($contents);
             enum OffloadImage {}
             impl $crate::Embedded for OffloadImage {
                 fn image() -> &'static $crate::Image {

@@ -6,7 +6,7 @@ use crate::driver::ErrorKind;
 use crate::launch::{Launch, Order};
 use crate::model::fault::Fault;
 use crate::model::request::{Clauses, Request, Site};
-use crate::process::{Backend, Runtime};
+use crate::process::{Backend, Runtime, why_omitted};
 use crate::task::Outcome;
 
 /// Starts a region. Without `nowait`, and on the CPU, it also ends it.
@@ -89,6 +89,18 @@ fn place(runtime: &'static Runtime, clauses: Clauses) -> Result<Backend, String>
     if stays { Ok(Backend::Cpu) } else { runtime.place(clauses.device) }
 }
 
+#[cold]
+fn why_no_kernel(request: &Request) -> String {
+    let site = request.site;
+    match why_omitted(request.key) {
+        Some(reason) => format!("the region at {site} has no kernel: {reason}"),
+        None => format!(
+            "the region at {site} has no kernel; if it is in a generic function, the crate that calls it must say \
+             `offload::embed_kernels!();`"
+        ),
+    }
+}
+
 /// `None` stands for the CPU. The error says why the region must panic.
 ///
 /// # Safety
@@ -97,12 +109,7 @@ fn place(runtime: &'static Runtime, clauses: Clauses) -> Result<Backend, String>
 unsafe fn choose<'a>(runtime: &'static Runtime, request: &'a Request) -> Result<Option<Launch<'a>>, String> {
     let Backend::Gpu(device) = place(runtime, request.clauses)? else { return Ok(None) };
     let Some((index, kernel)) = runtime.kernel(request) else {
-        let reason = format!(
-            "the region at {} has no kernel; if it is in a generic function, the crate that calls it must say \
-             `offload::embed_kernels!();`",
-            request.site
-        );
-        return runtime.fall_back(reason).map(|()| None);
+        return runtime.fall_back(why_no_kernel(request)).map(|()| None);
     };
     // SAFETY: the region is valid, and the kernel has been found by its key.
     match unsafe { Launch::new(request, device, index, kernel) } {

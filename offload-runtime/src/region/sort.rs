@@ -113,8 +113,8 @@ macro_rules! sorts {
         $(#[$documentation])*
         #[inline(always)]
         #[track_caller]
-        pub fn $name<K, const HASH: u64, C: Compilation, T: Send + Sync, B: Borrows, N: Name, O: HostOrder<T>>(
-            key: Key<K, HASH, 0, C>,
+        pub fn $name<K, const HASH: u64, const FLAGS: u32, C: Compilation, T: Send + Sync, B: Borrows, N: Name, O: HostOrder<T>>(
+            key: Key<K, HASH, FLAGS, C>,
             site: &'static Site,
             clauses: Clauses,
             sort: Sort<'_, T, B, N, O>,
@@ -122,8 +122,8 @@ macro_rules! sorts {
         where
             K: Label + Copy + 'static,
         {
-            $(C::$keep::<Marked<K, HASH, $place, T, B, N, O>>();)?
-            Launched(C::run(Marked::<_, HASH, $place, _, _, _, _> { label: key.0, clauses, sort }, site), PhantomData)
+            $(C::$keep::<Marked<K, HASH, FLAGS, $place, T, B, N, O>>();)?
+            Launched(C::run(Marked::<_, HASH, FLAGS, $place, _, _, _, _> { label: key.0, clauses, sort }, site), PhantomData)
         }
     )*};
 }
@@ -138,14 +138,22 @@ sorts! {
 }
 
 /// A marked sort that is about to run.
-struct Marked<'a, K, const HASH: u64, const PLACE: u8, T, B, N, O> {
+struct Marked<'a, K, const HASH: u64, const FLAGS: u32, const PLACE: u8, T, B, N, O> {
     label: K,
     clauses: Clauses,
     sort: Sort<'a, T, B, N, O>,
 }
 
-impl<K: Label + Copy + 'static, const HASH: u64, const PLACE: u8, T: Send + Sync, B: Borrows, N: Name, O: HostOrder<T>>
-    Work for Marked<'_, K, HASH, PLACE, T, B, N, O>
+impl<
+    K: Label + Copy + 'static,
+    const HASH: u64,
+    const FLAGS: u32,
+    const PLACE: u8,
+    T: Send + Sync,
+    B: Borrows,
+    N: Name,
+    O: HostOrder<T>,
+> Work for Marked<'_, K, HASH, FLAGS, PLACE, T, B, N, O>
 {
     type Output = Outcome;
 
@@ -154,7 +162,7 @@ impl<K: Label + Copy + 'static, const HASH: u64, const PLACE: u8, T: Send + Sync
     fn on_host(self, site: &'static Site) -> Outcome {
         let Self { label, clauses, sort } = self;
         if const { PLACE == OUTERMOST } {
-            start(Key::<K, HASH, 0>::bits(), site, clauses.writing::<B>(), sort)
+            start(Key::<K, HASH, FLAGS>::bits(), site, clauses.writing::<B>(), sort)
         } else if const { PLACE == IN_BLOCK } {
             // No kernel is looked for.
             start([0; 2], site, clauses.with_if(false), sort)
@@ -186,12 +194,21 @@ impl<K: Label + Copy + 'static, const HASH: u64, const PLACE: u8, T: Send + Sync
     }
 }
 
-impl<'a, K: Label + Copy + 'static, const HASH: u64, T: Send + Sync, B: Borrows, N: Name, O: HostOrder<T>> Launch
-    for Marked<'a, K, HASH, OUTERMOST, T, B, N, O>
+impl<
+    'a,
+    K: Label + Copy + 'static,
+    const HASH: u64,
+    const FLAGS: u32,
+    T: Send + Sync,
+    B: Borrows,
+    N: Name,
+    O: HostOrder<T>,
+> Launch for Marked<'a, K, HASH, FLAGS, OUTERMOST, T, B, N, O>
 {
     fn entry() -> *const () {
         use offload_kernels::entry::entry;
-        entry::<Key<K, HASH, 0>, { flags::STEPS }, Numbers, Sinks<'a, T, B, N>, Steps<T, O>> as *const ()
+        const { assert!(FLAGS & flags::STEPS != 0) };
+        entry::<Key<K, HASH, FLAGS>, FLAGS, Numbers, Sinks<'a, T, B, N>, Steps<T, O>> as *const ()
     }
 }
 

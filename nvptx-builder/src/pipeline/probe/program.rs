@@ -5,7 +5,7 @@ use crate::describe::captures;
 use crate::known::allocator;
 use crate::known::debug_info::DebugInfo;
 use crate::link::symbols::Catalogue;
-use crate::link::{self, Reach, print};
+use crate::link::{self, Reach, features, print};
 use crate::nvptx::target;
 use crate::passes::panics::Site;
 use crate::passes::{self, Compiled};
@@ -93,6 +93,9 @@ fn types_and_paths(catalogue: &Catalogue, findings: &mut Findings) -> Result<(),
     findings.require(print::redirected(&module) == 2, "`print!` or `eprint!` calls another function");
     let reads_state = module.variables().into_iter().find(|it| it.is_declaration() && it.path().contains("detect"));
     findings.require(reads_state.is_none(), "the detection of the processor's features reads another variable");
+    let calls = module.functions().into_iter().flat_map(|function| function.instructions());
+    let mut assembly = calls.filter_map(|call| call.called()?.as_assembly()).filter(|text| text.contains("cpuid"));
+    findings.require(assembly.all(|text| features::is_cpuid(&text)), "`__cpuid` is written in other assembly");
 
     let printed = context.outline(module.function(FUNCTION).as_slice())?.to_string();
     let info = DebugInfo::parse(&printed);

@@ -94,5 +94,5 @@ pub extern "C" fn types_and_paths(_: &Types, _: &u8) {
     eprintln!("{}", black_box(2));
     black_box(Box::new(3));
     #[cfg(target_arch = "x86_64")]
-    black_box(is_x86_feature_detected!("avx2"));
+    black_box((is_x86_feature_detected!("avx2"), std::arch::x86_64::__cpuid(1)));
 }

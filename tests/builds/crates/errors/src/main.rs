@@ -118,11 +118,84 @@ fn host(x: &[f32], y: &mut [f32]) {
     }
     #[target]
     for i in 0..y.len() {
-        y[i] = helpers::outlined(x[i]); // error: needs `helpers::outlined`, which is in another crate and was compiled without bitcode
+        y[i] = helpers::outlined(x[i]); // bitcode: `helpers::outlined`
     }
     #[target]
     for i in 0..y.len() {
-        y[i] = helpers::TABLE[i]; // error: needs `helpers::TABLE`, which is in another crate and was compiled without bitcode
+        y[i] = helpers::FUNCTIONS[i](x[i]); // bitcode: `helpers
+    }
+    #[target]
+    for i in 0..y.len() {
+        y[i] = helpers::COUNTERS[i].load(Relaxed) as f32; // error: uses `helpers::CALLS`, a static that can change
+    }
+    #[target]
+    for i in 0..y.len() {
+        y[i] = helpers::fresh_number() as f32; // error: Call `helpers::fresh_number` before the region
+    }
+}
+
+/// Statics that code which detects the processor's features writes, and that are no mere caches of what it finds.
+#[cfg(target_arch = "x86_64")]
+mod features {
+    use super::*;
+
+    static HAS_RUN: AtomicU32 = AtomicU32::new(0);
+    static WIDTH: AtomicU32 = AtomicU32::new(0);
+    static LAYOUT: AtomicU32 = AtomicU32::new(0);
+
+    fn lanes() -> u32 {
+        if is_x86_feature_detected!("avx2") { 8 } else { 1 }
+    }
+
+    fn noted_lanes() -> u32 {
+        let has_run = HAS_RUN.load(Relaxed);
+        if has_run == 0 {
+            HAS_RUN.store(1, Relaxed);
+        }
+        lanes() + has_run
+    }
+
+    fn width() -> u32 {
+        if WIDTH.load(Relaxed) == 0 {
+            WIDTH.store(lanes(), Relaxed);
+        }
+        WIDTH.load(Relaxed)
+    }
+
+    fn choose_layout() -> u32 {
+        if LAYOUT.load(Relaxed) == 0 {
+            LAYOUT.store(lanes(), Relaxed);
+        }
+        LAYOUT.load(Relaxed)
+    }
+
+    fn chosen_layout() -> u32 {
+        LAYOUT.load(Relaxed)
+    }
+
+    fn set_width(width: u32) {
+        WIDTH.store(width, Relaxed);
+    }
+
+    #[offload]
+    pub fn regions(y: &mut [u32]) {
+        set_width(y[0]);
+        #[target]
+        for i in 0..y.len() {
+            y[i] = noted_lanes(); // x86 error: uses `errors::features::HAS_RUN`
+        }
+        #[target]
+        for i in 0..y.len() {
+            y[i] = width(); // x86 error: uses `errors::features::WIDTH`
+        }
+        #[target]
+        for i in 0..y.len() {
+            y[i] = choose_layout();
+        }
+        #[target]
+        for i in 0..y.len() {
+            y[i] = chosen_layout(); // x86 error: uses `errors::features::LAYOUT`
+        }
     }
 }
 
@@ -372,6 +445,8 @@ fn main() {
     through_calls(y);
     host(x, y);
     processor(y);
+    #[cfg(target_arch = "x86_64")]
+    features::regions(&mut [1]);
     calls(y);
     captures(&Model { weights: [(0, 1.0)].into(), hits: 0.into(), total: 0.0.into() }, y);
     inner_loops(x, y);

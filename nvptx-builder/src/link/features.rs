@@ -1,0 +1,199 @@
+//! Makes the detection of the processor's features find none, so that a crate takes its portable code.
+//!
+//! The standard library's record of the features, and the instruction `cpuid`, become constants: the *answers*. Crates
+//! also keep what they have detected in statics of their own. Such a *cache* is known by what is done with it, in all
+//! of the crate and its dependencies:
+//!
+//! - It is only loaded and stored, atomically and whole.
+//! - With no features, every store writes the same constant. With unknown features, that is not so.
+//!
+//! A function that can fill the cache then gets that constant, as if it had run before. One that only reads it does
+//! not: it counts on an earlier detection, which may have been the host's, and have chosen the layout of some data.
+
+use super::symbols::{Catalogue, Home};
+use super::{Reach, isolate};
+use crate::known::{linkage, paths};
+use crate::llvm::{Builder, Function, Instruction, Linkage, Module, Opcode, Value, Variable, graph, rust_symbol};
+use std::collections::HashSet;
+
+/// How the name of each answer starts. A cache's constant has that cache's symbol after [`FILLED`].
+const ANSWER: &str = "offload_features";
+const FILLED: &str = "offload_features_in ";
+
+/// What a static has turned out to be.
+#[derive(Clone)]
+pub enum Verdict {
+    /// With its value on a GPU, and the symbols of the functions that can fill it.
+    Cache(u64, HashSet<String>),
+    Other,
+    /// Code without bitcode uses it.
+    Unseen,
+}
+
+/// `is_x86_feature_detected!` and its kin read words of feature bits, whose top bit says that they are filled in.
+pub fn answer_standard_library(record: Variable) {
+    let words = record.value_type().size() as usize / 8;
+    record.redefine(record.context().bytes(&(1u64 << 63).to_le_bytes().repeat(words)), 8).set_name(ANSWER);
+}
+
+/// Whether assembly is that of `core::arch`'s `__cpuid_count`, which saves a register around the instruction.
+pub fn is_cpuid(assembly: &str) -> bool {
+    assembly.lines().map(str::trim).eq(["mov ${0:q}, rbx", "cpuid", "xchg ${0:q}, rbx"])
+}
+
+/// Makes every register zero, which is how `cpuid` says that it has no features and nothing more to tell.
+pub fn answer_cpuid<'c>(module: &Module<'c>, call: Instruction<'c>) {
+    let answer = module.add_variable(call.ty(), 0).redefine(call.ty().zero(), 8);
+    answer.set_name(ANSWER);
+    call.replace_with(Builder::before(call).load(call.ty(), answer.value()));
+}
+
+pub fn is_answer(variable: Variable) -> bool {
+    variable.name().starts_with(ANSWER)
+}
+
+/// The symbol of the cache whose constant `instruction` writes to. A cache that is full is seldom written again.
+pub fn cache_stored_by(instruction: Instruction) -> Option<String> {
+    let variable = (instruction.opcode() == Opcode::Store).then(|| instruction.operand(1).as_variable())??;
+    Some(unnumbered(variable.name().strip_prefix(FILLED)?).to_owned())
+}
+
+/// Whether only bitcode can tell if the static with this symbol is a cache.
+pub fn is_unseen(catalogue: &Catalogue, symbol: &str) -> bool {
+    matches!(catalogue.verdicts.lock().expect("no thread has panicked").get(unnumbered(symbol)), Some(Verdict::Unseen))
+}
+
+/// Gives the caches in a linked program their values.
+pub fn fill_caches(catalogue: &Catalogue, program: &Module) -> Result<(), String> {
+    for variable in program.variables().into_iter().filter(|&variable| may_be_cache(variable)) {
+        let (symbol, size) = (unnumbered(&variable.name()).to_owned(), variable.value_type().size());
+        let mut verdicts = catalogue.verdicts.lock().expect("no thread has panicked");
+        if !verdicts.contains_key(&symbol) {
+            verdicts.insert(symbol.clone(), examine(catalogue, program, &symbol)?);
+        }
+        let Verdict::Cache(value, fillers) = &verdicts[&symbol] else { continue };
+        let bytes = program.context().bytes(&value.to_le_bytes()[..size as usize]);
+        let constant = program.add_variable(bytes.ty(), 0).redefine(bytes, size as u32);
+        constant.set_name(&format!("{FILLED}{symbol}"));
+        for user in variable.users().into_iter().filter_map(Value::as_instruction) {
+            if fillers.contains(unnumbered(&user.function().name())) {
+                let uses = (0..).zip(user.operands()).filter(|(_, operand)| *operand == variable.value());
+                uses.for_each(|(index, _)| user.set_operand(index, constant.value()));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A quick test, which spares other programs the search: it is a small static of code that detects features.
+fn may_be_cache(variable: Variable) -> bool {
+    if !variable.is_declaration() || variable.is_thread_local() || paths::is_standard(&variable.path()) {
+        return false;
+    }
+    let detects = |function: Function| {
+        let mut operands = function.instructions().into_iter().flat_map(|instruction| instruction.operands());
+        operands.any(|it| it.as_variable().is_some_and(is_answer) || it.as_assembly().is_some_and(|it| is_cpuid(&it)))
+    };
+    let users = variable.users().into_iter().filter_map(Value::as_instruction).map(Instruction::function);
+    [1, 2, 4, 8].contains(&variable.value_type().size())
+        && rust_symbol(&variable.name()).is_some()
+        && graph::search(users, graph::defined_callees).order.into_iter().any(detects)
+}
+
+fn examine(catalogue: &Catalogue, program: &Module, symbol: &str) -> Result<Verdict, String> {
+    let (mut values, mut fillers, mut depends) = (HashSet::new(), HashSet::new(), false);
+    for home in catalogue.mentions(symbol)? {
+        let Some(module) = users_in(catalogue, program, &home, symbol)? else { return Ok(Verdict::Unseen) };
+        let with_any = module.clone();
+        with_any.variables().into_iter().filter(|&it| is_answer(it)).for_each(|answer| answer.set_opaque(true));
+        let (Some(stores), Some(others)) = (stores(&module, symbol)?, stores(&with_any, symbol)?) else {
+            return Ok(Verdict::Other);
+        };
+        let written =
+            |stores: &[Instruction]| stores.iter().map(|it| it.operand(0).as_integer()).collect::<HashSet<_>>();
+        depends |= written(&others) != written(&stores);
+        values.extend(written(&stores));
+        let storing: HashSet<_> = stores.iter().map(|store| store.function()).collect();
+        for function in module.functions() {
+            if graph::search([function], graph::defined_callees).order.iter().any(|it| storing.contains(it)) {
+                fillers.insert(unnumbered(&function.name()).to_owned());
+            }
+        }
+    }
+    Ok(match Vec::from_iter(values)[..] {
+        [Some(value)] if depends => Verdict::Cache(value, fillers),
+        _ => Verdict::Other,
+    })
+}
+
+/// The functions of `home` that name the static, with all that they call. `None` if some of that has no bitcode.
+fn users_in<'c>(
+    catalogue: &Catalogue,
+    beside: &Module<'c>,
+    home: &Home,
+    symbol: &str,
+) -> Result<Option<Module<'c>>, String> {
+    let Some(bitcode) = catalogue.bitcode(home)? else { return Ok(None) };
+    let module = beside.context().parse(bitcode)?;
+    module.strip_debug_info();
+    let users: Vec<_> = named(&module, symbol).iter().flat_map(|variable| variable.users()).collect();
+    if users.iter().any(|user| user.as_instruction().is_none()) {
+        // Its address is in other data, and `stores` refuses that.
+        return Ok(Some(module));
+    }
+    let roots: Vec<_> = users.iter().filter_map(|user| Some(user.as_instruction()?.function().name())).collect();
+    let roots: Vec<&str> = roots.iter().map(String::as_str).collect();
+    linkage::keep_only(&module, &roots)?;
+    isolate::run(&module)?;
+    super::gather(catalogue, &module, &roots, Reach::Crates, false)?;
+    for function in module.functions() {
+        // The optimiser would not inline these.
+        function.remove_attribute("cold");
+        for call in function.instructions().into_iter().filter(|call| call.called().is_some()) {
+            ["cold", "noinline"].into_iter().for_each(|name| call.remove_call_attribute(name));
+            if call.called().and_then(Value::as_assembly).is_some_and(|text| is_cpuid(&text)) {
+                answer_cpuid(&module, call);
+            }
+        }
+        if !function.is_declaration() && !roots.contains(&&*function.name()) {
+            function.set_linkage(Linkage::Internal);
+        }
+    }
+    Ok(Some(module))
+}
+
+/// Optimises `module`, and gives the stores to the static. `None` if anything else is done with it but loading.
+fn stores<'c>(module: &Module<'c>, symbol: &str) -> Result<Option<Vec<Instruction<'c>>>, String> {
+    let mut users = named(module, symbol).into_iter().flat_map(|variable| variable.users());
+    if users.any(|user| user.as_instruction().is_none()) {
+        return Ok(None);
+    }
+    module.run_without_target("default<O2>")?;
+    let variable = match named(module, symbol)[..] {
+        [] => return Ok(Some(Vec::new())),
+        [variable] => variable,
+        _ => return Ok(None),
+    };
+    let is_plain = |access: &Instruction| {
+        let moved = if access.opcode() == Opcode::Store { access.operand(0) } else { access.value() };
+        access.address() == Some(variable.value())
+            && access.is_atomic()
+            && moved != variable.value()
+            && moved.ty().size() == variable.value_type().size()
+    };
+    let accesses: Option<Vec<_>> = variable.users().iter().map(|it| it.as_instruction().filter(is_plain)).collect();
+    Ok(accesses.map(|accesses| accesses.into_iter().filter(|access| access.opcode() == Opcode::Store).collect()))
+}
+
+/// The variables that stand for a static. The host's optimiser may have split it.
+fn named<'c>(module: &Module<'c>, symbol: &str) -> Vec<Variable<'c>> {
+    module.variables().into_iter().filter(|variable| variable.name().starts_with(symbol)).collect()
+}
+
+/// A symbol without the numbers that the optimiser and the linker have put after it.
+fn unnumbered(mut symbol: &str) -> &str {
+    while let Some(shorter) = rust_symbol(symbol).filter(|plain| plain.len() < symbol.len()) {
+        symbol = shorter;
+    }
+    symbol
+}
