@@ -6,7 +6,7 @@ use super::copies::Copies;
 use crate::device::{Device, Pending};
 use crate::driver;
 use crate::model::address::DeviceAddress;
-use crate::model::fault::Fault;
+use crate::model::fault::{Fault, Unavailable};
 use crate::model::lock;
 use crate::model::request::{Request, Site};
 use crate::task::Outcome;
@@ -104,11 +104,12 @@ impl Problem {
     #[cold]
     #[track_caller]
     pub fn raise(self) -> ! {
-        match self {
-            Self::Poisoned { fault, .. } => fault.raise_as_poison(),
-            Self::Placeholder => panic!("{LOST_ELEMENTS}"),
-            Self::Driver(error) => panic!("{error}"),
-        }
+        let unavailable = match self {
+            Self::Poisoned { fault, .. } => Unavailable::poisoned(fault),
+            Self::Placeholder => Unavailable::because(LOST_ELEMENTS),
+            Self::Driver(error) => Unavailable::because(error),
+        };
+        unavailable.raise()
     }
 }
 

@@ -1,7 +1,7 @@
 //! Catches a panic of a CPU region together with its location, which only a panic hook is told.
 
 use super::trial;
-use crate::model::fault::{Fault, Scene};
+use crate::model::fault::{Fault, Scene, Unavailable};
 use crate::model::request::{Numbering, Site};
 use offload_kernels::contract::geometry::Point;
 use std::cell::Cell;
@@ -15,13 +15,22 @@ pub(crate) struct Caught {
     pub location: Option<String>,
     /// The iteration of an inner loop that it has left, by name.
     pub inner: Option<String>,
+    unavailable: Option<Box<Unavailable>>,
 }
 
 impl Caught {
     /// The failure of the region at `site`, in the iteration `at` if it has one.
     pub fn into_fault(self, site: &Site, numbering: &Numbering, at: Option<Point>) -> Fault {
-        let Self { message, location, inner } = self;
-        Fault::panicked(site, &message, Scene { location, inner, iteration: at.map(|at| numbering.name(at)) })
+        self.into_fault_in(site, at.map(|at| numbering.name(at)))
+    }
+
+    /// The same, for an iteration with this name.
+    pub fn into_fault_in(self, site: &Site, iteration: Option<String>) -> Fault {
+        let Self { message, location, inner, unavailable } = self;
+        match unavailable {
+            Some(unavailable) => unavailable.into_fault(site),
+            None => Fault::panicked(site, &message, Scene { location, inner, iteration }),
+        }
     }
 }
 
@@ -59,12 +68,13 @@ pub(crate) fn catch(work: &mut dyn FnMut()) -> Result<(), Caught> {
     panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
         let [location, inner] = [&LOCATION, &INNER].map(|noted| noted.try_with(Cell::take).ok().flatten());
         let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-        let message = text.unwrap_or("a panic whose payload is not text").into();
+        let message = String::from(text.unwrap_or("a panic whose payload is not text"));
+        let unavailable = Unavailable::behind(&message).map(Box::new);
         // The payload's destructor is the user's, and may panic too.
         if let Err(second) = panic::catch_unwind(AssertUnwindSafe(|| drop(payload))) {
             std::mem::forget(second);
         }
-        Caught { message, location, inner }
+        Caught { message, location, inner, unavailable }
     })
 }
 

@@ -4,8 +4,8 @@
 
 use super::block::{InBlock, is_in_block};
 use super::helpers;
-use super::panics::{self, Caught};
-use crate::model::fault::{Fault, Scene};
+use super::panics;
+use crate::model::fault::Fault;
 use crate::model::request::Site;
 use offload_kernels::sort::{ByComparison, ByKey, Natural, Order, cut};
 use std::cmp::Ordering;
@@ -216,8 +216,6 @@ fn catch<R>(site: &Site, work: impl FnOnce() -> R) -> Result<R, Fault> {
     let (mut work, mut result) = (Some(work), None);
     match panics::catch(&mut || result = work.take().map(|work| work())) {
         Ok(()) => Ok(result.expect("the work has run")),
-        Err(Caught { message, location, inner }) => {
-            Err(Fault::panicked(site, &message, Scene { location, inner, iteration: None }))
-        }
+        Err(caught) => Err(caught.into_fault_in(site, None)),
     }
 }

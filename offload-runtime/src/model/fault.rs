@@ -1,6 +1,7 @@
 //! A region's failure, on its way to becoming a panic on the host.
 
 use crate::model::request::Site;
+use std::cell::Cell;
 use std::fmt::{self, Display};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -58,8 +59,12 @@ impl Fault {
 
     /// The failure of the region at `site`, which uses a `Buffer` that this fault poisoned.
     pub(crate) fn inherited_by(&self, site: &Site) -> Self {
+        self.pass_on(site, self.is_raised())
+    }
+
+    fn pass_on(&self, site: &Site, is_known: bool) -> Self {
         let origin = self.origin();
-        let text = match self.is_raised() {
+        let text = match is_known {
             true => format!("{}\n  which the region at {site} uses", origin.poison()),
             false => format!("{origin}\n  on which the region at {site} depends"),
         };
@@ -107,16 +112,56 @@ impl Fault {
         panic!("{self}")
     }
 
-    /// Panics on behalf of a `Buffer` that this fault poisoned: as the region did, the first time.
-    #[cold]
-    #[track_caller]
-    pub(crate) fn raise_as_poison(&self) -> ! {
-        if self.acknowledge() { panic!("{self}") } else { panic!("{}", self.poison()) }
-    }
-
     fn poison(&self) -> String {
         let origin = self.origin();
         format!("a Buffer is poisoned until `fill` or `copy_from_slice`, as a region that wrote it failed: {origin}")
+    }
+}
+
+/// The panic of a `Buffer` whose elements cannot be had.
+///
+/// A region on the CPU meets it in the library's own code, so it reports it as a GPU does, with no location.
+pub(crate) struct Unavailable {
+    text: String,
+    /// What has poisoned the `Buffer`, and whether that had been raised before.
+    poison: Option<(Fault, bool)>,
+}
+
+thread_local! {
+    /// The last one that this thread has raised. The payload cannot hold it, since that must be text.
+    static UNAVAILABLE: Cell<Option<Unavailable>> = const { Cell::new(None) };
+}
+
+impl Unavailable {
+    pub fn because(reason: impl Display) -> Self {
+        Self { text: reason.to_string(), poison: None }
+    }
+
+    /// The first time, its text is that of the region's own panic.
+    pub fn poisoned(fault: Fault) -> Self {
+        let is_known = !fault.acknowledge();
+        Self { text: if is_known { fault.poison() } else { fault.to_string() }, poison: Some((fault, is_known)) }
+    }
+
+    #[cold]
+    #[track_caller]
+    pub fn raise(self) -> ! {
+        let text = self.text.clone();
+        let _ = UNAVAILABLE.try_with(|last| last.set(Some(self)));
+        panic!("{text}")
+    }
+
+    /// The one behind a panic that this thread has caught, if there is one.
+    pub fn behind(message: &str) -> Option<Self> {
+        UNAVAILABLE.try_with(Cell::take).ok()?.filter(|last| last.text == message)
+    }
+
+    /// The failure of the region at `site`, which needed the elements.
+    pub fn into_fault(self, site: &Site) -> Fault {
+        match self.poison {
+            Some((fault, is_known)) => fault.pass_on(site, is_known),
+            None => Fault::failed(site, self.text),
+        }
     }
 }
 
