@@ -6,7 +6,7 @@
 use crate::driver::{self, ErrorKind, Result};
 use crate::model::lock;
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard, RwLock};
 
 /// An idle allocation serves a request down to two thirds of its size. One allocation for each such step, from the peak
 /// downwards, adds up to three times the peak.
@@ -36,6 +36,8 @@ pub(crate) struct Pool<A> {
     /// The largest request whose allocation is kept.
     threshold: usize,
     ledger: Mutex<Ledger<A>>,
+    /// It is read-locked while allocations have left the ledger, and the source does not have them back yet.
+    freeing: RwLock<()>,
 }
 
 struct Ledger<A> {
@@ -52,25 +54,21 @@ struct Ledger<A> {
 impl<A: Copy> Pool<A> {
     pub(super) fn new(threshold: usize) -> Self {
         let ledger = Ledger { idle: BTreeMap::new(), clock: 0, held: 0, requested: 0, peak: 0 };
-        Self { threshold, ledger: Mutex::new(ledger) }
+        Self { threshold, ledger: Mutex::new(ledger), freeing: RwLock::new(()) }
     }
 
     /// At least `requested` bytes. If memory has run out, it frees all idle allocations and tries again.
     pub(super) fn take(&self, requested: usize, source: &impl Source<A>) -> Result<Lease<A>> {
         let size = size_class(requested);
-        let surplus = {
-            let mut ledger = lock(&self.ledger);
-            if requested <= self.threshold
-                && let Some((size, address)) = ledger.reuse(size)
-            {
-                ledger.count(requested);
-                return Ok(Lease { address, size, requested });
-            }
-            let peak = ledger.peak.max(ledger.requested.saturating_add(requested));
-            ledger.evict(peak.saturating_mul(FOOTPRINT).saturating_add(SLACK).saturating_sub(size))
-        };
-        // SAFETY: they were idle.
-        surplus.into_iter().for_each(|address| unsafe { source.free(address) });
+        let mut ledger = lock(&self.ledger);
+        if requested <= self.threshold
+            && let Some((size, address)) = ledger.reuse(size)
+        {
+            ledger.count(requested);
+            return Ok(Lease { address, size, requested });
+        }
+        let peak = ledger.peak.max(ledger.requested.saturating_add(requested));
+        self.shrink(ledger, peak.saturating_mul(FOOTPRINT).saturating_add(SLACK).saturating_sub(size), source);
         let address = source.allocate(size).or_else(|error| {
             if error.kind == ErrorKind::OutOfMemory && self.trim(source) { source.allocate(size) } else { Err(error) }
         })?;
@@ -97,9 +95,19 @@ impl<A: Copy> Pool<A> {
         }
     }
 
-    /// Frees all idle allocations, and tells whether there were any.
+    /// Frees all idle allocations, and tells whether there were any. It also waits for those that another thread is
+    /// freeing, so that no allocation after it fails for lack of them.
     pub(super) fn trim(&self, source: &impl Source<A>) -> bool {
-        let idle = lock(&self.ledger).evict(0);
+        let had_idle = self.shrink(lock(&self.ledger), 0, source);
+        drop(self.freeing.write());
+        had_idle
+    }
+
+    /// Frees idle allocations until at most `budget` bytes are held, and tells whether it has freed any.
+    fn shrink(&self, mut ledger: MutexGuard<Ledger<A>>, budget: usize, source: &impl Source<A>) -> bool {
+        let idle = ledger.evict(budget);
+        let _freeing = (!idle.is_empty()).then(|| self.freeing.read());
+        drop(ledger);
         // SAFETY: they were idle.
         idle.iter().for_each(|&address| unsafe { source.free(address) });
         !idle.is_empty()

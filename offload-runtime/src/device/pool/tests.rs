@@ -131,3 +131,30 @@ fn sizes_above_four_gibibytes_keep_their_high_bits() {
     assert_eq!([1, 257, 1025, 70_000].map(size_class), [256, 512, 1280, 73_728]);
     assert_eq!(size_class((5 << 30) + 1), (5 << 30) + PAGE);
 }
+
+#[test]
+fn a_trim_waits_for_what_another_thread_is_freeing() {
+    /// Its frees start at the barrier, and then give other threads time to overtake them.
+    struct Slow(Stub, std::sync::Barrier);
+    impl Source<HostAddress> for Slow {
+        fn allocate(&self, bytes: usize) -> Result<HostAddress> {
+            self.0.allocate(bytes)
+        }
+
+        unsafe fn free(&self, address: HostAddress) {
+            self.1.wait();
+            std::thread::sleep(std::time::Duration::from_millis(20));
+            // SAFETY: the conditions are the same.
+            unsafe { self.0.free(address) };
+        }
+    }
+    let (pool, slow) = (Pool::new(usize::MAX), Slow(Stub::new(4096), std::sync::Barrier::new(2)));
+    // SAFETY: the lease is unused.
+    unsafe { pool.give_back(pool.take(4096, &slow).unwrap(), &slow) };
+    std::thread::scope(|scope| {
+        scope.spawn(|| pool.trim(&slow));
+        slow.1.wait();
+        pool.trim(&slow);
+        assert_eq!(slow.0.used(), 0);
+    });
+}
