@@ -30,7 +30,8 @@ impl Gpu {
     /// a first region would, which itself takes some memory.
     ///
     /// # Errors
-    /// If the GPU cannot be set up or has failed, and in a forked child.
+    /// If the GPU has failed, in a forked child, and if it cannot be set up, as when other programs have all its memory.
+    /// The next call tries that again, unless a region has failed at it.
     pub fn free_memory(&self) -> Result<usize, Error> {
         let ask = || {
             let _kept = self.runtime.driver()?.keep_context()?;
@@ -64,13 +65,14 @@ impl Debug for Gpu {
 
 /// The GPUs that regions can use, or why there are none.
 ///
-/// The list is never empty. It is in the order of the numbers that `device(n)` takes, and leaves out a GPU that is too
-/// old. The call starts NVIDIA's driver, but takes no memory on any GPU.
+/// The list is never empty. It has `gpu_count()` elements, and element `n` is the GPU that
+/// `device(n)` chooses. The call starts NVIDIA's driver, but takes no memory on any GPU.
 ///
 /// # Errors
 /// [`NoGpu`](crate::ErrorKind::NoGpu) if there is no working driver or no GPU that is new enough, without the `cuda`
 /// feature, under `OFFLOAD_TARGET=cpu`, if an `OFFLOAD_` variable has a bad value, and in a forked child whose parent
-/// has found a GPU. Another kind if the driver fails to describe a GPU.
+/// has found a GPU. Also if a GPU that is too old has a lower number than a newer one, which CUDA's default order
+/// avoids. Another kind if the driver fails to describe a GPU.
 ///
 /// ```
 /// match offload::gpus() {
@@ -81,17 +83,17 @@ impl Debug for Gpu {
 pub fn gpus() -> Result<Vec<Gpu>, Error> {
     let runtime = Runtime::current().map_err(Error::no_gpu)?;
     let driver = runtime.driver().map_err(Error::no_gpu)?;
-    let (mut usable, mut reasons) = (Vec::new(), Vec::new());
-    for number in 0..driver.device_count() {
-        match driver.describe(number) {
-            Ok(description) => usable.push(Gpu { runtime: AssertUnwindSafe(runtime), number, description }),
-            Err(error) if error.kind == driver::ErrorKind::Unsupported => {
-                reasons.push(format!("GPU {number} cannot be used: {error}"));
-            }
-            Err(error) => return Err(Error::of_driver(error)),
-        }
-    }
-    if usable.is_empty() { Err(Error::no_gpu(reasons.join("; "))) } else { Ok(usable) }
+    runtime.default_number().map_err(Error::no_gpu)?;
+    let describe = |number| match driver.describe(number) {
+        Ok(description) => Ok(Gpu { runtime: AssertUnwindSafe(runtime), number, description }),
+        // A list without it would have the later ones at other places than their numbers.
+        Err(error) if error.kind == driver::ErrorKind::Unsupported => Err(Error::no_gpu(format_args!(
+            "{}; leave it out of CUDA_VISIBLE_DEVICES, or put it last there",
+            error.of_gpu(number)
+        ))),
+        Err(error) => Err(Error::of_driver(error)),
+    };
+    (0..driver.device_count()).map(describe).collect()
 }
 
 /// Gives the memory that is kept for reuse back to the driver, so that other libraries and programs can have it.

@@ -56,6 +56,8 @@ pub struct Spec {
     pub seed: u64,
     /// With 0 the driver finds none.
     pub gpus: usize,
+    /// Bit `n` is set if GPU `n` reports a compute capability that is too low for any kernel.
+    pub old_gpus: u64,
     /// Of each GPU.
     pub multiprocessors: u32,
     /// How many threads a multiprocessor holds at once.
@@ -82,6 +84,7 @@ impl Default for Spec {
         Self {
             seed: 0,
             gpus: 1,
+            old_gpus: 0,
             multiprocessors: 3,
             resident_threads: 256,
             device_memory: 4 << 30,

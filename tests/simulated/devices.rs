@@ -53,6 +53,8 @@ fn the_cpu_is_used_quietly_when_it_is_asked_for() {
         assert_eq!((gpu_count(), gpu.take_counts().calls, gpu.take_log(), &x[..]), (0, 0, String::new(), &[1; 4][..]));
     });
     Config::new(2).set("OFFLOAD_TARGET", "gpu").run(|gpu| {
+        // Counting the GPUs has asked how old they are.
+        gpu.take_counts();
         let mut x = Buffer::filled(0, 4);
         increment_if(false, &mut x);
         assert_eq!((gpu.take_counts().calls, gpu.take_log(), &x[..]), (0, String::new(), &[1; 4][..]));

@@ -4,7 +4,7 @@ use crate::foreign::{Foreign, current_context, make_current};
 use crate::machine::{Config, Failure};
 use crate::regions::*;
 use crate::{assert_mentions, attempt, borrows, panic_of};
-use offload::{Buffer, ErrorKind, gpus, release_memory};
+use offload::{Buffer, ErrorKind, gpu_count, gpus, release_memory};
 use std::mem;
 use std::ptr::null_mut;
 
@@ -37,6 +37,8 @@ fn with_no_gpu_each_says_why_or_does_nothing() {
         (Config::new(0).devices(0), "CUDA_ERROR_NO_DEVICE", true),
         (Config::new(0).devices(0).set("OFFLOAD_TARGET", "gpu"), "CUDA_ERROR_NO_DEVICE", true),
         (Config::new(0).set("OFFLOAD_TARGET", "cpu"), "OFFLOAD_TARGET", true),
+        (Config::new(0).old_gpus(1), "GPU 0 cannot be used: its compute capability is 6.5", true),
+        (Config::new(0).set("OFFLOAD_DEVICE", "1"), "OFFLOAD_DEVICE is 1", false),
         (Config::new(0).set("OFFLOAD_NUM_STREAMS", "many"), "OFFLOAD_NUM_STREAMS", false),
     ];
     for (config, reason, has_good_settings) in cases {
@@ -52,6 +54,43 @@ fn with_no_gpu_each_says_why_or_does_nothing() {
             assert_eq!(gpu.take_log(), "");
         });
     }
+}
+
+#[test]
+fn a_gpus_place_in_the_list_is_its_number() {
+    Config::new(0).devices(3).old_gpus(0b100).run(|gpu| {
+        assert_eq!((gpus().unwrap().len(), gpu_count()), (2, 2));
+        for (number, listed) in gpus().unwrap().iter().enumerate() {
+            let counts = gpu.count(|| increment_on(number as i32, &mut Buffer::filled(0, 1)));
+            assert_eq!(listed.name(), format!("Simulated GPU {}", counts.launches[0][0]));
+        }
+        assert_mentions(&panic_of(|| increment_on(2, &mut Buffer::filled(0, 1))), &["the numbers 0 to 1"]);
+        assert_mentions(&panic_of(|| Foreign::new(2, 4).borrow(0, 4, increment)), &["GPU 2, which is too old"]);
+    });
+    Config::new(0).devices(2).old_gpus(0b01).run(|gpu| {
+        assert_mentions(&gpus().unwrap_err().to_string(), &["GPU 0 cannot be used", "CUDA_VISIBLE_DEVICES"]);
+        assert_eq!((gpu_count(), gpu.count(|| increment_on(1, &mut Buffer::filled(0, 1))).launches[0][0]), (2, 1));
+    });
+    Config::new(0).devices(2).old_gpus(0b11).run(|gpu| {
+        increment_slice(&mut [0]);
+        assert_mentions(&gpu.take_log(), &["using the CPU", "GPU 0 cannot be used", "GPU 1 cannot be used"]);
+        assert_eq!(gpu_count(), 0);
+    });
+}
+
+#[test]
+fn a_region_tells_of_poison_on_the_cpu_as_on_a_gpu() {
+    let [on_gpu, on_cpu] = ["gpu", "cpu"].map(|target| {
+        Config::new(0).set("OFFLOAD_TARGET", target).run(|_| {
+            let (mut x, mut y) = (Buffer::filled(1, 1), Buffer::filled(1, 1));
+            start_division(0, &mut x);
+            let first = panic_of(|| sum(&x));
+            // The first time the panic is that of `start_division`, and from then on the poison's.
+            [first, panic_of(|| sum(&x)), panic_of(|| (start_add(&x, &mut y), y[0])), panic_of(|| y[0])]
+        })
+    });
+    assert_mentions(&on_cpu[0], &["divide by zero", "on which the region at"]);
+    assert_eq!(on_gpu, on_cpu);
 }
 
 #[test]
@@ -86,6 +125,10 @@ fn a_failure_of_any_call_is_an_error_and_loses_no_element() {
                     let is_memory = failure == Failure::OutOfMemory;
                     assert_eq!(error.kind(), if is_memory { ErrorKind::OutOfMemory } else { ErrorKind::Driver });
                     assert!(has_failed, "{error}");
+                    if failure != Failure::Sticky {
+                        // Asking has not cost the program its GPU, even if that could not be set up.
+                        x.upload().unwrap();
+                    }
                 }
                 assert_eq!(x[..], [3; LEN]);
                 has_failed
@@ -137,6 +180,8 @@ fn a_borrow_copies_nothing_and_runs_on_the_pointers_gpu() {
         assert_eq!(gpu.count(|| increment_slice(&mut [0])).launches[0][0], 0);
         assert_eq!(foreign.values()[3..5], [3 + 2, 4 + 5]);
         borrows::check_cases(1);
+        // Nothing tells the GPU of an empty array, so its stream need not be the default GPU's.
+        foreign.borrow(0, 0, increment);
     });
 }
 

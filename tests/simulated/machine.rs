@@ -41,6 +41,11 @@ impl Config {
         Self { spec: Spec { gpus, ..self.spec }, ..self }
     }
 
+    /// Bit `n` is set if GPU `n` is too old.
+    pub fn old_gpus(self, old_gpus: u64) -> Self {
+        Self { spec: Spec { old_gpus, ..self.spec }, ..self }
+    }
+
     /// The multiprocessors of each GPU.
     pub fn multiprocessors(self, multiprocessors: u32) -> Self {
         Self { spec: Spec { multiprocessors, ..self.spec }, ..self }

@@ -34,13 +34,14 @@ impl<T> Buffer<T> {
     /// current CUDA context is left as it was.
     ///
     /// Kernels need an address that is a multiple of 16, and an allocation that reaches to the end of the last 4-byte
-    /// word. Other memory is copied within the GPU before and after `f`. If the elements take no bytes, the pointer is
-    /// not looked at, and the default GPU is used. A `T` with a destructor does not compile.
+    /// word. Other memory is copied within the GPU before and after `f`. If the elements take no bytes, the pointer and
+    /// the stream are ignored, and the default GPU is used. A `T` with a destructor does not compile.
     ///
     /// # Safety
     /// `pointer` leads to `len` valid values of `T`, which hold no pointers, in memory that may be written. Apart from
     /// the work that is on `stream` now, nothing else uses or frees that memory until this returns. `stream` is one of
-    /// the three default streams, or a live stream of that GPU. No other thread uses the `Buffer` when `f` ends.
+    /// the three default streams, or a live stream of that GPU. If the `Buffer` has been moved to another thread, that
+    /// thread is not using it when `f` ends.
     ///
     /// # Panics
     /// - Before `f`: if there is no GPU, or the elements are not inside one allocation of a GPU's primary context.
@@ -145,11 +146,11 @@ impl Borrow {
         let foreign = find(runtime, address, layout)?;
         let device = foreign.device;
         device.check().map_err(text)?;
+        // With no bytes there is nothing to wait for, and the stream may be another GPU's.
+        let ended = if layout.size() == 0 { Ok(()) } else { device.context.synchronize_stream(stream) };
+        // SAFETY: the stream's work on the memory has ended.
+        let copies = ended.and_then(|()| unsafe { Copies::borrowing(foreign) });
         // A failure of another library's stream, such as one that is being captured, need not be the GPU's.
-        let copies = device.context.synchronize_stream(stream).and_then(|()| {
-            // SAFETY: the stream's work has ended.
-            unsafe { Copies::borrowing(foreign) }
-        });
         Ok(Self { foreign, copies: copies.map_err(|error| text(device.explain(error)))?, context })
     }
 }
@@ -162,8 +163,10 @@ fn find(runtime: &'static Runtime, address: DeviceAddress, layout: Layout) -> Re
         return Ok(Foreign { device, address, layout, suits_kernels: false });
     }
     let driver = runtime.driver().map_err(text)?;
-    let place = driver.locate(address).map_err(text)?.filter(|place| place.number < driver.device_count());
-    let place = place.ok_or("that address is not in any GPU's memory")?;
+    let place = driver.locate(address).map_err(text)?.ok_or("that address is not in any GPU's memory")?;
+    if place.number >= driver.device_count() {
+        return Err(format!("they are on GPU {}, which is too old to run regions", place.number));
+    }
     if bytes > place.room {
         return Err(format!("they take {bytes} bytes, but their allocation ends after {}", place.room));
     }

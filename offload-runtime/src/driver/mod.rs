@@ -49,6 +49,11 @@ impl Error {
     pub fn new(kind: ErrorKind, text: impl Display) -> Self {
         Self(Box::new(Failure { kind, text: text.to_string() }))
     }
+
+    /// Makes it the reason why a GPU cannot be used.
+    pub fn of_gpu(self, number: usize) -> Self {
+        Self::new(self.kind, format_args!("GPU {number} cannot be used: {self}"))
+    }
 }
 
 impl Deref for Error {

@@ -187,9 +187,17 @@ impl Runtime {
         self.check_number(None, self.driver().map_err(|error| error.to_string())?.device_count())
     }
 
-    /// The GPU with a number that the driver knows. Unlike [`Self::place`], it never chooses the CPU.
+    /// The GPU with a number that the driver knows. Unlike [`Self::place`], it never chooses the CPU, and a failure to
+    /// set the GPU up is not for good: another program may have its memory just now.
     pub fn open(&'static self, number: usize) -> driver::Result<&'static Device> {
-        self.open_among(self.own_gpus()?, number).as_ref().map_err(Clone::clone)
+        let gpus = self.own_gpus()?;
+        let slot = &gpus.devices[number];
+        if slot.get().is_none() {
+            let device = self.set_up(gpus, number)?;
+            // One that loses a race has nothing of its own yet.
+            let _ = slot.set(Ok(device));
+        }
+        slot.wait().as_ref().map_err(Clone::clone)
     }
 
     fn own_gpus(&self) -> driver::Result<&Gpus> {
@@ -199,13 +207,13 @@ impl Runtime {
 
     #[inline]
     fn open_among(&'static self, gpus: &'static Gpus, number: usize) -> &'static driver::Result<Device> {
-        gpus.devices[number].get_or_init(|| {
-            let unusable = |error: driver::Error| {
-                driver::Error::new(error.kind, format_args!("GPU {number} cannot be used: {error}"))
-            };
-            let context = gpus.driver.open(number).map_err(unusable)?;
-            Ok(Device::new(number, context, &self.settings, self.tracer.as_ref(), self.hooks, gpus.kernels.len()))
-        })
+        gpus.devices[number].get_or_init(|| self.set_up(gpus, number))
+    }
+
+    #[cold]
+    fn set_up(&'static self, gpus: &Gpus, number: usize) -> driver::Result<Device> {
+        let context = gpus.driver.open(number).map_err(|error| error.of_gpu(number))?;
+        Ok(Device::new(number, context, &self.settings, self.tracer.as_ref(), self.hooks, gpus.kernels.len()))
     }
 
     /// Waits for the regions in flight, and empties the pools. A forked child has no memory of its own there.
@@ -274,7 +282,9 @@ impl Runtime {
 
 /// The number of GPUs that regions can use.
 ///
-/// It is 0 under `OFFLOAD_TARGET=cpu`, without the `cuda` feature, and where there is no driver.
+/// It is 0 under `OFFLOAD_TARGET=cpu`, without the `cuda` feature, and where there is no driver or no GPU that is new
+/// enough. `device(n)` takes the numbers below it, which are CUDA's. So a GPU that is too old is counted if a newer one
+/// has a higher number, which `gpus()` reports as an error.
 ///
 /// # Panics
 /// If an `OFFLOAD_` variable has a bad value.

@@ -101,13 +101,14 @@ pub unsafe extern "C" fn cuDeviceGetName(name: *mut c_char, room: c_int, device:
 /// Gives a property of a GPU.
 #[unsafe(no_mangle)]
 pub extern "C" fn cuDeviceGetAttribute(value: Out<c_int>, attribute: u32, device: c_int) -> Status {
-    on_device("cuDeviceGetAttribute", device, |machine, _| {
+    on_device("cuDeviceGetAttribute", device, |machine, gpu| {
+        let is_old = machine.spec.old_gpus.unbounded_shr(gpu as u32) & 1 == 1;
         *place(value)? = match attribute {
             ATTRIBUTE_MAX_PITCH => machine.spec.max_pitch,
             ATTRIBUTE_MULTIPROCESSOR_COUNT => machine.spec.multiprocessors,
             ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR => machine.spec.resident_threads,
             ATTRIBUTE_UNIFIED_ADDRESSING => 1,
-            ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR => COMPUTE_CAPABILITY.0,
+            ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR => COMPUTE_CAPABILITY.0 - u32::from(is_old),
             ATTRIBUTE_COMPUTE_CAPABILITY_MINOR => COMPUTE_CAPABILITY.1,
             _ => return Err(not_modelled("attribute", attribute)),
         } as c_int;
