@@ -26,12 +26,16 @@ fn customer() -> Scratch {
         &(package("published", hasher.finish() as u32) + dependencies),
     );
     scratch.write("customer/registry/published/.cargo-checksum.json", r#"{"files":{}}"#);
+    // With the same profiles as the other scratch crates, the runtime is not built again.
+    let workspace = scratch.read("Cargo.toml");
+    let profiles = &workspace[workspace.find("[profile").unwrap()..];
     let manifest = format!(
         "{}{dependencies}published = {{ version = \"*\", registry = \"local\" }}
          [workspace]
          [patch.crates-io]
          offload-rs.path = {PROJECT:?}
          helpers.path = \"helpers\"
+         {profiles}
          [profile.dev.package.helpers]
          debug = false",
         package("customer", 0)
