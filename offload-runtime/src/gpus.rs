@@ -65,8 +65,8 @@ impl Debug for Gpu {
 
 /// The GPUs that regions can use, or why there are none.
 ///
-/// The list is never empty. It has `gpu_count()` elements, and element `n` is the GPU that
-/// `device(n)` chooses. The call starts NVIDIA's driver, but takes no memory on any GPU.
+/// The list is never empty, and element `n` is the GPU that `device(n)` chooses. Unlike `gpu_count()`, it leaves out the
+/// last GPUs if they are too old. The call starts NVIDIA's driver, but takes no memory on any GPU.
 ///
 /// # Errors
 /// [`NoGpu`](crate::ErrorKind::NoGpu) if there is no working driver or no GPU that is new enough, without the `cuda`
@@ -84,16 +84,22 @@ pub fn gpus() -> Result<Vec<Gpu>, Error> {
     let runtime = Runtime::current().map_err(Error::no_gpu)?;
     let driver = runtime.driver().map_err(Error::no_gpu)?;
     runtime.default_number().map_err(Error::no_gpu)?;
-    let describe = |number| match driver.describe(number) {
-        Ok(description) => Ok(Gpu { runtime: AssertUnwindSafe(runtime), number, description }),
-        // A list without it would have the later ones at other places than their numbers.
-        Err(error) if error.kind == driver::ErrorKind::Unsupported => Err(Error::no_gpu(format_args!(
-            "{}; leave it out of CUDA_VISIBLE_DEVICES, or put it last there",
-            error.of_gpu(number)
-        ))),
-        Err(error) => Err(Error::of_driver(error)),
-    };
-    (0..driver.device_count()).map(describe).collect()
+    let (mut usable, mut too_old) = (Vec::new(), Vec::new());
+    for number in 0..driver.device_count() {
+        match (driver.describe(number), too_old.first()) {
+            (Ok(description), None) => usable.push(Gpu { runtime: AssertUnwindSafe(runtime), number, description }),
+            // A list without the old one would have this one at another place than its number.
+            (Ok(_), Some(reason)) => {
+                let remedy = "leave it out of CUDA_VISIBLE_DEVICES, or put it last there";
+                return Err(Error::no_gpu(format_args!("{reason}; {remedy}")));
+            }
+            (Err(error), _) if error.kind == driver::ErrorKind::Unsupported => {
+                too_old.push(error.of_gpu(number).to_string());
+            }
+            (Err(error), _) => return Err(Error::of_driver(error)),
+        }
+    }
+    if usable.is_empty() { Err(Error::no_gpu(too_old.join("; "))) } else { Ok(usable) }
 }
 
 /// Gives the memory that is kept for reuse back to the driver, so that other libraries and programs can have it.

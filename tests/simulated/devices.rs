@@ -53,8 +53,6 @@ fn the_cpu_is_used_quietly_when_it_is_asked_for() {
         assert_eq!((gpu_count(), gpu.take_counts().calls, gpu.take_log(), &x[..]), (0, 0, String::new(), &[1; 4][..]));
     });
     Config::new(2).set("OFFLOAD_TARGET", "gpu").run(|gpu| {
-        // Counting the GPUs has asked how old they are.
-        gpu.take_counts();
         let mut x = Buffer::filled(0, 4);
         increment_if(false, &mut x);
         assert_eq!((gpu.take_counts().calls, gpu.take_log(), &x[..]), (0, String::new(), &[1; 4][..]));
@@ -81,6 +79,34 @@ fn any_other_fallback_is_announced_once_or_refused() {
     }
     let empty = Config::new(3).devices(0).set("OFFLOAD_TARGET", "gpu").run(|_| panic_of(|| increment_slice(&mut [])));
     assert_mentions(&empty, &[NO_GPU]);
+}
+
+#[test]
+fn a_gpu_that_is_too_old_is_counted_and_its_regions_run_on_the_cpu() {
+    let last_is_old = || Config::new(0).devices(2).old_gpus(0b10);
+    let cases = [
+        (last_is_old(), Some(1), "GPU 1"),
+        (last_is_old().set("OFFLOAD_DEVICE", "1"), None, "GPU 1"),
+        (last_is_old().set("OFFLOAD_DEVICE", "local-rank").set("SLURM_LOCALID", "3"), None, "GPU 1"),
+        (last_is_old().old_gpus(0b11), None, "GPU 0"),
+        (last_is_old().old_gpus(0b11), Some(1), "GPU 1"),
+    ];
+    for (config, device, name) in cases {
+        let run = |x: &mut Buffer<_>| match device {
+            Some(device) => increment_on(device, x),
+            None => increment(x),
+        };
+        let reason = format!("{name} cannot be used: its compute capability is 6.5");
+        config.clone().run(|gpu| {
+            let mut x = Buffer::filled(0, 4);
+            (0..2).for_each(|_| run(&mut x));
+            let log = gpu.take_log();
+            assert_mentions(&log, &["using the CPU", &reason]);
+            assert_eq!((gpu_count(), log.lines().count(), &x[..]), (2, 1, &[2; 4][..]));
+        });
+        let refusal = config.set("OFFLOAD_TARGET", "gpu").run(|_| panic_of(|| run(&mut Buffer::filled(0, 4))));
+        assert_mentions(&refusal, &["OFFLOAD_TARGET", &reason]);
+    }
 }
 
 #[test]

@@ -59,22 +59,19 @@ fn with_no_gpu_each_says_why_or_does_nothing() {
 #[test]
 fn a_gpus_place_in_the_list_is_its_number() {
     Config::new(0).devices(3).old_gpus(0b100).run(|gpu| {
-        assert_eq!((gpus().unwrap().len(), gpu_count()), (2, 2));
+        assert_eq!((gpus().unwrap().len(), gpu_count()), (2, 3));
         for (number, listed) in gpus().unwrap().iter().enumerate() {
             let counts = gpu.count(|| increment_on(number as i32, &mut Buffer::filled(0, 1)));
             assert_eq!(listed.name(), format!("Simulated GPU {}", counts.launches[0][0]));
         }
-        assert_mentions(&panic_of(|| increment_on(2, &mut Buffer::filled(0, 1))), &["the numbers 0 to 1"]);
-        assert_mentions(&panic_of(|| Foreign::new(2, 4).borrow(0, 4, increment)), &["GPU 2, which is too old"]);
+        assert_mentions(&panic_of(|| Foreign::new(2, 4).borrow(0, 4, increment)), &["GPU 2 cannot be used"]);
     });
     Config::new(0).devices(2).old_gpus(0b01).run(|gpu| {
         assert_mentions(&gpus().unwrap_err().to_string(), &["GPU 0 cannot be used", "CUDA_VISIBLE_DEVICES"]);
         assert_eq!((gpu_count(), gpu.count(|| increment_on(1, &mut Buffer::filled(0, 1))).launches[0][0]), (2, 1));
     });
-    Config::new(0).devices(2).old_gpus(0b11).run(|gpu| {
-        increment_slice(&mut [0]);
-        assert_mentions(&gpu.take_log(), &["using the CPU", "GPU 0 cannot be used", "GPU 1 cannot be used"]);
-        assert_eq!(gpu_count(), 0);
+    Config::new(0).devices(2).old_gpus(0b11).run(|_| {
+        assert_mentions(&gpus().unwrap_err().to_string(), &["GPU 0 cannot be used", "GPU 1 cannot be used"]);
     });
 }
 

@@ -163,10 +163,8 @@ fn find(runtime: &'static Runtime, address: DeviceAddress, layout: Layout) -> Re
         return Ok(Foreign { device, address, layout, suits_kernels: false });
     }
     let driver = runtime.driver().map_err(text)?;
-    let place = driver.locate(address).map_err(text)?.ok_or("that address is not in any GPU's memory")?;
-    if place.number >= driver.device_count() {
-        return Err(format!("they are on GPU {}, which is too old to run regions", place.number));
-    }
+    let place = driver.locate(address).map_err(text)?.filter(|place| place.number < driver.device_count());
+    let place = place.ok_or("that address is not in any GPU's memory")?;
     if bytes > place.room {
         return Err(format!("they take {bytes} bytes, but their allocation ends after {}", place.room));
     }

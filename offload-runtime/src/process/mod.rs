@@ -280,11 +280,10 @@ impl Runtime {
     }
 }
 
-/// The number of GPUs that regions can use.
+/// The number of GPUs. `device(n)` takes the numbers below it, which are CUDA's.
 ///
-/// It is 0 under `OFFLOAD_TARGET=cpu`, without the `cuda` feature, and where there is no driver or no GPU that is new
-/// enough. `device(n)` takes the numbers below it, which are CUDA's. So a GPU that is too old is counted if a newer one
-/// has a higher number, which `gpus()` reports as an error.
+/// It is 0 under `OFFLOAD_TARGET=cpu`, without the `cuda` feature, and where there is no driver. It counts a GPU that is
+/// too old, whose regions run on the CPU after a notice. `gpus()` lists only those that can run regions.
 ///
 /// # Panics
 /// If an `OFFLOAD_` variable has a bad value.

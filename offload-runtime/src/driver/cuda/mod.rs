@@ -54,9 +54,11 @@ pub(super) fn connect() -> Result<Box<dyn Driver>> {
         let text = format!("NVIDIA's driver is too old: it supports CUDA {major}.{minor}, and 11.0 is needed");
         return Err(Error::new(ErrorKind::Unsupported, text));
     }
-    let count = queries::without_old_gpus_at_end(count as usize)?;
+    if count < 1 {
+        return Err(Error::new(ErrorKind::Unsupported, "NVIDIA's driver finds no GPU"));
+    }
     status::watch_for_exit();
-    Ok(Box::new(Cuda { count, owner: Owner::this_process() }))
+    Ok(Box::new(Cuda { count: count as usize, owner: Owner::this_process() }))
 }
 
 struct Cuda {

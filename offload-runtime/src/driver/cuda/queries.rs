@@ -46,21 +46,6 @@ impl Usable {
     }
 }
 
-/// How many of the driver's GPUs there are up to the last that can run kernels. The error says why none can.
-///
-/// The driver puts the fastest first by default. An old GPU further up is counted, so that the others keep CUDA's numbers.
-pub(super) fn without_old_gpus_at_end(count: usize) -> Result<usize> {
-    let mut reasons = Vec::new();
-    for number in (0..count).rev() {
-        match Usable::find(number) {
-            Err(error) if error.kind == ErrorKind::Unsupported => reasons.insert(0, error.of_gpu(number).to_string()),
-            _ => return Ok(number + 1),
-        }
-    }
-    let text = if count == 0 { "NVIDIA's driver finds no GPU".into() } else { reasons.join("; ") };
-    Err(Error::new(ErrorKind::Unsupported, text))
-}
-
 pub(super) fn attribute(device: CUdevice, attribute: Attribute) -> Result<c_int> {
     let mut value = 0;
     // SAFETY: the driver is initialised, and the pointer is to a local.
