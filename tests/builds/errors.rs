@@ -59,7 +59,9 @@ fn assert_reports(flags: &str) {
             "help: do this before or after the region",
         ]
     );
-    assert!(!errors.iter().any(|error| error.contains("offload_kernels")), "{}", errors.join("\n"));
+    for internal in ["offload_kernels", "offload_runtime::buffer", "has_gpu"] {
+        assert!(!errors.iter().any(|error| error.contains(internal)), "{}", errors.join("\n"));
+    }
 }
 
 #[test]

@@ -9,6 +9,8 @@ use crate::llvm::{Frame, Instruction};
 pub enum Cause {
     /// A function of this project's runtime.
     HostOnly(String),
+    /// It makes or drops a `Buffer`, which may be a `Grid`'s.
+    OwnsBuffer,
     /// A variable that can change.
     Mutable(String),
     ThreadLocal,
@@ -76,6 +78,10 @@ impl Cause {
         }
         match self {
             Self::HostOnly(path) => (format!("calls `{}`, which works only on the host", paths::plain(path)), OUTSIDE),
+            Self::OwnsBuffer => (
+                "makes or drops a `Buffer` or a `Grid`, which only the host can do".into(),
+                "use a `Vec` or an array in the region; or make it before the region, and only borrow it there",
+            ),
             Self::Mutable(path) => (
                 format!("uses `{path}`, a static that can change"),
                 "read it into a local variable before the region; to update it, use `reduction` or `atomic` on a local",
@@ -186,6 +192,23 @@ impl Problem {
         this
     }
 
+    /// Takes the place of `self`, which needs the function of the runtime that has this path. It tells what the user's
+    /// code does, and not how the runtime goes about that.
+    pub fn on_host(&self, path: &str) -> Self {
+        let (mut chain, mut called) = (self.chain.clone(), path.to_owned());
+        while let Some(frame) = chain.pop_if(|frame| paths::is_ours(&frame.function) || is_standard(frame)) {
+            if !is_standard(&frame) {
+                called = frame.function;
+            }
+        }
+        // With no frame of the user's, the outermost is the kernel's entry.
+        let called = if chain.is_empty() { path.to_owned() } else { called };
+        Self {
+            cause: if paths::makes_or_drops_buffer(path) { Cause::OwnsBuffer } else { Cause::HostOnly(called) },
+            chain,
+        }
+    }
+
     /// If the optimiser has lost its line, takes that of a *suspect*: a problem with the same cause, found earlier.
     /// Inlining also leaves no trace of calls in a crate without debug info, which a suspect on the same line has.
     pub fn placed(self, suspects: &[Problem], region: &Region) -> Self {
@@ -247,9 +270,10 @@ impl Problem {
 pub fn messages(mut problems: Vec<Problem>, region: &Region) -> Vec<String> {
     // One call of the standard library may lock, read a thread-local and more. The most telling cause comes first.
     problems.sort_by_key(|problem| match &problem.cause {
-        cause if cause.is_of_the_system() => 1,
-        Cause::ThreadLocal | Cause::Assembly | Cause::Instruction(_) | Cause::LocalAtomic => 2,
-        _ => 0,
+        Cause::OwnsBuffer => 0,
+        cause if cause.is_of_the_system() => 2,
+        Cause::ThreadLocal | Cause::Assembly | Cause::Instruction(_) | Cause::LocalAtomic => 3,
+        _ => 1,
     });
     let (mut lines, mut causes, mut messages) = (Vec::new(), Vec::new(), Vec::new());
     for problem in &problems {
@@ -257,7 +281,7 @@ pub fn messages(mut problems: Vec<Problem>, region: &Region) -> Vec<String> {
         let line = last.map(|last| (last.file, last.line));
         // One line of the body may come to the same thing by several ways, and to many of the runtime's functions.
         let start = problem.calls(region).first().map(|first| first.line);
-        let cause = Some(&problem.cause).filter(|cause| !matches!(cause, Cause::HostOnly(_)));
+        let cause = Some(&problem.cause).filter(|cause| !matches!(cause, Cause::HostOnly(_) | Cause::OwnsBuffer));
         let repeated = causes.contains(&(cause, start));
         causes.push((cause, start));
         let vague = line.as_ref().is_none_or(|(_, line)| *line == 0) && !messages.is_empty();

@@ -69,6 +69,10 @@ const STARTS: [&str; 5] = [
     "offload_runtime::region::compilation::keep",
 ];
 
+/// What each way to make a `Buffer` calls, and what each way to give up its memory does.
+const BUFFER_ENDS: [&str; 2] =
+    ["offload_runtime::process::Runtime::has_gpu", "offload_runtime::buffer::release_elements"];
+
 const KERNELS_CRATE: &str = "offload_kernels";
 const HOST_CRATES: [&str; 2] = ["offload", "offload_runtime"];
 
@@ -115,6 +119,11 @@ pub fn is_entry(symbol: &str) -> bool {
 /// Whether a path is that of a function by which the host starts a region.
 pub fn starts_region(path: &str) -> bool {
     STARTS.iter().any(|start| is_instance_of(path, start))
+}
+
+/// Whether a path is that of a function which only the making or the dropping of a `Buffer` calls.
+pub fn makes_or_drops_buffer(path: &str) -> bool {
+    BUFFER_ENDS.contains(&plain(path).as_str())
 }
 
 /// Whether a symbol is an instance of the function that gives each iteration a team.

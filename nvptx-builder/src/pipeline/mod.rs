@@ -143,7 +143,10 @@ fn explain<'a>(
                 Cause::Mutable(symbol) if link::statics::needs_bitcode(catalogue, symbol) => {
                     no_bitcode(catalogue, symbol)
                 }
-                Cause::Undefined(symbol) if paths::is_host_only(symbol) => Cause::HostOnly(llvm::demangle(symbol)),
+                Cause::Undefined(symbol) if paths::is_host_only(symbol) => {
+                    *problem = problem.on_host(&llvm::demangle(symbol));
+                    continue;
+                }
                 Cause::Undefined(symbol) => Cause::Foreign(llvm::demangle(symbol)),
                 Cause::Mutable(symbol) => Cause::Mutable(llvm::demangle(symbol)),
                 other => other.clone(),

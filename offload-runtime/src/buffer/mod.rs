@@ -488,6 +488,8 @@ fn refuse_elements(state: *const ()) -> ! {
 }
 
 /// No kernel can call this, so one that would give up a `Buffer`'s memory does not build. There the capacity is a ticket.
+///
+/// The builder knows this function by its path.
 #[inline(never)]
 fn release_elements() -> ! {
     unreachable!("only a GPU comes here")

@@ -158,6 +158,9 @@ impl Runtime {
     }
 
     /// A bad setting is left for the first region to report.
+    ///
+    /// The builder knows this function by its path, and takes a call of it for the making of a `Buffer`.
+    #[inline(never)]
     pub fn has_gpu() -> bool {
         Self::current().is_ok_and(|runtime| runtime.gpus.is_ok())
     }

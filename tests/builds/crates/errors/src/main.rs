@@ -87,7 +87,11 @@ fn through_calls(y: &mut [f32]) {
     }
     #[target]
     for i in 0..y.len() {
-        y[i] = offload::Buffer::filled(1.0, i).len() as f32; // error: works only on the host
+        y[i] = offload::Buffer::filled(1.0, i).len() as f32; // error: makes or drops a `Buffer` or a `Grid`
+    }
+    #[target]
+    for i in 0..y.len() {
+        y[i] = offload::Grid::filled(1.0, [i, 2]).len() as f32; // error: use a `Vec`
     }
 }
 
@@ -392,7 +396,7 @@ fn blocks(values: offload::Buffer<f32>, hits: &AtomicU32) {
     }
     #[target]
     {
-        drop(values); // error: works only on the host
+        drop(values); // error: makes or drops a `Buffer`
     }
 }
 
