@@ -221,6 +221,9 @@ fn too_few_iterations_are_named_if_they_take_most_of_a_noticeable_time() {
         |time, lens: &[usize]| Summary::of(time, || lens.iter().for_each(|&len| copy(&zeros(len), &mut zeros(len))));
     let hint = "too few iterations to fill the GPU: 200 in a launch, where it takes 2048";
     launches(LONG, &[100, FULL, 300]).assert_hints("copy", &[hint]);
+    launches(LONG, &[100]).assert_hints("copy", &["if the body has a long loop, mark that too"]);
+    let with_teams = Summary::of(LONG, || tiles(&mut zeros(1)));
+    with_teams.assert_hints("tiles", &["threads in a team", "or more; use `collapse`"]);
     launches(LONG, &[FULL, 100, FULL]).assert_hints("copy", &[]);
     launches(SHORT, &[100]).assert_hints("copy", &[]);
 }
@@ -346,6 +349,45 @@ fn inner_loops_on_one_thread_are_named_with_the_reason() {
         assert_mentions(&summary.0, &[&format!("hints.rs:{line} runs on one thread{reason}")]);
     }
     assert_eq!(summary.0.matches("runs on one thread").count(), 3, "{}", summary.0);
+}
+
+#[offload]
+fn in_order(y: &mut [usize]) -> [u32; 3] {
+    let (first, mut total) = (line!(), 0);
+    #[target]
+    for row in y.chunks_mut(4) {
+        #[target]
+        let found = row.iter().position(|&value| value > 0);
+        row[0] = found.unwrap_or(7);
+        #[target]
+        row.sort();
+    }
+    #[target(reduction(+: total))]
+    for i in 0..y.len() {
+        let mut sum = total;
+        #[target(reduction(+: sum))]
+        for k in 0..i {
+            sum += k;
+        }
+        y[i] = sum;
+        total += i;
+    }
+    [first + 4, first + 7, first + 13]
+}
+
+#[test]
+fn inner_loops_that_an_order_keeps_on_one_thread_are_named() {
+    let mut lines = [0; 3];
+    let summary = Summary::of(LONG, || lines = in_order(&mut [0; 8]));
+    for (line, what) in lines.into_iter().zip(["it", "it", "this region"]) {
+        assert_mentions(
+            &summary.0,
+            &[&format!("hints.rs:{line} runs on one thread, since {what} depends on its order")],
+        );
+    }
+    let count = |text| summary.0.matches(text).count();
+    // Marking a loop would not help the second region.
+    assert_eq!(["runs on one thread", "too few iterations", "mark that too"].map(count), [3, 2, 1], "{}", summary.0);
 }
 
 #[test]

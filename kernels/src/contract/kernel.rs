@@ -60,8 +60,10 @@ pub struct Kernel {
     pub exceptions: u32,
     /// What its teams need, if it has inner loops or is a marked block.
     pub teams: Option<Teams>,
-    /// The inner loops that it can reach.
+    /// The inner loops that its teams can reach.
     pub inner_loops: &'static [InnerLoop],
+    /// The inner loops that one thread runs because of their order or the region's. Only the summary uses them.
+    pub ordered_loops: &'static [InnerLoop],
 }
 
 impl Kernel {

@@ -69,6 +69,10 @@ pub enum Serial {
     Clause,
     /// It may write a local variable that the builder cannot find, and then one thread does.
     HiddenLocal,
+    /// It depends on its order, or is a sort.
+    Ordered,
+    /// Its region depends on its order, or is a sort.
+    InOrdered,
 }
 
 /// An iteration of an inner loop, as its panic names it.

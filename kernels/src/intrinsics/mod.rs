@@ -46,6 +46,12 @@ pub extern "C" fn note_exceptions(exceptions: u32) {
     black_box(exceptions);
 }
 
+/// Adds an inner loop that depends on its order to `Kernel::ordered_loops`. Its `InnerLoop::label` is a constant.
+#[inline(never)]
+pub extern "C" fn note_ordered_loop(label: *const u8, len: usize) {
+    black_box((label, len));
+}
+
 /// `%tid` along axis 0 (x), 1 (y) or 2 (z).
 #[inline(never)]
 pub extern "C" fn thread_index(axis: u32) -> u32 {

@@ -20,6 +20,7 @@ const DEFERRED: &str = "
     declare zeroext i1 @offload_has_block_offset() nounwind willreturn speculatable memory(none)
     declare zeroext i1 @offload_speculate() nounwind willreturn memory(inaccessiblemem: readwrite)
     declare void @offload_note_exceptions(i32) nounwind willreturn memory(inaccessiblemem: readwrite)
+    declare void @offload_note_ordered_loop(ptr, i64) nomerge nounwind willreturn memory(inaccessiblemem: readwrite)
     declare void @offload_rare() cold nounwind willreturn memory(inaccessiblemem: readwrite)
     declare void @offload_count_give_up(ptr, i1 zeroext) nounwind willreturn memory(inaccessiblemem: readwrite)
     declare void @offload_give_up() cold nomerge nounwind noreturn memory(inaccessiblemem: readwrite)

@@ -51,6 +51,7 @@ pub struct Compiled {
     pub holds_locations: bool,
     pub teams: Option<Teams>,
     pub inner_loops: Vec<InnerLoop>,
+    pub ordered_loops: Vec<InnerLoop>,
 }
 
 /// As `offload_kernels::contract::teams::InnerLoop`.

@@ -64,7 +64,8 @@ fn lower(passes: &Runner, module: &Module, roots: &[&str], fast_math: bool) -> R
 fn finish(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Result<Outcome, String> {
     linkage::internalise(&module, &[NAME])?;
     let exceptions = passes.run("exceptions", &module, |module| Ok(exceptions::find(module, &job.region)))?;
-    Ok(transform(passes, module, job, closures)?.map(|compiled| Compiled { exceptions, ..compiled }))
+    let ordered_loops = passes.run("ordered_loops", &module, |module| teams::ordered_loops(module, &job.region))?;
+    Ok(transform(passes, module, job, closures)?.map(|compiled| Compiled { exceptions, ordered_loops, ..compiled }))
 }
 
 fn transform(passes: &Runner, module: Module, job: &Job, closures: &[String]) -> Result<Outcome, String> {

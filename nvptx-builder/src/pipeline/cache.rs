@@ -18,7 +18,14 @@ use std::str::FromStr;
 /// Between the fields of an entry. LLVM and `Debug` escape it, and a path cannot hold it. A label is several fields.
 const SEPARATOR: char = '\0';
 
-const SERIALS: [Option<Serial>; 4] = [None, Some(Serial::Nested), Some(Serial::Clause), Some(Serial::HiddenLocal)];
+const SERIALS: [Option<Serial>; 6] = [
+    None,
+    Some(Serial::Nested),
+    Some(Serial::Clause),
+    Some(Serial::HiddenLocal),
+    Some(Serial::Ordered),
+    Some(Serial::InOrdered),
+];
 
 const KERNELS: &str = "kernels";
 const FINGERPRINTS: &str = "fingerprints";
@@ -174,6 +181,7 @@ fn encode(compiled: &Compiled, locations: &[Location]) -> String {
         holds_locations,
         teams,
         inner_loops,
+        ordered_loops,
     } = compiled;
     let position = |Location { file, line, column }: &Location| format!("{line}:{column}:{file}");
     let mut fields = vec![proven.len().to_string()];
@@ -189,10 +197,13 @@ fn encode(compiled: &Compiled, locations: &[Location]) -> String {
     fields.extend([light, recursive, prints, holds_locations, &heaps.of_threads, &heaps.of_teams].map(bool::to_string));
     let Teams { per_block, shared_bytes, global_bytes, has_scratch } = teams.unwrap_or_default();
     fields.extend([teams.is_some().to_string(), per_block.to_string(), shared_bytes.to_string()]);
-    fields.extend([global_bytes.to_string(), has_scratch.to_string(), inner_loops.len().to_string()]);
-    for InnerLoop { label, serial } in inner_loops {
-        let (parts, serial) = (label.split(SEPARATOR).count(), SERIALS.iter().position(|it| it == serial));
-        fields.extend([parts.to_string(), label.clone(), serial.expect("all are listed").to_string()]);
+    fields.extend([global_bytes.to_string(), has_scratch.to_string()]);
+    for loops in [inner_loops, ordered_loops] {
+        fields.push(loops.len().to_string());
+        for InnerLoop { label, serial } in loops {
+            let (parts, serial) = (label.split(SEPARATOR).count(), SERIALS.iter().position(|it| it == serial));
+            fields.extend([parts.to_string(), label.clone(), serial.expect("all are listed").to_string()]);
+        }
     }
     fields.push(panics.len().to_string());
     for Site { location, pieces } in panics {
@@ -205,6 +216,15 @@ fn encode(compiled: &Compiled, locations: &[Location]) -> String {
 fn decode(text: &str) -> Option<(Compiled, Vec<Location>)> {
     fn next<'a, T: FromStr>(fields: &mut impl Iterator<Item = &'a str>) -> Option<T> {
         fields.next()?.parse().ok()
+    }
+    fn next_loops<'a>(fields: &mut impl Iterator<Item = &'a str>) -> Option<Vec<InnerLoop>> {
+        (0..next::<usize>(fields)?)
+            .map(|_| {
+                let parts = next(fields)?;
+                let label = fields.take(parts).collect::<Vec<_>>().join(&SEPARATOR.to_string());
+                Some(InnerLoop { label, serial: *SERIALS.get(next::<usize>(fields)?)? })
+            })
+            .collect()
     }
     let position = |field: &str| {
         let parts = &mut field.splitn(3, ':');
@@ -241,13 +261,8 @@ fn decode(text: &str) -> Option<(Compiled, Vec<Location>)> {
                 has_scratch: next(fields)?,
             })
         },
-        inner_loops: (0..next::<usize>(fields)?)
-            .map(|_| {
-                let parts = next(fields)?;
-                let label = fields.take(parts).collect::<Vec<_>>().join(&SEPARATOR.to_string());
-                Some(InnerLoop { label, serial: *SERIALS.get(next::<usize>(fields)?)? })
-            })
-            .collect::<Option<_>>()?,
+        inner_loops: next_loops(fields)?,
+        ordered_loops: next_loops(fields)?,
         panics: (0..next::<usize>(fields)?)
             .map(|_| Some(Site { location: position(fields.next()?), pieces: next(fields)? }))
             .collect::<Option<_>>()?,
@@ -289,6 +304,7 @@ mod tests {
             holds_locations,
             teams: Some(Teams { per_block: 8, shared_bytes: 64, global_bytes: 256, has_scratch: true }),
             inner_loops: SERIALS.map(|serial| InnerLoop { label: "a.rs:7\0\0k".into(), serial }).into(),
+            ordered_loops: vec![InnerLoop { label: "a.rs:9".into(), serial: Some(Serial::Ordered) }],
         }
     }
 

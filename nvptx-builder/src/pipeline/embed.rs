@@ -38,12 +38,13 @@ pub fn source(region: &Region, compiled: &Compiled, captures: &str, exceptions: 
         let serial = serial.map_or("None".into(), |serial| format!("Some(Serial::{serial:?})"));
         format!("InnerLoop {{ label: {label:?}, serial: ::core::option::Option::{serial} }},")
     };
-    let inner_loops = compiled.inner_loops.iter().map(inner_loop).collect::<String>();
+    let [inner_loops, ordered_loops] =
+        [&compiled.inner_loops, &compiled.ordered_loops].map(|loops| loops.iter().map(inner_loop).collect::<String>());
     let (key, code) = (region.key, source(&compiled.code));
     format!(
         "Kernel {{ key: {key:?}, name: c\"{name}\", code: {code}, proven: &[{proven}], captures: {captures}, \
          panics: &[{panics}], light: {light}, recursive: {recursive}, frame_bytes: {frame_bytes}, prints: {prints}, \
          exceptions: {exceptions}, heaps: {heaps:?}, \
-         teams: ::core::option::Option::{teams}, inner_loops: &[{inner_loops}] }}"
+         teams: ::core::option::Option::{teams}, inner_loops: &[{inner_loops}], ordered_loops: &[{ordered_loops}] }}"
     )
 }

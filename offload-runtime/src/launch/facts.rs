@@ -37,7 +37,8 @@ impl Launch<'_> {
             },
             given_up: 0,
             team_sizes: request.is_block.then(|| (geometry.threads(), 1)).into_iter().collect(),
-            inner_loops: kernel.inner_loops,
+            inner_loops: [kernel.inner_loops, kernel.ordered_loops],
+            could_have_teams: kernel.teams.is_none() && self.order.is_none(),
         };
         Box::new(Watch::new(device, facts, (code.tiling.group * code.tiling.columns).into()))
     }

@@ -65,8 +65,9 @@ where
     #[inline(always)]
     #[track_caller]
     unsafe fn on_device(self) -> Self::Output {
-        let Self { clauses, may_be_on_gpu, mut region, .. } = self;
+        let Self { label, clauses, may_be_on_gpu, mut region } = self;
         assert!(may_be_on_gpu);
+        intrinsics::note_ordered_loop(label.text().as_ptr(), label.text().len());
         // The CPU may run it in chunks, and the builder does not look at what it combines.
         intrinsics::note_exceptions(
             const {

@@ -11,7 +11,7 @@ use offload_kernels::array::borrows::Borrows;
 use offload_kernels::array::range::RangeIndex;
 use offload_kernels::array::written::{Label, Name};
 use offload_kernels::contract::geometry::{Extent, MAX_RANK};
-use offload_kernels::intrinsics::{flags, team};
+use offload_kernels::intrinsics::{self, flags, team};
 use offload_kernels::region::{Body, Closures, Done, Region};
 use offload_kernels::sort::{ByComparison, ByKey, Elements, Natural, Numbers, Sinks, Sorted, Steps, in_place};
 use offload_kernels::source::{Counter, Single};
@@ -177,6 +177,7 @@ impl<
     #[track_caller]
     unsafe fn on_device(self) -> Outcome {
         let Self { label, clauses, sort: Sort(elements, order) } = self;
+        intrinsics::note_ordered_loop(label.text().as_ptr(), label.text().len());
         clauses.inner_limit();
         if elements.is_trivial() {
             return Outcome::Done;

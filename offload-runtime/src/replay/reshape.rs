@@ -98,6 +98,7 @@ impl Planning {
             exceptions: 0,
             teams: self.teams,
             inner_loops: Vec::from_iter((0..self.inner_loops).map(|_| InnerLoop { label: "", serial: None })).leak(),
+            ordered_loops: &[],
         }))
     }
 

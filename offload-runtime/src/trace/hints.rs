@@ -39,6 +39,11 @@ fn serial_loops(row: &Row) -> impl Iterator<Item = String> {
                 "runs on one thread if it writes a local array, since it gets that through memory or a call that is not \
                  inlined; name the array in the function that declares it"
             }
+            Serial::Ordered => {
+                "runs on one thread, since it depends on its order: it scans, pushes, searches, sorts, combines in order or \
+                 can leave early; use a reduction, or make it a region of its own"
+            }
+            Serial::InOrdered => "runs on one thread, since this region depends on its order; do its work in a region of its own",
         };
         format!("the inner loop at {place} {reason}")
     })
@@ -77,9 +82,10 @@ fn gave_up(row: &Row) -> Option<String> {
 fn few_iterations(row: &Row) -> Option<String> {
     let Launches { count, iterations, time } = row.small_launches;
     (time >= NOTICEABLE && time > row.launches.time / 2).then(|| {
+        let inner = if row.could_have_teams { "if the body has a long loop, mark that too; or " } else { "" };
         format!(
-            "too few iterations to fill the GPU: {} in a launch, where it takes {} or more; use `collapse`, mark a \
-             longer loop, or run several such regions at once with `nowait`",
+            "too few iterations to fill the GPU: {} in a launch, where it takes {} or more; {inner}use `collapse`, \
+             mark a longer loop, or run several such regions at once with `nowait`",
             iterations / count,
             row.enough
         )

@@ -32,7 +32,10 @@ pub(crate) struct Facts {
     pub given_up: u64,
     /// Each size that teams have had, with the number of their iterations.
     pub team_sizes: Vec<(u64, u64)>,
-    pub inner_loops: &'static [InnerLoop],
+    /// `Kernel::inner_loops` and `Kernel::ordered_loops`.
+    pub inner_loops: [&'static [InnerLoop]; 2],
+    /// It has no teams, and would get them if a loop in its body were marked.
+    pub could_have_teams: bool,
 }
 
 #[derive(Default)]
@@ -45,11 +48,12 @@ pub(super) struct Row {
     /// The launches that have been timed, and those of them that had too few iterations.
     pub launches: Launches,
     pub small_launches: Launches,
-    /// These five sum up the [`Facts`].
+    /// These six sum up the [`Facts`].
     pub shared: BTreeSet<&'static str>,
     pub enough: u64,
     pub given_up: u64,
     pub team_sizes: BTreeMap<u64, u64>,
+    pub could_have_teams: bool,
     /// The `file:line` of each inner loop that a team does not share.
     pub serial_loops: BTreeSet<(&'static str, Serial)>,
     /// The time in each code. A generic region has several kernels, and a kernel may have several codes.
@@ -74,14 +78,16 @@ pub(super) struct Traffic {
 
 impl Row {
     pub fn count_kernel(&mut self, time: Duration, facts: Facts) {
-        let Facts { figures, shared, iterations, enough, given_up, team_sizes, inner_loops } = facts;
+        let Facts { figures, shared, iterations, enough, given_up, team_sizes, inner_loops, could_have_teams } = facts;
         team_sizes.into_iter().for_each(|(size, count)| *self.team_sizes.entry(size).or_default() += count);
-        self.serial_loops.extend(inner_loops.iter().filter_map(|it| it.label.split('\0').next().zip(it.serial)));
+        self.serial_loops
+            .extend(inner_loops.into_iter().flatten().filter_map(|it| it.label.split('\0').next().zip(it.serial)));
         self.launches.add(iterations, time);
         if iterations < enough {
             self.small_launches.add(iterations, time);
         }
         self.shared.extend(shared);
+        self.could_have_teams |= could_have_teams;
         self.enough = self.enough.max(enough);
         self.given_up = self.given_up.saturating_add(given_up);
         *self.codes.entry(figures).or_default() += time;

@@ -61,7 +61,7 @@ pub fn number<'c>(module: &Module<'c>, zones: &Zones<'c>) -> Result<Vec<InnerLoo
     Ok(loops)
 }
 
-fn label(call: Instruction) -> Result<String, String> {
+pub(super) fn label(call: Instruction) -> Result<String, String> {
     let text = constant_bytes(call.operand(0), call.operand(1)).and_then(|bytes| String::from_utf8(bytes).ok());
     text.ok_or_else(|| "the label of an inner loop is no constant".into())
 }

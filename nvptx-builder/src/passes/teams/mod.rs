@@ -10,10 +10,13 @@ mod guards;
 mod heaps;
 mod locals;
 mod loops;
+mod ordered;
 mod prepare;
 mod probe;
 mod provenance;
 mod zones;
+
+pub use ordered::ordered_loops;
 
 use super::job::{InnerLoop, Job, kernel_function};
 use super::unroll::{self, TIDY, WHOLE};
