@@ -222,3 +222,22 @@ mod embedded {
         assert!(places.contains(&"descend(i - 34, limit);") && places.contains(&"descend(i, limit);"), "{places:?}");
     }
 }
+
+#[offload(crate = ::offload)]
+#[test]
+fn a_block_or_a_sort_raises_its_panic_at_its_own_line() {
+    let (mut values, none, first) = ([2, 1], 0, line!());
+    let (_, of_block) = caught(|| {
+        #[target(num_teams(none))]
+        {
+            values[0] = 3;
+        }
+    });
+    let (_, of_sort) = caught(|| {
+        #[target(num_teams(none))]
+        values.sort();
+    });
+    for (place, line) in [(of_block, first + 3), (of_sort, first + 9)] {
+        assert!(place.starts_with(&format!("{}:{line}:", file!())), "{place}");
+    }
+}

@@ -22,7 +22,8 @@ pub fn block(block: &ExprBlock, clauses: &Clauses, krate: &Crate, function: &Fun
     let statements = quote_spanned!(span=> #(#atomics)* let (): () = #block; #private::Done);
     // rustc's errors name a captured variable only if the closure is the user's.
     let closure = quote_spanned!(at=> || { #statements });
-    let run = quote_spanned!(at=> #private::run_block(#key, #site, #values, #[inline(always)] #closure));
+    // A panic names the line where the call starts, and the path may be written in the attribute.
+    let run = quote_spanned!(at=> (#private::run_block)(#key, #site, #values, #[inline(always)] #closure));
     quote_spanned! {span=> {
         use #private::Place as _;
         const _: () = { #private::image!(#path); };

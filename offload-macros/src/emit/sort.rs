@@ -48,7 +48,7 @@ pub fn sort(
     let end = match clauses.nowait {
         Some(_) => quote_spanned!(span=> #guard.keep(#launched)),
         None if by_default => quote_spanned!(at=> #launched.wait_unless_only_buffers()),
-        None => quote_spanned!(at=> #user_private::Launched::wait(#launched)),
+        None => quote_spanned!(at=> (#user_private::Launched::wait)(#launched)),
     };
     // The analysis of a loop would take these for uses of its arrays.
     let names = position.map(|_| call::name_checks(clauses));
