@@ -3,7 +3,8 @@
 use crate::machine::Config;
 use crate::regions::*;
 use crate::{assert_mentions, panic_of};
-use offload::Buffer;
+use offload::{Buffer, Grid};
+use rayon::prelude::*;
 use serde_json::Value;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -88,6 +89,31 @@ fn the_summary_counts_and_points_out_what_keeps_travelling() {
     assert_eq!(numbers("(host access)"), (10.0, false, 0.0, 0.0, 1.2e6));
     assert_mentions(&summary, &["`x` travelled 20 times", "a `Buffer`", "the host moved a `Buffer` 10 times"]);
     assert_eq!(summary.matches(" times ").count(), 2);
+}
+
+#[test]
+fn a_host_access_through_a_library_names_no_line() {
+    let accesses: [fn(Buffer<_>) -> bool; 4] = [
+        |x| format!("{x:?}") == "[1, 1]",
+        |x| format!("{:?}", Grid::new([1, 2], x)).contains("[1, 1]"),
+        |x| x != Buffer::from(vec![0, 0]),
+        |x| x.par_iter().count() == 2,
+    ];
+    let log = |info| {
+        let gpu = Config::new(1).set("OFFLOAD_INFO", info).start();
+        gpu.enter(|| {
+            for access in accesses {
+                let mut x = Buffer::filled(0, 2);
+                increment(&mut x);
+                assert!(access(x));
+            }
+        });
+        assert_eq!(gpu.finish(), 0);
+        gpu.take_log()
+    };
+    let (each, summary) = (log("1"), log("summary"));
+    assert_eq!(each.matches("(unknown line): copy a Buffer").count(), 4, "{each}");
+    assert_eq!(row(&summary, "(unknown line) (host access)")[0], 4.0, "{summary}");
 }
 
 #[test]

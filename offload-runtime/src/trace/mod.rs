@@ -4,6 +4,7 @@
 
 mod audit;
 mod hints;
+mod line;
 mod profile;
 mod row;
 mod summary;
@@ -17,6 +18,7 @@ use crate::model::hooks::Hooks;
 use crate::model::lock;
 use crate::model::request::Site;
 use crate::model::settings::{Info, Settings};
+use line::Line;
 use offload_kernels::contract::geometry::Geometry;
 use profile::{Profile, Track};
 use std::ffi::CStr;
@@ -45,10 +47,10 @@ impl Cause {
         Self::Host(Location::caller())
     }
 
-    fn line(self) -> (&'static str, u32) {
+    fn line(self) -> Line {
         match self {
-            Self::Region(site, _) => (site.file, site.line),
-            Self::Host(location) => (location.file(), location.line()),
+            Self::Region(site, _) => Line::Known(site.file, site.line),
+            Self::Host(location) => Line::of_caller(location),
         }
     }
 
@@ -123,12 +125,8 @@ impl Tracer {
     /// A copy between the host and a GPU starts. Memory that a kernel reaches across the link counts as copied.
     pub fn copy(&'static self, device: usize, direction: Direction, bytes: usize, cause: Cause) -> Span {
         if self.prints_each {
-            let (file, line) = cause.line();
-            self.hooks.say(format_args!(
-                "{file}:{line}: copy {}, {bytes} bytes, {}",
-                cause.array(),
-                route(device, direction)
-            ));
+            let line = cause.line();
+            self.hooks.say(format_args!("{line}: copy {}, {bytes} bytes, {}", cause.array(), route(device, direction)));
         }
         Span { tracer: self, start: Instant::now(), work: Work::Copy { device, direction, bytes, cause } }
     }
@@ -216,9 +214,9 @@ impl Drop for Span {
         match self.work {
             Work::Copy { device, direction, bytes, cause } => {
                 tracer.summarize(|summary| summary.count_copy(cause, direction, bytes, length));
-                let ((file, line), array, route) = (cause.line(), cause.array(), route(device, direction));
+                let (array, route) = (cause.array(), route(device, direction));
                 let name = format_args!("copy {array}, {bytes} bytes, {route}");
-                tracer.record(track, self.start, length, format_args!("{file}:{line}"), name);
+                tracer.record(track, self.start, length, cause.line(), name);
             }
             Work::Region(site) => {
                 tracer.summarize(|summary| summary.count_cpu_time(site, length));

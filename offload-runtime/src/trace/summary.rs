@@ -1,5 +1,6 @@
 //! The table of `OFFLOAD_INFO=summary`.
 
+use super::line::Line;
 use super::row::{Facts, Figures, Row, milliseconds};
 use super::{Cause, hints};
 use crate::driver::Direction;
@@ -24,8 +25,8 @@ const HEADING: [&str; 10] = [
 
 #[derive(Default)]
 pub(super) struct Summary {
-    /// By file, line and column. A host access has column 0.
-    rows: BTreeMap<(&'static str, u32, u32), Row>,
+    /// By line and column. A host access has column 0.
+    rows: BTreeMap<(Line, u32), Row>,
 }
 
 impl Summary {
@@ -44,7 +45,7 @@ impl Summary {
     pub fn count_copy(&mut self, cause: Cause, direction: Direction, bytes: usize, time: Duration) {
         let (row, name) = match cause {
             Cause::Region(site, name) => (self.region(site), name),
-            Cause::Host(location) => (self.rows.entry((location.file(), location.line(), 0)).or_default(), ""),
+            Cause::Host(_) => (self.rows.entry((cause.line(), 0)).or_default(), ""),
         };
         row.calls += u64::from(row.function.is_none());
         let (traffic, way) = (row.arrays.entry(name).or_default(), usize::from(direction == Direction::Down));
@@ -54,16 +55,16 @@ impl Summary {
     }
 
     fn region(&mut self, site: &Site) -> &mut Row {
-        let row = self.rows.entry((site.file, site.line, site.column)).or_default();
+        let row = self.rows.entry((Line::Known(site.file, site.line), site.column)).or_default();
         row.function = Some(site.function);
         row
     }
 
     fn write_table(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let rows = self.rows.iter().map(|((file, line, _), row)| {
+        let rows = self.rows.iter().map(|((line, _), row)| {
             let [gpu, cpu] = [row.launches.time, row.cpu_time].map(milliseconds);
             let [up, down] = [0, 1].map(|way| row.arrays.values().map(|array| array.bytes[way]).sum::<u64>());
-            let name = format!("{file}:{line} {}", row.function.unwrap_or("(host access)"));
+            let name = format!("{line} {}", row.function.unwrap_or("(host access)"));
             let [registers, local, occupancy, checks] = row.figures().map_or(["-"; 4].map(String::from), cells);
             [
                 name,
@@ -102,8 +103,8 @@ impl Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("summary")?;
         self.write_table(f)?;
-        for ((file, line, _), row) in &self.rows {
-            hints::of(row).try_for_each(|hint| write!(f, "\n{file}:{line}: {hint}"))?;
+        for ((line, _), row) in &self.rows {
+            hints::of(row).try_for_each(|hint| write!(f, "\n{line}: {hint}"))?;
         }
         Ok(())
     }
