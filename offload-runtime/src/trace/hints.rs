@@ -43,7 +43,9 @@ fn serial_loops(row: &Row) -> impl Iterator<Item = String> {
                 "runs on one thread, since it depends on its order: it scans, pushes, searches, sorts, combines in order or \
                  can leave early; use a reduction, or make it a region of its own"
             }
-            Serial::InOrdered => "runs on one thread, since this region depends on its order; do its work in a region of its own",
+            Serial::InOrdered => {
+                "runs on one thread, since this region depends on its order; do its work in a region of its own"
+            }
         };
         format!("the inner loop at {place} {reason}")
     })
