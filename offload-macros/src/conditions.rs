@@ -3,7 +3,11 @@
 //! rustc applies neither before a macro sees the item, and only rustc knows which conditions hold. So the macro gives the
 //! item back unchanged, under two `cfg_attr`s of which one calls it again with the answer. That takes one call for each
 //! distinct condition, and the analysis then sees just the code that is compiled.
+//!
+//! A mod's items ask for themselves, since a path to our crate may hold only inside that mod.
 
+use crate::parse::clauses::Clauses;
+use crate::parse::defaults::Defaults;
 use crate::parse::stray;
 use crate::syntax::{Crate, is_marker};
 use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
@@ -11,12 +15,24 @@ use quote::quote;
 use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Arm, Attribute, Block, Expr, Item, LitBool, Meta, Stmt, Token};
+use syn::{Arm, Attribute, Block, Expr, Item, ItemMod, LitBool, Meta, Stmt, Token};
+
+/// What has called the macro.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Caller {
+    Offload,
+    /// It may mark any statement of its fn.
+    Target,
+    /// The `#[offload]` of a mod that the item is in.
+    Module,
+}
+
+const CALLERS: [(Caller, &str); 3] =
+    [(Caller::Offload, "offload"), (Caller::Target, "target"), (Caller::Module, "module")];
 
 /// A call of `#[offload]` or `#[target]`, with what rustc has answered so far.
 pub struct Call {
-    /// It is `#[target]`, which may mark any statement of its fn.
-    pub is_target: bool,
+    pub caller: Caller,
     pub arguments: TokenStream,
     /// Whether each distinct condition holds, in the order in which they are met.
     pub answers: Vec<bool>,
@@ -25,34 +41,88 @@ pub struct Call {
 /// Reads what [`Call::ask`] writes.
 impl Parse for Call {
     fn parse(input: ParseStream) -> syn::Result<Self> {
-        let (is_target, list) = (input.parse::<Ident>()? == "target", input.parse::<proc_macro2::Group>()?);
+        let (name, list) = (input.parse::<Ident>()?, input.parse::<proc_macro2::Group>()?);
+        let (caller, _) = *CALLERS.iter().find(|it| name == it.1).ok_or_else(|| input.error("unknown caller"))?;
         let mut answers = Vec::new();
         while !input.is_empty() {
             answers.push(input.parse::<LitBool>()?.value);
         }
-        Ok(Self { is_target, arguments: list.stream(), answers })
+        Ok(Self { caller, arguments: list.stream(), answers })
     }
 }
 
 impl Call {
+    pub fn new(caller: Caller, arguments: TokenStream) -> Self {
+        Self { caller, arguments, answers: Vec::new() }
+    }
+
     /// Applies the answers to `item`, and gives the first condition that has none yet.
     pub fn apply(&self, item: &mut Item) -> Option<TokenStream> {
-        let mut pass = Conditions { answers: &self.answers, met: Vec::new(), open: None, in_region: self.is_target };
+        let in_region = self.caller == Caller::Target;
+        let mut pass = Conditions { answers: &self.answers, met: Vec::new(), open: None, in_region };
         visit_mut::visit_item_mut(&mut pass, item);
         pass.open
     }
 
     /// The expansion that repeats this call with the answer to `condition`.
     pub fn ask(&self, condition: &TokenStream, krate: &Crate, item: &TokenStream) -> TokenStream {
-        let Self { arguments, answers, .. } = self;
-        let name = Ident::new(if self.is_target { "target" } else { "offload" }, Span::call_site());
-        let private = krate.private(Span::call_site());
-        quote! {
-            #[cfg_attr(#condition, #private::resume(#name(#arguments) #(#answers)* true))]
-            #[cfg_attr(not(#condition), #private::resume(#name(#arguments) #(#answers)* false))]
-            #item
+        let krate = crate_for(krate, item);
+        let [yes, no] = [true, false].map(|answer| self.again(&krate, Some(answer)));
+        quote!(#[cfg_attr(#condition, #yes)] #[cfg_attr(not(#condition), #no)] #item)
+    }
+
+    /// The inside of the attribute that repeats this call.
+    fn again(&self, krate: &Crate, answer: Option<bool>) -> TokenStream {
+        let (arguments, answers) = (&self.arguments, self.answers.iter().chain(&answer));
+        let (_, name) = CALLERS.iter().find(|it| it.0 == self.caller).expect("all are listed");
+        let (name, private) = (Ident::new(name, Span::call_site()), krate.private(Span::call_site()));
+        quote!(#private::resume(#name(#arguments) #(#answers)*))
+    }
+}
+
+/// Leaves each item in `module` that has conditions to a call of its own, and tells whether there was one.
+///
+/// Such an item becomes verbatim, so that this call does nothing else to it.
+pub fn hand_down(module: &mut ItemMod, krate: &Crate, defaults: Defaults) -> bool {
+    let (path, names) = (krate.0.iter(), defaults.names());
+    let (call, mut found) = (Call::new(Caller::Module, quote!(#(crate = #path,)* #(#names),*)), false);
+    for item in module.content.iter_mut().flat_map(|(_, items)| items) {
+        if let Item::Mod(inner) = item {
+            // A mod whose defaults are still unknown gets a later call anyway.
+            let defaults = defaults.inside(&mut inner.attrs.clone(), krate);
+            found |= defaults.is_some_and(|defaults| hand_down(inner, krate, defaults));
+        } else if call.apply(&mut item.clone()).is_some() {
+            let again = call.again(&crate_for(krate, &quote!(#item)), None);
+            let attribute = (!is_handed_down(item)).then(|| quote!(#[#again]));
+            *item = Item::Verbatim(quote!(#attribute #item));
+            found = true;
         }
     }
+    found
+}
+
+/// Whether the call of a mod further out has seen to it.
+fn is_handed_down(item: &Item) -> bool {
+    let attributes = |input: ParseStream| Ok((Attribute::parse_outer(input)?, input.parse::<TokenStream>()?));
+    let is_ours = |it: &Attribute| it.path().segments.iter().any(|segment| segment.ident == "__private");
+    syn::parse::Parser::parse2(attributes, quote!(#item)).is_ok_and(|(all, _)| all.first().is_some_and(is_ours))
+}
+
+/// Where our crate is: as the call says, or else as a mark in `item` does.
+fn crate_for(krate: &Crate, item: &TokenStream) -> Crate {
+    struct Found(Option<syn::Path>);
+    impl VisitMut for Found {
+        fn visit_attribute_mut(&mut self, attribute: &mut Attribute) {
+            if let Some((_, mut given)) = split(attribute, "cfg_attr") {
+                self.visit_attributes_mut(&mut given);
+            } else if self.0.is_none() && is_marker(attribute, "target") {
+                self.0 = Clauses::of(std::slice::from_ref(attribute)).ok().and_then(|clauses| clauses.krate);
+            }
+        }
+    }
+    let mut found = Found(krate.0.clone());
+    syn::parse2(item.clone()).iter_mut().for_each(|item| found.visit_item_mut(item));
+    Crate(found.0)
 }
 
 struct Conditions<'a> {

@@ -1,7 +1,7 @@
 //! Finds the marks and task groups in an item, and places the guards that wait for `nowait` regions.
 
 use crate::analyse::refuse_exits;
-use crate::conditions::Call;
+use crate::conditions::{self, Call, Caller};
 use crate::emit::{self, Function, Position, Surroundings, guard};
 use crate::parse::Marked;
 use crate::parse::chain::{self, Chain, MoveMarks};
@@ -20,7 +20,7 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Expr, FnArg, Item, Meta, Signature, Stmt, Token, parse_quote};
 
 pub fn expand(call: &Call, tokens: TokenStream) -> TokenStream {
-    if call.is_target { target(call, tokens) } else { offload(call, tokens) }
+    if call.caller == Caller::Target { target(call, tokens) } else { offload(call, tokens) }
 }
 
 fn offload(call: &Call, tokens: TokenStream) -> TokenStream {
@@ -31,10 +31,15 @@ fn offload(call: &Call, tokens: TokenStream) -> TokenStream {
         Ok(Arguments { krate, defaults }) => (finder.krate, finder.defaults) = (Crate(krate), defaults),
         Err(error) => finder.errors.push(error),
     }
-    if let Some(condition) = call.apply(&mut item) {
+    if let Item::Mod(module) = &mut item {
+        let defaults = finder.defaults.inside(&mut module.attrs.clone(), &finder.krate);
+        finder.changed |= defaults.is_some_and(|defaults| conditions::hand_down(module, &finder.krate, defaults));
+    } else if let Some(condition) = call.apply(&mut item) {
         return call.ask(&condition, &finder.krate, &tokens);
     }
-    if !matches!(item, Item::Fn(_) | Item::Impl(_) | Item::Trait(_) | Item::Mod(_) | Item::Verbatim(_)) {
+    let may_hold_regions =
+        matches!(item, Item::Fn(_) | Item::Impl(_) | Item::Trait(_) | Item::Mod(_) | Item::Verbatim(_));
+    if !may_hold_regions && call.caller == Caller::Offload {
         finder
             .errors
             .push(syn::Error::new(Span::call_site(), "`#[offload]` stands on a fn, an impl, a trait or an inline mod"));

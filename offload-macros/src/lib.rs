@@ -19,7 +19,7 @@ mod items;
 mod parse;
 mod syntax;
 
-use conditions::Call;
+use conditions::{Call, Caller};
 use proc_macro::TokenStream;
 
 /// Expands the `#[target]` loops and blocks, and the `#[taskgroup]`s, in a fn, impl, trait or inline mod.
@@ -50,7 +50,7 @@ use proc_macro::TokenStream;
 /// ```
 #[proc_macro_attribute]
 pub fn offload(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    items::expand(&Call { is_target: false, arguments: arguments.into(), answers: Vec::new() }, item.into()).into()
+    items::expand(&Call::new(Caller::Offload, arguments.into()), item.into()).into()
 }
 
 /// Makes a fn's one top-level `for` loop a region, which runs on the GPU, or on all CPU cores where there is none.
@@ -71,7 +71,7 @@ pub fn offload(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// ```
 #[proc_macro_attribute]
 pub fn target(clauses: TokenStream, item: TokenStream) -> TokenStream {
-    items::expand(&Call { is_target: true, arguments: clauses.into(), answers: Vec::new() }, item.into()).into()
+    items::expand(&Call::new(Caller::Target, clauses.into()), item.into()).into()
 }
 
 #[doc(hidden)]

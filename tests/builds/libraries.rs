@@ -11,7 +11,8 @@ fn blocks(language: &str) -> Vec<&'static str> {
     PAGE.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix(language)).collect()
 }
 
-/// Writes them as a workspace of their own. The library gains an `#[inline]` function, which must cause no warning.
+/// Writes them as a workspace of their own. The library gains an `#[inline]` function and one that returns a closure,
+/// which must cause no warning.
 fn write(scratch: &Scratch) {
     let (sources, offload) = (blocks("rust"), format!("path = {ROOT:?}"));
     let (program, library) = sources.split_last().unwrap();
@@ -22,13 +23,15 @@ fn write(scratch: &Scratch) {
     scratch.write("optional/Cargo.toml", &format!("{package}\n{dependencies}\n{workspace}"));
     scratch.write("optional/Cargo.lock", &scratch.read("Cargo.lock"));
     let inlined = "#[inline] #[cfg_attr(feature = \"gpu\", offload::target)]\n\
-                   pub fn mute(x: &mut [f32]) { for x in x.iter_mut() { *x = 0.0; } }";
+                   pub fn mute(x: &mut [f32]) { for x in x.iter_mut() { *x = 0.0; } }\n\
+                   #[cfg_attr(feature = \"gpu\", offload::offload)] pub fn muter() -> impl Fn(&mut [f32]) {\n\
+                   |x| { #[cfg_attr(feature = \"gpu\", target)] for x in x.iter_mut() { *x = 0.0; } } }";
     scratch.write("optional/src/lib.rs", &format!("{}{inlined}", library.concat()));
     scratch.write("optional/examples/complete.rs", program);
     scratch.write("optional/examples/forgetful.rs", &program.replace("audio::embed_kernels!();", ""));
     scratch.write(
         "optional/examples/concrete.rs",
-        "fn main() { audio::mute(&mut [1.0]); audio::amplify(&mut [1.0], 2.0); }",
+        "fn main() { audio::mute(&mut [1.0]); audio::muter()(&mut [1.0]); audio::amplify(&mut [1.0], 2.0); }",
     );
 }
 

@@ -31,6 +31,9 @@ fn customer() -> Scratch {
     let profiles = &workspace[workspace.find("[profile").unwrap()..];
     let manifest = format!(
         "{}{dependencies}published = {{ version = \"*\", registry = \"local\" }}
+         [[example]]
+         name = \"settable\"
+         crate-type = [\"lib\"]
          [workspace]
          [patch.crates-io]
          offload-rs.path = {PROJECT:?}
@@ -112,4 +115,12 @@ fn a_dependencys_private_static_is_shown_with_the_calls_that_reach_it() {
              its result, or look for a function or a cargo feature of that crate that does without it",
         ]
     );
+}
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn a_static_that_a_librarys_users_could_set_is_no_cache_of_features() {
+    let scratch = customer();
+    let messages = fail(&mut cargo(&scratch, "build --example settable"));
+    assert!(messages.contains("uses `settable::PUBLIC`, a static") && !messages.contains("::PRIVATE"), "{messages}");
 }

@@ -191,3 +191,45 @@ fn a_macros_fragments_keep_their_meaning() {
     scaled_on(&mut y);
     assert_eq!(y, [45 + u32::from(in_region())]);
 }
+
+/// Each path to the crate holds only where a region stands.
+#[offload(crate = gpu, fast_math)]
+mod renamed {
+    use ::offload as gpu;
+
+    pub static DOUBLE: fn(&mut [u32]) = |y| {
+        #[cfg_attr(test, target)]
+        for y in y.iter_mut() {
+            *y = *y * 2 + u32::from(gpu::on_gpu());
+        }
+    };
+
+    #[::offload::offload(crate = super::gpu, nowait)]
+    pub mod inner {
+        use ::offload as gpu;
+
+        #[cfg_attr(test, gpu::offload(fast_math))]
+        pub fn total(x: &[u32]) -> Result<u32, u32> {
+            #[target]
+            let total: Result<u32, u32> = x.iter().map(|&x| if x < 99 { Ok(x) } else { Err(x) }).sum();
+            total
+        }
+
+        pub fn add(y: &mut [u32]) {
+            #[target]
+            for y in y.iter_mut() {
+                #[cfg(miri)]
+                break;
+                *y += 10;
+            }
+        }
+    }
+}
+
+#[test]
+fn a_relative_path_to_the_crate_on_a_mod() {
+    let mut y = [1, 2];
+    (renamed::DOUBLE)(&mut y);
+    renamed::inner::add(&mut y);
+    assert_eq!(renamed::inner::total(&y), Ok(26 + 2 * u32::from(in_region())));
+}

@@ -1,5 +1,5 @@
 //! Expansions raise no warning.
-#![forbid(unsafe_code, unused_must_use)]
+#![forbid(unsafe_code, unused_must_use, unused_imports, unused_mut, unreachable_code)]
 #![warn(clippy::pedantic, clippy::nursery, clippy::undocumented_unsafe_blocks, missing_docs)]
 #![warn(rust_2018_idioms, trivial_casts, trivial_numeric_casts, unused_qualifications, unused_results)]
 
@@ -209,4 +209,19 @@ pub fn plain(y: &mut [f32]) {
     for y in y.iter_mut() {
         *y += 1.0;
     }
+}
+
+/// Closures whose last statement never ends.
+#[must_use]
+#[offload]
+pub fn diverging(x: &[u32]) -> u32 {
+    #[target]
+    x.iter()
+        .map(|&x| {
+            if x < 9 {
+                return x;
+            }
+            panic!("too large");
+        })
+        .sum()
 }

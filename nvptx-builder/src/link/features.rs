@@ -6,14 +6,17 @@
 //!
 //! - It is only loaded and stored, atomically and whole.
 //! - With no features, every store writes the same constant. With unknown features, that is not so.
+//! - If it is this library's own, other crates cannot reach it.
 //!
-//! A function that can fill the cache then gets that constant, as if it had run before. One that only reads it does
-//! not: it counts on an earlier detection, which may have been the host's, and have chosen the layout of some data.
+//! A function that always fills the cache if it finds it empty then gets that constant, as if it had run before. Any
+//! other does not: it counts on an earlier detection, which may have been the host's, or may never have happened.
 
 use super::symbols::{Catalogue, Home};
 use super::{Reach, isolate};
 use crate::known::{linkage, paths};
-use crate::llvm::{Builder, Function, Instruction, Linkage, Module, Opcode, Value, Variable, graph, rust_symbol};
+use crate::llvm::{
+    Block, Builder, Function, Instruction, Linkage, Module, Opcode, TypeKind, Value, Variable, graph, rust_symbol,
+};
 use std::collections::HashSet;
 
 /// How the name of each answer starts. A cache's constant has that cache's symbol after [`FILLED`].
@@ -101,9 +104,15 @@ fn may_be_cache(variable: Variable) -> bool {
 }
 
 fn examine(catalogue: &Catalogue, program: &Module, symbol: &str) -> Result<Verdict, String> {
-    let (mut values, mut fillers, mut depends) = (HashSet::new(), HashSet::new(), false);
+    let mut modules = Vec::new();
     for home in catalogue.mentions(symbol)? {
-        let Some(module) = users_in(catalogue, program, &home, symbol)? else { return Ok(Verdict::Unseen) };
+        let Some(bitcode) = catalogue.bitcode(&home)? else { return Ok(Verdict::Unseen) };
+        modules.push(program.context().parse(bitcode)?);
+    }
+    let Some(empty) = first_value(catalogue, &modules, symbol) else { return Ok(Verdict::Other) };
+    let (mut values, mut fillers, mut depends) = (HashSet::new(), HashSet::new(), false);
+    for module in modules {
+        keep_users(catalogue, &module, symbol)?;
         let with_any = module.clone();
         with_any.variables().into_iter().filter(|&it| is_answer(it)).for_each(|answer| answer.set_opaque(true));
         let (Some(stores), Some(others)) = (stores(&module, symbol)?, stores(&with_any, symbol)?) else {
@@ -113,12 +122,7 @@ fn examine(catalogue: &Catalogue, program: &Module, symbol: &str) -> Result<Verd
             |stores: &[Instruction]| stores.iter().map(|it| it.operand(0).as_integer()).collect::<HashSet<_>>();
         depends |= written(&others) != written(&stores);
         values.extend(written(&stores));
-        let storing: HashSet<_> = stores.iter().map(|store| store.function()).collect();
-        for function in module.functions() {
-            if graph::search([function], graph::defined_callees).order.iter().any(|it| storing.contains(it)) {
-                fillers.insert(unnumbered(&function.name()).to_owned());
-            }
-        }
+        fillers.extend(fillers_in(&module, symbol, empty)?);
     }
     Ok(match Vec::from_iter(values)[..] {
         [Some(value)] if depends => Verdict::Cache(value, fillers),
@@ -126,40 +130,75 @@ fn examine(catalogue: &Catalogue, program: &Module, symbol: &str) -> Result<Verd
     })
 }
 
-/// The functions of `home` that name the static, with all that they call. `None` if some of that has no bitcode.
-fn users_in<'c>(
-    catalogue: &Catalogue,
-    beside: &Module<'c>,
-    home: &Home,
-    symbol: &str,
-) -> Result<Option<Module<'c>>, String> {
-    let Some(bitcode) = catalogue.bitcode(home)? else { return Ok(None) };
-    let module = beside.context().parse(bitcode)?;
+/// What the static starts with. `None` if it is this library's, and the crates that use it could set it unseen.
+fn first_value(catalogue: &Catalogue, modules: &[Module], symbol: &str) -> Option<u64> {
+    let definition = modules.iter().flat_map(|module| named(module, symbol)).find(|it| !it.is_declaration())?;
+    let is_offered = !catalogue.is_executable && matches!(catalogue.home(symbol), Some(Home::Unit(_)));
+    if is_offered && definition.is_exported() && !paths::is_private_feature_cache(&definition.path()) {
+        return None;
+    }
+    // The host's optimiser may have made a number of the bytes.
+    let first = definition.initializer()?;
+    let of_bytes = || Some(first.as_bytes()?.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)));
+    first.as_integer().or_else(of_bytes)
+}
+
+/// The functions that cannot find the static `empty` and leave it so. `module` has passed [`stores`].
+fn fillers_in(module: &Module, symbol: &str, empty: u64) -> Result<Vec<String>, String> {
+    let accesses = |opcode| -> Vec<_> {
+        let users = named(module, symbol).into_iter().flat_map(|variable| variable.users());
+        users.filter_map(Value::as_instruction).filter(|access| access.opcode() == opcode).collect()
+    };
+    // The loads themselves stay, since they are atomic.
+    for load in accesses(Opcode::Load).into_iter().filter(|load| matches!(load.ty().kind(), TypeKind::Integer(_))) {
+        load.replace_uses_with(load.ty().constant(empty));
+    }
+    module.run_without_target("default<O2>")?;
+    let (loads, stores) = (accesses(Opcode::Load), accesses(Opcode::Store));
+    let fills = |function: &Function| {
+        // Each path is followed as far as its first store, and knows whether it has loaded.
+        let paths = graph::search([(function.instructions()[0], false)], |(at, has_loaded)| {
+            let next = at.next().map_or_else(|| starts(at.block().successors()), |next| vec![next]);
+            let next = next.into_iter().filter(|_| !stores.contains(&at));
+            next.map(|next| (next, has_loaded || loads.contains(&at))).collect()
+        });
+        !paths.order.iter().any(|(at, has_loaded)| *has_loaded && at.opcode() == Opcode::Ret)
+    };
+    let storing: HashSet<_> = stores.iter().map(|store| store.function()).collect();
+    Ok(storing.into_iter().filter(fills).map(|function| unnumbered(&function.name()).to_owned()).collect())
+}
+
+fn starts(blocks: Vec<Block>) -> Vec<Instruction> {
+    blocks.into_iter().map(|block| block.instructions()[0]).collect()
+}
+
+/// Leaves in `module` the functions that name the static, with all that they call.
+fn keep_users(catalogue: &Catalogue, module: &Module, symbol: &str) -> Result<(), String> {
     module.strip_debug_info();
-    let users: Vec<_> = named(&module, symbol).iter().flat_map(|variable| variable.users()).collect();
+    let users: Vec<_> = named(module, symbol).iter().flat_map(|variable| variable.users()).collect();
     if users.iter().any(|user| user.as_instruction().is_none()) {
         // Its address is in other data, and `stores` refuses that.
-        return Ok(Some(module));
+        return Ok(());
     }
     let roots: Vec<_> = users.iter().filter_map(|user| Some(user.as_instruction()?.function().name())).collect();
     let roots: Vec<&str> = roots.iter().map(String::as_str).collect();
-    linkage::keep_only(&module, &roots)?;
-    isolate::run(&module)?;
-    super::gather(catalogue, &module, &roots, Reach::Crates, false)?;
+    linkage::keep_only(module, &roots)?;
+    isolate::run(module)?;
+    super::gather(catalogue, module, &roots, Reach::Crates, false)?;
     for function in module.functions() {
         // The optimiser would not inline these.
         function.remove_attribute("cold");
         for call in function.instructions().into_iter().filter(|call| call.called().is_some()) {
             ["cold", "noinline"].into_iter().for_each(|name| call.remove_call_attribute(name));
             if call.called().and_then(Value::as_assembly).is_some_and(|text| is_cpuid(&text)) {
-                answer_cpuid(&module, call);
+                answer_cpuid(module, call);
             }
         }
         if !function.is_declaration() && !roots.contains(&&*function.name()) {
             function.set_linkage(Linkage::Internal);
         }
     }
-    Ok(Some(module))
+    Ok(())
 }
 
 /// Optimises `module`, and gives the stores to the static. `None` if anything else is done with it but loading.

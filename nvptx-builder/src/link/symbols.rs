@@ -29,6 +29,8 @@ pub struct Catalogue {
     standard: Vec<Archive>,
     /// The regions' entry functions.
     pub entries: Vec<String>,
+    /// No other crate can depend on this one.
+    pub(super) is_executable: bool,
     /// What has been found out about statics that may cache the processor's features.
     pub(super) verdicts: Mutex<HashMap<String, Verdict>>,
 }
@@ -56,7 +58,8 @@ impl Catalogue {
         entries.sort();
         entries.dedup();
         let (dependencies, standard) = (archives::dependencies(invocation)?, archives::standard_library(invocation)?);
-        Ok(Self { units, own, dependencies, standard, entries, verdicts: Mutex::default() })
+        let is_executable = invocation.is_executable();
+        Ok(Self { units, own, dependencies, standard, entries, is_executable, verdicts: Mutex::default() })
     }
 
     pub fn home(&self, symbol: &str) -> Option<Home> {

@@ -162,6 +162,7 @@ api! {
     LLVMIsDeclaration(symbol: Ref) -> Bool;
     LLVMGetLinkage(symbol: Ref) -> u32;
     LLVMSetLinkage(symbol: Ref, linkage: u32);
+    LLVMGetVisibility(symbol: Ref) -> u32;
     LLVMSetVisibility(symbol: Ref, visibility: u32);
     LLVMSetComdat(symbol: Ref, comdat: Ref);
     LLVMSetSection(symbol: Ref, section: Text);

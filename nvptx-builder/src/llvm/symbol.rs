@@ -42,6 +42,11 @@ impl<'c> Symbol<'c> {
         [Linkage::Internal as u32, PRIVATE].contains(&llvm!(LLVMGetLinkage(self.raw)))
     }
 
+    /// Whether rustc lets other crates refer to this definition.
+    pub fn is_exported(self) -> bool {
+        !self.is_local() && llvm!(LLVMGetVisibility(self.raw)) == 0
+    }
+
     /// Also takes away what only the host's linker understands: visibility, comdat and section.
     pub fn set_linkage(self, linkage: Linkage) {
         llvm!(LLVMSetVisibility(self.raw, 0));

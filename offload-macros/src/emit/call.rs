@@ -19,10 +19,9 @@ impl Function {
         let is_generic = signature.generics.params.iter().any(|it| !matches!(it, GenericParam::Lifetime(_)))
             || occurrences(&signature.inputs, "impl") > 0;
         let is_inline = attributes.iter().any(|it| occurrences(it, "inline") > occurrences(it, "never"));
-        Self {
-            name: signature.ident.to_string(),
-            is_copied: !is_generic && (is_inline || signature.asyncness.is_some()),
-        }
+        // A closure or a future that it returns is compiled where it is used.
+        let returns_code = signature.asyncness.is_some() || occurrences(&signature.output, "impl") > 0;
+        Self { name: signature.ident.to_string(), is_copied: !is_generic && (is_inline || returns_code) }
     }
 }
 

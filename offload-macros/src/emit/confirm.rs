@@ -104,17 +104,14 @@ pub fn images(analysis: &Analysis, krate: &Crate) -> TokenStream {
 pub fn unchanged_receivers(watched: &ExprForLoop, krate: &Crate) -> TokenStream {
     let (span, [on_element, on_whole, on_push]) = (Span::mixed_site(), verdicts());
     let (private, marker) = (krate.private(span), quote_spanned!(span=> ::core::marker::PhantomData));
-    quote_spanned! {span=>
-        #[allow(unreachable_code, clippy::empty_loop, clippy::assign_op_pattern)]
-        if false {
-            loop {}
-            let (#on_element, #on_whole, #on_push) = (#marker, #marker, #marker);
-            #watched
-            let _: #marker<#private::methods::OnElement> = #on_element;
-            let _: #marker<#private::methods::OnWhole> = #on_whole;
-            let _: #marker<#private::methods::OnPush> = #on_push;
-        }
-    }
+    let checks = dead(quote_spanned! {span=>
+        let (#on_element, #on_whole, #on_push) = (#marker, #marker, #marker);
+        #watched
+        let _: #marker<#private::methods::OnElement> = #on_element;
+        let _: #marker<#private::methods::OnWhole> = #on_whole;
+        let _: #marker<#private::methods::OnPush> = #on_push;
+    });
+    quote_spanned!(span=> #[allow(clippy::assign_op_pattern)] #checks)
 }
 
 /// Has rustc check the types of `values`, with the `traits` of the runtime's `confirm` in scope.
@@ -122,14 +119,21 @@ fn unreached(traits: TokenStream, values: Vec<TokenStream>, krate: &Crate) -> To
     if values.is_empty() {
         return TokenStream::new();
     }
-    // Code after `loop {}` has its types checked but not its borrows, whose errors the region itself reports.
     let (span, confirm) = (Span::mixed_site(), krate.confirm(Span::mixed_site()));
-    quote_spanned! {span=>
-        #[allow(unreachable_code, clippy::empty_loop)]
+    dead(quote_spanned!(span=> use #confirm::{#traits}; #(let _ = #values;)*))
+}
+
+/// Has rustc check the types of `statements` but not their borrows, whose errors the region itself reports.
+///
+/// They follow a call that never returns. rustc learns that only after them, and so does not warn that they are
+/// unreachable. An `allow` would clash with a user's `forbid`.
+fn dead(statements: TokenStream) -> TokenStream {
+    quote_spanned! {Span::mixed_site()=>
         if false {
-            use #confirm::{#traits};
-            loop {}
-            #(let _ = #values;)*
+            let __stop: fn() -> _ = || ::core::unreachable!();
+            __stop();
+            #statements
+            let _: fn() -> ! = __stop;
         }
     }
 }

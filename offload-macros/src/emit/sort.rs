@@ -53,7 +53,6 @@ pub fn sort(
     // The analysis of a loop would take these for uses of its arrays.
     let names = position.map(|_| call::name_checks(clauses));
     quote_spanned! {span=> {
-        #[allow(unused_imports)]
         use #private::Place as _;
         #image
         #names

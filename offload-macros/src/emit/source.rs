@@ -22,7 +22,7 @@ impl EarlyValues {
     /// Each value outlives `rest`, and the temporaries that it was made from outlive the value.
     pub fn around(self, rest: TokenStream) -> TokenStream {
         self.0.into_iter().rfold(rest, |rest, (variable, value)| {
-            quote_spanned!(generated(variable.span())=> match (#value,) { #[allow(unused_mut)] (mut #variable,) => #rest })
+            quote_spanned!(generated(variable.span())=> match (#value,) { (mut #variable,) => #rest })
         })
     }
 }

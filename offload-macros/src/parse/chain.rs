@@ -128,7 +128,8 @@ impl VisitMut for MoveMarks {
 /// A loop, a block and a sort keep their marks, and so does a statement with no call that could be an end.
 fn move_mark(stmt: &mut Stmt) -> syn::Result<()> {
     let Some(attributes) = attributes_of(stmt) else { return Ok(()) };
-    let markers: Vec<_> = attributes.extract_if(.., |it| is_marker(it, "target")).collect();
+    // A note is there already if the call of an item further out has left this one to a later call.
+    let markers: Vec<_> = attributes.extract_if(.., |it| is_marker(it, "target") || is_note(it)).collect();
     if markers.is_empty() {
         return Ok(());
     }

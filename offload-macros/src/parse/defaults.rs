@@ -58,6 +58,12 @@ impl Defaults {
         clauses.nowait_by_default = self.nowait && !in_async;
     }
 
+    /// The arguments of `#[offload]` that give them.
+    pub fn names(self) -> Vec<Ident> {
+        let names = [("fast_math", self.fast_math.is_some()), ("nowait", self.nowait)];
+        names.iter().filter(|it| it.1).map(|it| Ident::new(it.0, Span::call_site())).collect()
+    }
+
     /// Those inside an item with these `attributes`, or `None` if a later macro call must expand that item.
     ///
     /// The outermost macro runs first. So it reads the lists of the `#[offload]`s inside, and leaves its own as a last
@@ -72,8 +78,7 @@ impl Defaults {
             .iter()
             .any(|it| may_give(it, "offload") && (may_give(it, "fast_math") || may_give(it, "nowait")));
         let is_region = attributes.iter().any(|it| is_named(it, "target") || may_give(it, "target"));
-        let names = [("fast_math", self.fast_math.is_some()), ("nowait", self.nowait)];
-        let names: Vec<_> = names.iter().filter(|it| it.1).map(|it| Ident::new(it.0, Span::call_site())).collect();
+        let names = self.names();
         if is_undecided || (is_region && !names.is_empty()) {
             let path = krate.path(Span::call_site());
             attributes.push(parse_quote!(#[#path::offload(crate = #path #(, #names)*)]));

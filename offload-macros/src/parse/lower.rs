@@ -370,8 +370,10 @@ impl<'a> Lowering<'a> {
                 [Stmt::Expr(value, None)] if attributed == 0 => quote!(#value),
                 _ => quote_spanned!(span=> { #(#last)* }),
             };
-            let statement = give(value, span);
-            block.stmts.push(parse_quote_spanned!(span=> #[allow(unreachable_code)] { #statement }));
+            // If the value diverges, the `else` keeps rustc from calling our code after it unreachable.
+            let staged = self.krate.staged(span);
+            let statement = give(quote_spanned!(span=> if true { (#value) } else { #staged::no_value() }), span);
+            block.stmts.push(parse_quote_spanned!(span=> { #statement }));
         }
         self.nest.body.stmts.extend((!is_lifted).then(|| parse_quote_spanned!(span=> let #pattern = #item;)));
         self.nest.body.stmts.extend(block.stmts);

@@ -40,6 +40,12 @@ pub fn apply<A, B>(argument: A, function: impl FnOnce(A) -> B) -> B {
     function(argument)
 }
 
+/// Stands for a value in a branch that is never taken. Unlike `unreachable!()`, its type does not say so.
+#[inline(always)]
+pub fn no_value<T>() -> T {
+    unreachable!()
+}
+
 /// The adaptor `copied`.
 #[inline(always)]
 pub fn copied<T: Copy>(item: &T) -> T {

@@ -146,6 +146,14 @@ mod features {
     static HAS_RUN: AtomicU32 = AtomicU32::new(0);
     static WIDTH: AtomicU32 = AtomicU32::new(0);
     static LAYOUT: AtomicU32 = AtomicU32::new(0);
+    static STRIDE: AtomicU32 = AtomicU32::new(0);
+
+    fn stride(refresh: bool) -> u32 {
+        if refresh {
+            STRIDE.store(lanes(), Relaxed);
+        }
+        STRIDE.load(Relaxed)
+    }
 
     fn lanes() -> u32 {
         if is_x86_feature_detected!("avx2") { 8 } else { 1 }
@@ -199,6 +207,10 @@ mod features {
         #[target]
         for i in 0..y.len() {
             y[i] = chosen_layout(); // x86 error: uses `errors::features::LAYOUT`
+        }
+        #[target]
+        for i in 0..y.len() {
+            y[i] = stride(false); // x86 error: uses `errors::features::STRIDE`
         }
     }
 }
