@@ -31,9 +31,11 @@ pub fn library(name: &str, edition: u32, source: &str) -> (PathBuf, PathBuf) {
         "axes_features" => ("'image', 'nalgebra', 'ndarray'", ARRAY_CRATES),
         _ => ("", ""),
     };
+    let offload = if name == "renamed" { "gpu" } else { "offload" };
     let manifest = format!(
         "[package]\nname = 'ui-{name}-{edition}'\nedition = '{edition}'\n[lib]\npath = 'lib.rs'\n[workspace]\n\
-         [dependencies]\noffload-rs = {{ path = '{ROOT}', default-features = false, features = [{features}] }}\n\
+         [dependencies]\n{offload} = {{ package = 'offload-rs', path = '{ROOT}', default-features = false, \
+         features = [{features}] }}\n\
          {dependencies}\n[profile.dev]\ndebug = false\n\
          [profile.dev.package.ui-{name}-{edition}]\nincremental = false\n"
     );
@@ -93,6 +95,11 @@ fn clauses_and_attributes() {
 #[test]
 fn conditional_marks() {
     matches_snapshot("conditions");
+}
+
+#[test]
+fn a_condition_finds_the_crate_by_a_marks_path() {
+    assert_eq!(diagnose("check", "renamed", 2024, &source("renamed")), "");
 }
 
 #[test]
