@@ -7,7 +7,7 @@ usage() {
 Usage: $0 [option...] [tests] [examples] [benches] [replay]    (default: all four)
   --out DIR      the folder to make, replacing an earlier bundle (default: bundle)
   --profile P    how tests and examples are built: dev, release (default) or both
-  --test NAME    only this test binary; may be repeated (default: regions, conformance and axes, where they exist)
+  --test NAME    only this test binary; may be repeated (default: regions, conformance, axes and first_release, where they exist)
   --cuda FILE    include this build of the CUDA peer (benches/peers/build-cuda.sh), to save building it there
   --natural-cuda FILE
                  the same for the CUDA peer of benches/natural
@@ -43,7 +43,7 @@ both) profiles=(dev release) ;;
 esac
 [ ${#parts[@]} -gt 0 ] || parts=(tests examples benches replay)
 if [ ${#tests[@]} -eq 0 ]; then
-  for name in regions conformance axes; do
+  for name in regions conformance axes first_release; do
     [ ! -f "tests/$name/main.rs" ] || tests+=("$name")
   done
 fi
