@@ -9,12 +9,13 @@ from collections import namedtuple
 
 from table import ROW_LENGTHS, STREAM, best, ratio, read
 
-# `ours` is one of our variants, and `cuda` a pattern that the CUDA variants of that work match from their start.
-Case = namedtuple("Case", "workload ours cuda name", defaults=["plain", "", ""])
+# `ours` is one of our variants, and `cuda` a pattern that the CUDA variants of that work match from their start. `bare`
+# describes the variant that has no more to its name than that.
+Case = namedtuple("Case", "workload ours cuda name bare", defaults=["plain", "", "", "plain"])
 
 
-def sizes(workload, names):
-    return [Case(workload, name, name, name) for name in names]
+def sizes(workload, names, bare="tuned by hand"):
+    return [Case(workload, name, name, name, bare) for name in names]
 
 
 CASES = [
@@ -35,12 +36,12 @@ CASES = [
     *map(Case, ["pairs", "tiles"]),
     *sizes("cg", ["small", "large"]),
     Case("paths"),
-    *sizes("scan", ["u32", "f32"]),
+    *sizes("scan", ["u32", "f32"], "CUB"),
     Case("keep", "push"),
     Case("search", "never hits"),
     *(Case("chains", ours, "", ours.removesuffix(", chain")) for ours in ["sum, chain", "reduce", "max_by_key"]),
     *(Case(name, "random") for name in ["sort-keys", "sort-pairs", "sort-records"]),
-    Case("startup", "spawn to first region done", "spawn"),
+    Case("startup", "spawn to first region done", "spawn to first region done"),
     Case("launch", "sync", "sync"),
     *sizes("stepper", ["one wait", "a wait in each step"]),
     Case("map-small", "sync"),
@@ -60,7 +61,7 @@ def line(case, figures):
     cuda = best(figures, "cuda", case.workload, case.cuda)
     if not ours or not cuda:
         sys.exit(f"{case.workload} ({case.ours}) lacks a figure, and a mean without it would mislead")
-    kind = cuda.variant.removeprefix(case.cuda).strip(", ") or "plain"
+    kind = cuda.variant.removeprefix(case.cuda).strip(", ") or case.bare
     name = f"{case.workload}, {case.name}" if case.name else case.workload
     unit = ours.unit.replace("us", "µs")
     return f"| {name} | {unit} | {digits(ours.value)} | {digits(cuda.value)} | {ratio(ours, cuda):.2f} | {kind} |"
