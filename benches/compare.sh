@@ -77,9 +77,9 @@ find_cuda() { # PROGRAM SOURCE
 
 # Sets `ours` and `cuda` to the programs that hold the workload. Each is built only once, and only if it is needed.
 declare -A ours_of cuda_of
-choose_programs() { # [natural]
+choose_programs() {
   local bench=workloads peer=(cuda cuda)
-  if [ "${1:-}" = natural ] || is_natural; then bench=natural peer=(natural-cuda natural); fi
+  if is_natural; then bench=natural peer=(natural-cuda natural); fi
   if [ -z "${ours_of[$bench]:-}" ]; then
     ours_of[$bench]=$(find_ours $bench) || fail "the benchmark '$bench' did not build"
     [ -n "$saved" ] || cuda_of[$bench]=$(find_cuda "${peer[@]}") || fail "${peer[1]}.cu did not build"
@@ -137,7 +137,10 @@ run_all_programs() {
     run cuda >>"$peers"
     is_natural || [ "$workload" = stepper ] || run_openmp >>"$peers"
     # Only the other CUDA program links cuBLAS and cuSPARSE.
-    case $workload in matmul | spmv) choose_programs natural && run cuda >>"$peers" ;; esac
+    if [[ $workload == matmul || $workload == spmv ]]; then
+      cuda=$(find_cuda natural-cuda natural) || fail "natural.cu did not build"
+      run cuda >>"$peers"
+    fi
   fi
 }
 

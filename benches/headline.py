@@ -3,11 +3,10 @@
 Each workload is timed in the spelling that was written first, against the fastest CUDA variant of the same work.
 """
 
-import re
 import sys
 from collections import namedtuple
 
-from table import ROW_LENGTHS, STREAM, best, ratio, read
+from table import ROW_LENGTHS, STREAM, best, is_fault, our_figure, ratio, read
 
 # `ours` is one of our variants, and `cuda` a pattern that the CUDA variants of that work match from their start. `bare`
 # describes the variant that has no more to its name than that.
@@ -57,7 +56,7 @@ def digits(value):
 
 
 def line(case, figures):
-    ours = best(figures, "ours", case.workload, re.escape(case.ours) + "$")
+    ours = our_figure(figures, case.workload, case.ours)
     cuda = best(figures, "cuda", case.workload, case.cuda)
     if not ours or not cuda:
         sys.exit(f"{case.workload} ({case.ours}) lacks a figure, and a mean without it would mislead")
@@ -71,7 +70,7 @@ def main(ours_path, peers_path):
     (machine, ours), (peers_machine, peers) = read(ours_path), read(peers_path)
     if machine != peers_machine:
         sys.exit("the two files are from different machines")
-    if any(figure.variant in ("FAILED", "WRONG RESULT") for figure in ours + peers):
+    if any(map(is_fault, ours + peers)):
         sys.exit("a program failed or gave a wrong result; table.py says which")
     print("| Workload | Unit | Ours | Best CUDA | Ratio | The best CUDA variant |\n|---|---|--:|--:|--:|---|")
     for case in CASES:

@@ -130,6 +130,14 @@ def best(figures, program, workload, pattern):
     return min(found, key=cost, default=None)
 
 
+def our_figure(figures, workload, variant):
+    return best(figures, "ours", workload, re.escape(variant) + "$")
+
+
+def is_fault(figure):
+    return figure.variant in ("FAILED", "WRONG RESULT")
+
+
 def ratio(ours, other):
     return cost(ours) / cost(other) if ours and other and cost(other) > 0 else None
 
@@ -139,7 +147,7 @@ def number(value, form):
 
 
 def cells(row, figures, faults):
-    ours = best(figures, "ours", row.workload, re.escape(row.ours) + "$")
+    ours = our_figure(figures, row.workload, row.ours)
     baseline = best(figures, row.against, row.workload, row.baseline)
     openmp = best(figures, "openmp", row.workload, row.openmp)
     over_baseline = ratio(ours, baseline)
@@ -169,7 +177,7 @@ def main(ours_path, peers_path):
     peers_machine, peers = read(peers_path)
     ran = {figure.workload for figure in ours}
     figures = [figure for figure in ours + peers if figure.workload in ran]
-    faults = [figure for figure in figures if figure.variant in ("FAILED", "WRONG RESULT")]
+    faults = [figure for figure in figures if is_fault(figure)]
     figures = [figure for figure in figures if figure not in faults]
 
     rows = [cells(row, figures, faults) for row in ROWS if row.workload in ran]
