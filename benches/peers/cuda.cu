@@ -1,5 +1,6 @@
 // Hand-written CUDA baselines; see ../README.md. Usage: cuda [workload...]
 // Build: nvcc -arch=sm_90 -O3 -std=c++20 --extended-lambda cuda.cu -o cuda
+#include "bodies.cuh"
 #include "common.h"
 #include "device.cuh"
 #include <atomic>
@@ -635,9 +636,6 @@ static void jacobi() {
   run("4 rows per thread", 4, jacobi_kernel<4>);
 }
 
-struct HardwareRsqrt {
-  BODY float operator()(float x) const { return rsqrtf(x); }
-};
 template <class Rsqrt> __global__ void nbody_tiled(const Body *b, Body *out) {
   __shared__ Body tile[128];
   int i = blockIdx.x * 128 + threadIdx.x;
@@ -652,16 +650,6 @@ template <class Rsqrt> __global__ void nbody_tiled(const Body *b, Body *out) {
   out[i] = acc;
 }
 
-__global__ void __launch_bounds__(256) nbody_by_warps(const Body *__restrict__ b, Body *__restrict__ out) {
-  int i = (blockIdx.x * 256 + threadIdx.x) / 32;
-  Body p = b[i], acc{};
-#pragma unroll 16
-  for (int j = threadIdx.x % 32; j < BODIES; j += 32) attract<HardwareRsqrt>(p, b[j], acc);
-  for (int d = 16; d; d /= 2)
-    acc = {acc.x + __shfl_xor_sync(~0u, acc.x, d), acc.y + __shfl_xor_sync(~0u, acc.y, d), acc.z + __shfl_xor_sync(~0u, acc.z, d)};
-  if (threadIdx.x % 32 == 0) out[i] = acc;
-}
-
 static void nbody() {
   auto B = bodies(0), A = bodies(4);
   Buffer<Body> db(BODIES, B.get()), da(BODIES);
@@ -671,7 +659,7 @@ static void nbody() {
   auto run = [&](const char *name, auto f) { compute(name, A.get(), acc, BODIES, f, [&] { return nbody_ok(B.get(), A.get()); }); };
   run("plain", [&](Stream &q) { each(q, BODIES, plain, 128); });
   run("plain, rsqrtf", [&](Stream &q) { each(q, BODIES, approximate, 128); });
-  run("a warp for each body, rsqrtf", [&](Stream &q) { nbody_by_warps<<<BODIES / 8, 256, 0, q>>>(b, acc); });
+  run("a warp for each body, rsqrtf", [&](Stream &q) { nbody_by_warps<<<BODIES / 8, 256, 0, q>>>(b, acc, BODIES); });
   if (!every_variant) return;
   run("tiled", [&](Stream &q) { nbody_tiled<ExactRsqrt><<<BODIES / 128, 128, 0, q>>>(b, acc); });
   run("tiled, rsqrtf", [&](Stream &q) { nbody_tiled<HardwareRsqrt><<<BODIES / 128, 128, 0, q>>>(b, acc); });

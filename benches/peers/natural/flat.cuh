@@ -1,13 +1,10 @@
 // The usual kernels with a thread for each iteration, on the same layouts as ours, with no shared memory.
 #pragma once
+#include "../bodies.cuh"
 #include "measure.cuh"
 #include "teams.cuh"
 
 namespace gravity {
-struct HardwareRsqrt {
-  BODY float operator()(float x) const { return rsqrtf(x); }
-};
-
 __global__ void __launch_bounds__(128) accelerate(const Body *__restrict__ b, Body *__restrict__ out, int n) {
   int i = thread_x();
   if (i >= n) return;

@@ -1,5 +1,6 @@
 // The baselines of ../../natural/teams. Each has the team size, or the grid, that is fastest on an H100.
 #pragma once
+#include "../bodies.cuh"
 #include "libraries.cuh"
 #include "measure.cuh"
 #include "suites.cuh"
@@ -220,27 +221,13 @@ inline void run() {
 } // namespace ragged
 
 namespace pairs {
-using namespace teams;
-
-struct HardwareRsqrt {
-  BODY float operator()(float x) const { return rsqrtf(x); }
-};
-
-__global__ void __launch_bounds__(256) accelerate(const Body *__restrict__ b, Body *__restrict__ out, int n) {
-  Body p = b[team_index<32>()], sum{};
-#pragma unroll 16
-  for (int j = threadIdx.x % 32; j < n; j += 32) attract<HardwareRsqrt>(p, b[j], sum);
-  sum = {sum_over<32>(sum.x), sum_over<32>(sum.y), sum_over<32>(sum.z)};
-  if (threadIdx.x % 32 == 0) out[team_index<32>()] = sum;
-}
-
 inline void run() {
   int n = size(65536, 96);
   Array<Body> out(n, all_of(Body{NAN})), b(n, [=](int i) {
     auto u = [=](int salt) { return float(noise(i, salt)); };
     return Body{u(0), u(1), u(2), (1 + u(3)) / n};
   });
-  report_ms("a warp for each body", timed([&] { accelerate<<<n / 8, 256>>>(b.p, out.p, n); }));
+  report_ms("a warp for each body", timed([&] { nbody_by_warps<<<n / 8, 256>>>(b.p, out.p, n); }));
   out.download();
   check(sampled(n, size(251, 1), [&](int i) {
     Body want{}, got = out[i];
