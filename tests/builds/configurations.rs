@@ -1,6 +1,6 @@
 //! Every way of building with the `cuda` feature embeds the kernels, and a build without it works.
 
-use crate::scratch::{Scratch, succeed};
+use crate::scratch::{Scratch, simulate, succeed};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
@@ -25,8 +25,7 @@ fn assert_simulated(source: &str, environment: &[(&str, &str)], expected: &str) 
     for (profile, flag) in [("debug", ""), ("release", " --release")] {
         let mut cargo = scratch.cargo(&format!("build -p program --example teams{flag}"));
         succeed(cargo.envs(environment.iter().copied()));
-        let mut simulate = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/simulate.sh"));
-        assert_eq!(succeed(simulate.arg(Scratch::output(profile).join("examples/teams"))), expected);
+        assert_eq!(succeed(&mut simulate(&Scratch::output(profile).join("examples/teams"), "gpu")), expected);
     }
     fs::remove_dir_all(scratch.path("program/examples")).unwrap();
 }

@@ -1,8 +1,7 @@
 //! The library and the program of `docs/libraries.md`, with the feature `gpu` on and off.
 
-use crate::scratch::{Scratch, fail, succeed};
+use crate::scratch::{Scratch, fail, simulate, succeed};
 use std::fs;
-use std::process::Command;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const PAGE: &str = include_str!("../../docs/libraries.md");
@@ -54,11 +53,7 @@ fn a_library_with_an_optional_gpu() {
         fs::remove_dir_all(cache.path()).unwrap();
     }
     for (profile, flag) in [("debug", ""), ("release", " --release")] {
-        let simulate = |example| {
-            let mut command = Command::new(format!("{ROOT}/scripts/simulate.sh"));
-            command.arg(Scratch::output(profile).join("examples").join(example));
-            command
-        };
+        let simulate = |example| simulate(&Scratch::output(profile).join("examples").join(example), "gpu");
         let quiet = build(&format!("build --features gpu --example complete --example concrete{flag}"));
         assert!(!quiet.contains("warning"), "{quiet}");
         succeed(&mut simulate("complete"));

@@ -11,6 +11,8 @@ mod direct;
 mod edits;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod errors;
+#[cfg(all(feature = "cuda", target_os = "linux", target_arch = "x86_64"))]
+mod feature_caches;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod from_c;
 #[cfg(all(feature = "cuda", target_os = "linux"))]

@@ -1,6 +1,6 @@
 //! What regions can use of other crates with no cargo configuration, and what becomes of a published crate's regions.
 
-use crate::scratch::{Scratch, fail, succeed};
+use crate::scratch::{Scratch, fail, simulate, succeed};
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
@@ -31,8 +31,9 @@ fn customer() -> Scratch {
     let profiles = &workspace[workspace.find("[profile").unwrap()..];
     let manifest = format!(
         "{}{dependencies}published = {{ version = \"*\", registry = \"local\" }}
+         crc32fast = \"*\"
          [[example]]
-         name = \"settable\"
+         name = \"checksums\"
          crate-type = [\"lib\"]
          [workspace]
          [patch.crates-io]
@@ -58,20 +59,13 @@ fn cargo(scratch: &Scratch, arguments: &str) -> Command {
     cargo
 }
 
-/// Runs a program of the target folder on the simulator, where a region may fall back to the CPU if `target` is `auto`.
-fn simulate(program: &str, target: &str) -> Command {
-    let mut simulate = Command::new(format!("{PROJECT}/scripts/simulate.sh"));
-    simulate.args(["env", &format!("OFFLOAD_TARGET={target}")]).arg(Scratch::output(program));
-    simulate
-}
-
 #[test]
 fn immutable_statics_need_no_bitcode() {
     let scratch = customer();
     let run = |level: u8| {
         let optimised = format!("--config profile.dev.package.helpers.opt-level={level}");
         succeed(&mut cargo(&scratch, &format!("build --example statics {optimised}")));
-        succeed(&mut simulate("debug/examples/statics", "gpu"))
+        succeed(&mut simulate(&Scratch::output("debug/examples/statics"), "gpu"))
     };
     assert_eq!([run(3), run(0)], ["(2.0, 101, 3.5, true)\n"; 2]);
     // The cached kernel must not outlive the data.
@@ -83,19 +77,19 @@ fn immutable_statics_need_no_bitcode() {
 fn a_published_region_without_bitcode_says_so_when_it_runs() {
     let scratch = customer();
     succeed(&mut cargo(&scratch, "build"));
-    let output = simulate("debug/customer", "auto").output().unwrap();
+    let output = simulate(&Scratch::output("debug/customer"), "auto").output().unwrap();
     let messages = String::from_utf8(output.stderr).unwrap();
     assert_eq!(String::from_utf8(output.stdout).unwrap(), "[144.0, 72.0]\n", "{messages}");
     assert_eq!(messages.matches("using the CPU").count(), 3, "{messages}");
     assert_eq!(messages.matches("has no kernel: it needs `helpers::outlined`").count(), 3, "{messages}");
-    assert!(fail(&mut simulate("debug/customer", "gpu")).contains("has no kernel: it needs"));
+    assert!(fail(&mut simulate(&Scratch::output("debug/customer"), "gpu")).contains("has no kernel: it needs"));
 
     // What the message says to paste is enough.
     let lines: Vec<_> = messages.lines().skip_while(|line| *line != "[build]").take(2).collect();
     let configuration = scratch.read("customer/.cargo/config.toml");
     scratch.write("customer/.cargo/config.toml", &format!("{configuration}\n{}", lines.join("\n")));
     succeed(&mut cargo(&scratch, "build"));
-    assert_eq!(succeed(&mut simulate("debug/customer", "gpu")), "[144.0, 72.0]\n");
+    assert_eq!(succeed(&mut simulate(&Scratch::output("debug/customer"), "gpu")), "[144.0, 72.0]\n");
 }
 
 #[test]
@@ -119,8 +113,9 @@ fn a_dependencys_private_static_is_shown_with_the_calls_that_reach_it() {
 
 #[cfg(target_arch = "x86_64")]
 #[test]
-fn a_static_that_a_librarys_users_could_set_is_no_cache_of_features() {
+fn a_library_can_use_a_crate_that_exports_its_cache_of_features() {
     let scratch = customer();
-    let messages = fail(&mut cargo(&scratch, "build --example settable"));
-    assert!(messages.contains("uses `settable::PUBLIC`, a static") && !messages.contains("::PRIVATE"), "{messages}");
+    succeed(cargo(&scratch, "build --example checksums").env("RUSTFLAGS", "-Cembed-bitcode=yes"));
+    let library = fs::read(Scratch::output("debug/examples/libchecksums.rlib")).unwrap();
+    assert!(String::from_utf8_lossy(&library).contains("crc32fast::specialized::pclmulqdq::State::detect::CACHE"));
 }

@@ -103,6 +103,13 @@ impl Scratch {
     }
 }
 
+/// Runs a program on the simulator, where a region may fall back to the CPU if `target` is `auto`.
+pub fn simulate(program: &Path, target: &str) -> Command {
+    let mut simulate = Command::new(format!("{PROJECT}/scripts/simulate.sh"));
+    simulate.args(["env", &format!("OFFLOAD_TARGET={target}")]).arg(program);
+    simulate
+}
+
 /// What the command printed.
 #[track_caller]
 pub fn succeed(command: &mut Command) -> String {

@@ -1,15 +1,13 @@
 //! ndarray's arrays in a crate with no cargo configuration.
 
-use crate::scratch::{Scratch, fail, succeed};
-use std::process::Command;
+use crate::scratch::{Scratch, fail, simulate, succeed};
 
 #[test]
 fn they_are_read_with_no_bitcode_of_other_crates() {
     let scratch = Scratch::new();
     for (profile, flag) in [("debug", ""), ("release", " --release")] {
         succeed(&mut scratch.cargo(&format!("build -p views{flag}")));
-        let mut simulate = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/simulate.sh"));
-        let panics = succeed(simulate.arg(Scratch::output(profile).join("views")));
+        let panics = succeed(&mut simulate(&Scratch::output(profile).join("views"), "gpu"));
         assert!(panics.contains("ndarray: index") && panics.contains("panicked in `helpers::give_up`"), "{panics}");
     }
 }

@@ -58,6 +58,8 @@ pub struct Kernel {
     pub prints: bool,
     /// The [`exceptions`](super::exceptions) that it may use.
     pub exceptions: u32,
+    /// It stands for the loop only while each of these holds an expected value.
+    pub feature_caches: &'static [FeatureCache],
     /// What its teams need, if it has inner loops or is a marked block.
     pub teams: Option<Teams>,
     /// The inner loops that its teams can reach.
@@ -69,6 +71,19 @@ pub struct Kernel {
 impl Kernel {
     /// The greatest length of [`Self::proven`].
     pub const MOST_PROVEN: usize = 6;
+}
+
+/// A static in which a library's dependency keeps the processor's features. The kernel has a constant in its place.
+///
+/// The library was compiled before the crates that use it, so only a launch can tell if they have set the static.
+#[derive(Debug)]
+pub struct FeatureCache {
+    /// The static's path.
+    pub path: &'static str,
+    /// Its first value, and those that its detection stores on some processor.
+    pub expected: &'static [u64],
+    /// Reads it on the host.
+    pub load: fn() -> u64,
 }
 
 /// One way to run a kernel.

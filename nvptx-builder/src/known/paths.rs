@@ -204,11 +204,6 @@ pub fn is_feature_cache(path: &str) -> bool {
     is_standard(path) && path.ends_with("detect::cache::CACHE")
 }
 
-/// Whether it is named as the static that the macro of `cpufeatures` declares, which is private to that macro's code.
-pub fn is_private_feature_cache(path: &str) -> bool {
-    path.ends_with("::STORAGE")
-}
-
 /// The path of the printing function that has this symbol: [`PRINT`] or [`EPRINT`].
 pub fn printer(symbol: &str) -> Option<&'static str> {
     // Demangling every symbol would take long.

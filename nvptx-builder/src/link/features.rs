@@ -6,18 +6,20 @@
 //!
 //! - It is only loaded and stored, atomically and whole.
 //! - With no features, every store writes the same constant. With unknown features, that is not so.
-//! - If it is this library's own, other crates cannot reach it.
 //!
 //! A function that always fills the cache if it finds it empty then gets that constant, as if it had run before. Any
 //! other does not: it counts on an earlier detection, which may have been the host's, or may never have happened.
+//!
+//! A library does not see the crates that use it, which may set any static that is exported. So an exported static of
+//! its own is no cache. One of a dependency is, but gets a [`Guard`].
 
 use super::symbols::{Catalogue, Home};
-use super::{Reach, isolate};
+use super::{Reach, isolate, outcomes};
 use crate::known::{linkage, paths};
 use crate::llvm::{
     Block, Builder, Function, Instruction, Linkage, Module, Opcode, TypeKind, Value, Variable, graph, rust_symbol,
 };
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// How the name of each answer starts. A cache's constant has that cache's symbol after [`FILLED`].
 const ANSWER: &str = "offload_features";
@@ -26,11 +28,25 @@ const FILLED: &str = "offload_features_in ";
 /// What a static has turned out to be.
 #[derive(Clone)]
 pub enum Verdict {
-    /// With its value on a GPU, and the symbols of the functions that can fill it.
-    Cache(u64, HashSet<String>),
+    Cache {
+        /// What it holds on a GPU.
+        value: u64,
+        /// The symbols of the functions that can fill it.
+        fillers: HashSet<String>,
+        guard: Option<Guard>,
+    },
     Other,
     /// Code without bitcode uses it.
     Unseen,
+}
+
+/// What each launch checks of the host's cache. See `FeatureCache` in the contract.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Guard {
+    pub symbol: String,
+    pub bytes: u64,
+    /// Its first value, and those that its detection stores on some processor.
+    pub expected: BTreeSet<u64>,
 }
 
 /// `is_x86_feature_detected!` and its kin read words of feature bits, whose top bit says that they are filled in.
@@ -57,8 +73,29 @@ pub fn is_answer(variable: Variable) -> bool {
 
 /// The symbol of the cache whose constant `instruction` writes to. A cache that is full is seldom written again.
 pub fn cache_stored_by(instruction: Instruction) -> Option<String> {
-    let variable = (instruction.opcode() == Opcode::Store).then(|| instruction.operand(1).as_variable())??;
-    Some(unnumbered(variable.name().strip_prefix(FILLED)?).to_owned())
+    cache_behind((instruction.opcode() == Opcode::Store).then(|| instruction.operand(1).as_variable())??)
+}
+
+fn cache_behind(constant: Variable) -> Option<String> {
+    Some(unnumbered(constant.name().strip_prefix(FILLED)?).to_owned())
+}
+
+/// The guards that each function of a linked program needs, by its symbol. Those that need none are left out.
+pub fn guards(catalogue: &Catalogue, program: &Module) -> HashMap<String, BTreeSet<Guard>> {
+    let mut guards: HashMap<_, BTreeSet<_>> = HashMap::new();
+    for constant in program.variables() {
+        let Some(symbol) = cache_behind(constant) else { continue };
+        let verdicts = catalogue.verdicts.lock().expect("no thread has panicked");
+        let Verdict::Cache { guard: Some(guard), .. } = &verdicts[&symbol] else { continue };
+        // This follows function pointers and vtables as well as calls.
+        let users = graph::search([constant.value()], |value| {
+            value.users().into_iter().map(|it| it.as_instruction().map_or(it, |it| it.function().value())).collect()
+        });
+        for function in users.order.into_iter().filter_map(Value::as_function) {
+            guards.entry(function.name()).or_default().insert(guard.clone());
+        }
+    }
+    guards
 }
 
 /// Whether only bitcode can tell if the static with this symbol is a cache.
@@ -74,7 +111,7 @@ pub fn fill_caches(catalogue: &Catalogue, program: &Module) -> Result<(), String
         if !verdicts.contains_key(&symbol) {
             verdicts.insert(symbol.clone(), examine(catalogue, program, &symbol)?);
         }
-        let Verdict::Cache(value, fillers) = &verdicts[&symbol] else { continue };
+        let Verdict::Cache { value, fillers, .. } = &verdicts[&symbol] else { continue };
         let bytes = program.context().bytes(&value.to_le_bytes()[..size as usize]);
         let constant = program.add_variable(bytes.ty(), 0).redefine(bytes, size as u32);
         constant.set_name(&format!("{FILLED}{symbol}"));
@@ -109,7 +146,19 @@ fn examine(catalogue: &Catalogue, program: &Module, symbol: &str) -> Result<Verd
         let Some(bitcode) = catalogue.bitcode(&home)? else { return Ok(Verdict::Unseen) };
         modules.push(program.context().parse(bitcode)?);
     }
-    let Some(empty) = first_value(catalogue, &modules, symbol) else { return Ok(Verdict::Other) };
+    let definition = modules.iter().flat_map(|module| named(module, symbol)).find(|it| !it.is_declaration());
+    let Some((definition, empty)) = definition.and_then(|it| Some((it, first_value(it)?))) else {
+        return Ok(Verdict::Other);
+    };
+    let mut guard = (definition.is_exported() && !catalogue.is_executable).then(|| Guard {
+        symbol: symbol.to_owned(),
+        bytes: definition.value_type().size(),
+        expected: [empty].into(),
+    });
+    // A guard reads the static by its symbol, and the host's compilation of this crate may not export the same ones.
+    if guard.is_some() && !matches!(catalogue.home(symbol), Some(Home::Dependency(_))) {
+        return Ok(Verdict::Other);
+    }
     let (mut values, mut fillers, mut depends) = (HashSet::new(), HashSet::new(), false);
     for module in modules {
         keep_users(catalogue, &module, symbol)?;
@@ -122,21 +171,21 @@ fn examine(catalogue: &Catalogue, program: &Module, symbol: &str) -> Result<Verd
             |stores: &[Instruction]| stores.iter().map(|it| it.operand(0).as_integer()).collect::<HashSet<_>>();
         depends |= written(&others) != written(&stores);
         values.extend(written(&stores));
+        if let Some(guard) = &mut guard {
+            for store in &others {
+                let Some(detected) = outcomes::of(store.operand(0)) else { return Ok(Verdict::Other) };
+                guard.expected.extend(detected);
+            }
+        }
         fillers.extend(fillers_in(&module, symbol, empty)?);
     }
     Ok(match Vec::from_iter(values)[..] {
-        [Some(value)] if depends => Verdict::Cache(value, fillers),
+        [Some(value)] if depends => Verdict::Cache { value, fillers, guard },
         _ => Verdict::Other,
     })
 }
 
-/// What the static starts with. `None` if it is this library's, and the crates that use it could set it unseen.
-fn first_value(catalogue: &Catalogue, modules: &[Module], symbol: &str) -> Option<u64> {
-    let definition = modules.iter().flat_map(|module| named(module, symbol)).find(|it| !it.is_declaration())?;
-    let is_offered = !catalogue.is_executable && matches!(catalogue.home(symbol), Some(Home::Unit(_)));
-    if is_offered && definition.is_exported() && !paths::is_private_feature_cache(&definition.path()) {
-        return None;
-    }
+fn first_value(definition: Variable) -> Option<u64> {
     // The host's optimiser may have made a number of the bytes.
     let first = definition.initializer()?;
     let of_bytes = || Some(first.as_bytes()?.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)));

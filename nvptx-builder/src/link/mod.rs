@@ -3,6 +3,7 @@
 pub mod features;
 pub mod growth;
 pub mod isolate;
+mod outcomes;
 pub mod print;
 pub mod statics;
 pub mod symbols;
@@ -35,7 +36,8 @@ pub fn complete(
     Ok(homes)
 }
 
-fn gather(
+/// As [`complete`], but caches of the processor's features stay statics that can change.
+pub fn gather(
     catalogue: &Catalogue,
     program: &Module,
     entries: &[&str],

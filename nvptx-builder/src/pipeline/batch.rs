@@ -8,17 +8,20 @@ use crate::describe::region::Region;
 use crate::describe::written;
 use crate::known::debug_info::DebugInfo;
 use crate::known::locations;
+use crate::link::features::{self, Guard};
 use crate::link::symbols::{Catalogue, Home};
 use crate::link::{self, Reach, growth};
 use crate::llvm::{Context, Module};
 use crate::nvptx::target;
 use crate::passes::{self, Compiled, Job, Program, panics};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 /// A region that has been described.
 pub struct Plan {
     pub job: Job,
     pub layout: Layout,
+    pub guards: BTreeSet<Guard>,
     pub key: Key,
     pub start: Start,
 }
@@ -64,6 +67,7 @@ pub fn prepare(
     let (jobs, layouts) = describe(catalogue, &program, dump, &entries, &mut batch.failures)?;
     program.strip_debug_info();
     program.run("globaldce")?;
+    let mut guards = features::guards(catalogue, &program);
     locations::conceal(&program);
     let keys = cache.keys(number, &Code::new(&program, &entries), &jobs)?;
     // Passes that are to be dumped must run, whatever the cache has.
@@ -75,7 +79,8 @@ pub fn prepare(
     let mut starts = starts(catalogue, &program, &missing)?.into_iter();
     for (((job, layout), key), cached) in jobs.into_iter().zip(layouts).zip(keys).zip(cached) {
         let start = cached.map(Box::new).map_or_else(|| starts.next().expect("each has one"), Start::Cached);
-        batch.plans.push(Plan { job, layout, key, start });
+        let guards = guards.remove(&job.region.symbol).unwrap_or_default();
+        batch.plans.push(Plan { job, layout, guards, key, start });
     }
     Ok(batch)
 }
@@ -130,7 +135,8 @@ fn starts(catalogue: &Catalogue, program: &Module, jobs: &[&Job]) -> Result<Vec<
     if jobs.is_empty() {
         return Ok(Vec::new());
     }
-    let homes = link::complete(catalogue, program, &passes::entries(jobs), Reach::Everything, false)?;
+    // A cache of features that was filled only now would have no guard.
+    let homes = link::gather(catalogue, program, &passes::entries(jobs), Reach::Everything, false)?;
     // The standard library calls some C functions by name, and a crate may define one.
     let is_covered = homes.iter().all(|home| matches!(home, Home::Standard(_)));
     let start = if is_covered { Start::Program } else { Start::Uncacheable };

@@ -2,8 +2,11 @@
 
 use crate::describe::region::Region;
 use crate::known::locations::Location;
+use crate::link::features::Guard;
+use crate::llvm::demangle;
 use crate::passes::panics::Site;
 use crate::passes::{self, Code, Compiled, InnerLoop};
+use std::collections::BTreeSet;
 
 /// An expression of type `Contents`, from those that [`source`] and [`omitted`] give.
 pub fn contents(kernels: &[String], omitted: &[String]) -> String {
@@ -16,7 +19,13 @@ pub fn omitted(region: &Region, reason: &str) -> String {
 }
 
 /// An expression of type `Kernel`. `captures` is one of type `Captures`, whose types have shown `exceptions`.
-pub fn source(region: &Region, compiled: &Compiled, captures: &str, exceptions: u32) -> String {
+pub fn source(
+    region: &Region,
+    compiled: &Compiled,
+    captures: &str,
+    exceptions: u32,
+    guards: &BTreeSet<Guard>,
+) -> String {
     let exceptions = exceptions | compiled.exceptions;
     let Compiled { light, recursive, frame_bytes, heaps, prints, teams, .. } = compiled;
     let site = |Site { location, pieces }: &Site| {
@@ -40,11 +49,24 @@ pub fn source(region: &Region, compiled: &Compiled, captures: &str, exceptions: 
     };
     let [inner_loops, ordered_loops] =
         [&compiled.inner_loops, &compiled.ordered_loops].map(|loops| loops.iter().map(inner_loop).collect::<String>());
+    let feature_caches = guards.iter().map(feature_cache).collect::<String>();
     let (key, code) = (region.key, source(&compiled.code));
     format!(
         "Kernel {{ key: {key:?}, name: c\"{name}\", code: {code}, proven: &[{proven}], captures: {captures}, \
          panics: &[{panics}], light: {light}, recursive: {recursive}, frame_bytes: {frame_bytes}, prints: {prints}, \
-         exceptions: {exceptions}, heaps: {heaps:?}, \
+         exceptions: {exceptions}, heaps: {heaps:?}, feature_caches: &[{feature_caches}], \
          teams: ::core::option::Option::{teams}, inner_loops: &[{inner_loops}], ordered_loops: &[{ordered_loops}] }}"
+    )
+}
+
+/// An expression of type `FeatureCache`, and a comma.
+///
+/// The declaration is sound because the dependency exports a static of this size, which it only accesses atomically.
+fn feature_cache(Guard { symbol, bytes, expected }: &Guard) -> String {
+    let (path, bits, expected) = (demangle(symbol), 8 * bytes, Vec::from_iter(expected));
+    format!(
+        "FeatureCache {{ path: {path:?}, expected: &{expected:?}, load: || {{ \
+         unsafe extern \"Rust\" {{ #[link_name = {symbol:?}] safe static OFFLOAD_CACHE: ::core::sync::atomic::AtomicU{bits}; }} \
+         OFFLOAD_CACHE.load(::core::sync::atomic::Ordering::Relaxed) as _ }} }},"
     )
 }

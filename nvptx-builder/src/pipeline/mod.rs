@@ -69,7 +69,9 @@ fn build_kernels(invocation: &Invocation, folder: &Path, errors: &mut Vec<String
     cache.keep_only(plans.iter().map(|plan| &plan.key));
 
     let (mut kernels, mut failed) = (Vec::new(), Vec::new());
-    for (Plan { job, layout, .. }, outcome) in plans.iter().zip(parallel::map(&plans, |plan| obtain(&cache, plan))?) {
+    for (Plan { job, layout, guards, .. }, outcome) in
+        plans.iter().zip(parallel::map(&plans, |plan| obtain(&cache, plan))?)
+    {
         let compiled = match outcome {
             Ok(compiled) => compiled,
             Err(problems) => {
@@ -79,7 +81,7 @@ fn build_kernels(invocation: &Invocation, folder: &Path, errors: &mut Vec<String
         };
         dump.write(&job.region, &compiled)?;
         match layout.finish(&compiled.used) {
-            Ok(captures) => kernels.push(embed::source(&job.region, &compiled, &captures, layout.exceptions())),
+            Ok(captures) => kernels.push(embed::source(&job.region, &compiled, &captures, layout.exceptions(), guards)),
             Err(messages) => errors.extend(messages.iter().map(|message| format!("{}: {message}", job.region.place()))),
         }
     }

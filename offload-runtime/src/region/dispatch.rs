@@ -8,6 +8,7 @@ use crate::model::fault::Fault;
 use crate::model::request::{Clauses, Request, Site};
 use crate::process::{Backend, Runtime, why_omitted};
 use crate::task::Outcome;
+use offload_kernels::contract::kernel::FeatureCache;
 
 /// Starts a region. Without `nowait`, and on the CPU, it also ends it.
 ///
@@ -101,6 +102,15 @@ fn why_no_kernel(request: &Request) -> String {
     }
 }
 
+#[cold]
+fn why_overridden(request: &Request, cache: &FeatureCache) -> String {
+    format!(
+        "the region at {} uses the static `{}`, which the program has set by hand; its kernel takes that static to \
+         hold only the detected features of the CPU",
+        request.site, cache.path
+    )
+}
+
 /// `None` stands for the CPU. The error says why the region must panic.
 ///
 /// # Safety
@@ -111,6 +121,9 @@ unsafe fn choose<'a>(runtime: &'static Runtime, request: &'a Request) -> Result<
     let Some((index, kernel)) = runtime.kernel(request) else {
         return runtime.fall_back(why_no_kernel(request)).map(|()| None);
     };
+    if let Some(cache) = kernel.feature_caches.iter().find(|cache| !cache.expected.contains(&(cache.load)())) {
+        return runtime.fall_back(why_overridden(request, cache)).map(|()| None);
+    }
     // SAFETY: the region is valid, and the kernel has been found by its key.
     match unsafe { Launch::new(request, device, index, kernel) } {
         Ok(launch) => Ok(Some(launch)),

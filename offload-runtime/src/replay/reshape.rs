@@ -99,6 +99,7 @@ impl Planning {
             teams: self.teams,
             inner_loops: Vec::from_iter((0..self.inner_loops).map(|_| InnerLoop { label: "", serial: None })).leak(),
             ordered_loops: &[],
+            feature_caches: &[],
         }))
     }
 

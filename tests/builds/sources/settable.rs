@@ -1,8 +1,9 @@
-//! Built as a library. Both statics only keep what is detected, but the library's users could set the public one.
+//! Both statics only keep what is detected, but the library's users could set the public one.
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-pub static PUBLIC: AtomicU8 = AtomicU8::new(0);
+/// `cpufeatures` gives this name to its private statics.
+pub static STORAGE: AtomicU8 = AtomicU8::new(0);
 static PRIVATE: AtomicU8 = AtomicU8::new(0);
 
 macro_rules! cached {
@@ -22,6 +23,6 @@ pub fn lanes(y: &mut [u8]) {
     }
     #[target]
     for y in y.iter_mut() {
-        *y += cached!(PUBLIC);
+        *y += cached!(STORAGE);
     }
 }

@@ -1,0 +1,41 @@
+//! Statics that keep the processor's features, in libraries whose users may set them.
+
+use crate::direct::Direct;
+use crate::scratch::{fail, simulate, succeed};
+
+const LIBRARY: &str = "--crate-type=lib -Cembed-bitcode=yes -Ldependency=.";
+
+#[test]
+fn a_librarys_kernel_does_not_run_while_the_program_has_set_a_dependencys_cache() {
+    let direct = Direct::new();
+    for (options, linking) in [("", ""), ("-O -Ccodegen-units=16", "-Clto=thin")] {
+        succeed(&mut direct.rustc(&format!("detector.rs {LIBRARY} {options}")));
+        succeed(&mut direct.rustc(&format!("detecting.rs {LIBRARY} {options} --extern=detector=libdetector.rlib")));
+        let externs = "-Ldependency=. --extern=detector=libdetector.rlib --extern=detecting=libdetecting.rlib";
+        succeed(&mut direct.rustc(&format!("overriding.rs {options} {linking} {externs}")));
+
+        let output = simulate(&direct.path("overriding"), "auto").output().unwrap();
+        let [printed, messages] = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+        assert_eq!(printed, "[1, 16, 1]\n[1, 16, 1]\n[7, 16, 1]\n[1, 18, 1]\n", "{messages}");
+        assert_eq!(messages.matches("using the CPU").count(), 2, "{messages}");
+        assert!(messages.contains("`detector::LANES`") && messages.contains("`detector::BITS`"), "{messages}");
+        let panic = fail(&mut simulate(&direct.path("overriding"), "gpu"));
+        assert!(panic.contains("uses the static `detector::LANES`, which the program has set"), "{panic}");
+    }
+}
+
+#[test]
+fn a_library_cannot_use_a_dependencys_cache_that_no_launch_could_check() {
+    let direct = Direct::new();
+    succeed(&mut direct.rustc(&format!("detector.rs {LIBRARY}")));
+    direct.edit("detecting.rs", "*y = offload::on_gpu().into()", "*y = detector::signature()");
+    let messages = fail(&mut direct.rustc(&format!("detecting.rs {LIBRARY} --extern=detector=libdetector.rlib")));
+    assert!(messages.contains("uses `detector::SIGNATURE`, a static that can change"), "{messages}");
+    assert!(!messages.contains("::LANES") && !messages.contains("::BITS"), "{messages}");
+}
+
+#[test]
+fn a_static_that_a_librarys_users_could_set_is_no_cache_of_features() {
+    let messages = fail(&mut Direct::new().rustc(&format!("settable.rs {LIBRARY}")));
+    assert!(messages.contains("uses `settable::STORAGE`, a static") && !messages.contains("::PRIVATE"), "{messages}");
+}

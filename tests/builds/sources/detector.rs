@@ -1,0 +1,39 @@
+//! Keeps the processor's features in statics that other crates can set.
+
+use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
+
+pub static LANES: AtomicU8 = AtomicU8::new(0);
+static BITS: AtomicU32 = AtomicU32::new(0);
+pub static SIGNATURE: AtomicU32 = AtomicU32::new(0);
+
+#[inline]
+pub fn lanes() -> u8 {
+    if LANES.load(Relaxed) == 0 {
+        LANES.store(if is_x86_feature_detected!("sse4.1") { 8 } else { 1 }, Relaxed);
+    }
+    LANES.load(Relaxed)
+}
+
+#[inline(never)]
+pub fn bits() -> u32 {
+    if BITS.load(Relaxed) == 0 {
+        let (sse, avx) = (is_x86_feature_detected!("sse4.1"), is_x86_feature_detected!("avx"));
+        BITS.store(16 | u32::from(sse) | u32::from(avx) << 2, Relaxed);
+    }
+    BITS.load(Relaxed)
+}
+
+/// This is in no object code until another crate calls it.
+#[inline]
+pub fn set_bits(bits: u32) {
+    BITS.store(bits, Relaxed);
+}
+
+/// Any value could be one that is detected.
+#[inline]
+pub fn signature() -> u32 {
+    if SIGNATURE.load(Relaxed) == 0 {
+        SIGNATURE.store(std::arch::x86_64::__cpuid(1).eax | 1, Relaxed);
+    }
+    SIGNATURE.load(Relaxed)
+}
