@@ -25,12 +25,36 @@ fn a_librarys_kernel_does_not_run_while_the_program_has_set_a_dependencys_cache(
 }
 
 #[test]
+fn a_librarys_check_leaves_the_cache_usable_for_later_crates() {
+    let direct = Direct::new();
+    succeed(&mut direct.rustc(&format!("detector.rs {LIBRARY}")));
+    succeed(&mut direct.rustc(&format!("detecting.rs {LIBRARY} --extern=detector=libdetector.rlib")));
+    let externs = "-Ldependency=. --extern=detector=libdetector.rlib --extern=earlier=libdetecting.rlib";
+    succeed(&mut direct.rustc(&format!("detecting_later.rs {externs}")));
+    assert_eq!(succeed(&mut simulate(&direct.path("detecting_later"), "gpu")), "[1] [1]\n");
+}
+
+#[test]
+fn a_programs_kernel_does_not_run_while_a_dylib_has_set_the_cache() {
+    let direct = Direct::new();
+    succeed(&mut direct.rustc(&format!("detector.rs {LIBRARY}")));
+    let options = "-Cprefer-dynamic -Crpath -Ldependency=. --extern=detector=libdetector.rlib";
+    succeed(&mut direct.rustc(&format!("setter.rs --crate-type=dylib {options}")));
+    succeed(&mut direct.rustc(&format!("detecting_later.rs {options} --extern=earlier=libsetter.so")));
+    let panic = fail(&mut simulate(&direct.path("detecting_later"), "gpu"));
+    assert!(panic.contains("uses the static `detector::LANES`, which the program has set"), "{panic}");
+}
+
+#[test]
 fn a_library_cannot_use_a_dependencys_cache_that_no_launch_could_check() {
     let direct = Direct::new();
     succeed(&mut direct.rustc(&format!("detector.rs {LIBRARY}")));
     direct.edit("detecting.rs", "*y = offload::on_gpu().into()", "*y = detector::signature()");
     let messages = fail(&mut direct.rustc(&format!("detecting.rs {LIBRARY} --extern=detector=libdetector.rlib")));
-    assert!(messages.contains("uses `detector::SIGNATURE`, a static that can change"), "{messages}");
+    assert!(
+        messages.contains("uses `detector::SIGNATURE`, a static that holds the processor's features"),
+        "{messages}"
+    );
     assert!(!messages.contains("::LANES") && !messages.contains("::BITS"), "{messages}");
 }
 
@@ -38,4 +62,5 @@ fn a_library_cannot_use_a_dependencys_cache_that_no_launch_could_check() {
 fn a_static_that_a_librarys_users_could_set_is_no_cache_of_features() {
     let messages = fail(&mut Direct::new().rustc(&format!("settable.rs {LIBRARY}")));
     assert!(messages.contains("uses `settable::STORAGE`, a static") && !messages.contains("::PRIVATE"), "{messages}");
+    assert!(messages.contains("help: make it private"), "{messages}");
 }

@@ -80,7 +80,7 @@ impl Kernel {
 pub struct FeatureCache {
     /// The static's path.
     pub path: &'static str,
-    /// Its first value, and those that its detection stores on some processor.
+    /// Its first value, and all that its detection stores on any processor. There may be a few more.
     pub expected: &'static [u64],
     /// Reads it on the host.
     pub load: fn() -> u64,

@@ -13,6 +13,8 @@ pub enum Cause {
     OwnsBuffer,
     /// A variable that can change.
     Mutable(String),
+    /// A cache of the processor's features that other crates can set, where no launch could tell.
+    UnguardedCache(String),
     ThreadLocal,
     /// A symbol with no definition. [`Cause::NoBitcode`] or [`Cause::Foreign`] takes its place.
     Undefined(String),
@@ -85,6 +87,11 @@ impl Cause {
             Self::Mutable(path) => (
                 format!("uses `{path}`, a static that can change"),
                 "read it into a local variable before the region; to update it, use `reduction` or `atomic` on a local",
+            ),
+            Self::UnguardedCache(path) => (
+                format!("uses `{path}`, a static that holds the processor's features and that other crates can set"),
+                "make it private, and name it only in functions that are neither generic nor `#[inline]`; or skip the \
+                 detection where `offload::on_gpu()` is true",
             ),
             Self::ThreadLocal => {
                 ("uses a thread-local variable".into(), "read it into a local variable before the region")

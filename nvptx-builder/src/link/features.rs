@@ -10,8 +10,8 @@
 //! A function that always fills the cache if it finds it empty then gets that constant, as if it had run before. Any
 //! other does not: it counts on an earlier detection, which may have been the host's, or may never have happened.
 //!
-//! A library does not see the crates that use it, which may set any static that is exported. So an exported static of
-//! its own is no cache. One of a dependency is, but gets a [`Guard`].
+//! A library does not see the crates that use it, and no crate sees into a `dylib`. Such code may set any static that is
+//! exported, so that one is a cache only if it can get a [`Guard`].
 
 use super::symbols::{Catalogue, Home};
 use super::{Reach, isolate, outcomes};
@@ -35,6 +35,8 @@ pub enum Verdict {
         fillers: HashSet<String>,
         guard: Option<Guard>,
     },
+    /// It would be a cache, but needs a guard and can have none.
+    Unguarded,
     Other,
     /// Code without bitcode uses it.
     Unseen,
@@ -45,7 +47,7 @@ pub enum Verdict {
 pub struct Guard {
     pub symbol: String,
     pub bytes: u64,
-    /// Its first value, and those that its detection stores on some processor.
+    /// Its first value, and the [`outcomes`] of its detection.
     pub expected: BTreeSet<u64>,
 }
 
@@ -85,8 +87,8 @@ pub fn guards(catalogue: &Catalogue, program: &Module) -> HashMap<String, BTreeS
     let mut guards: HashMap<_, BTreeSet<_>> = HashMap::new();
     for constant in program.variables() {
         let Some(symbol) = cache_behind(constant) else { continue };
-        let verdicts = catalogue.verdicts.lock().expect("no thread has panicked");
-        let Verdict::Cache { guard: Some(guard), .. } = &verdicts[&symbol] else { continue };
+        let verdict = verdict(catalogue, &symbol).expect("only a cache has a constant");
+        let Verdict::Cache { guard: Some(guard), .. } = verdict else { continue };
         // This follows function pointers and vtables as well as calls.
         let users = graph::search([constant.value()], |value| {
             value.users().into_iter().map(|it| it.as_instruction().map_or(it, |it| it.function().value())).collect()
@@ -98,9 +100,9 @@ pub fn guards(catalogue: &Catalogue, program: &Module) -> HashMap<String, BTreeS
     guards
 }
 
-/// Whether only bitcode can tell if the static with this symbol is a cache.
-pub fn is_unseen(catalogue: &Catalogue, symbol: &str) -> bool {
-    matches!(catalogue.verdicts.lock().expect("no thread has panicked").get(unnumbered(symbol)), Some(Verdict::Unseen))
+/// What the static with this symbol has turned out to be, if it has been examined.
+pub fn verdict(catalogue: &Catalogue, symbol: &str) -> Option<Verdict> {
+    catalogue.verdicts.lock().expect("no thread has panicked").get(unnumbered(symbol)).cloned()
 }
 
 /// Gives the caches in a linked program their values.
@@ -150,15 +152,13 @@ fn examine(catalogue: &Catalogue, program: &Module, symbol: &str) -> Result<Verd
     let Some((definition, empty)) = definition.and_then(|it| Some((it, first_value(it)?))) else {
         return Ok(Verdict::Other);
     };
-    let mut guard = (definition.is_exported() && !catalogue.is_executable).then(|| Guard {
+    let needs_guard = definition.is_exported() && catalogue.may_be_used_elsewhere(symbol);
+    // A guard reads the static by its symbol, and the host's compilation of this crate may not export the same ones.
+    let mut guard = (needs_guard && matches!(catalogue.home(symbol), Some(Home::Dependency(_)))).then(|| Guard {
         symbol: symbol.to_owned(),
         bytes: definition.value_type().size(),
         expected: [empty].into(),
     });
-    // A guard reads the static by its symbol, and the host's compilation of this crate may not export the same ones.
-    if guard.is_some() && !matches!(catalogue.home(symbol), Some(Home::Dependency(_))) {
-        return Ok(Verdict::Other);
-    }
     let (mut values, mut fillers, mut depends) = (HashSet::new(), HashSet::new(), false);
     for module in modules {
         keep_users(catalogue, &module, symbol)?;
@@ -171,15 +171,16 @@ fn examine(catalogue: &Catalogue, program: &Module, symbol: &str) -> Result<Verd
             |stores: &[Instruction]| stores.iter().map(|it| it.operand(0).as_integer()).collect::<HashSet<_>>();
         depends |= written(&others) != written(&stores);
         values.extend(written(&stores));
-        if let Some(guard) = &mut guard {
+        guard = guard.and_then(|mut guard| {
             for store in &others {
-                let Some(detected) = outcomes::of(store.operand(0)) else { return Ok(Verdict::Other) };
-                guard.expected.extend(detected);
+                guard.expected.extend(outcomes::of(store.operand(0))?);
             }
-        }
+            Some(guard)
+        });
         fillers.extend(fillers_in(&module, symbol, empty)?);
     }
     Ok(match Vec::from_iter(values)[..] {
+        [Some(_)] if depends && needs_guard && guard.is_none() => Verdict::Unguarded,
         [Some(value)] if depends => Verdict::Cache { value, fillers, guard },
         _ => Verdict::Other,
     })

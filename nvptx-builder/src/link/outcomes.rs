@@ -40,6 +40,7 @@ fn within(value: Value, depth: u32) -> Option<BTreeSet<u64>> {
         Opcode::Call => any_of(&results(instruction.callee()?)?),
         Opcode::Add => combine(u64::wrapping_add),
         Opcode::Sub => combine(u64::wrapping_sub),
+        Opcode::Mul => combine(u64::wrapping_mul),
         Opcode::Or => combine(|left, right| left | right),
         Opcode::Xor => combine(|left, right| left ^ right),
         Opcode::Shl => combine(|number, by| number.wrapping_shl(by as u32)),

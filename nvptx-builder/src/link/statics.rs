@@ -3,7 +3,7 @@
 //! A static is immutable if rustc has put it in a section that is read-only while the program runs. Its bytes there are
 //! what the host reads, and each pointer in it is a relocation.
 
-use super::features;
+use super::features::{self, Verdict};
 use super::symbols::{Catalogue, Home};
 use object::{File, Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget, Section, SectionIndex};
 use object::{SectionKind, Symbol, SymbolKind};
@@ -43,7 +43,8 @@ pub fn needs_bitcode(catalogue: &Catalogue, symbol: &str) -> bool {
         let variable = file.symbol_by_name(symbol).filter(|it| it.kind() == SymbolKind::Data)?;
         Some(!is_read_only(&file.section_by_index(variable.section_index()?).ok()?))
     };
-    features::is_unseen(catalogue, symbol) || (catalogue.lacks_bitcode(symbol) && can_change() != Some(true))
+    matches!(features::verdict(catalogue, symbol), Some(Verdict::Unseen))
+        || (catalogue.lacks_bitcode(symbol) && can_change() != Some(true))
 }
 
 /// The loader writes the pointers in `.data.rel.ro`, and nothing else writes there.

@@ -6,11 +6,11 @@ use crate::llvm::demangle;
 use crate::nvptx::{library, target};
 use crate::rustc::archives::{self, Archive, Member};
 use crate::rustc::invocation::Invocation;
-use crate::rustc::{device_pass, parallel};
+use crate::rustc::{device_pass, dylibs, parallel};
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 #[derive(Clone, Hash, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,10 +27,11 @@ pub struct Catalogue {
     own: HashMap<String, usize>,
     dependencies: Vec<Archive>,
     standard: Vec<Archive>,
+    dylibs: Vec<PathBuf>,
     /// The regions' entry functions.
     pub entries: Vec<String>,
     /// No other crate can depend on this one.
-    pub(super) is_executable: bool,
+    is_executable: bool,
     /// What has been found out about statics that may cache the processor's features.
     pub(super) verdicts: Mutex<HashMap<String, Verdict>>,
 }
@@ -58,8 +59,8 @@ impl Catalogue {
         entries.sort();
         entries.dedup();
         let (dependencies, standard) = (archives::dependencies(invocation)?, archives::standard_library(invocation)?);
-        let is_executable = invocation.is_executable();
-        Ok(Self { units, own, dependencies, standard, entries, is_executable, verdicts: Mutex::default() })
+        let (dylibs, is_executable) = (dylibs::candidates(invocation)?, invocation.is_executable());
+        Ok(Self { units, own, dependencies, standard, dylibs, entries, is_executable, verdicts: Mutex::default() })
     }
 
     pub fn home(&self, symbol: &str) -> Option<Home> {
@@ -109,6 +110,11 @@ impl Catalogue {
         let units = (0..self.units.len()).filter(|&number| archives::holds(&self.units[number], symbol));
         let members = archives::mentions(&self.dependencies, symbol)?;
         Ok(units.map(Home::Unit).chain(members.into_iter().map(Home::Dependency)).collect())
+    }
+
+    /// Whether code beyond [`mentions`](Self::mentions) may use an exported symbol: a later crate's, or a `dylib`'s.
+    pub fn may_be_used_elsewhere(&self, symbol: &str) -> bool {
+        !self.is_executable || self.dylibs.iter().any(|path| dylibs::shares(path, symbol))
     }
 
     /// A message for each rlib that could not be searched, and so may have what seems to be missing.

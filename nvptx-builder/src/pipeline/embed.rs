@@ -62,11 +62,13 @@ pub fn source(
 /// An expression of type `FeatureCache`, and a comma.
 ///
 /// The declaration is sound because the dependency exports a static of this size, which it only accesses atomically.
+/// A reference to it would get a check for null in a dev build, and later crates would take that for another use.
 fn feature_cache(Guard { symbol, bytes, expected }: &Guard) -> String {
     let (path, bits, expected) = (demangle(symbol), 8 * bytes, Vec::from_iter(expected));
     format!(
         "FeatureCache {{ path: {path:?}, expected: &{expected:?}, load: || {{ \
-         unsafe extern \"Rust\" {{ #[link_name = {symbol:?}] safe static OFFLOAD_CACHE: ::core::sync::atomic::AtomicU{bits}; }} \
-         OFFLOAD_CACHE.load(::core::sync::atomic::Ordering::Relaxed) as _ }} }},"
+         unsafe extern \"Rust\" {{ #[link_name = {symbol:?}] static mut OFFLOAD_CACHE: ::core::primitive::u{bits}; }} \
+         unsafe {{ ::core::sync::atomic::AtomicU{bits}::from_ptr(&raw mut OFFLOAD_CACHE) }} \
+         .load(::core::sync::atomic::Ordering::Relaxed) as _ }} }},"
     )
 }

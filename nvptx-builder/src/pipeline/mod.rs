@@ -13,6 +13,7 @@ use crate::describe::region::Region;
 use crate::describe::{bitcode, written};
 use crate::known::debug_info::DebugInfo;
 use crate::known::paths;
+use crate::link::features::{self, Verdict};
 use crate::link::symbols::Catalogue;
 use crate::link::{self, Reach};
 use crate::llvm;
@@ -144,6 +145,9 @@ fn explain<'a>(
                 Cause::Undefined(symbol) if catalogue.lacks_bitcode(symbol) => no_bitcode(catalogue, symbol),
                 Cause::Mutable(symbol) if link::statics::needs_bitcode(catalogue, symbol) => {
                     no_bitcode(catalogue, symbol)
+                }
+                Cause::Mutable(symbol) if matches!(features::verdict(catalogue, symbol), Some(Verdict::Unguarded)) => {
+                    Cause::UnguardedCache(llvm::demangle(symbol))
                 }
                 Cause::Undefined(symbol) if paths::is_host_only(symbol) => {
                     *problem = problem.on_host(&llvm::demangle(symbol));

@@ -41,8 +41,7 @@ pub struct Member {
 /// The folders also hold rlibs from builds with other flags, which have the same symbols and other code. A crate's
 /// metadata names the file suffix of all that it depends on, and only those count.
 pub fn dependencies(invocation: &Invocation) -> Result<Vec<Archive>, String> {
-    let externs = invocation.values("--extern").filter_map(|value| Some(PathBuf::from(value.split_once('=')?.1)));
-    let direct: Vec<PathBuf> = externs.filter(|path| is_library(path)).collect();
+    let direct: Vec<PathBuf> = externs(invocation).into_iter().filter(|path| is_library(path)).collect();
     let mut suffixes = HashSet::new();
     // rustc, too, minds a missing file only if the crate is used.
     for path in direct.iter().filter(|path| path.exists()) {
@@ -205,8 +204,13 @@ fn members(file: &File) -> object::Result<HashMap<String, (u64, u64)>> {
     Ok(members)
 }
 
+/// The files of the direct dependencies.
+pub(super) fn externs(invocation: &Invocation) -> Vec<PathBuf> {
+    invocation.values("--extern").filter_map(|value| Some(value.split_once('=')?.1.into())).collect()
+}
+
 /// Cargo may name a folder that nothing has been written to.
-fn files(folder: &Path) -> Result<Vec<PathBuf>, String> {
+pub(super) fn files(folder: &Path) -> Result<Vec<PathBuf>, String> {
     match fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect()) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
         files => files.map_err(|error| unreadable(folder, &error)),

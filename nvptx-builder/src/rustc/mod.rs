@@ -2,6 +2,7 @@
 
 pub mod archives;
 pub mod device_pass;
+pub mod dylibs;
 pub mod invocation;
 mod metadata;
 pub mod parallel;

@@ -18,7 +18,7 @@ pub fn lanes() -> u8 {
 pub fn bits() -> u32 {
     if BITS.load(Relaxed) == 0 {
         let (sse, avx) = (is_x86_feature_detected!("sse4.1"), is_x86_feature_detected!("avx"));
-        BITS.store(16 | u32::from(sse) | u32::from(avx) << 2, Relaxed);
+        BITS.store(16 + 3 * (u32::from(sse) + u32::from(avx)), Relaxed);
     }
     BITS.load(Relaxed)
 }
