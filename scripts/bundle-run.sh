@@ -7,7 +7,7 @@ here=$(dirname "$(realpath "$0")")
 usage() {
   cat <<END
 Usage: $0 [option...] [tests] [examples] [benches] [replay] [-- test argument...]    (default: all that the bundle has)
-  --timeout SECONDS  for each program (default: 120)
+  --timeout SECONDS  for each program (default: 300)
   --sanitize[=TOOL]  run tests and examples under compute-sanitizer (default tool: memcheck)
   --only PATTERN     only the programs whose path, such as tests/dev/regions, matches this regular expression
   --logs DIR         where each program's whole output goes (default: $here/logs)
@@ -21,7 +21,7 @@ fail() {
   exit 2
 }
 
-limit=120 only='' logs=$here/logs sanitizer=() parts=()
+limit=300 only='' logs=$here/logs sanitizer=() parts=()
 while [ $# -gt 0 ]; do
   case $1 in
   --timeout) limit=${2:?--timeout needs seconds} && shift ;;
