@@ -27,6 +27,8 @@ mod nvptx;
 mod passes;
 mod pipeline;
 mod rustc;
+#[cfg(test)]
+mod testing;
 mod worker;
 
 pub use rustc::device_pass::in_device_pass;

@@ -3,6 +3,7 @@
 use crate::llvm::{Block, Function, Instruction, Opcode, Value, graph};
 use crate::nvptx::intrinsics;
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 pub struct ControlFlow<'c> {
     /// The blocks that can be reached, each after its dominators.
@@ -11,6 +12,8 @@ pub struct ControlFlow<'c> {
     pub loops: Vec<Loop<'c>>,
     predecessors: HashMap<Block<'c>, Vec<Block<'c>>>,
     dominators: HashMap<Block<'c>, Block<'c>>,
+    /// See [`subtrees`].
+    subtrees: HashMap<Block<'c>, Range<usize>>,
     /// Those from which every path panics, gives up or is marked as rare.
     doomed: HashSet<Block<'c>>,
 }
@@ -58,7 +61,8 @@ impl<'c> ControlFlow<'c> {
             block.successors().into_iter().for_each(|next| predecessors.entry(next).or_default().push(block));
         }
         let dominators = dominators(&order, &predecessors);
-        let mut this = Self { order, loops: Vec::new(), predecessors, dominators, doomed: doomed(function) };
+        let subtrees = subtrees(&order, &dominators);
+        let mut this = Self { order, loops: Vec::new(), predecessors, dominators, subtrees, doomed: doomed(function) };
         let places = this.order.iter().copied().zip(0..).collect();
         this.loops = this.order.iter().rev().filter_map(|&header| this.loop_at(header, &places)).collect();
         this
@@ -78,7 +82,10 @@ impl<'c> ControlFlow<'c> {
     }
 
     pub fn dominates(&self, earlier: Block<'c>, block: Block<'c>) -> bool {
-        self.dominators(block).any(|above| above == earlier)
+        match (self.subtrees.get(&earlier), self.subtrees.get(&block)) {
+            (Some(outer), Some(inner)) => outer.contains(&inner.start),
+            _ => earlier == block,
+        }
     }
 
     /// The innermost loop around `block`.
@@ -157,6 +164,21 @@ fn dominators<'c>(
     }
 }
 
+/// Numbers the blocks so that those which each dominates are a range that starts with itself. The tree is as deep as
+/// a body has checks, so walking up it for each question would take too long.
+fn subtrees<'c>(order: &[Block<'c>], dominators: &HashMap<Block<'c>, Block<'c>>) -> HashMap<Block<'c>, Range<usize>> {
+    let mut below: HashMap<_, Vec<_>> = HashMap::new();
+    order[1..].iter().for_each(|&block| below.entry(dominators[&block]).or_default().push(block));
+    let children = |block| below.get(&block).cloned().unwrap_or_default();
+    let mut subtrees: HashMap<_, Range<usize>> = HashMap::new();
+    // The search gives each block straight after those that it dominates, so this counts down.
+    for (start, block) in (0..order.len()).rev().zip(graph::search([order[0]], children).order) {
+        let end = children(block).iter().map(|child| subtrees[child].end).max().unwrap_or(start + 1);
+        subtrees.insert(block, start..end);
+    }
+    subtrees
+}
+
 fn doomed(function: Function) -> HashSet<Block> {
     let is_end = |block: &Block| {
         block.terminator().opcode() == Opcode::Unreachable
@@ -181,6 +203,43 @@ fn doomed(function: Function) -> HashSet<Block> {
         if alive.len() == before {
             doomed.extend(order.into_iter().filter(|block| !alive.contains(block)));
             return doomed;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::nvptx::target;
+    use crate::testing::has_llvm;
+
+    #[test]
+    fn a_block_dominates_those_that_no_path_reaches_without_it() {
+        if !has_llvm() {
+            return;
+        }
+        let context = target::context();
+        let source = "define void @f(i1 %c) {
+            entry: br i1 %c, label %left, label %right
+            left: br i1 %c, label %header, label %early
+            right: br label %header
+            early: ret void
+            header: br i1 %c, label %body, label %exit
+            body: br i1 %c, label %then, label %latch
+            then: br i1 %c, label %latch, label %exit
+            latch: br label %header
+            dead: br label %exit
+            exit: ret void
+        }";
+        let module = context.parse(source).unwrap();
+        let blocks = module.functions()[0].blocks();
+        let flow = ControlFlow::new(module.functions()[0]);
+        for &earlier in &blocks {
+            let without = graph::search([blocks[0]], |it| if it == earlier { Vec::new() } else { it.successors() });
+            for &block in &blocks {
+                let is_cut_off = flow.order.contains(&block) && !without.order.contains(&block);
+                assert_eq!(flow.dominates(earlier, block), earlier == block || is_cut_off);
+            }
         }
     }
 }
