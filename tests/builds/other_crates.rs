@@ -1,5 +1,6 @@
 //! What regions can use of other crates with no cargo configuration, and what becomes of a published crate's regions.
 
+use crate::direct::{Direct, has_constant};
 use crate::scratch::{Scratch, fail, simulate, succeed};
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -118,4 +119,17 @@ fn a_library_can_use_a_crate_that_exports_its_cache_of_features() {
     succeed(cargo(&scratch, "build --example checksums").env("RUSTFLAGS", "-Cembed-bitcode=yes"));
     let library = fs::read(Scratch::output("debug/examples/libchecksums.rlib")).unwrap();
     assert!(String::from_utf8_lossy(&library).contains("crc32fast::specialized::pclmulqdq::State::detect::CACHE"));
+}
+
+/// Its files have no suffix, like those that cargo makes for such a crate.
+#[test]
+fn a_region_calls_an_indirect_dependency_that_is_also_a_cdylib() {
+    let direct = Direct::new();
+    fs::write(direct.path("middle.rs"), "pub use dependency::outlined;").unwrap();
+    succeed(&mut direct.rustc("dependency.rs --crate-type=rlib,cdylib -Cembed-bitcode=yes"));
+    succeed(&mut direct.rustc("middle.rs --crate-type=lib --extern=dependency=libdependency.rlib"));
+    let mut library = direct.rustc("pipelined.rs --crate-type=lib -Ldependency=. --extern=dependency=libmiddle.rlib");
+    succeed(library.env("OFFLOAD_DUMP", "dump"));
+    let dumped = direct.entries("dump", "").into_iter().map(|file| fs::read_to_string(file).unwrap());
+    assert!(has_constant(&dumped.collect::<String>(), 6.0));
 }

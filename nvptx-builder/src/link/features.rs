@@ -152,7 +152,7 @@ fn examine(catalogue: &Catalogue, program: &Module, symbol: &str) -> Result<Verd
     let Some((definition, empty)) = definition.and_then(|it| Some((it, first_value(it)?))) else {
         return Ok(Verdict::Other);
     };
-    let needs_guard = definition.is_exported() && catalogue.may_be_used_elsewhere(symbol);
+    let needs_guard = definition.is_exported() && catalogue.may_be_used_elsewhere(symbol)?;
     // A guard reads the static by its symbol, and the host's compilation of this crate may not export the same ones.
     let mut guard = (needs_guard && matches!(catalogue.home(symbol), Some(Home::Dependency(_)))).then(|| Guard {
         symbol: symbol.to_owned(),

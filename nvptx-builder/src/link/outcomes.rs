@@ -37,6 +37,14 @@ fn within(value: Value, depth: u32) -> Option<BTreeSet<u64>> {
     let numbers = match instruction.opcode() {
         Opcode::Phi | Opcode::ZExt | Opcode::Trunc | Opcode::Freeze => any_of(&operands),
         Opcode::Select => any_of(&operands[1..]),
+        Opcode::SExt => {
+            let TypeKind::Integer(narrow @ ..=64) = operands[0].ty().kind() else { return None };
+            let extend = |number: u64| ((number << (64 - narrow)).cast_signed() >> (64 - narrow)).cast_unsigned();
+            any_of(&operands).map(|numbers| numbers.into_iter().map(extend).collect())
+        }
+        Opcode::Call if matches!(instruction.intrinsic().as_deref(), Some("umin" | "umax" | "smin" | "smax")) => {
+            any_of(&instruction.arguments())
+        }
         Opcode::Call => any_of(&results(instruction.callee()?)?),
         Opcode::Add => combine(u64::wrapping_add),
         Opcode::Sub => combine(u64::wrapping_sub),

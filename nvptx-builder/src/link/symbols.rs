@@ -5,6 +5,7 @@ use crate::known::{linkage, paths};
 use crate::llvm::demangle;
 use crate::nvptx::{library, target};
 use crate::rustc::archives::{self, Archive, Member};
+use crate::rustc::crate_graph::CrateGraph;
 use crate::rustc::invocation::Invocation;
 use crate::rustc::{device_pass, dylibs, parallel};
 use std::borrow::Cow;
@@ -58,8 +59,9 @@ impl Catalogue {
         }
         entries.sort();
         entries.dedup();
-        let (dependencies, standard) = (archives::dependencies(invocation)?, archives::standard_library(invocation)?);
-        let (dylibs, is_executable) = (dylibs::candidates(invocation)?, invocation.is_executable());
+        let graph = CrateGraph::new(invocation)?;
+        let (dependencies, standard) = (archives::dependencies(&graph), archives::standard_library(invocation)?);
+        let (dylibs, is_executable) = (graph.dylibs().cloned().collect(), invocation.is_executable());
         Ok(Self { units, own, dependencies, standard, dylibs, entries, is_executable, verdicts: Mutex::default() })
     }
 
@@ -113,8 +115,8 @@ impl Catalogue {
     }
 
     /// Whether code beyond [`mentions`](Self::mentions) may use an exported symbol: a later crate's, or a `dylib`'s.
-    pub fn may_be_used_elsewhere(&self, symbol: &str) -> bool {
-        !self.is_executable || self.dylibs.iter().any(|path| dylibs::shares(path, symbol))
+    pub fn may_be_used_elsewhere(&self, symbol: &str) -> Result<bool, String> {
+        Ok(!self.is_executable || dylibs::share(&self.dylibs, symbol)?)
     }
 
     /// A message for each rlib that could not be searched, and so may have what seems to be missing.

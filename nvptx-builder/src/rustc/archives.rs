@@ -1,10 +1,11 @@
 //! The rlibs of the crate graph and of the standard library, and the bitcode in them.
 
+use super::crate_graph::{CrateGraph, is_dylib};
 use super::invocation::Invocation;
 use super::{metadata, process};
 use object::read::archive::{ArchiveFile, ArchiveOffset};
 use object::{Object, ObjectSection, ReadCache};
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -37,31 +38,16 @@ pub struct Member {
 }
 
 /// The rlibs that this compilation depends on.
-///
-/// The folders also hold rlibs from builds with other flags, which have the same symbols and other code. A crate's
-/// metadata names the file suffix of all that it depends on, and only those count.
-pub fn dependencies(invocation: &Invocation) -> Result<Vec<Archive>, String> {
-    let direct: Vec<PathBuf> = externs(invocation).into_iter().filter(|path| is_library(path)).collect();
-    let mut suffixes = HashSet::new();
-    // rustc, too, minds a missing file only if the crate is used.
-    for path in direct.iter().filter(|path| path.exists()) {
-        suffixes.extend(metadata::dependency_suffixes(path).map_err(|error| unreadable(path, &error))?);
-    }
-    let in_graph = |path: &PathBuf| {
-        let stem = path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default();
-        is_library(path) && stem.rsplit_once('-').is_some_and(|(_, suffix)| suffixes.contains(suffix))
-    };
-    let mut paths = direct.clone();
-    for folder in invocation.values("-L").filter_map(|value| value.strip_prefix("dependency=")) {
-        paths.extend(files(Path::new(folder))?.into_iter().filter(in_graph));
-    }
+pub fn dependencies(graph: &CrateGraph) -> Vec<Archive> {
+    let [direct, mut paths] =
+        [&graph.direct, &graph.all].map(|paths| Vec::from_iter(paths.iter().filter(|path| !is_dylib(path)).cloned()));
     // A dynamic library may have a file of metadata, and never an rlib.
     paths.retain(|path| path.with_extension("rlib").exists() || !path.with_extension("so").exists());
     paths.iter_mut().for_each(|path| _ = path.set_extension("rlib"));
     paths.sort();
     paths.dedup();
     let may_be_late = direct.iter().any(|path| !direct.contains(&path.with_extension("rlib")));
-    Ok(paths.into_iter().map(|path| Archive { path, may_be_late, index: OnceLock::new() }).collect())
+    paths.into_iter().map(|path| Archive { path, may_be_late, index: OnceLock::new() }).collect()
 }
 
 pub fn standard_library(invocation: &Invocation) -> Result<Vec<Archive>, String> {
@@ -119,10 +105,11 @@ pub fn mentions(archives: &[Archive], symbol: &str) -> Result<Vec<Member>, Strin
     Ok(found)
 }
 
-/// Whether `text` is somewhere in `bytes`. Macros are built without optimisation, so a loop here would take seconds.
-pub fn holds(bytes: &[u8], text: &str) -> bool {
+/// Whether `part` is somewhere in `bytes`. Macros are built without optimisation, so a loop here would take seconds.
+pub fn holds(bytes: &[u8], part: impl AsRef<[u8]>) -> bool {
+    let part = part.as_ref();
     // SAFETY: each pointer comes with the length of its slice, and both are only read.
-    !unsafe { libc::memmem(bytes.as_ptr().cast(), bytes.len(), text.as_ptr().cast(), text.len()) }.is_null()
+    !unsafe { libc::memmem(bytes.as_ptr().cast(), bytes.len(), part.as_ptr().cast(), part.len()) }.is_null()
 }
 
 /// The bitcode of a member that [`find`] has found in these archives. Cargo embeds that in dependencies only under `lto`
@@ -204,11 +191,6 @@ fn members(file: &File) -> object::Result<HashMap<String, (u64, u64)>> {
     Ok(members)
 }
 
-/// The files of the direct dependencies.
-pub(super) fn externs(invocation: &Invocation) -> Vec<PathBuf> {
-    invocation.values("--extern").filter_map(|value| Some(value.split_once('=')?.1.into())).collect()
-}
-
 /// Cargo may name a folder that nothing has been written to.
 pub(super) fn files(folder: &Path) -> Result<Vec<PathBuf>, String> {
     match fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect()) {
@@ -217,10 +199,6 @@ pub(super) fn files(folder: &Path) -> Result<Vec<PathBuf>, String> {
     }
 }
 
-fn is_library(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "rlib" || extension == "rmeta")
-}
-
-fn unreadable(path: &Path, error: &io::Error) -> String {
+pub(super) fn unreadable(path: &Path, error: &io::Error) -> String {
     format!("cannot read {}: {error}", path.display())
 }

@@ -1,27 +1,23 @@
-//! The Rust `dylib`s that a crate may be linked with. They have no bitcode, so only their symbols can be seen.
+//! A Rust `dylib` has no bitcode, so only its symbols can be seen.
 
-use super::archives;
-use super::invocation::Invocation;
+use super::archives::unreadable;
 use object::{Object, ObjectSymbol, ReadCache};
 use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 
-/// Each shared object where rustc looks for crates. A `dylib`'s name does not tell if it is in the crate graph.
-pub fn candidates(invocation: &Invocation) -> Result<Vec<PathBuf>, String> {
-    let mut paths = archives::externs(invocation);
-    for value in invocation.values("-L") {
-        if let ("dependency" | "crate" | "all", folder) = value.split_once('=').unwrap_or(("all", value)) {
-            paths.extend(archives::files(Path::new(folder))?);
+/// Whether any of them exports or imports `symbol`. A procedural macro does neither for a mangled name.
+pub fn share(dylibs: &[PathBuf], symbol: &str) -> Result<bool, String> {
+    for path in dylibs {
+        if shares(path, symbol).map_err(|error| unreadable(path, &error))? {
+            return Ok(true);
         }
     }
-    paths.retain(|path| path.extension().is_some_and(|extension| extension == "so"));
-    Ok(paths)
+    Ok(false)
 }
 
-/// Whether it exports or imports `symbol`. A procedural macro or a `cdylib` does neither for a mangled name.
-///
-/// A file that cannot be parsed is still being written, and so is none that this crate links with.
-pub fn shares(path: &Path, symbol: &str) -> bool {
-    let Ok(file) = File::open(path).map(ReadCache::new) else { return false };
-    object::File::parse(&file).is_ok_and(|file| file.dynamic_symbols().any(|it| it.name() == Ok(symbol)))
+fn shares(path: &Path, symbol: &str) -> io::Result<bool> {
+    let file = ReadCache::new(File::open(path)?);
+    let file = object::File::parse(&file).map_err(io::Error::other)?;
+    Ok(file.dynamic_symbols().any(|it| it.name() == Ok(symbol)))
 }

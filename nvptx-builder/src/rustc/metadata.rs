@@ -1,7 +1,7 @@
-//! What is read of a crate's metadata, which is in an `.rmeta` file, in its rlib, or in both.
+//! What is read of a crate's metadata, which is in an `.rmeta` file, in its rlib or `dylib`, or in both.
 
 use object::read::archive::ArchiveFile;
-use object::{Object, ObjectSection, ReadCache};
+use object::{Object, ObjectSection, ReadCache, ReadRef};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
@@ -10,19 +10,22 @@ use std::path::Path;
 const PREFIX: u64 = 256 << 10;
 /// With `-Zembed-metadata=no` an rlib holds only a stub, which is shorter than this. Real metadata never is.
 const STUB_LIMIT: usize = 512;
+/// In a `dylib`, the version and the length of the metadata come before it.
+const DYLIB_HEADER: u64 = 16;
 
-/// The file suffixes of the crates that `library` depends on, and perhaps some more. Cargo's are a dash and 16
-/// hexadecimal digits.
-pub fn dependency_suffixes(library: &Path) -> io::Result<Vec<String>> {
-    let (file, mut prefix) = (File::open(library)?, Vec::new());
-    if library.extension().is_some_and(|extension| extension == "rlib") {
-        prefix = embedded(&file, PREFIX).ok_or_else(|| io::Error::other("it holds no metadata"))?;
-    } else {
-        file.take(PREFIX).read_to_end(&mut prefix)?;
-    }
-    let text = String::from_utf8_lossy(&prefix);
-    let candidates = text.split('-').skip(1).filter_map(|rest| rest.get(..16));
-    Ok(candidates.filter(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit())).map(str::to_owned).collect())
+/// Bytes that hold the file suffix and the hash of each crate that `library` depends on, among other things.
+pub fn dependency_list(library: &Path) -> io::Result<Vec<u8>> {
+    read(library, PREFIX)?.ok_or_else(|| io::Error::other("it holds no metadata"))
+}
+
+/// At most `limit` bytes of a file's metadata. A `cdylib` has none.
+pub fn read(library: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
+    let (file, mut bytes) = (File::open(library)?, Vec::new());
+    Ok(match library.extension().and_then(|extension| extension.to_str()) {
+        Some("rlib") => embedded(&file, limit),
+        Some("so") => section(&ReadCache::new(file), ".rustc", DYLIB_HEADER, limit),
+        _ => file.take(limit).read_to_end(&mut bytes).map(|_| Some(bytes))?,
+    })
 }
 
 /// Whether `rlib` has the code that the file `rmeta` describes, and not that of an earlier compilation.
@@ -43,16 +46,20 @@ fn embedded(rlib: &File, limit: u64) -> Option<Vec<u8>> {
     let file = ReadCache::new(rlib);
     let member = ArchiveFile::parse(&file).ok()?.members().flatten().find(|member| member.name() == b"lib.rmeta")?;
     let (start, len) = member.file_range();
-    let member = file.range(start, len);
-    let (start, len) = object::File::parse(member).ok()?.section_by_name(".rmeta")?.file_range()?;
-    Some(object::ReadRef::read_bytes_at(member, start, len.min(limit)).ok()?.to_vec())
+    section(file.range(start, len), ".rmeta", 0, limit)
+}
+
+/// At most `limit` bytes of an object file's section, after the first `skipped`.
+fn section<'a>(object: impl ReadRef<'a>, name: &str, skipped: u64, limit: u64) -> Option<Vec<u8>> {
+    let (start, len) = object::File::parse(object).ok()?.section_by_name(name)?.file_range()?;
+    Some(object.read_bytes_at(start + skipped, len.checked_sub(skipped)?.min(limit)).ok()?.to_vec())
 }
 
 /// rustc's hash of the crate's source, options and dependencies; `None` if the format is not the known one.
 ///
 /// After the format's version comes the position of the header. That holds the target's name, which ends in `0xC1`,
 /// then the hash, the crate's name, and two flags.
-fn crate_hash(metadata: &[u8]) -> Option<&[u8; 16]> {
+pub fn crate_hash(metadata: &[u8]) -> Option<&[u8; 16]> {
     let position = u64::from_le_bytes(*metadata.strip_prefix(b"rust\0\0\0\x0a")?.first_chunk()?);
     let [0, len, rest @ ..] = metadata.get(usize::try_from(position).ok()?..)? else { return None };
     let (hash, rest) = rest.get(usize::from(*len)..)?.strip_prefix(b"\xC1")?.split_first_chunk()?;

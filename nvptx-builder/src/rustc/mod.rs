@@ -1,6 +1,7 @@
 //! Running the compiler, and reading its files.
 
 pub mod archives;
+pub mod crate_graph;
 pub mod device_pass;
 pub mod dylibs;
 pub mod invocation;

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
 
 pub static LANES: AtomicU8 = AtomicU8::new(0);
 static BITS: AtomicU32 = AtomicU32::new(0);
+pub static STEP: AtomicU32 = AtomicU32::new(0);
 pub static SIGNATURE: AtomicU32 = AtomicU32::new(0);
 
 #[inline]
@@ -27,6 +28,19 @@ pub fn bits() -> u32 {
 #[inline]
 pub fn set_bits(bits: u32) {
     BITS.store(bits, Relaxed);
+}
+
+/// LLVM computes this with a sign extension and an intrinsic. It is 3 only where there are no features.
+#[inline]
+pub fn step() -> u32 {
+    if STEP.load(Relaxed) == 0 {
+        let (sse, avx) = (is_x86_feature_detected!("sse4.1"), is_x86_feature_detected!("avx"));
+        STEP.store(
+            (3 - u32::from(sse) - u32::from(avx)).min(if is_x86_feature_detected!("sha") { 2 } else { 5 }),
+            Relaxed,
+        );
+    }
+    STEP.load(Relaxed)
 }
 
 /// Any value could be one that is detected.
