@@ -7,6 +7,7 @@
 //!
 //! | Module | Its job |
 //! |---|---|
+//! | `testing` | What unit tests need in order to call LLVM. |
 //! | `worker` | The child process, and how the macro talks to it. |
 //! | `pipeline` | One crate's way to its image: batches of regions, the cache, and the source that embeds the kernels. |
 //! | `passes` | One kernel's way to PTX. |
