@@ -3,11 +3,14 @@
 use offload::__private::embedded_kernels;
 use offload::offload;
 
+fn embedded_ptx(function: &str) -> &'static str {
+    let mut named = embedded_kernels().filter(|kernel| kernel.name.to_str().unwrap().starts_with(function));
+    named.next().expect("the region has a kernel").code.ptx.to_str().unwrap()
+}
+
 /// The opcode and the operands of each instruction in the kernel of `function`.
 fn instructions(function: &str) -> Vec<Vec<&'static str>> {
-    let mut named = embedded_kernels().filter(|kernel| kernel.name.to_str().unwrap().starts_with(function));
-    let ptx = named.next().expect("the region has a kernel").code.ptx.to_str().unwrap();
-    let body = ptx.split_once(".entry").unwrap().1.split("\n}").next().unwrap();
+    let body = embedded_ptx(function).split_once(".entry").unwrap().1.split("\n}").next().unwrap();
     let words = |line: &'static str| line.split([' ', '\t', ',', ';', '{', '}']).filter(|word| !word.is_empty());
     body.lines().filter(|line| line.ends_with(';')).map(|line| words(line).collect()).collect()
 }
@@ -145,6 +148,39 @@ fn no_product_is_unpacked() {
         let readers = readers("high_halves_of_products_in_a_loop", opcode);
         assert!(readers.iter().any(|reader| reader.starts_with("shr.")), "{readers:?}");
         assert!(!readers.contains(&".reg"), "{readers:?}");
+    }
+}
+
+#[test]
+fn no_extended_load_is_unpacked() {
+    let all = instructions("high_halves_of_extended_loads");
+    assert!(all.iter().filter(|words| words[0].starts_with("shr.") && words[3] == "16").count() >= 4);
+    assert!(!embedded_ptx("high_halves_of_extended_loads").contains("mov.b32 {tmp, "));
+}
+
+#[test]
+fn no_difference_reads_the_high_word_of_a_product() {
+    let all = instructions("high_halves_of_products_less_a_number");
+    let mut high: Vec<_> = all.iter().filter(|words| words[0] == "mul.hi.u32").map(|words| words[1]).collect();
+    assert!(high.len() >= 8);
+    for words in all.iter().filter(|words| words.len() > 2) {
+        if high.contains(&words[2]) {
+            assert!(!words[0].starts_with("sub."), "{words:?}");
+            high.extend(["cvt.u64.u32", "mov.b64", "or.b64"].contains(&words[0]).then_some(words[1]));
+        }
+    }
+}
+
+#[test]
+fn no_comparison_reads_the_bits_of_a_copied_sign() {
+    let all = instructions("branches_on_the_bits_of_a_copied_sign");
+    let mut bits: Vec<_> = all.iter().filter(|words| words[0] == "copysign.f32").map(|words| words[1]).collect();
+    assert!(bits.len() >= 2);
+    for words in all.iter().filter(|words| words.len() > 2) {
+        if bits.contains(&words[2]) {
+            assert!(!words[0].starts_with("setp."), "{words:?}");
+            bits.extend((words[0] == "mov.b32").then_some(words[1]));
+        }
     }
 }
 

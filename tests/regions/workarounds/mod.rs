@@ -11,6 +11,15 @@ fn triples() -> Vec<[i64; 3]> {
     edges.iter().flat_map(|&a| edges.iter().flat_map(move |&b| edges.map(|c| [a, b, c]))).collect()
 }
 
+fn high_half(a: u32, b: u32) -> u64 {
+    (u64::from(a) * u64::from(b)) >> 32
+}
+
+/// The compilers know none of its bits.
+fn widened(word: u32) -> u64 {
+    black_box(word as i32 as u64)
+}
+
 /// Each form gets operands of its own, so that it shares no instruction with another.
 macro_rules! forms {
     ($ty:ty, $x:ident, { |$a:ident, $b:ident, $c:ident| $($form:expr;)* }) => {
@@ -82,6 +91,30 @@ cases! {
     high_halves_of_products_in_a_loop(u64) { |a, b, c|
         (0..(c & 7) + 2).fold(0, |all, k| all ^ ((black_box(k ^ c).wrapping_mul(a) >> 32) as u32).wrapping_mul(b as u32));
         (0..(c & 7) + 2).fold(0, |all, k| all ^ ((black_box(k as u32 ^ 77).wrapping_mul(a as u32) >> 16) as u16).wrapping_mul(b as u16));
+    }
+    high_halves_of_extended_loads(i8, u8, i16, u16) { |a, b, c|
+        { let word = i32::from(*black_box(&a)); black_box(word); black_box((word >> 16) as u16) };
+        { let word = i64::from(*black_box(&a)); black_box(word); black_box((word >> 16) as u16) };
+        { let word = i128::from(*black_box(&a)); black_box(word); black_box((word >> 16) as u16) };
+        black_box(u16::from(i32::from(*black_box(&(a as i32)) as i16).to_le_bytes()[2]));
+        black_box(u16::from_le_bytes([i32::from(*black_box(&a)).to_le_bytes()[2], 0]));
+    }
+    high_halves_of_products_less_a_number(u32) { |a, b, c|
+        high_half(a, b).wrapping_sub(widened(c));
+        high_half(a, b).wrapping_sub(c as i32 as u64);
+        high_half(a, b).checked_sub(widened(c)).unwrap_or(7);
+        high_half(a, b).saturating_sub(widened(c));
+        high_half(a, b).abs_diff(widened(c));
+        high_half(a, b).wrapping_sub(u64::from(c > 4));
+        high_half(a, b).wrapping_sub(widened(c) >> 63);
+        high_half(a, b).wrapping_sub(widened(c).wrapping_mul(8));
+        (high_half(a, b) | widened(b) << 32).wrapping_sub(widened(c));
+        i128::from(high_half(a, b)) - i128::from(widened(c));
+        u64::from(a / 641).wrapping_sub(widened(c));
+    }
+    branches_on_the_bits_of_a_copied_sign(u32) { |a, b, c|
+        if f32::from_bits(a).copysign(f32::from_bits(b)).to_bits() == 0 && black_box(c) == 4 { 7 } else { black_box(b) };
+        if f32::from_bits(a).copysign(f32::from_bits(b)).total_cmp(&0.0).is_eq() && black_box(c) == 4 { 7 } else { black_box(b) };
     }
     checked_products_with_a_hidden_one(i8, i16) { |a, b, c|
         (a >> 5).wrapping_neg().saturating_mul(f64::from_bits(0x3ff0_0000_0000_0001).copysign(b.into()).to_bits() as T);

@@ -10,7 +10,10 @@ const BLIND: &str = "fma fmuladd sqrt powi floor ceil trunc round roundeven rint
                      nvvm.rsqrt.approx.d";
 
 pub fn run<'c>(function: Function<'c>, zeros: &mut Zeros<'c>) {
-    function.instructions().into_iter().for_each(|it| bits_of_converted_truth(it, zeros));
+    for it in function.instructions() {
+        compared_bits_of_copied_sign(it, zeros);
+        bits_of_converted_truth(it, zeros);
+    }
     keep_signs_of_nans(function, zeros);
     for it in function.instructions() {
         choice_of_bounds_bits(it, zeros);
@@ -18,6 +21,28 @@ pub fn run<'c>(function: Function<'c>, zeros: &mut Zeros<'c>) {
         copied_sign(it);
     }
     comparisons_that_choose(function);
+}
+
+/// `ptxas` can crash where a branch compares the bits of a `copysign.f32` with zero. `is.fpclass` may become that too.
+fn compared_bits_of_copied_sign<'c>(it: Instruction<'c>, zeros: &mut Zeros<'c>) {
+    let is_call = |it: Instruction, wanted: &str| it.intrinsic().is_some_and(|name| name == wanted);
+    let compares_bits = is_call(it, "is.fpclass")
+        || it.opcode() == Opcode::BitCast && super::users(it.value()).any(|user| user.predicate().is_some());
+    let copies_sign = |float: &Value| float.as_instruction().is_some_and(|it| is_call(it, "copysign"));
+    if compares_bits
+        && float_width(it.operand(0)) == Some(32)
+        && graph::search([it.operand(0)], sources).order.iter().any(copies_sign)
+    {
+        add_zero_to_bits(it, 0, zeros);
+    }
+}
+
+/// For an operand that is an `f32`.
+fn add_zero_to_bits<'c>(it: Instruction<'c>, index: u32, zeros: &mut Zeros<'c>) {
+    let (builder, word, float) = (Builder::before(it), it.context().integer(32), it.operand(index));
+    let bits = builder.cast(Opcode::BitCast, float, word);
+    let hidden = builder.binary(Opcode::Add, zeros.get(it.function(), word, Zero::Added), bits);
+    it.set_operand(index, builder.cast(Opcode::BitCast, hidden, float.ty()));
 }
 
 /// Where a function has a loop, `ptxas` makes 1 of `(condition as u8 as f32).to_bits() as u64`.
@@ -114,10 +139,7 @@ fn choice_of_bound<'c>(it: Instruction<'c>, zeros: &mut Zeros<'c>) {
         value.as_instruction().map_or(value.is_constant(), |it| matches!(it.opcode(), Opcode::SIToFP | Opcode::UIToFP))
     };
     if let Some(arm) = arms.iter().position(is_number).filter(|_| arms.iter().all(|arm| compared.contains(arm))) {
-        let (builder, word) = (Builder::before(it), it.context().integer(32));
-        let bits = builder.cast(Opcode::BitCast, arms[arm], word);
-        let hidden = builder.binary(Opcode::Add, zeros.get(it.function(), word, Zero::Added), bits);
-        it.set_operand(arm as u32 + 1, builder.cast(Opcode::BitCast, hidden, it.ty()));
+        add_zero_to_bits(it, arm as u32 + 1, zeros);
     }
 }
 

@@ -2,14 +2,14 @@
 //!
 //! Names such as m003 are the reports in <https://github.com/SemiAnalysisAI/FuzzX/tree/HEAD/ptx/known-miscompiles>.
 
-use super::{DEPTH, users, width, wrap_result};
+use super::{DEPTH, halves, users, width, wrap_result};
 use crate::llvm::{Builder, Instruction, Opcode, Predicate, Value, graph};
 use crate::nvptx::opaque::{self, Zero, Zeros};
 use std::collections::HashSet;
 
 /// Where an instruction gets a zero added.
 #[derive(Clone, Copy, PartialEq)]
-enum Hide {
+pub enum Hide {
     Operand(u32),
     Result,
     /// No zero is needed: a copy of the result makes LLVM choose other instructions.
@@ -31,7 +31,8 @@ pub fn run<'c>(instructions: &[Instruction<'c>], zeros: &mut Zeros<'c>) {
             signed_twin(it, &unsigned),
             small_cases(it),
             unsigned_to_float(it),
-            high_half_of_product(it),
+            halves::of_product(it).or_else(|| halves::of_extension(it)),
+            halves::as_minuend(it),
             half_of_a_rotation(it),
             narrow_sum(it).or_else(|| widened_sum(it)),
         ];
@@ -196,27 +197,8 @@ fn widened_sum(it: Instruction) -> Option<Hide> {
     (is_sum && is_widened() && may_have_known_ones(it.operand(0), DEPTH)).then_some(Hide::Operand(0))
 }
 
-/// In a loop, it makes `high(a * b) * x` of `high(a * x) * b`, if a `mov` unpacks the high half. It does not if that is
-/// a shift and a cast, which the back end would fuse.
-fn high_half_of_product(it: Instruction) -> Option<Hide> {
-    let bits = width(it.value())?;
-    let is_product = |it: Instruction| matches!(it.opcode(), Opcode::Mul | Opcode::Shl | Opcode::Add | Opcode::Sub);
-    if is_product(it)
-        && users(it.value()).any(|user| user.opcode() == Opcode::BitCast && user.ty().scalar() != user.ty())
-    {
-        return Some(Hide::Result);
-    }
-    let is_shift = matches!(it.opcode(), Opcode::LShr | Opcode::AShr);
-    let by = (is_shift && it.operand(0).as_instruction().is_some_and(is_product)).then(|| amount(it))??;
-    match (bits, by) {
-        (32 | 64, 16) | (64, 32 | 48) => Some(Hide::Copy),
-        (65.., _) if by % 64 == 32 => Some(Hide::Result),
-        _ => None,
-    }
-}
-
 /// The amount of a shift of any width, if that is a constant.
-fn amount(shift: Instruction) -> Option<u64> {
+pub fn amount(shift: Instruction) -> Option<u64> {
     let constant = Some(shift.operand(1)).filter(|it| it.is_constant())?;
     constant
         .as_integer()

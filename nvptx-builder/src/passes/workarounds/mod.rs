@@ -7,6 +7,7 @@
 mod bytes;
 pub mod comparisons;
 mod floats;
+mod halves;
 mod integers;
 mod loops;
 mod operands;
